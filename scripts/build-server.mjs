@@ -2,7 +2,11 @@ import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "esbuild";
 
-const entryPoints = { main: "apps/cli/src/main.ts", subprocess: "packages/runtime/src/rpc/subprocess.ts" };
+const entryPoints = {
+  main: "apps/cli/src/main.ts",
+  subprocess: "packages/runtime/src/rpc/subprocess.ts",
+  launcher: "packages/sandbox/src/host/launcher/launcher.ts",
+};
 
 const { outputFiles } = await build({
   entryPoints,

@@ -1,4 +1,9 @@
 import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { PassThrough } from "node:stream";
+import { text } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { hostSandbox } from "../src/index.ts";
 import { commandSuite } from "./command-suite.ts";
@@ -12,20 +17,104 @@ describe("commands", { timeout: 20_000 }, () => {
   commandSuite(hostSandbox);
 });
 
-test("commands die with a gateway that is killed", { timeout: 30_000 }, async () => {
-  const sleep = sleeper();
+/** A process that runs one command, and then does `after` without waiting for it. */
+function gatewayRunning(command: string, after = "") {
   const script = `
     const [, module, workspace, command] = process.argv;
-    const { hostSandbox } = await import(module);
+    const { exec } = await import(module);
     const signal = new AbortController().signal;
-    await hostSandbox({ workspace }).exec({ command, workdir: ".", env: {}, timeoutMs: 60000, signal, onOutput() {} });`;
-  const module = new URL("../src/index.ts", import.meta.url).href;
-  const args = [module, fixture(hostSandbox).workspace, hidingChildren(sleep.command)];
-  const gateway = spawn(process.execPath, ["--input-type=module", "-e", script, ...args], { stdio: "inherit" });
+    exec({ command, workdir: workspace, env: {}, timeoutMs: 60000, signal, onOutput() {} });
+    ${after}`;
+  const module = new URL("../src/host/exec.ts", import.meta.url).href;
+  const args = [module, fixture(hostSandbox, { a: "" }).workspace, command];
+  const gateway = spawn(process.execPath, ["--input-type=module", "-e", script, ...args]);
   onTestFinished(() => void gateway.kill("SIGKILL"));
-  await expect.poll(sleep.count, { timeout: 15_000 }).toBe(6);
-  gateway.kill("SIGKILL");
-  await expect.poll(sleep.count, { timeout: 10_000 }).toBe(0);
+  // The launcher shares its stderr, so this waits for both.
+  return { gateway, complaints: text(gateway.stderr) };
+}
+
+const block = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+describe("the launcher", { timeout: 30_000 }, () => {
+  test("kills the commands of a gateway that is killed, and ends", async () => {
+    const sleep = sleeper();
+    const { gateway, complaints } = gatewayRunning(hidingChildren(sleep.command));
+    await expect.poll(sleep.count, { timeout: 15_000 }).toBe(6);
+    gateway.kill("SIGKILL");
+    expect(await complaints).toBe("");
+    expect(sleep.count()).toBe(0);
+  });
+
+  test("leaves nothing running for a gateway that was killed before it was up", async () => {
+    const sleep = sleeper();
+    expect(await gatewayRunning(sleep.command, `process.kill(process.pid, "SIGKILL")`).complaints).toBe("");
+    expect(sleep.count()).toBe(0);
+  });
+
+  test("does not keep an idle gateway alive", async () => {
+    const { gateway, complaints } = gatewayRunning("true");
+    expect(await once(gateway, "exit")).toEqual([0, null]);
+    expect(await complaints).toBe("");
+  });
+
+  test("outlasts the signals that stop a gateway", async () => {
+    const { run } = fixture(hostSandbox);
+    const { stdout } = await run("kill -HUP $PPID; kill -INT $PPID; kill -TERM $PPID; sleep 0.1; echo $PPID");
+    expect((await run("echo $PPID")).stdout).toBe(stdout);
+  });
+
+  test("if killed, takes its commands with it, and is replaced", async () => {
+    const { run } = fixture(hostSandbox);
+    const sleep = sleeper();
+    const launcher = Number((await run("echo $PPID")).stdout);
+    expect(launcher).not.toBe(process.pid);
+    const ended = run(hidingChildren(sleep.command));
+    await expect.poll(sleep.count, { timeout: 15_000 }).toBe(6);
+    process.kill(launcher, "SIGKILL");
+    await expect(ended).rejects.toThrow("Interrupted, outcome unknown: the command's launcher ended (SIGKILL).");
+    expect(sleep.count()).toBe(0);
+    expect(await run("echo again")).toMatchObject({ stdout: "again\n", exitCode: 0 });
+  });
+
+  test("keeps its channel from a command", async () => {
+    const { stdout } = await fixture(hostSandbox).run('[ -S /dev/fd/3 ]; echo "$?|$NODE_CHANNEL_FD"');
+    expect(stdout).toBe("1|\n");
+  });
+
+  test("holds a flood back while the gateway is busy, and loses none of it", async () => {
+    const { run, at } = fixture(hostSandbox);
+    let finishedMeanwhile;
+    const onStart = () => {
+      block(500);
+      finishedMeanwhile = existsSync(at("finished"));
+    };
+    const { stdout } = await run("head -c 20000000 /dev/zero; touch finished", { onStart });
+    expect([finishedMeanwhile, stdout.length]).toEqual([false, 20_000_000]);
+  });
+
+  test("passes on the end of the output of a command that exits while the gateway is busy", async () => {
+    const { run } = fixture(hostSandbox);
+    // One of these sizes fills the channel and the launcher's allowance, and leaves its end in the pipe.
+    const sizes = Array.from({ length: 12 }, (_, index) => 250_000 + index * 20_000);
+    const results = await Promise.all(
+      sizes.map((size, index) => run(`head -c ${size} /dev/zero`, { onStart: () => index === 0 && block(1000) })),
+    );
+    expect(results.map(({ stdout }) => stdout.length)).toEqual(sizes);
+  });
+
+  test("takes input only as fast as the command reads it", async () => {
+    const { run, write } = fixture(hostSandbox);
+    const stdin = new PassThrough();
+    for (let count = 0; count < 100; count++) stdin.write(Buffer.alloc(100_000));
+    stdin.end();
+    const started = Promise.withResolvers<void>();
+    const ended = run("until [ -e go ]; do sleep 0.02; done; wc -c", { stdin, onStart: started.resolve });
+    await started.promise;
+    await delay(300);
+    expect(stdin.writableLength + stdin.readableLength).toBeGreaterThan(8_000_000);
+    await write("go", "");
+    expect(Number((await ended).stdout)).toBe(10_000_000);
+  });
 });
 
 test("a command too long for the system is refused in plain words", async () => {

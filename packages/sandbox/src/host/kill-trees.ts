@@ -1,68 +1,73 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+
 /** How to find a command's processes. */
 export interface Tree {
   /** The shell, which leads a session and a process group. Absent until it has started. */
-  pid?: number;
+  pid?: number | undefined;
   /** `NAME=value`, unique to the command, in the environment that its processes inherit. */
   marker: string;
+}
+
+// A process may end, or prove to be another user's, at any step.
+
+function read(pid: number, file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, "latin1");
+  } catch {
+    return "";
+  }
+}
+
+function signal(pid: number, name: NodeJS.Signals): boolean {
+  try {
+    return process.kill(pid, name);
+  } catch {
+    return false;
+  }
+}
+
+/** State, parent, group and session follow the name, which may itself hold parentheses. */
+function status(pid: number): string[] {
+  const stat = read(pid, "stat");
+  return stat.slice(stat.lastIndexOf(")") + 2).split(" ", 4);
+}
+
+/** Far cheaper than `killTrees`, and all that most commands need. */
+export function killGroup(pid: number): void {
+  signal(-pid, "SIGKILL");
 }
 
 /**
  * Kills each tree's process group and, on Linux, every process in its session, with its marker, or descended from one
  * of those. All are stopped before any is killed, so that none can fork or be orphaned out of sight.
- *
- * The watchdog runs this function's source text, so it must not refer to anything else in the project.
  */
 export async function killTrees(trees: Tree[]): Promise<void> {
-  const { readdirSync, readFileSync } = process.getBuiltinModule("node:fs");
-  const { setTimeout: sleep } = process.getBuiltinModule("node:timers/promises");
-  // A process may end, or prove to be another user's, at any step.
-  const os = {
-    read(pid: number, file: string): string {
-      try {
-        return readFileSync(`/proc/${pid}/${file}`, "latin1");
-      } catch {
-        return "";
-      }
-    },
-    signal(pid: number, signal: NodeJS.Signals): boolean {
-      try {
-        return process.kill(pid, signal);
-      } catch {
-        return false;
-      }
-    },
-    /** State, parent, group and session follow the name, which may itself hold parentheses. */
-    status(pid: number): string[] {
-      const stat = os.read(pid, "stat");
-      return stat.slice(stat.lastIndexOf(")") + 2).split(" ", 4);
-    },
-  };
-
   const deadline = performance.now() + 1500;
   const leaders = trees.flatMap(({ pid }) => (pid ? [pid] : []));
   const found = new Set<number>();
-  for (const pid of leaders) os.signal(-pid, "SIGSTOP");
+  for (const pid of leaders) signal(-pid, "SIGSTOP");
   try {
     for (let known = -1; process.platform === "linux" && known < found.size && performance.now() < deadline;) {
       known = found.size;
       for (const pid of readdirSync("/proc").map(Number)) {
         if (!pid || found.has(pid)) continue;
-        const [, parent, , session] = os.status(pid).map(Number);
+        const [, parent, , session] = status(pid).map(Number);
         // Session 0 holds the kernel's threads.
         if (!session) continue;
         if (!leaders.includes(session) && !found.has(parent ?? 0)) {
-          const environment = os.read(pid, "environ");
+          const environment = read(pid, "environ");
           if (!trees.some(({ marker }) => environment.includes(`${marker}\0`))) continue;
         }
         found.add(pid);
-        os.signal(pid, "SIGSTOP");
+        signal(pid, "SIGSTOP");
       }
     }
   } finally {
-    for (const pid of leaders) os.signal(-pid, "SIGKILL");
-    for (const pid of found) if (!os.signal(pid, "SIGKILL")) found.delete(pid);
+    for (const pid of leaders) signal(-pid, "SIGKILL");
+    for (const pid of found) if (!signal(pid, "SIGKILL")) found.delete(pid);
   }
   for (const pid of found) {
-    while (!["", "Z", "X"].includes(os.status(pid)[0] ?? "") && performance.now() < deadline) await sleep(2);
+    while (!["", "Z", "X"].includes(status(pid)[0] ?? "") && performance.now() < deadline) await sleep(2);
   }
 }

@@ -1,0 +1,92 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { join } from "node:path";
+import { explain } from "../system-error.ts";
+import { killTrees, type Tree } from "./kill-trees.ts";
+import type { Addressed, Ending, Order, Program, Report } from "./launcher/messages.ts";
+
+/** The launcher ended first. What it was running has been killed. */
+export interface Lost {
+  type: "lost";
+  cause: string;
+}
+
+export interface Launched {
+  order(order: Order): void;
+  /** Never rejects. */
+  ending: Promise<Ending | Lost>;
+}
+
+type Listener = (report: Exclude<Report, Ending>) => void;
+
+// The bundle is flat, so there the entry lies beside this code.
+const ENTRY = join(import.meta.dirname, import.meta.url.endsWith(".ts") ? "launcher/launcher.ts" : "launcher.js");
+
+/** The gateway's end of the launcher process. It keeps the gateway alive only while a command runs. */
+class Launcher {
+  readonly #child: ChildProcess;
+  readonly #running = new Map<number, { tree: Tree; listener: Listener; end(ending: Ending | Lost): void }>();
+  #nextSlot = 0;
+  gone = false;
+
+  constructor() {
+    const { PATH, TMPDIR, LD_LIBRARY_PATH } = process.env;
+    this.#child = fork(ENTRY, {
+      cwd: "/",
+      env: { PATH, TMPDIR, LD_LIBRARY_PATH },
+      execArgv: ["--disable-sigusr1", "--max-semi-space-size=1"],
+      // A signal to the gateway's process group must not reach it.
+      detached: true,
+      stdio: ["ignore", "ignore", "inherit", "ipc"],
+      serialization: "advanced",
+    })
+      .on("message", (message) => this.#hear(message as Addressed<Report>))
+      .on("error", (error) => void this.#lose(error.message))
+      .on("close", (code, signal) => void this.#lose(signal ?? `exit code ${code}`));
+  }
+
+  start(program: Program, listener: Listener): Launched {
+    const slot = this.#nextSlot++;
+    const { promise: ending, resolve: end } = Promise.withResolvers<Ending | Lost>();
+    // A failure to send means that the launcher has ended, which its own events tell.
+    const order = (message: Order): void => {
+      if (this.#child.connected) this.#child.send([slot, message] satisfies Addressed<Order>, () => {});
+    };
+    order({ type: "start", program });
+    this.#running.set(slot, { tree: { marker: program.marker }, listener, end });
+    this.#child.ref();
+    return { order, ending };
+  }
+
+  #hear([slot, report]: Addressed<Report>): void {
+    const command = this.#running.get(slot);
+    if (!command) return;
+    if (report.type === "started") command.tree.pid = report.pid;
+    if (report.type !== "ended" && report.type !== "failed") return command.listener(report);
+    this.#running.delete(slot);
+    if (this.#running.size === 0) {
+      this.#child.unref();
+      this.#child.channel?.unref();
+    }
+    command.end(report);
+  }
+
+  async #lose(cause: string): Promise<void> {
+    this.gone = true;
+    const commands = [...this.#running.values()];
+    this.#running.clear();
+    await killTrees(commands.map(({ tree }) => tree));
+    for (const command of commands) command.end({ type: "lost", cause });
+  }
+}
+
+let launcher: Launcher | undefined;
+
+/** All commands share one launcher, which the first of them starts. */
+export function launch(program: Program, listener: Listener): Launched {
+  try {
+    if (!launcher || launcher.gone) launcher = new Launcher();
+  } catch (error) {
+    throw explain(error, "Cannot start the process that runs commands");
+  }
+  return launcher.start(program, listener);
+}
