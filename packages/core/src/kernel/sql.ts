@@ -1,6 +1,22 @@
-import sql, { empty, join, raw, type Sql } from "sql-template-tag";
+import { Sql } from "./statement.ts";
 
-export { empty, join, raw, sql, type Sql };
+export type { Sql };
+
+export function sql(strings: TemplateStringsArray, ...parts: unknown[]): Sql {
+  return new Sql(strings, strings, parts);
+}
+
+/** Text that goes into the statement as it is. Never a caller's. */
+export function raw(text: string): Sql {
+  return new Sql(text, [text], []);
+}
+
+export const empty = raw("");
+
+export function join(parts: readonly Sql[], separator = ","): Sql {
+  if (parts.length === 0) throw new Error("There is nothing to join");
+  return new Sql(separator, [...parts.map((_, index) => (index === 0 ? "" : separator)), ""], parts);
+}
 
 /** A value for a `json` column. Null and undefined are SQL's NULL. */
 export function json(value: unknown): string | null {
