@@ -15,12 +15,15 @@ export interface Scope {
 
 /** The one value that several spellings give. If they disagree, guessing could run the call in the wrong place. */
 export function oneOf<T>(spellings: Record<string, T | null | undefined>): T | undefined {
-  const [first, ...others] = Object.entries(spellings).filter(
-    ([, value]) => value !== undefined && value !== null && value !== "",
-  );
-  const other = others.find(([, value]) => JSON.stringify(value) !== JSON.stringify(first?.[1]));
-  if (other) throw new MusterError("invalid_request", `${first?.[0]} and ${other[0]} disagree. Give one of them.`);
-  return first?.[1] ?? undefined;
+  let first: { name: string; value: T } | undefined;
+  for (const name in spellings) {
+    const value = spellings[name];
+    if (value === undefined || value === null || value === "") continue;
+    if (first && JSON.stringify(value) !== JSON.stringify(first.value))
+      throw new MusterError("invalid_request", `${first.name} and ${name} disagree. Give one of them.`);
+    first ??= { name, value };
+  }
+  return first?.value;
 }
 
 export function scopeOf(

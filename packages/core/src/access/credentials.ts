@@ -21,7 +21,7 @@ const CACHE_MS = 5000;
 const LAST_USE_STEP_MS = 60_000;
 
 const cacheOf = perApp((app) => {
-  const cache = new LRUCache<string, Promise<Identity | null>>({ max: 10_000, ttl: CACHE_MS });
+  const cache = new LRUCache<string, Promise<Identity | null>>({ max: 10_000, ttl: CACHE_MS, ttlResolution: 0 });
   app.bus.on("credentials", null, () => cache.clear());
   app.bus.on("resync", null, () => cache.clear());
   return cache;
@@ -29,12 +29,11 @@ const cacheOf = perApp((app) => {
 
 /** Who holds this credential now, or null if it is unknown, revoked or expired. */
 export async function identify(app: App, { kind, secret }: Credential): Promise<Identity | null> {
-  const hash = sha256(secret);
-  if (kind === "key" && hash === app.adminKeyHash) return identity(ADMIN_GRANT, Infinity);
   const cache = cacheOf(app);
-  const name = `${kind} ${hash}`;
+  // A Map compares two strings only once their seeded hashes agree, so its timing tells nothing of a secret.
+  const name = `${kind} ${secret}`;
   let lookup = cache.get(name);
-  if (!lookup) cache.set(name, (lookup = kind === "key" ? findByKeyHash(app, hash) : findByCookieHash(app, hash)));
+  if (!lookup) cache.set(name, (lookup = (kind === "key" ? findByKeyHash : findByCookieHash)(app, sha256(secret))));
   let found: Identity | null = null;
   try {
     found = await lookup;

@@ -1,5 +1,5 @@
 import { ASK_MODES, type AskMode, type Grant, VISIBILITY_SCOPES, type VisibilityScope } from "@muster/protocol";
-import type { Actor, DeviceActor, Rights } from "../kernel/context.ts";
+import type { Actor, DeviceActor, Rights, SessionActor } from "../kernel/context.ts";
 
 export const UNLIMITED: Rights = {
   keyId: null,
@@ -25,7 +25,7 @@ export function sessionLimit(grant: Grant, agentIds: Iterable<string>): string[]
 /** What the work that this actor starts will carry. */
 export function rightsOf(actor: Exclude<Actor, DeviceActor>, agentIds: Iterable<string>): Rights {
   if (actor.kind === "system") return UNLIMITED;
-  if (actor.kind === "session") return actor.rights;
+  if (actor.kind === "session") return passedOnBy(actor);
   const { grant } = actor;
   return {
     ...UNLIMITED,
@@ -34,6 +34,10 @@ export function rightsOf(actor: Exclude<Actor, DeviceActor>, agentIds: Iterable<
     sessions: sessionLimit(grant, agentIds),
     narrowing: grant.tools ? [{ layer: "key", path: "key.tools", patterns: grant.tools }] : [],
   };
+}
+
+export function passedOnBy(actor: SessionActor): Rights {
+  return { ...actor.rights, narrowing: actor.narrowing() };
 }
 
 export function narrowerScope(a: VisibilityScope, b: VisibilityScope): VisibilityScope {

@@ -17,10 +17,10 @@ export const CONVERSATION_VIEW = raw(`c.id AS "conversationRef", c.agent_id AS "
 export function reachableBy({ actor }: Ctx): Sql {
   if (actor.kind === "system") return sql`true`;
   if (actor.kind === "session") {
-    const { sessions, narrowing } = actor.rights;
-    const named = narrowing.some(
-      ({ layer, patterns }) => layer === "key" && patterns.some((each) => /^conversations/i.test(each)),
-    );
+    const { sessions } = actor.rights;
+    const named = actor
+      .narrowing()
+      .some(({ layer, patterns }) => layer === "key" && patterns.some((each) => /^conversations/i.test(each)));
     return allOf(sql`c.agent_id = ${actor.agentId}`, !named && sessions && sql`c.session_key = ANY(${sessions})`);
   }
   if (actor.kind !== "key" || actor.grant.sessions) return sql`false`;

@@ -57,7 +57,9 @@ export interface SessionActor {
   sessionKey: string;
   agentId: string;
   /** The session's effective rights: its agent's, narrowed by those of whoever started the work. */
-  rights: Rights;
+  rights: Omit<Rights, "narrowing">;
+  /** The tools that it can pass on. It takes a decision on every tool, and most calls start nothing. */
+  narrowing(): Rights["narrowing"];
   /** The task that is acting. What it starts must check `lease`, so that a stale owner starts nothing. */
   task: { id: string; lease: number } | null;
 }

@@ -70,6 +70,7 @@ const OTHER_NAMES = new Map(
 );
 
 export function canonicalToolName(name: string): string {
+  if (OTHER_NAMES.has(name)) return name;
   const lower = name.trim().toLowerCase();
   return ALIASES.get(lower) ?? lower.replace(/^(canvas|gateway|node)_/, "$1.");
 }

@@ -1,5 +1,6 @@
 import { MusterError, textContent, type UserMessage } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
+import { passedOnBy } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
 import type { Ctx, Rights, SessionActor } from "../kernel/context.ts";
 import type { Tx } from "../kernel/database.ts";
@@ -105,8 +106,9 @@ async function askingTask(ctx: Ctx<SessionActor>, tx: Tx): Promise<TaskRow> {
 }
 
 /** Under another agent, the scope `agent` would show that agent's sessions, which the caller cannot see. */
-function rightsUnder({ agentId, rights }: SessionActor, workerId: string): Rights {
-  return rights.widestScope === "agent" && workerId !== agentId ? { ...rights, widestScope: "tree" } : rights;
+function rightsUnder(actor: SessionActor, workerId: string): Rights {
+  const rights = passedOnBy(actor);
+  return rights.widestScope === "agent" && workerId !== actor.agentId ? { ...rights, widestScope: "tree" } : rights;
 }
 
 function messageFrom(actor: SessionActor, text: string): UserMessage {

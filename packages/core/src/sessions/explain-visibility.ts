@@ -15,7 +15,14 @@ export async function explainVisibility(ctx: Ctx, input: ExplainVisibilityInput)
   const target = await requireSession(ctx, input.targetSessionKey, "existence");
   const agent = requireAgent(ctx, viewer.agentId);
   const rights = sessionRights(agent, viewer, UNLIMITED);
-  const actor: SessionActor = { kind: "session", sessionKey: viewer.key, agentId: agent.id, rights, task: null };
+  const actor: SessionActor = {
+    kind: "session",
+    sessionKey: viewer.key,
+    agentId: agent.id,
+    rights,
+    narrowing: () => [],
+    task: null,
+  };
   const rules = visibilityRules({ app: ctx.app, actor }, "content", "s");
   const [row] = await ctx.app.db.query<{ held: boolean[] }>(
     sql`SELECT ARRAY[${join(rules.map((rule) => rule.holds))}] AS held FROM sessions s WHERE s.key = ${target.key}`,

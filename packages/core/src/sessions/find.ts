@@ -15,7 +15,7 @@ export async function findSession(ctx: Ctx, key: string, access: Access): Promis
 
 /** A change empties a session's entry at once. The time limit bounds the damage if another gateway's word of one is lost. */
 const recentOf = perApp(({ bus }) => {
-  const recent = new LRUCache<string, Map<string, SessionRow>>({ max: 1000, ttl: 1000 });
+  const recent = new LRUCache<string, Map<string, SessionRow>>({ max: 1000, ttl: 1000, ttlResolution: 0 });
   bus.on("changed", "sessions", ({ sessionKey }) => (sessionKey ? recent.delete(sessionKey) : recent.clear()));
   bus.on("resync", null, () => recent.clear());
   return recent;

@@ -107,5 +107,6 @@ export async function readInput(reader: Reader, id: string): Promise<RunInput | 
 /** The session as it acts in this task, for the records that are written on the task's behalf. */
 export function asTask(app: App, task: TaskRow): Ctx<SessionActor> {
   const { id, lease, sessionKey, agentId, rights } = task;
-  return { app, actor: { kind: "session", sessionKey, agentId, rights, task: { id, lease } } };
+  const narrowing = (): Rights["narrowing"] => rights.narrowing;
+  return { app, actor: { kind: "session", sessionKey, agentId, rights, narrowing, task: { id, lease } } };
 }

@@ -77,19 +77,13 @@ export function toolsAt(site: CallSite): SessionTool[] {
 /** The session as it acts through a tool. Whatever it starts gets no tool that it lacks itself. */
 export function actorAt(site: CallSite, task: SessionActor["task"]): SessionActor {
   const { session, agent, rights } = site;
-  let narrowing: Rights["narrowing"] | undefined;
   return {
     kind: "session",
     sessionKey: session.key,
     agentId: agent.id,
     task,
-    rights: {
-      ...rights,
-      // It takes a decision on every tool, and most calls start nothing.
-      get narrowing() {
-        return (narrowing ??= inheritedFrom(site));
-      },
-    },
+    rights,
+    narrowing: () => inheritedFrom(site),
   };
 }
 
