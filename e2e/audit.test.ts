@@ -1,5 +1,5 @@
 import pg from "pg";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { invoke, issue, obedient, order, refusalOf, signIn, trail } from "./support/access.ts";
 import { configFor, startGateway, startModel, turn, until } from "./support/index.ts";
 
@@ -47,6 +47,32 @@ describe("what is recorded", () => {
         arguments: args,
       })),
     );
+  });
+
+  test("each list, once, whether or not it shared a query", async () => {
+    const { id, key } = await issue(gateway, { role: "admin" });
+    const calls = Array.from({ length: 90 }, (_, n) =>
+      n % 3 === 0
+        ? { tool: "conversations_list", args: {} }
+        : { tool: "sessions_list", args: { limit: n < 45 ? 1 : n } },
+    );
+    await Promise.all(calls.map((body) => invoke(gateway, body, { key })));
+    await invoke(gateway, { tool: "sessions_list", args: { limit: 100_000 } }, { key });
+    const rows = (await api.audit.list.query({ keyId: id, limit: 200 })).items;
+    expect(rows.map((row) => `${row.target} ${JSON.stringify(row.arguments)} ${row.outcome}`).toSorted()).toEqual(
+      [
+        ...calls.map(({ tool, args }) => `${tool} ${JSON.stringify(args)} ok`),
+        'sessions_list {"limit":100000} error',
+      ].toSorted(),
+    );
+  });
+
+  test("a list whose row cannot be written is not answered", async () => {
+    await inDatabase("ALTER TABLE audit_entries ADD CONSTRAINT refusing CHECK (target <> 'sessions_list') NOT VALID");
+    onTestFinished(() => inDatabase("ALTER TABLE audit_entries DROP CONSTRAINT refusing"));
+    const response = await gateway.fetch("/tools/invoke", { body: { tool: "sessions_list" } });
+    expect(response.status).toBe(500);
+    expect(await response.text()).not.toContain("agent:main:main");
   });
 
   test("a model's calls, with the key behind them", async () => {

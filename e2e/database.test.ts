@@ -1,6 +1,6 @@
 /* oxlint-disable no-restricted-imports -- No request can make a statement fail at a chosen place, and this needs Postgres. */
 import * as fc from "fast-check";
-import { afterAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { Bus } from "../packages/core/src/kernel/bus.ts";
 import { Database } from "../packages/core/src/kernel/database.ts";
 import { raw, sql } from "../packages/core/src/kernel/sql.ts";
@@ -102,4 +102,36 @@ test("lists share an answer only if their values are the same, and never one fro
     expect((await list(0)).at(-1)?.id).toBe(id);
   }
   await Promise.all(others);
+});
+
+describe("a list's riders", () => {
+  const insert = (ids: number[]) => sql`INSERT INTO notes SELECT unnest(${ids}::int[])`;
+  const riderFor = (row: number) => ({ row, insert, message: { topic: "resync" } as const, committed: false });
+
+  test("are committed with it and announced once", async () => {
+    let announced = 0;
+    using _listener = bus.on("resync", null, () => announced++);
+    const riders = [1, 2, 3].map(riderFor);
+    const lists = await Promise.all(riders.map((rider) => db.list(sql`SELECT 1 AS one`, { rider })));
+    expect(lists).toEqual(riders.map(() => [{ one: 1 }]));
+    expect([riders.map(({ committed }) => committed), await stored(), announced]).toEqual([
+      [true, true, true],
+      [1, 2, 3],
+      1,
+    ]);
+  });
+
+  test("fail with it, and it with them", async () => {
+    const [first, second, twin] = [1, 2, 2].map(riderFor);
+    await expect(db.list(sql`SELECT 1 / ${0}`, { rider: first })).rejects.toThrow("division by zero");
+    const both = Promise.all([second, twin].map((rider) => db.list(sql`SELECT 1`, { rider })));
+    await expect(both).rejects.toThrow("duplicate key");
+    expect([first!.committed, second!.committed, await stored()]).toEqual([false, false, []]);
+  });
+
+  test("are left to their owners while another list is under way", async () => {
+    const riders = [1, 2].map(riderFor);
+    await Promise.all(riders.map((rider) => db.list(sql`SELECT ${rider.row}::int`, { rider })));
+    expect([riders.map(({ committed }) => committed), await stored()]).toEqual([[true, false], [1]]);
+  });
 });

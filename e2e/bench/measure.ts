@@ -26,6 +26,8 @@ const FEWEST_CALLS = 10;
 const WARM_UP: Budget = { calls: size(50, 20), seconds: 1 };
 const SAMPLES: Budget = { calls: size(300, 100), seconds: size(4, 2) };
 const LOAD: Budget = { calls: size(2000, 500), seconds: size(10, 3) };
+/** Long enough for V8 to have compiled the code of a call that takes under a millisecond. */
+export const STEADY: Budget = { calls: Infinity, seconds: size(8, 3) };
 let nextId = 0;
 
 export async function timed(operation: Operation): Promise<number> {
@@ -81,8 +83,8 @@ export async function latency(operation: Operation): Promise<string> {
   return spread(await repeat(operation, SAMPLES));
 }
 
-export async function throughput(operation: Operation): Promise<string> {
-  await repeat(operation, WARM_UP, CLIENTS);
-  const { rate, times } = await underLoad(operation, LOAD);
+export async function throughput(operation: Operation, warmUp = WARM_UP, load = LOAD): Promise<string> {
+  await repeat(operation, warmUp, CLIENTS);
+  const { rate, times } = await underLoad(operation, load);
   return `${Math.round(rate)} a second (${spread(times)})`;
 }

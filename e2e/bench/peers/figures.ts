@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { plainTurn, shellTurn } from "../calls.ts";
-import { type Budget, CLIENTS, median, type Operation, repeat, timed, underLoad } from "../measure.ts";
+import { type Budget, CLIENTS, median, type Operation, repeat, STEADY, timed, underLoad } from "../measure.ts";
 import { sampleDuring, treePss } from "../pss.ts";
 import { size } from "../size.ts";
 import type { System } from "./system.ts";
@@ -11,7 +11,6 @@ export type Figures = Record<"turn" | "shellTurn" | "turns" | "lists" | "start" 
 const during = (seconds: number): Budget => ({ calls: Infinity, seconds });
 const WARM_UP = during(size(3, 1));
 const LATENCY = during(size(5, 2));
-const LOAD = during(size(8, 3));
 const RESTARTS = size(3, 1);
 const SETTLE_MS = size(3000, 1000);
 
@@ -40,12 +39,12 @@ export async function measure(system: System): Promise<Figures> {
   const idle = await memory();
 
   // Before any other turn, so that each system has just one session to list.
-  await repeat(system.listSessions, WARM_UP, CLIENTS);
-  const lists = (await underLoad(system.listSessions, LATENCY)).rate;
+  await repeat(system.listSessions, STEADY, CLIENTS);
+  const lists = (await underLoad(system.listSessions, STEADY)).rate;
 
   // Before the single turns, as it is the quickest way to have their code compiled.
-  await repeat(turn, LOAD, CLIENTS);
-  const load = underLoad(turn, LOAD);
+  await repeat(turn, STEADY, CLIENTS);
+  const load = underLoad(turn, STEADY);
   const loaded = Math.max(...(await sampleDuring(load, memory)));
 
   return {

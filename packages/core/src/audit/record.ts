@@ -3,6 +3,7 @@ import { headAndTail } from "@muster/sandbox";
 import { type Actor, type App, type Ctx, perApp } from "../kernel/context.ts";
 import type { Writer } from "../kernel/database.ts";
 import { inRounds } from "../kernel/rounds.ts";
+import type { Rider } from "../kernel/shared-lists.ts";
 import { json, sql, type Sql, storable } from "../kernel/sql.ts";
 
 export interface AuditInput {
@@ -20,16 +21,22 @@ type Who = Pick<AuditEntry, "actorKind" | "actor" | "keyId">;
 type Row = Record<string, string | null>;
 
 const MAX_ARGUMENT_BYTES = 16_000;
+const CHANGED = { topic: "changed", key: "audit" } as const;
 
 /** Adds the row to the transaction that makes the change. */
 export function writeAudit(ctx: Ctx, writer: Writer, input: AuditInput): void {
   writer.write(insert([toRow(ctx.app, who(ctx.actor), input)]));
-  writer.publish({ topic: "changed", key: "audit" });
+  writer.publish(CHANGED);
 }
 
 /** For what changes nothing else. Resolves once the row is committed. */
 export function recordAudit(ctx: Ctx, input: AuditInput): Promise<void> {
   return batcherOf(ctx.app)("", toRow(ctx.app, who(ctx.actor), input));
+}
+
+/** The row of a call that only lists something, for the list's own query to commit. */
+export function auditRider(ctx: Ctx, input: AuditInput): Rider<Row> {
+  return { row: toRow(ctx.app, who(ctx.actor), input), insert, message: CHANGED, committed: false };
 }
 
 export function recordAnonymous(app: App, address: string, input: AuditInput): Promise<void> {
@@ -40,7 +47,7 @@ export function recordAnonymous(app: App, address: string, input: AuditInput): P
 const batcherOf = perApp((app) =>
   inRounds(async (rows: Row[]) => {
     await app.db.query(insert(rows));
-    app.bus.publish({ topic: "changed", key: "audit" });
+    app.bus.publish(CHANGED);
   }),
 );
 

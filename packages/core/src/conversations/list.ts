@@ -11,11 +11,16 @@ import { writeAudit } from "../audit/record.ts";
 import { findAccount } from "../kernel/channels.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
+import type { Rider } from "../kernel/shared-lists.ts";
 import { allOf, equals, sql } from "../kernel/sql.ts";
 import { CONVERSATION_VIEW, reachableBy, upsertConversation } from "./records.ts";
 
 /** The most recently active first. */
-export async function listConversations(ctx: Ctx, input: ListConversationsInput): Promise<Page<Conversation>> {
+export async function listConversations(
+  ctx: Ctx,
+  input: ListConversationsInput,
+  rider?: Rider,
+): Promise<Page<Conversation>> {
   authorize(ctx, "read");
   const [, time, id] = /^(\d{1,14}) (.+)$/.exec(input.cursor ?? "") ?? [];
   if (input.cursor && !id) throw new MusterError("invalid_request", "cursor: not a cursor that this gateway gave out");
@@ -26,9 +31,10 @@ export async function listConversations(ctx: Ctx, input: ListConversationsInput)
     input.query && sql`strpos(lower(c.peer_id || ' ' || coalesce(c.label, '')), lower(${input.query})) > 0`,
     id && sql`(c.last_active_at, c.id) < (${new Date(Number(time))}, ${id})`,
   );
-  const rows = await ctx.app.db.list<Conversation>(sql`
+  const page = sql`
     SELECT ${CONVERSATION_VIEW} FROM conversations c WHERE ${filter}
-    ORDER BY c.last_active_at DESC, c.id DESC LIMIT ${input.limit + 1}`);
+    ORDER BY c.last_active_at DESC, c.id DESC LIMIT ${input.limit + 1}`;
+  const rows = await ctx.app.db.list<Conversation>(page, { rider });
   return toPage(
     rows,
     input.limit,

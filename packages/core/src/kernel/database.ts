@@ -2,7 +2,7 @@ import pg from "pg";
 import type { Bus, BusMessage } from "./bus.ts";
 import type { Prisma, PrismaClient } from "./generated/client.ts";
 import { RoundTrip } from "./round-trip.ts";
-import { inRounds } from "./rounds.ts";
+import { type ListOptions, sharedLists } from "./shared-lists.ts";
 import { sql, type Sql, storable } from "./sql.ts";
 
 export interface Reader {
@@ -44,11 +44,12 @@ function travel(via: pg.Pool | pg.PoolClient, trip: RoundTrip): Promise<void> {
 export class Database implements Reader {
   readonly pool: pg.Pool;
   readonly #bus: Bus;
-  readonly #share = inRounds<[Sql, boolean], unknown[]>(([[statement, adHoc]]) => this.#run(statement, adHoc));
+  readonly #list: ReturnType<typeof sharedLists>;
   #orm: Promise<PrismaClient> | undefined;
 
   constructor(url: string, bus: Bus) {
     this.#bus = bus;
+    this.#list = sharedLists(bus, (trip) => travel(this.pool, trip));
     this.pool = new pg.Pool({
       connectionString: url,
       options: Object.entries(SESSION_SETTINGS)
@@ -65,18 +66,16 @@ export class Database implements Reader {
     this.pool.on("connect", (client) => client.on("error", () => {}));
   }
 
-  query<Row>(statement: Sql): Promise<Row[]> {
-    return this.#run(statement, false);
+  async query<Row>(statement: Sql): Promise<Row[]> {
+    const trip = new RoundTrip();
+    const rows = trip.add(statement);
+    await travel(this.pool, trip);
+    return rows as Row[];
   }
 
-  /**
-   * A read for a list. Every open dashboard asks for the same one after a change, so callers with the same statement
-   * and values share its rows, which they must not change. It is planned for these very values, since one plan seldom
-   * suits all filters, unless the plan is to be `kept`.
-   */
-  async list<Row>(statement: Sql, plan: "kept" | "ad hoc" = "ad hoc"): Promise<Readonly<Row>[]> {
-    const key = statement.text + JSON.stringify(statement.values);
-    return [...(await this.#share(key, [statement, plan === "ad hoc"]))] as Row[];
+  /** A read for a list. Every open dashboard asks for the same one after a change, so its rows may be shared. */
+  async list<Row>(statement: Sql, options: ListOptions = {}): Promise<Readonly<Row>[]> {
+    return [...(await this.#list(statement, options))] as Row[];
   }
 
   /** `work` runs again after a deadlock, so it must have no effect outside the transaction. */
@@ -166,12 +165,5 @@ export class Database implements Reader {
       );
       throw failure ?? error;
     }
-  }
-
-  async #run<Row>(statement: Sql, adHoc: boolean): Promise<Row[]> {
-    const trip = new RoundTrip();
-    const rows = trip.add(statement, adHoc);
-    await travel(this.pool, trip);
-    return rows as Row[];
   }
 }

@@ -1,19 +1,49 @@
 import { type ListSessionsInput, MusterError, type Page, type Session } from "@muster/protocol";
 import { authorize, viewFor } from "../access/authorize.ts";
 import { narrowerScope } from "../access/rights.ts";
-import type { Ctx } from "../kernel/context.ts";
+import type { Ctx, SessionActor } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
+import type { Rider } from "../kernel/shared-lists.ts";
 import { allOf, equals, raw, sql, type Sql } from "../kernel/sql.ts";
-import { SESSION_VIEW } from "./records.ts";
+import { SESSION_BRIEF, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
 import { beneath, visibleTo } from "./visibility.ts";
 
 const IN_ORDER = sql`ORDER BY s.pinned DESC, s.last_active_at DESC, s.key DESC`;
 
 /** Pinned sessions first, then the most recently active. */
-export async function listSessions(ctx: Ctx, input: ListSessionsInput & { offset?: number }): Promise<Page<Session>> {
+export async function listSessions(ctx: Ctx, input: ListSessionsInput): Promise<Page<Session>> {
   authorize(ctx, "read");
-  const { kinds, activeMinutes, search, parentSessionKey, cursor, limit } = input;
-  const filter = allOf(
+  const rows = await ctx.app.db.list<Session>(onePage(SESSION_VIEW, allPassing(filterFor(ctx, input)), input.limit, 0));
+  return toPage(
+    rows,
+    input.limit,
+    (row) => rowFor(ctx, row),
+    (row) => `${Number(row.pinned)} ${Date.parse(row.lastActive)} ${row.sessionKey}`,
+  );
+}
+
+/** The same list in brief, for the session `own`, which is the one that acts. */
+export async function listSessionsFor(
+  ctx: Ctx<SessionActor>,
+  own: SessionRow,
+  input: ListSessionsInput & { offset: number },
+  rider?: Rider,
+): Promise<{ items: SessionBrief[]; hasMore: boolean }> {
+  authorize(ctx, "read");
+  const { archived, limit, offset } = input;
+  const { widestScope } = ctx.actor.rights;
+  const filter = filterFor(ctx, input);
+  const onlyTree = narrowerScope(widestScope, "tree") === widestScope;
+  const found = onlyTree ? withinTree(own, archived, filter, offset + limit + 1) : allPassing(filter);
+  // One plan suits every tree, and planning is most of what a short list costs.
+  const options = { keepPlan: onlyTree, rider };
+  const rows = await ctx.app.db.list<SessionBrief>(onePage(SESSION_BRIEF, found, limit, offset), options);
+  return { items: rows.slice(0, limit).map((row) => rowFor(ctx, row)), hasMore: rows.length > limit };
+}
+
+function filterFor(ctx: Ctx, input: ListSessionsInput): Sql {
+  const { kinds, activeMinutes, search, parentSessionKey, cursor } = input;
+  return allOf(
     visibleTo(ctx, "existence"),
     sql`s.archived = ${input.archived}`,
     equals("s.agent_id", input.agentId),
@@ -24,46 +54,34 @@ export async function listSessions(ctx: Ctx, input: ListSessionsInput & { offset
     parentSessionKey === null ? hasNoListedParent(ctx, input.archived) : equals("s.parent_key", parentSessionKey),
     cursor && comesAfter(cursor),
   );
-  const { offset = 0 } = input;
-  const tree = onlyTreeOf(ctx);
-  const found = tree
-    ? withinTree(tree, input.archived, filter, offset + limit + 1)
-    : sql`SELECT * FROM sessions s WHERE ${filter}`;
-  const page = sql`SELECT * FROM (${found}) s ${IN_ORDER} LIMIT ${limit + 1} OFFSET ${offset}`;
-  // One plan suits every tree, and planning is most of what a short list costs.
-  const rows = await ctx.app.db.list<Session>(
-    sql`SELECT ${SESSION_VIEW} FROM (${page}) s ${IN_ORDER}`,
-    tree ? "kept" : "ad hoc",
-  );
-  return toPage(
-    rows,
-    limit,
-    (row) => rowFor(ctx, row),
-    (row) => `${Number(row.pinned)} ${Date.parse(row.lastActive)} ${row.sessionKey}`,
-  );
 }
 
-function onlyTreeOf({ actor }: Ctx): string | null {
-  if (actor.kind !== "session") return null;
-  return narrowerScope(actor.rights.widestScope, "tree") === actor.rights.widestScope ? actor.sessionKey : null;
+/** With one row more than `limit`, if there is one. The view is worked out for those rows alone. */
+function onePage(view: Sql, found: Sql, limit: number, offset: number): Sql {
+  return sql`SELECT ${view} FROM (SELECT * FROM (${found}) s ${IN_ORDER} LIMIT ${limit + 1} OFFSET ${offset}) s ${IN_ORDER}`;
+}
+
+function allPassing(filter: Sql): Sql {
+  return sql`SELECT * FROM sessions s WHERE ${filter}`;
 }
 
 /**
- * At least the first `count` sessions that pass `filter`, of `key` and those beneath it. What is beneath a session with
- * no parent comes in order from an index, however much there is. What is beneath a sub-agent is read whole.
+ * At least the first `count` sessions that pass `filter`, of this one and those beneath it. What is beneath a session
+ * with no parent comes in order from an index, however much there is. What is beneath a sub-agent is read whole.
  * `coalesce` and the sub-selects hide values from the planner, which would otherwise plan each call anew, and badly.
  */
-function withinTree(key: string, archived: boolean, filter: Sql, count: number): Sql {
+function withinTree({ key, ancestors }: SessionRow, archived: boolean, filter: Sql, count: number): Sql {
+  const below =
+    ancestors.length === 0
+      ? sql`ancestors[1] = ${key} AND archived = ${archived} ${IN_ORDER} LIMIT ${count}`
+      : sql`${beneath(raw("s"), sql`(SELECT ${[key]}::text[])`)} OFFSET 0`;
   return sql`
-    WITH passing AS NOT MATERIALIZED (SELECT * FROM sessions s WHERE coalesce(${filter}, false))
-    SELECT * FROM passing WHERE key = ${key}
-    UNION ALL (SELECT * FROM passing s WHERE ancestors[1] = ${key} AND archived = ${archived} ${IN_ORDER} LIMIT ${count})
-    UNION ALL (SELECT * FROM passing s WHERE ${beneath(raw("s"), sql`(SELECT ${[key]}::text[])`)}
-      AND (SELECT parent_key IS NOT NULL FROM sessions WHERE key = ${key}) OFFSET 0)`;
+    WITH passing AS NOT MATERIALIZED (${allPassing(sql`coalesce(${filter}, false)`)})
+    SELECT * FROM passing WHERE key = ${key} UNION ALL (SELECT * FROM passing s WHERE ${below})`;
 }
 
 /** Only what someone typed can hold a secret, and redacting every field would take longer than the query. */
-function rowFor(ctx: Ctx, row: Session): Session {
+function rowFor<Row extends SessionBrief & Partial<Session>>(ctx: Ctx, row: Row): Row {
   const typed = [row.sessionKey, row.parentSessionKey, row.label, row.ownerId, row.model];
   return viewFor(ctx, typed) === typed ? row : viewFor(ctx, row);
 }

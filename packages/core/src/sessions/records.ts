@@ -35,14 +35,21 @@ export function addUsage(usage: Usage | undefined, cost: number | undefined): Sq
     cache_write_tokens = cache_write_tokens + ${usage?.cacheWriteTokens ?? 0}, cost = cost + ${cost ?? 0}`;
 }
 
-/** Selects a `Session` from `sessions s`. */
-export const SESSION_VIEW = raw(`s.key AS "sessionKey", s.agent_id AS "agentId", s.kind, s.label,
-  s.parent_key AS "parentSessionKey", cardinality(s.ancestors) AS depth,
-  coalesce((SELECT true FROM sessions c WHERE c.parent_key = s.key LIMIT 1), false) AS "hasChildren",
-  s.incognito, s.pinned, s.archived, s.owner_id AS "ownerId", s.model, s.thinking,
+export type SessionBrief = Pick<
+  Session,
+  "sessionKey" | "agentId" | "kind" | "label" | "parentSessionKey" | "pinned" | "ownerId" | "state" | "lastActive"
+>;
+
+/** Selects a `SessionBrief` from `sessions s`. */
+export const SESSION_BRIEF = raw(`s.key AS "sessionKey", s.agent_id AS "agentId", s.kind, s.label,
+  s.parent_key AS "parentSessionKey", s.pinned, s.owner_id AS "ownerId", s.last_active_at AS "lastActive",
   coalesce((SELECT CASE WHEN h.parked IS NULL THEN 'running' ELSE 'waiting' END
-    FROM tasks h WHERE h.session_key = s.key AND h.head), 'idle') AS state,
-  ${usageOf("s")}, s.created_at AS "createdAt", s.last_active_at AS "lastActive"`);
+    FROM tasks h WHERE h.session_key = s.key AND h.head), 'idle') AS state`);
+
+/** Selects a `Session` from `sessions s`. */
+export const SESSION_VIEW = sql`${SESSION_BRIEF}, cardinality(s.ancestors) AS depth,
+  coalesce((SELECT true FROM sessions c WHERE c.parent_key = s.key LIMIT 1), false) AS "hasChildren",
+  s.incognito, s.archived, s.model, s.thinking, ${raw(usageOf("s"))}, s.created_at AS "createdAt"`;
 
 /** For a session that the caller has already been found to see. */
 export async function readSessionView(reader: Reader, key: string): Promise<Session> {

@@ -5,8 +5,7 @@ import type { App, SessionActor } from "../kernel/context.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
 import { actorAt, type CallSite, decideAt } from "./call-site.ts";
 import { TOOLS } from "./registry.ts";
-import type { Outcome, SessionTool } from "./session-tool.ts";
-import type { WorkspaceCall } from "./tool.ts";
+import type { Outcome, SessionCall, SessionTool } from "./session-tool.ts";
 
 export interface AdmittedCall {
   site: CallSite;
@@ -17,7 +16,7 @@ export interface AdmittedCall {
   approval: ApprovalSubject | null;
 }
 
-export interface Execution extends Pick<WorkspaceCall, "signal" | "onOutput"> {
+export interface Execution extends Pick<SessionCall, "signal" | "onOutput" | "audit"> {
   task: SessionActor["task"];
 }
 
@@ -50,7 +49,7 @@ export async function executeCall(
   { site, tool, params }: AdmittedCall,
   execution: Execution,
 ): Promise<Outcome> {
-  const { signal, onOutput, task } = execution;
+  const { signal, onOutput, task, audit } = execution;
   const { limits } = app.config.current;
   signal.throwIfAborted();
   const outcome = await tool.execute(params, {
@@ -59,6 +58,7 @@ export async function executeCall(
     limits,
     signal,
     onOutput,
+    audit,
     direct: site.caller !== null,
     ctx: { app, actor: actorAt(site, task) },
   });

@@ -22,8 +22,9 @@ const list: SessionTool<z.infer<typeof listParameters>> = {
   description: "List the outside chats that this agent can write to.",
   parameters: listParameters,
   changes: () => false,
-  async execute(params, { ctx, limits }) {
-    const { items, nextCursor } = await listConversations(ctx, { ...params, limit: limits.sessionListRows });
+  onlyLists: true,
+  async execute(params, { ctx, limits, audit }) {
+    const { items, nextCursor } = await listConversations(ctx, { ...params, limit: limits.sessionListRows }, audit);
     const conversations = items.map(({ conversationRef, channel, account, kind, label, peerId, lastActive }) => ({
       conversationRef,
       channel,

@@ -1,6 +1,6 @@
 import { agentIdSchema, listSessionsInput, MusterError, searchInput, sessionKeySchema } from "@muster/protocol";
 import { z } from "zod";
-import { listSessions } from "../../sessions/list.ts";
+import { listSessionsFor } from "../../sessions/list.ts";
 import { patchSession } from "../../sessions/patch.ts";
 import { searchSessions } from "../../sessions/search/search.ts";
 import { getSharedHistory } from "../../sessions/shared-history.ts";
@@ -26,13 +26,15 @@ export const sessionsListTool: SessionTool<z.infer<typeof listParameters>> = {
   description: "List the sessions that you can see: pinned first, then the most recently active.",
   parameters: listParameters,
   changes: () => false,
+  onlyLists: true,
   async execute(params, call) {
     const { sessionListRows, sessionListMaxRows } = call.limits;
-    const { limit = sessionListRows, archived = false } = params;
+    const { limit = sessionListRows, archived = false, offset: skip = 0 } = params;
     if (limit > sessionListMaxRows) {
       throw new MusterError("invalid_request", `limit: at most ${sessionListMaxRows} (limits.sessionListMaxRows).`);
     }
-    const { items, nextCursor } = await listSessions(call.ctx, { ...params, limit, archived });
+    const input = { ...params, limit, archived, offset: skip };
+    const { items, hasMore } = await listSessionsFor(call.ctx, call.site.session, input, call.audit);
     const sessions = items.map(
       ({ sessionKey, agentId, kind, label, state, lastActive, parentSessionKey, pinned, ownerId }) => ({
         sessionKey,
@@ -47,7 +49,7 @@ export const sessionsListTool: SessionTool<z.infer<typeof listParameters>> = {
         ...(ownerId && { ownerId }),
       }),
     );
-    return scopedResult(call, { count: sessions.length, sessions, hasMore: nextCursor !== null });
+    return scopedResult(call, { count: sessions.length, sessions, hasMore });
   },
 };
 
