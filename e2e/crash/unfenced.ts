@@ -26,7 +26,10 @@ export async function buildUnfenced(): Promise<{ env: NodeJS.ProcessEnv } & Asyn
   for (const name of ["package.json", "node_modules", "prisma", "apps"])
     await symlink(join(ROOT, name), join(folder, name));
   await build({
-    entryPoints: [join(ROOT, "apps/cli/src/main.ts")],
+    entryPoints: {
+      main: join(ROOT, "apps/cli/src/main.ts"),
+      launcher: join(ROOT, "packages/sandbox/src/host/launcher/launcher.ts"),
+    },
     outdir: join(folder, "dist"),
     bundle: true,
     splitting: true,

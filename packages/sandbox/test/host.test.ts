@@ -1,10 +1,14 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import fs, { existsSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { promisify } from "node:util";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { until } from "../../../e2e/support/waiting.ts";
+import { killTree } from "../src/host/kill-trees.ts";
 import { hostSandbox } from "../src/index.ts";
 import { commandSuite } from "./command-suite.ts";
 import { fileSuite } from "./file-suite.ts";
@@ -17,6 +21,8 @@ describe("commands", { timeout: 20_000 }, () => {
   commandSuite(hostSandbox);
 });
 
+const EXEC = new URL("../src/host/exec.ts", import.meta.url).href;
+
 /** A process that runs one command, and then does `after` without waiting for it. */
 function gatewayRunning(command: string, after = "") {
   const script = `
@@ -25,8 +31,7 @@ function gatewayRunning(command: string, after = "") {
     const signal = new AbortController().signal;
     exec({ command, workdir: workspace, env: {}, timeoutMs: 60000, signal, onOutput() {} });
     ${after}`;
-  const module = new URL("../src/host/exec.ts", import.meta.url).href;
-  const args = [module, fixture(hostSandbox, { a: "" }).workspace, command];
+  const args = [EXEC, fixture(hostSandbox, { a: "" }).workspace, command];
   const gateway = spawn(process.execPath, ["--input-type=module", "-e", script, ...args]);
   onTestFinished(() => void gateway.kill("SIGKILL"));
   // The launcher shares its stderr, so this waits for both.
@@ -74,6 +79,43 @@ describe("the launcher", { timeout: 30_000 }, () => {
     await expect(ended).rejects.toThrow("Interrupted, outcome unknown: the command's launcher ended (SIGKILL).");
     expect(sleep.count()).toBe(0);
     expect(await run("echo again")).toMatchObject({ stdout: "again\n", exitCode: 0 });
+  });
+
+  test("if it stalls, is killed once a command's time has run out", async () => {
+    const { run } = fixture(hostSandbox);
+    const sleep = sleeper();
+    const launcher = Number((await run("echo $PPID")).stdout);
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const ended = run(sleep.command, { timeoutMs: 20_000 });
+    await until(() => sleep.count() === 1);
+    process.kill(launcher, "SIGSTOP");
+    using _clock = setInterval(() => vi.advanceTimersByTime(5000), 20);
+    await expect(ended).rejects.toThrow("outcome unknown");
+    expect(sleep.count()).toBe(0);
+  });
+
+  test("says so if it cannot start, and starts for the next command", async () => {
+    const script = `
+      import { closeSync, openSync } from "node:fs";
+      const { exec } = await import(process.argv[1]);
+      const request = { command: "true", workdir: "/", env: {}, timeoutMs: 9000, signal: new AbortController().signal };
+      const held = [];
+      try { for (;;) held.push(openSync("/dev/null")); } catch {}
+      const refusal = await exec(request).catch(String);
+      held.forEach((fd) => closeSync(fd));
+      console.log(refusal, (await exec(request)).exitCode);`;
+    const node = [process.execPath, "--input-type=module", "-e", script, EXEC];
+    const { stdout } = await promisify(execFile)("bash", ["--norc", "-c", 'ulimit -n 300; exec "$@"', "bash", ...node]);
+    expect(stdout).toMatch(/Cannot start the command: too many open files 0\n$/);
+  });
+
+  test("kills many commands at once with one search", async () => {
+    const read = vi.spyOn(fs, "readdirSync");
+    syncBuiltinESMExports();
+    onTestFinished(() => (read.mockRestore(), syncBuiltinESMExports()));
+    await Promise.all(Array.from({ length: 50 }, (_, n) => killTree({ marker: `NO_SUCH_COMMAND=${n}` })));
+    expect(read.mock.calls.filter(([path]) => path === "/proc")).toHaveLength(process.platform === "linux" ? 1 : 0);
   });
 
   test("keeps its channel from a command", async () => {

@@ -6,7 +6,7 @@ import { inheritedEnv, MusterError } from "@muster/protocol";
 import type { ExecRequest, ExecResult } from "../sandbox.ts";
 import { explain, hasCode } from "../system-error.ts";
 import { within } from "../within.ts";
-import { launch } from "./launch.ts";
+import { launch, STALL_MS } from "./launch.ts";
 import type { Program } from "./launcher/messages.ts";
 
 let bash: string | undefined;
@@ -41,8 +41,9 @@ function cannotStart({ command }: ExecRequest, error: Error): unknown {
 export async function exec(request: ExecRequest): Promise<ExecResult> {
   const { signal, stdin } = request;
   signal.throwIfAborted();
+  const started = Promise.withResolvers<void>();
   let onTaken: (() => void) | undefined;
-  const { order, ending } = launch(programFor(request), (report) => {
+  const { order, kill, ending } = launch(programFor(request), (report) => {
     if (report.type === "output") return request.onOutput(report.stream, report.chunk);
     if (report.type === "taken") return onTaken?.();
     stdin?.pipe(
@@ -51,9 +52,12 @@ export async function exec(request: ExecRequest): Promise<ExecResult> {
         final: (done) => (order({ type: "input", chunk: null }), done()),
       }),
     );
+    started.resolve();
     request.onStart?.();
   });
-  if (!(await within(request.timeoutMs, ending, signal))) order({ type: "kill" });
+  // The time that a new launcher takes to start is not the command's.
+  await within(STALL_MS, Promise.race([started.promise, ending]), signal);
+  if (!(await within(request.timeoutMs, ending, signal))) kill();
   const end = await ending;
   stdin?.unpipe();
   signal.throwIfAborted();

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as afterInput, setTimeout as sleep } from "node:timers/promises";
 
 /** How to find a command's processes. */
 export interface Tree {
@@ -33,7 +33,7 @@ function status(pid: number): string[] {
   return stat.slice(stat.lastIndexOf(")") + 2).split(" ", 4);
 }
 
-/** Far cheaper than `killTrees`, and all that most commands need. */
+/** Far cheaper than `killTree`, and all that most commands need. */
 export function killGroup(pid: number): void {
   signal(-pid, "SIGKILL");
 }
@@ -42,9 +42,10 @@ export function killGroup(pid: number): void {
  * Kills each tree's process group and, on Linux, every process in its session, with its marker, or descended from one
  * of those. All are stopped before any is killed, so that none can fork or be orphaned out of sight.
  */
-export async function killTrees(trees: Tree[]): Promise<void> {
+async function killTrees(trees: Tree[]): Promise<void> {
   const deadline = performance.now() + 1500;
-  const leaders = trees.flatMap(({ pid }) => (pid ? [pid] : []));
+  const leaders = new Set(trees.flatMap(({ pid }) => (pid ? [pid] : [])));
+  const markers = new Set(trees.map(({ marker }) => marker));
   const found = new Set<number>();
   for (const pid of leaders) signal(-pid, "SIGSTOP");
   try {
@@ -55,9 +56,9 @@ export async function killTrees(trees: Tree[]): Promise<void> {
         const [, parent, , session] = status(pid).map(Number);
         // Session 0 holds the kernel's threads.
         if (!session) continue;
-        if (!leaders.includes(session) && !found.has(parent ?? 0)) {
-          const environment = read(pid, "environ");
-          if (!trees.some(({ marker }) => environment.includes(`${marker}\0`))) continue;
+        if (!leaders.has(session) && !found.has(parent ?? 0)) {
+          const environment = read(pid, "environ").split("\0");
+          if (!environment.some((entry) => markers.has(entry))) continue;
         }
         found.add(pid);
         signal(pid, "SIGSTOP");
@@ -70,4 +71,16 @@ export async function killTrees(trees: Tree[]): Promise<void> {
   for (const pid of found) {
     while (!["", "Z", "X"].includes(status(pid)[0] ?? "") && performance.now() < deadline) await sleep(2);
   }
+}
+
+let next: { trees: Tree[]; killed: Promise<void> } | undefined;
+
+/** The trees that are named in one turn of the event loop share one search, since it reads every process there is. */
+export function killTree(tree: Tree): Promise<void> {
+  if (!next) {
+    const trees: Tree[] = [];
+    next = { trees, killed: afterInput().then(() => ((next = undefined), killTrees(trees))) };
+  }
+  next.trees.push(tree);
+  return next.killed;
 }

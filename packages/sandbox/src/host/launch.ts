@@ -1,7 +1,9 @@
 import { type ChildProcess, fork } from "node:child_process";
-import { join } from "node:path";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
 import { explain } from "../system-error.ts";
-import { killTrees, type Tree } from "./kill-trees.ts";
+import { within } from "../within.ts";
+import { killTree, type Tree } from "./kill-trees.ts";
 import type { Addressed, Ending, Order, Program, Report } from "./launcher/messages.ts";
 
 /** The launcher ended first. What it was running has been killed. */
@@ -12,12 +14,16 @@ export interface Lost {
 
 export interface Launched {
   order(order: Order): void;
+  /** If the launcher does not obey in time, it is killed too. */
+  kill(): void;
   /** Never rejects. */
   ending: Promise<Ending | Lost>;
 }
 
 type Listener = (report: Exclude<Report, Ending>) => void;
 
+/** Far longer than a launcher needs to start or to kill a command. */
+export const STALL_MS = 10_000;
 // The bundle is flat, so there the entry lies beside this code.
 const ENTRY = join(import.meta.dirname, import.meta.url.endsWith(".ts") ? "launcher/launcher.ts" : "launcher.js");
 
@@ -29,10 +35,10 @@ class Launcher {
   gone = false;
 
   constructor() {
-    const { PATH, TMPDIR, LD_LIBRARY_PATH } = process.env;
+    const { PATH, LD_LIBRARY_PATH } = process.env;
     this.#child = fork(ENTRY, {
       cwd: "/",
-      env: { PATH, TMPDIR, LD_LIBRARY_PATH },
+      env: { PATH, LD_LIBRARY_PATH, TMPDIR: resolve(tmpdir()) },
       execArgv: ["--disable-sigusr1", "--max-semi-space-size=1"],
       // A signal to the gateway's process group must not reach it.
       detached: true,
@@ -40,8 +46,10 @@ class Launcher {
       serialization: "advanced",
     })
       .on("message", (message) => this.#hear(message as Addressed<Report>))
-      .on("error", (error) => void this.#lose(error.message))
-      .on("close", (code, signal) => void this.#lose(signal ?? `exit code ${code}`));
+      .on("error", ({ message, code, errno }: NodeJS.ErrnoException) => {
+        if (!this.#child.pid) this.#endAll({ type: "failed", message, code, errno });
+      })
+      .on("close", (code, signal) => this.#endAll({ type: "lost", cause: signal ?? `exit code ${code}` }));
   }
 
   start(program: Program, listener: Listener): Launched {
@@ -54,7 +62,11 @@ class Launcher {
     order({ type: "start", program });
     this.#running.set(slot, { tree: { marker: program.marker }, listener, end });
     this.#child.ref();
-    return { order, ending };
+    const kill = (): void => {
+      order({ type: "kill" });
+      void within(STALL_MS, ending).then((ended) => ended || this.#child.kill("SIGKILL"));
+    };
+    return { order, kill, ending };
   }
 
   #hear([slot, report]: Addressed<Report>): void {
@@ -70,12 +82,13 @@ class Launcher {
     command.end(report);
   }
 
-  async #lose(cause: string): Promise<void> {
+  #endAll(ending: Ending | Lost): void {
     this.gone = true;
-    const commands = [...this.#running.values()];
+    for (const { tree, end } of this.#running.values()) {
+      if (ending.type === "lost") void Promise.allSettled([killTree(tree)]).then(() => end(ending));
+      else end(ending);
+    }
     this.#running.clear();
-    await killTrees(commands.map(({ tree }) => tree));
-    for (const command of commands) command.end({ type: "lost", cause });
   }
 }
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import type { Readable, Writable } from "node:stream";
 import { DRAIN_MS, within } from "../../within.ts";
-import { killGroup, killTrees } from "../kill-trees.ts";
+import { killGroup, killTree } from "../kill-trees.ts";
 import type { Order, Program, Report } from "./messages.ts";
 import { type Started, startProgram } from "./start-program.ts";
 
@@ -52,7 +52,7 @@ export class Command {
       if (exited && pid && (await within(DRAIN_MS, drained)) && !signal.aborted) {
         killGroup(pid);
       } else {
-        await killTrees([{ pid, marker }]);
+        await killTree({ pid, marker });
         await within(DRAIN_MS, drained);
       }
       if (!exited) return null;
