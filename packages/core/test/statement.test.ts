@@ -49,10 +49,20 @@ test("however a statement is put together, it has its own text and values, and s
     expect(byKey.get(statement.key) ?? expected).toBe(expected);
     byKey.set(statement.key, expected);
   });
-  // Enough to make more shapes than are remembered.
   await fc.assert(property, { seed: 20_270_102, numRuns: 3000 });
 });
 
 test("a backslash in a template is read as in any string", () => {
   expect(sql`SELECT '\\d', ${1}`.text).toBe(String.raw`SELECT '\d', $1`);
+});
+
+test("statements stay right when there are more shapes than are remembered", () => {
+  const kept = sql`a = ${1}`;
+  const make = (n: number) => sql`${kept} AND ${raw(`b${n}`)} = ${n}`;
+  const statements = Array.from({ length: 12_000 }, (_, n) => make(n));
+  expect(statements.filter(({ text }, n) => text !== `a = $1 AND b${n} = $2`)).toEqual([]);
+  expect(new Set(statements.map(({ key }) => key)).size).toBe(12_000);
+  // The first shape was forgotten, so it is made again.
+  expect(make(0).key).not.toBe(statements[0]!.key);
+  expect(make(0).text).toBe(statements[0]!.text);
 });

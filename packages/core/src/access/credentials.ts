@@ -21,7 +21,12 @@ const CACHE_MS = 5000;
 const LAST_USE_STEP_MS = 60_000;
 
 const cacheOf = perApp((app) => {
-  const cache = new LRUCache<string, Promise<Identity | null>>({ max: 10_000, ttl: CACHE_MS, ttlResolution: 0 });
+  const cache = new LRUCache<string, Promise<Identity | null>>({
+    max: 10_000,
+    ttl: CACHE_MS,
+    ttlResolution: 0,
+    ttlAutopurge: true,
+  });
   app.bus.on("credentials", null, () => cache.clear());
   app.bus.on("resync", null, () => cache.clear());
   return cache;
