@@ -13,21 +13,21 @@ const OUTER_FLAGS = ["global", "location", "dry_run", "allow_scripts", "install_
 const STEPS = {
   database: {
     title: "Generating the database client",
-    files: ["prisma/*.prisma", "scripts/generate.mjs"],
+    files: ["prisma/*.prisma"],
     outputs: ["packages/core/src/kernel/generated/**"],
-    command: ["node", ["scripts/generate.mjs"]],
+    script: "scripts/generate.mjs",
   },
   server: {
     title: "Building the server",
-    files: ["apps/{cli,gateway}/src/**", "packages/*/src/**", "bin/*", "scripts/build-server.mjs"],
+    files: ["apps/{cli,gateway}/src/**", "packages/*/src/**", "bin/*"],
     outputs: ["dist/main.js", "dist/.npmignore"],
-    command: ["node", ["scripts/build-server.mjs"]],
+    script: "scripts/build-server.mjs",
   },
   dashboard: {
     title: "Building the dashboard",
     files: ["apps/dashboard/**", "packages/{client,protocol}/src/**"],
     outputs: ["apps/dashboard/out/index.html"],
-    command: ["next", ["build"], { cwd: join(root, "apps/dashboard"), env: { NODE_ENV: "production" } }],
+    script: "scripts/build-dashboard.mjs",
   },
 };
 
@@ -52,12 +52,11 @@ export async function setUp(names = Object.keys(STEPS)) {
   }
   mkdirSync(STAMPS, { recursive: true });
   for (const name of names) {
-    const { title, files, outputs, command } = STEPS[name];
+    const { title, files, outputs, script } = STEPS[name];
     const stamp = join(STAMPS, name);
-    const inputs = digest(["package.json", "package-lock.json", ...files], NOT_SOURCE);
+    const inputs = digest(["package.json", "package-lock.json", script, ...files], NOT_SOURCE);
     if (existsSync(stamp) && readFileSync(stamp, "utf8") === inputs + digest(outputs)) continue;
-    const [program, args, options] = command;
-    await withProgress(title, () => exec(program, args, { ...options, stdio }));
+    await withProgress(title, () => exec("node", [script], { stdio }));
     writeFileSync(stamp, inputs + digest(outputs));
   }
   closeSync(lock);

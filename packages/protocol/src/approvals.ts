@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { idSchema, pageInput, sessionKeySchema } from "./common.ts";
 
 export const APPROVAL_STATUSES = ["pending", "allowed", "denied", "expired", "cancelled"] as const;

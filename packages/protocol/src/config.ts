@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { agentIdSchema, pageInput } from "./common.ts";
 
 /** A config as people write it. */

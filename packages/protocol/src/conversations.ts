@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput } from "./common.ts";
 
 export const CHANNELS = ["webhook", "telegram", "discord", "slack"] as const;

@@ -1,4 +1,5 @@
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 
 /** Every way a call can fail, with its HTTP status. */
 export const ERROR_STATUS = {
@@ -48,7 +49,7 @@ export function describeIssues(error: z.ZodError, prefix: PropertyKey[] = []): s
   return error.issues
     .slice(0, 5)
     .map((issue) => {
-      const path = z.core.toDotPath([...prefix, ...issue.path]);
+      const path = toDotPath([...prefix, ...issue.path]);
       return path ? `${path}: ${issue.message}` : issue.message;
     })
     .join("; ");

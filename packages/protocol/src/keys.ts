@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { agentIdSchema, idSchema, sessionKeySchema, timeSchema } from "./common.ts";
 
 export const ROLES = ["admin", "operator", "viewer", "invoker"] as const;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { agentIdSchema, positionSchema, timeSchema, type Usage } from "./common.ts";
 import { type Task, taskFilter } from "./tasks.ts";
 

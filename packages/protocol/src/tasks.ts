@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput, sessionKeySchema, timeSchema, type Usage } from "./common.ts";
 
 export const TASK_KINDS = ["chat", "subagent", "automation", "acp", "cli", "tool"] as const;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { agentIdSchema, idempotencyKeySchema, idSchema, sessionKeySchema } from "./common.ts";
 
 export const toolInfoSchema = z.object({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { agentIdSchema, timeSchema, type Usage } from "./common.ts";
 import type { Task } from "./tasks.ts";
 

@@ -1,6 +1,6 @@
 import type { Artifact } from "@muster/protocol";
 import { type ReactNode, useState } from "react";
-import { z } from "zod";
+import * as z from "zod";
 import { useMay } from "../gateway/api.ts";
 
 const withArtifacts = z.object({

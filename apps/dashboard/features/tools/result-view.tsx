@@ -1,7 +1,7 @@
 import { type ContentBlock, textOf, type ToolResult } from "@muster/protocol";
 import { CircleCheck } from "lucide-react";
 import type { ReactNode } from "react";
-import { z } from "zod";
+import * as z from "zod";
 import { Badge } from "../../ui/badge.tsx";
 import { CodeBlock } from "../../ui/code.tsx";
 import { Diff } from "../../ui/diff.tsx";

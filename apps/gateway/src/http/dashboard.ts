@@ -9,7 +9,7 @@ const INLINE_SCRIPT = /<script(?![^>]*\ssrc=)[^>]*>([^]*?)<\/script>/g;
 
 /** Serves the static export. `/tasks` is `tasks.html`, under a policy that lets only its own scripts run. */
 export async function serveDashboard(server: FastifyInstance, root: string): Promise<void> {
-  await server.register(fastifyStatic, { root, serve: false, suppressWarning: true });
+  await server.register(fastifyStatic, { root, serve: false, preCompressed: true, suppressWarning: true });
   server.get<{ Params: { "*": string } }>("/*", { config: { open: true } }, async (request, reply) => {
     const path = request.params["*"];
     const page = /^([\w-]*)(?:\/|\.html)?$/.exec(path)?.[1];
