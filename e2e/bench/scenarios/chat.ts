@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import pg from "pg";
 import { privateDatabaseUrl, startModel } from "../../support/index.ts";
-import { launchBrowser, signedInPage } from "../browser.ts";
-import { percentile, type Scenario, timed } from "../measure.ts";
+import { launchBrowser, signedInPage, timeToShow } from "../browser.ts";
+import { percentile, type Scenario } from "../measure.ts";
 
 const MESSAGES = 10_000;
 const TYPED = "the quick brown fox jumps over the lazy dog ".repeat(5);
@@ -29,10 +29,7 @@ export const run: Scenario = async ({ start, report }) => {
 
   await using browser = await launchBrowser();
   const page = await signedInPage(browser, gateway);
-  const opened = await timed(async () => {
-    await page.goto(`${gateway.url}/sessions?key=${sessionKey}`, { waitUntil: "commit" });
-    await page.getByText(`Message ${MESSAGES}`).waitFor();
-  });
+  const opened = await timeToShow(page, `${gateway.url}/sessions?key=${sessionKey}`, `Message ${MESSAGES}`);
   report("Open a session of 10,000 messages", `${opened.toFixed(0)} ms`);
 
   await gateway.client.api.sessions.send.mutate({ sessionKey, message: "Go on" });

@@ -2,15 +2,10 @@ import assert from "node:assert/strict";
 import type { Client } from "@muster/client";
 import type { TaskFilter } from "@muster/protocol";
 import { type Gateway, privateDatabaseUrl } from "../../support/index.ts";
-import { launchBrowser, signedInPage } from "../browser.ts";
-import { latency, median, type Scenario, timed } from "../measure.ts";
+import { launchBrowser, signedInPage, timeToShow } from "../browser.ts";
+import { latency, median, type Scenario } from "../measure.ts";
 import { DAYS, seedTasks, TASKS } from "../seed-tasks.ts";
 
-/** Looks at each frame. A locator waits up to half a second between looks. */
-const FIRST_ROW = `new Promise(function look(found) {
-  if (document.querySelector("table[aria-label=Tasks] a")) found();
-  else requestAnimationFrame(() => look(found));
-})`;
 const daysAgo = (days: number): string => new Date(Date.now() - days * 86_400_000).toISOString();
 
 export const run: Scenario = async ({ start, report }) => {
@@ -65,15 +60,11 @@ export const run: Scenario = async ({ start, report }) => {
 
 async function openLedger(gateway: Gateway): Promise<string> {
   await using browser = await launchBrowser();
+  const [newest] = (await gateway.client.api.tasks.list.query({ limit: 1 })).items;
   const times: number[] = [];
   for (let count = 0; count < 5; count++) {
     const page = await signedInPage(browser, gateway);
-    times.push(
-      await timed(async () => {
-        await page.goto(`${gateway.url}/tasks`, { waitUntil: "commit" });
-        await page.evaluate(FIRST_ROW);
-      }),
-    );
+    times.push(await timeToShow(page, `${gateway.url}/tasks`, newest!.title));
     await page.close();
   }
   return `p50 ${median(times).toFixed(0)} ms`;
