@@ -23,3 +23,13 @@ test("a view of what has no image and no secret is that very value", () => {
   const details = { artifacts: [{ id: "a", mimeType: "image/png", bytes: 8 }], data: "plain" };
   expect(redactor.view(details)).toBe(details);
 });
+
+test("a view masks an image inside a page or Markdown, however it is spelled or wrapped", () => {
+  const wrapped = `${"QUJD".repeat(19)}\r\n${"REVG".repeat(3)}==`;
+  const page = `<img src="data:image/png;base64,${wrapped}"> ![a](DATA:image/svg+xml;charset=utf-8;BASE64,QU%2BD) end`;
+  expect(redactor.view(page)).toBe(
+    '<img src="data:image/png;base64,[redacted]"> ![a](DATA:image/svg+xml;charset=utf-8;BASE64,[redacted]) end',
+  );
+  expect(redactor.value(page)).toBe(page);
+  expect(redactor.view(`<img src="data:image/png;base64,${"QUJD".repeat(2_500_000)}">`)).toHaveLength(44);
+});

@@ -1,7 +1,16 @@
+import { type Report, reportMatches } from "./spans.ts";
+
 export const IMAGE_OMITTED = "[image omitted]";
 
 const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
 const IMAGE_URL = /^data:image\/[\w+.-]+;base64,[A-Za-z\d+/]*={0,2}$/;
+/** `base64` breaks its output into lines, and a browser reads past the breaks. */
+const EMBEDDED = /data:image\/[\w+.;=-]{1,100};base64,(?<secret>[a-z\d+/%=\r\n]+)/dgi;
+
+/** Finds the bytes of each image that is written into a longer text, such as a page or Markdown. */
+export function findEmbeddedImages(text: string, report: Report): void {
+  reportMatches(EMBEDDED, text, report);
+}
 
 export function isImageUrl(text: string): boolean {
   return IMAGE_URL.test(text);

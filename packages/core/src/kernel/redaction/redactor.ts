@@ -1,7 +1,7 @@
 import { findAssignments } from "./assignments.ts";
 import { isCredentialName } from "./credential-names.ts";
 import { compileRedactPattern } from "./custom-pattern.ts";
-import { holdsImage, IMAGE_OMITTED, isImageUrl, withoutImage } from "./images.ts";
+import { findEmbeddedImages, holdsImage, IMAGE_OMITTED, isImageUrl, withoutImage } from "./images.ts";
 import { createKnownSecretFinder } from "./known-secrets.ts";
 import { findPrivateKeys } from "./private-keys.ts";
 import { type Finder, MASK, maskFindings, reportMatches } from "./spans.ts";
@@ -38,11 +38,12 @@ export function createRedactor(options: { secrets: string[]; patterns: string[] 
     ),
   ];
   const text = (content: string): string => maskFindings(content, finders);
+  const viewFinders = [...finders, findEmbeddedImages];
 
   function walk(value: unknown, isSecret: boolean, keepImages: boolean): unknown {
     if (typeof value === "string") {
       if (isSecret && value !== "") return MASK;
-      if (!isImageUrl(value)) return text(value);
+      if (!isImageUrl(value)) return maskFindings(value, keepImages ? finders : viewFinders);
       return keepImages ? value : IMAGE_OMITTED;
     }
     if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
