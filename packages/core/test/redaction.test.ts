@@ -84,6 +84,18 @@ test("masks custom patterns, and both of two secrets that overlap", () => {
   expect(own.text("CASE-42 abcdefgh12345678 ollama")).toBe("[redacted] [redacted] ollama");
 });
 
+test("finds each of many known secrets at every offset, the shortest too", () => {
+  const secrets = Array.from({ length: 300 }, (_, n) => `Q${n}`.padEnd(8 + (n % 5), "é-"));
+  const own = createRedactor({ secrets, patterns: [] });
+  for (const secret of secrets) {
+    for (let offset = 0; offset < 13; offset++) {
+      const before = " ".repeat(offset);
+      expect(own.text(before + secret)).toBe(`${before}[redacted]`);
+      expect(own.text(before + secret.slice(0, -1))).toBe(before + secret.slice(0, -1));
+    }
+  }
+});
+
 test("a known secret survives in no encoding", async () => {
   const secrets = fc.string({ minLength: 12, unit: "grapheme" }).map((middle) => `Q${middle}Q`);
   await fc.assert(
