@@ -17,6 +17,12 @@ const CAMEL_PART = /\p{Lu}+(?!\p{Ll})\p{N}*|\p{Lu}?[^\p{Lu}]+/gu;
 const MAX_TERM_CHARS = 100;
 /** Keeps a message's terms inside the 1 MB that a `tsvector` holds, however much folding lengthens them. */
 const MAX_VECTOR_CHARS = 200_000;
+/** V8 copies a piece of a string up to this length. A longer one would keep the whole text that it came from alive. */
+const MAX_REMEMBERED_CHARS = 12;
+const MAX_REMEMBERED_WORDS = 20_000;
+
+/** By word. A few thousand words make up most of any text, and stemming one costs far more than finding it. */
+const remembered = new Map<string, string>();
 
 /**
  * Postgres's own parser keeps a path as one word, cannot split Chinese or Japanese, and depends on the locale. So terms
@@ -26,7 +32,7 @@ export function* tokenize(text: string): Generator<Token> {
   for (const match of text.matchAll(WORD)) {
     const { whole, parts } = splitWord(match);
     if (whole) yield whole;
-    yield* parts;
+    for (const part of parts) yield part;
     if (match[1]) yield* characters(match);
   }
 }
@@ -69,8 +75,10 @@ function splitWord(match: RegExpExecArray): { whole: Token | null; parts: Token[
     });
     return { whole: null, parts: pairs };
   }
-  const pieces = /.\p{Lu}/u.test(match[0]) ? [...match[0].matchAll(CAMEL_PART)] : [];
-  const parts = pieces.length > 1 ? pieces.map((piece) => token(piece[0], match.index + piece.index)) : [];
+  const pieces = (/.\p{Lu}/u.test(match[0]) && match[0].match(CAMEL_PART)) || [];
+  // Each piece starts where the last one ended.
+  let end = match.index;
+  const parts = pieces.length > 1 ? pieces.map((piece) => token(piece, (end += piece.length) - piece.length)) : [];
   return { whole: token(match[0], match.index), parts };
 }
 
@@ -79,7 +87,14 @@ function characters(match: RegExpExecArray): Token[] {
 }
 
 function token(word: string, start: number): Token {
-  return { term: fold(word.slice(0, MAX_TERM_CHARS).toWellFormed()), start, end: start + word.length };
+  return { term: remembered.get(word) ?? newTerm(word), start, end: start + word.length };
+}
+
+function newTerm(word: string): string {
+  const term = fold(word.slice(0, MAX_TERM_CHARS).toWellFormed());
+  if (remembered.size === MAX_REMEMBERED_WORDS) remembered.clear();
+  if (word.length <= MAX_REMEMBERED_CHARS) remembered.set(word, term);
+  return term;
 }
 
 /** Drops case, width and accents, and stems English. */
@@ -95,5 +110,5 @@ function fold(word: string): string {
 }
 
 export function quoteTerm(term: string): string {
-  return `'${term.replaceAll(/['\\]/g, "$&$&")}'`;
+  return `'${/['\\]/.test(term) ? term.replaceAll(/['\\]/g, "$&$&") : term}'`;
 }
