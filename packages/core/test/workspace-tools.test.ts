@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { textOf } from "@muster/protocol";
 import { hostSandbox } from "@muster/sandbox";
-import { applyPatch } from "diff";
+import { applyPatch, createPatch, FILE_HEADERS_ONLY } from "diff";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { AgentConfig } from "../src/kernel/config.ts";
 import { DEFAULT_LIMITS, type Limits } from "../src/kernel/limits.ts";
@@ -166,6 +166,36 @@ describe("edit", () => {
     ];
     const { details } = await use(editTool, { path: "a", edits });
     expect([bytes("a"), applyPatch("one\ntwo\n", details.diff)]).toEqual(["two\none\n", "two\none\n"]);
+  });
+
+  test("gives the patch of the whole file, wherever in a long one the edits fall", async () => {
+    // Sixteen bytes each, so that some lines end just where a block does.
+    const lines = Array.from({ length: 1024 }, (_, n) => `é${String(n).padStart(13, "0")}\n`);
+    const places = [
+      [0],
+      [1023],
+      [300, 800],
+      ...[252, 764].flatMap((n) => Array.from({ length: 9 }, (_, k) => [n + k])),
+    ];
+    for (const place of places) {
+      for (const newText of ["", "x", "x\ny\n"]) {
+        const before = lines.join("");
+        const { use, bytes } = setUp({ a: before });
+        const { details } = await use(editTool, {
+          path: "a",
+          edits: place.map((n) => ({ oldText: lines[n]!, newText })),
+        });
+        const after = Buffer.from(bytes("a"), "latin1").toString();
+        const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
+        expect(details.diff).toBe(createPatch("a", before, after, undefined, undefined, options));
+      }
+    }
+  });
+
+  test("keeps the context of a change that ends a long run of equal lines", async () => {
+    const { use } = setUp({ a: `first\n${"same\n".repeat(5000)}a\nb\nc\nd\n` });
+    const { details } = await use(editTool, { path: "a", edits: [{ oldText: "first\nsame\n", newText: "first\n" }] });
+    expect(details.diff).toContain("@@ -4998,7 +4998,6 @@\n same\n same\n same\n-same\n a\n b\n c\n");
   });
 
   test.each([

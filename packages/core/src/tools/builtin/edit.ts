@@ -3,9 +3,8 @@ import { z } from "zod";
 import { inWorkspace } from "../in-workspace.ts";
 import { applyEdits } from "./apply-edits.ts";
 
-/** Each edit scans the file, and a diff is quadratic in the lines changed; both hold up the event loop. */
+/** Each edit scans the file, which holds up the event loop. */
 const MAX_EDITS = 100;
-const MAX_DIFF_MS = 250;
 
 const parameters = z.strictObject({
   path: z.string().min(1),
@@ -21,13 +20,12 @@ export const editTool = inWorkspace<z.infer<typeof parameters>>({
   parameters,
   changes: () => true,
   async execute({ path, edits }, { sandbox, signal, limits }) {
-    const { createPatch, FILE_HEADERS_ONLY } = await import("diff");
+    const { unifiedDiff } = await import("./unified-diff.ts");
     let diff: string | undefined;
     await sandbox.update(path, limits.toolOutputKeptBytes, (before) => {
       signal.throwIfAborted();
       const after = applyEdits(before, edits);
-      const options = { context: 3, timeout: MAX_DIFF_MS, headerOptions: FILE_HEADERS_ONLY };
-      diff = createPatch(path, before.toString(), after.toString(), undefined, undefined, options);
+      diff = unifiedDiff(path, before, after);
       return after;
     });
     return {
