@@ -1,4 +1,10 @@
-import { headAndTail, joinEnds } from "./cut-text.ts";
+import { isUtf8 } from "node:buffer";
+import { joinEnds } from "./cut-text.ts";
+
+/** With each invalid sequence replaced, as it would be in a string. Decoding costs far more than checking does. */
+function validUtf8(bytes: Buffer): Buffer {
+  return isUtf8(bytes) ? bytes : Buffer.from(bytes.toString());
+}
 
 /** Keeps the two ends of a stream of any length. Once it is full, its second half is a ring. */
 export class OutputBuffer {
@@ -22,16 +28,17 @@ export class OutputBuffer {
 
   /** The size of the stream as text, in which an invalid byte takes three. A lower bound once the buffer overflows. */
   get textBytes(): number {
-    return this.#overflowed ? this.#seen : Buffer.byteLength(this.#bytes.toString("utf8", 0, this.#seen));
+    return this.#overflowed ? this.#seen : validUtf8(this.#bytes.subarray(0, this.#seen)).length;
   }
 
   /** `maxBytes` is no more than the buffer was made with. */
   text(maxBytes: number): string {
-    if (!this.#overflowed) return headAndTail(this.#bytes.toString("utf8", 0, this.#seen), maxBytes).text;
+    if (!this.#overflowed) {
+      const all = validUtf8(this.#bytes.subarray(0, this.#seen));
+      return all.length <= maxBytes ? all.toString() : joinEnds(all, all, all.length, maxBytes);
+    }
     const ring = Buffer.concat([this.#bytes.subarray(this.#next), this.#bytes.subarray(this.#half, this.#next)]);
-    const head = Buffer.from(this.#bytes.toString("utf8", 0, this.#half));
-    const tail = Buffer.from(ring.toString());
-    return joinEnds(head, tail, this.#seen, maxBytes);
+    return joinEnds(validUtf8(this.#bytes.subarray(0, this.#half)), validUtf8(ring), this.#seen, maxBytes);
   }
 
   get #next(): number {

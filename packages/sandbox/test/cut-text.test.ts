@@ -42,3 +42,15 @@ test("a buffer gives what cutting the whole stream would, however it is chunked"
     seeded,
   );
 });
+
+test("measures and cuts invalid bytes as the text that they become", async () => {
+  await fc.assert(
+    fc.property(fc.uint8Array({ maxLength: 300, size: "max" }), fc.integer({ min: 40, max: 300 }), (bytes, max) => {
+      const buffer = new OutputBuffer(300);
+      buffer.push(Buffer.from(bytes));
+      const text = Buffer.from(bytes).toString();
+      expect([buffer.textBytes, buffer.text(max)]).toEqual([Buffer.byteLength(text), headAndTail(text, max).text]);
+    }),
+    seeded,
+  );
+});
