@@ -6,6 +6,8 @@ import { type Route, route } from "./route.ts";
 
 const JSON_LINES = "application/x-ndjson";
 const CSV = "text/csv; charset=utf-8";
+/** A write costs more than a row does. A whole page at once could be too long for a string. */
+const CHUNK_CHARS = 65_536;
 const AUDIT_COLUMNS: (keyof AuditEntry)[] = [
   "id",
   "at",
@@ -94,22 +96,32 @@ export const exportRoutes: Route[] = [
   }),
 ];
 
-function download(reply: FastifyReply, name: string, type: string, lines: AsyncIterable<string>): FastifyReply {
-  return reply.type(type).header("content-disposition", `attachment; filename="${name}"`).send(Readable.from(lines));
+function download(reply: FastifyReply, name: string, type: string, chunks: AsyncIterable<string>): FastifyReply {
+  const body = Readable.from(chunks, { objectMode: false });
+  return reply.type(type).header("content-disposition", `attachment; filename="${name}"`).send(body);
 }
 
-async function* jsonLines(rows: AsyncIterable<object>): AsyncGenerator<string> {
-  for await (const row of rows) yield `${JSON.stringify(row)}\n`;
+async function* jsonLines(pages: AsyncIterable<object[]>): AsyncGenerator<string> {
+  for await (const rows of pages) {
+    let chunk = "";
+    for (const row of rows) {
+      chunk += `${JSON.stringify(row)}\n`;
+      if (chunk.length < CHUNK_CHARS) continue;
+      yield chunk;
+      chunk = "";
+    }
+    if (chunk) yield chunk;
+  }
 }
 
 /** With a BOM, so that a spreadsheet reads it as UTF-8, and with no cell that one would take for a formula. */
 async function* csv<Row>(
-  rows: AsyncIterable<Row>,
+  pages: AsyncIterable<Row[]>,
   columns: string[],
   flatten: (row: Row) => object,
 ): AsyncGenerator<string> {
   const { stringify } = await import("csv-stringify/sync");
   const options = { columns, escape_formulas: true, quoted_string: true, record_delimiter: "windows" } as const;
   yield stringify([columns], { bom: true, record_delimiter: "windows" });
-  for await (const row of rows) yield stringify([flatten(row)], options);
+  for await (const rows of pages) yield stringify(rows.map(flatten), options);
 }

@@ -1,7 +1,7 @@
 import type { AuditEntry, AuditFilter, ListAuditInput, Page } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { everyItem, toPage } from "../kernel/paging.ts";
+import { everyPage, toPage } from "../kernel/paging.ts";
 import { allOf, equals, sql, type Sql } from "../kernel/sql.ts";
 import { recordAudit } from "./record.ts";
 
@@ -46,8 +46,8 @@ function until(time: Date): Sql {
 }
 
 /** Every entry that matches, read a page at a time. */
-export async function exportAudit(ctx: Ctx, filter: AuditFilter): Promise<AsyncIterable<AuditEntry>> {
+export async function exportAudit(ctx: Ctx, filter: AuditFilter): Promise<AsyncIterable<AuditEntry[]>> {
   authorize(ctx, "administer");
   await recordAudit(ctx, { action: "audit.export", target: "audit", arguments: filter });
-  return everyItem((cursor) => listAudit(ctx, { ...filter, limit: 1000, cursor }));
+  return everyPage((cursor) => listAudit(ctx, { ...filter, limit: 1000, cursor }));
 }

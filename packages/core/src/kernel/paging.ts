@@ -11,12 +11,12 @@ export function toPage<Row, Item>(
   return { items: rows.slice(0, limit).map(view), nextCursor: last === undefined ? null : String(cursorOf(last)) };
 }
 
-/** Reads a page at a time, as the items are taken. */
-export async function* everyItem<Item>(read: (cursor: string | null) => Promise<Page<Item>>): AsyncGenerator<Item> {
+/** Reads each page as it is taken. */
+export async function* everyPage<Item>(read: (cursor: string | null) => Promise<Page<Item>>): AsyncGenerator<Item[]> {
   let cursor: string | null = null;
   do {
     const page: Page<Item> = await read(cursor);
-    yield* page.items;
+    yield page.items;
     cursor = page.nextCursor;
   } while (cursor);
 }

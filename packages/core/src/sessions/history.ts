@@ -73,12 +73,12 @@ export async function readEvents(reader: Reader, key: string, after: number, lim
 }
 
 /** Every stored event, raw, from before any reset too. */
-export async function exportSession(ctx: Ctx, { sessionKey }: SessionInput): Promise<AsyncIterable<DurableEvent>> {
+export async function exportSession(ctx: Ctx, { sessionKey }: SessionInput): Promise<AsyncIterable<DurableEvent[]>> {
   authorize(ctx, "administer");
   const session = await requireSession(ctx, sessionKey, "content");
   await recordAudit(ctx, { action: "session.export", target: sessionKey, session });
-  return (async function* pages(): AsyncGenerator<DurableEvent> {
+  return (async function* pages(): AsyncGenerator<DurableEvent[]> {
     for (let after = 0; after < session.lastSeq; after += 100)
-      yield* await readEvents(ctx.app.db, sessionKey, after, 100);
+      yield await readEvents(ctx.app.db, sessionKey, after, 100);
   })();
 }
