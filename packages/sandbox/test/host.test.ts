@@ -134,6 +134,17 @@ describe("the launcher", { timeout: 30_000 }, () => {
     expect([finishedMeanwhile, stdout.length]).toEqual([false, 20_000_000]);
   });
 
+  test("is replaced after a flood, but not while a command runs", async () => {
+    const { run, write } = fixture(hostSandbox);
+    const waiting = run("until [ -e go ]; do sleep 0.02; done; echo $PPID");
+    await run("head -c 40000000 /dev/zero", { onOutput() {} });
+    const launcher = Number((await run("echo $PPID")).stdout);
+    await write("go", "");
+    expect(Number((await waiting).stdout)).toBe(launcher);
+    expect(Number((await run("echo $PPID")).stdout)).not.toBe(launcher);
+    await vi.waitFor(() => expect(() => process.kill(launcher, 0)).toThrow("ESRCH"), { timeout: 10_000 });
+  });
+
   test("passes on the end of the output of a command that exits while the gateway is busy", async () => {
     const { run } = fixture(hostSandbox);
     // One of these sizes fills the channel and the launcher's allowance, and leaves its end in the pipe.

@@ -24,6 +24,8 @@ type Listener = (report: Exclude<Report, Ending>) => void;
 
 /** Far longer than a launcher needs to start or to kill a command. */
 export const STALL_MS = 10_000;
+/** A launcher keeps the memory that a flood of output took, so after this much it is replaced once it is idle. */
+const WORN_BYTES = 32 * 1024 * 1024;
 // The bundle is flat, so there the entry lies beside this code.
 const ENTRY = join(import.meta.dirname, import.meta.url.endsWith(".ts") ? "launcher/launcher.ts" : "launcher.js");
 
@@ -32,6 +34,7 @@ class Launcher {
   readonly #child: ChildProcess;
   readonly #running = new Map<number, { tree: Tree; listener: Listener; end(ending: Ending | Lost): void }>();
   #nextSlot = 0;
+  #relayedBytes = 0;
   gone = false;
 
   constructor() {
@@ -73,13 +76,19 @@ class Launcher {
     const command = this.#running.get(slot);
     if (!command) return;
     if (report.type === "started") command.tree.pid = report.pid;
+    if (report.type === "output") this.#relayedBytes += report.chunk.length;
     if (report.type !== "ended" && report.type !== "failed") return command.listener(report);
     this.#running.delete(slot);
-    if (this.#running.size === 0) {
-      this.#child.unref();
-      this.#child.channel?.unref();
-    }
+    if (this.#running.size === 0) this.#rest();
     command.end(report);
+  }
+
+  #rest(): void {
+    this.#child.unref();
+    this.#child.channel?.unref();
+    if (this.#relayedBytes < WORN_BYTES) return;
+    this.gone = true;
+    if (this.#child.connected) this.#child.disconnect();
   }
 
   #endAll(ending: Ending | Lost): void {
