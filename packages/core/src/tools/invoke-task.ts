@@ -9,6 +9,7 @@ import {
   textOf,
   type ToolResult,
 } from "@muster/protocol";
+import { headOf } from "@muster/sandbox";
 import { v7 as uuid } from "uuid";
 import { checkStillValid } from "../access/key-records.ts";
 import { isRefusal, markRecorded } from "../access/refusals.ts";
@@ -105,7 +106,9 @@ export function toResult(outcome: Outcome): ToolResult {
 }
 
 function titleOf(app: App, { tool, params, site }: AdmittedCall): string {
-  return `${tool.name} ${tool.command?.(params, site.agent).command ?? JSON.stringify(app.redactor.value(params))}`;
+  const command = tool.command?.(params, site.agent).command;
+  // Once redacted, the parameters can be cut, so that the ledger need not read them all again for a title.
+  return `${tool.name} ${command ?? headOf(JSON.stringify(app.redactor.value(params)), 10_000)}`;
 }
 
 function endingOf(outcome: Outcome): Ending {
