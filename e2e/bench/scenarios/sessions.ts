@@ -28,7 +28,7 @@ const CALLERS: Caller[] = [
 const QUERIES: Record<string, (id: number) => string> = {
   common: (id) => `w${1 + (id % 5)}`,
   middling: (id) => `w${100 + ((id * 37) % 1900)}`,
-  rare: (id) => `w${50_000 + id}`,
+  rare: (id) => `w${50_000 + (id % 100_000)}`,
   "seldom meet": () => "east1 west1",
 };
 
