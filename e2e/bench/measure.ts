@@ -48,6 +48,10 @@ export function spread(times: number[], tail: 95 | 99 = 95): string {
   return `p50 ${median(times).toFixed(1)} ms, p${tail} ${percentile(times, tail / 100).toFixed(1)} ms`;
 }
 
+export function columns(cells: string[]): string {
+  return cells.map((cell) => cell.padStart(11)).join("");
+}
+
 /** Each client sends its next call when the last is answered. */
 export async function repeat(operation: Operation, { calls, seconds }: Budget, clients = 1): Promise<number[]> {
   const deadline = performance.now() + seconds * 1000;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { InvokeOutput, Page } from "@muster/protocol";
 import { type Chat, chatWith, invoke, plainTurn, post } from "../calls.ts";
-import { CLIENTS, inTurns, median, type Operation, repeat, type Scenario } from "../measure.ts";
+import { CLIENTS, columns, inTurns, median, type Operation, repeat, type Scenario } from "../measure.ts";
 import { size } from "../size.ts";
 import { openSocket, overHttp, sendAndWait, type Trpc } from "../trpc-calls.ts";
 
@@ -86,7 +86,6 @@ export const run: Scenario = async ({ start, report }) => {
   await repeat((id) => plainTurn(sendAndWait(socket.call, HISTORY), id), { calls: ROWS * 5, seconds: Infinity });
   await fill(async () => assert.ok(await invoke(gateway, "session_status", {})), ROWS * 10);
 
-  const columns = (cells: string[]): string => cells.map((cell) => cell.padStart(11)).join("");
   report("p50 in ms", columns([...faces.map(({ name }) => name), "gap"]));
   const gaps: [number, string][] = [];
   const growths: [number, string][] = [];

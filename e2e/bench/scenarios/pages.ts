@@ -4,7 +4,7 @@ import { HOOK_SECRET } from "../../support/chat/webhook.ts";
 import type { Gateway } from "../../support/index.ts";
 import { launchBrowser, signedInPage, timeToShow } from "../browser.ts";
 import { chatWith, invoke, plainTurn } from "../calls.ts";
-import { type Bench, CLIENTS, median, repeat, type Scenario } from "../measure.ts";
+import { type Bench, CLIENTS, columns, median, repeat, type Scenario } from "../measure.ts";
 import { size } from "../size.ts";
 
 const SAMPLES = size(3, 1);
@@ -62,13 +62,11 @@ async function open(browser: Browser, gateway: Gateway, path: string, text: stri
   return [time, await page.evaluate<number>(SCRIPT_BYTES)];
 }
 
-const columns = (...cells: string[]): string => cells.map((cell) => cell.padStart(11)).join("");
-
 export const run: Scenario = async ({ start, report }) => {
   await using usual = await startFleet(start, 1);
   await using large = await startFleet(start, 10);
   await using browser = await launchBrowser();
-  report("With an empty cache, p50 in ms", columns("usual", "ten times", "script KB"));
+  report("With an empty cache, p50 in ms", columns(["usual", "ten times", "script KB"]));
   for (const [path, text] of Object.entries(PAGES)) {
     const times: number[][] = [[], []];
     let bytes = 0;
@@ -77,6 +75,6 @@ export const run: Scenario = async ({ start, report }) => {
         [times[index]![sample], bytes] = await open(browser, gateway, path, text);
       }
     }
-    report(path, columns(...[...times.map(median), bytes / 1000].map((figure) => figure.toFixed(0))));
+    report(path, columns([...times.map(median), bytes / 1000].map((figure) => figure.toFixed(0))));
   }
 };
