@@ -20,10 +20,11 @@ const { outputFiles } = await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
-  // The first two find files of their own at run time, so an install needs them. The rest are optional native add-ons.
+  // The first three find files of their own at run time, so an install needs them. The rest are optional native add-ons.
   external: [
     "@vscode/ripgrep",
     "playwright-core",
+    "sharp",
     "pg-native",
     "bufferutil",
     "utf-8-validate",
