@@ -6,6 +6,7 @@ const entryPoints = {
   main: "apps/cli/src/main.ts",
   subprocess: "packages/runtime/src/rpc/subprocess.ts",
   launcher: "packages/sandbox/src/host/launcher/launcher.ts",
+  thread: "packages/core/src/thread.ts",
 };
 
 const { outputFiles } = await build({
@@ -20,11 +21,12 @@ const { outputFiles } = await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
-  // The first three find files of their own at run time, so an install needs them. The rest are optional native add-ons.
+  // The first four find files of their own at run time, so an install needs them. The rest are optional native add-ons.
   external: [
     "@vscode/ripgrep",
     "playwright-core",
     "sharp",
+    "tinypool",
     "pg-native",
     "bufferutil",
     "utf-8-validate",

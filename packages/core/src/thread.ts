@@ -1,0 +1,17 @@
+// The entry of the worker threads that `offLoop` starts. Each thread loads all that this imports.
+import { MusterError } from "@muster/protocol";
+import type { ThreadAnswer, ThreadJob } from "./kernel/off-loop.ts";
+import { toTsvector } from "./sessions/search/terms.ts";
+
+const JOBS: ((...args: never[]) => unknown)[] = [toTsvector];
+
+export default async function runJob({ name, args }: ThreadJob): Promise<ThreadAnswer> {
+  const job = JOBS.find((each) => each.name === name);
+  if (!job) throw new Error(`${name} is not listed in thread.ts`);
+  try {
+    return { value: await job(...(args as never[])) };
+  } catch (error) {
+    if (error instanceof MusterError) return { refusal: error.toJSON() };
+    throw error;
+  }
+}
