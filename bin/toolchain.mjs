@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 export function toolchainBin(spec) {
   // Root's own cache is closed to the unprivileged user who runs Postgres.
   const cache = process.getuid?.() === 0 ? "/var/cache" : process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
-  return join(cache, "muster", spec.replace("=", "-"), "bin");
+  return join(cache, "muster", spec.replaceAll("=", "-").replaceAll("*", ""), "bin");
 }
 
 /** Installs a conda-forge package and returns the folder of its programs, or null if that cannot be done here. */

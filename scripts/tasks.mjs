@@ -5,6 +5,7 @@ import { ensureTestPrograms } from "./debian.mjs";
 import { ensureDocker } from "./docker.mjs";
 import { exec, root } from "./exec.mjs";
 import { unlinkTemporaryClone } from "./git-install.mjs";
+import { ensureModelServers } from "./model-servers.mjs";
 import { setUp } from "./set-up.mjs";
 
 export const tasks = {
@@ -26,6 +27,7 @@ export const tasks = {
     await ensureTestPrograms();
     await ensureChromium();
     await ensureDocker();
+    ensureModelServers();
     const env = { NODE_ENV: "test" };
     await exec("vitest", ["run", ...args], { env });
     if (args.length === 0) await exec("playwright", ["test"], { env });

@@ -1,0 +1,1 @@
+export function findModelServer(program: "llama-server" | "ollama"): string | null;
