@@ -190,7 +190,13 @@ export interface BuiltinTools {
       archived: boolean;
       ownerId: null | string;
       thinking: "high" | "low" | "medium" | "minimal" | "off" | "xhigh" | null;
-      usage: { inputTokens: number; outputTokens: number; cacheReadTokens: number; cacheWriteTokens: number };
+      usage: {
+        inputTokens: number;
+        outputTokens: number;
+        cacheReadTokens: number;
+        cacheWriteTokens: number;
+        estimated?: true | undefined;
+      };
       cost: number;
       createdAt: string;
       lastActive: string;
@@ -201,7 +207,7 @@ export interface BuiltinTools {
       tasks: {
         kind: "acp" | "automation" | "chat" | "cli" | "subagent" | "tool";
         status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-        waitingOn: "approval" | "reply" | "task" | null;
+        waitingOn: "approval" | "model" | "reply" | "task" | null;
         deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
         sessionKey: string;
         title: string;
@@ -237,7 +243,13 @@ export interface BuiltinTools {
       model: null | string;
       thinking: "high" | "low" | "medium" | "minimal" | "off" | "xhigh" | null;
       state: "idle" | "running" | "waiting";
-      usage: { inputTokens: number; outputTokens: number; cacheReadTokens: number; cacheWriteTokens: number };
+      usage: {
+        inputTokens: number;
+        outputTokens: number;
+        cacheReadTokens: number;
+        cacheWriteTokens: number;
+        estimated?: true | undefined;
+      };
       cost: number;
       createdAt: string;
       lastActive: string;
@@ -358,7 +370,7 @@ export interface BuiltinTools {
       | {
           kind: "acp" | "automation" | "chat" | "cli" | "subagent" | "tool";
           status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-          waitingOn: "approval" | "reply" | "task" | null;
+          waitingOn: "approval" | "model" | "reply" | "task" | null;
           deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
           sessionKey: string;
           title: string;
@@ -383,7 +395,7 @@ export interface BuiltinTools {
           tasks: {
             kind: "acp" | "automation" | "chat" | "cli" | "subagent" | "tool";
             status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-            waitingOn: "approval" | "reply" | "task" | null;
+            waitingOn: "approval" | "model" | "reply" | "task" | null;
             deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
             sessionKey: string;
             title: string;

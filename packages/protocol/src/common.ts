@@ -34,6 +34,8 @@ export interface Usage {
   outputTokens: number;
   cacheReadTokens: number;
   cacheWriteTokens: number;
+  /** Some of it, and so of the cost, is an estimate: a provider reported none, or a call was stopped before it could. */
+  estimated?: true;
 }
 
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh"] as const;

@@ -6,6 +6,8 @@ import { type Task, taskFilter } from "./tasks.ts";
 export interface LedgerCounts {
   running: number;
   queued: number;
+  /** The running tasks that wait for a model to be available, by the model that each asked last. */
+  outages: { model: string; tasks: number; since: string; reason: string }[];
   approvals: number;
   /** What the filter `only: "attention"` lists. */
   failures: number;

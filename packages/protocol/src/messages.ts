@@ -42,8 +42,15 @@ export interface AssistantMessage {
   /** An `error` or `aborted` message is kept for people to read; the model never sees it again. */
   stopReason: "stop" | "length" | "toolUse" | "error" | "aborted";
   error?: string;
-  /** What the provider answered, when it refused the request. */
+  /** What the provider answered, when it refused the request. For an error inside a stream, its own code, or 200. */
   refusal?: { status: number; retryAfterMs?: number; contextFull?: true };
+  /**
+   * Set on a failure that another try may mend. `outage`: the provider is busy, down or out of reach. `silence`: it
+   * took the request and sent no reply. `unusable`: the model wrote nothing that can be used.
+   */
+  passing?: "outage" | "silence" | "unusable";
+  /** Its text goes on, with nothing in between, from the message before, which the output limit cut off. */
+  continues?: true;
   /** Absent when no model wrote the message. */
   source?: { provider: string; model: string; api: string };
   usage?: Usage;

@@ -20,7 +20,11 @@ export interface Task {
   kind: TaskKind;
   status: TaskStatus;
   /** What a `running` task is parked on, if anything. */
-  waitingOn: "approval" | "task" | "reply" | null;
+  waitingOn: "approval" | "task" | "reply" | "model" | null;
+  /** While it waits on a model: which one, and why. */
+  waitReason?: string;
+  /** What the run left out or did otherwise than asked, such as an image that the model cannot take. */
+  notices?: string[];
   deliveryStatus: DeliveryStatus;
   deliveryError: string | null;
   agentId: string;

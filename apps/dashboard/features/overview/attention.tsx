@@ -17,7 +17,7 @@ import { useAlerts } from "./use-alerts.ts";
 const SHOWN = 5;
 
 interface Tile {
-  count: keyof LedgerCounts;
+  count: Exclude<keyof LedgerCounts, "outages">;
   label: string;
   icon: LucideIcon;
   href: string;

@@ -20,6 +20,7 @@ export const DEFAULT_LIMITS = {
   modelSilenceSeconds: 300,
   modelStartSeconds: 30,
   modelCooldownSeconds: 30,
+  modelOutageSeconds: 3600,
   stalledSeconds: 300,
   approvalSeconds: 1800,
   subagentDepth: 5,

@@ -24,15 +24,17 @@ export const SESSION_ROW =
 
 /** Sessions and tasks count usage in columns of the same names. */
 export function usageOf(alias: string): string {
-  return `json_build_object('inputTokens', ${alias}.input_tokens, 'outputTokens', ${alias}.output_tokens,
-    'cacheReadTokens', ${alias}.cache_read_tokens, 'cacheWriteTokens', ${alias}.cache_write_tokens) AS usage, ${alias}.cost`;
+  return `json_strip_nulls(json_build_object('inputTokens', ${alias}.input_tokens, 'outputTokens', ${alias}.output_tokens,
+    'cacheReadTokens', ${alias}.cache_read_tokens, 'cacheWriteTokens', ${alias}.cache_write_tokens,
+    'estimated', nullif(${alias}.usage_estimated, false))) AS usage, ${alias}.cost`;
 }
 
 export function addUsage(usage: Usage | undefined, cost: number | undefined): Sql {
   return sql`input_tokens = input_tokens + ${usage?.inputTokens ?? 0},
     output_tokens = output_tokens + ${usage?.outputTokens ?? 0},
     cache_read_tokens = cache_read_tokens + ${usage?.cacheReadTokens ?? 0},
-    cache_write_tokens = cache_write_tokens + ${usage?.cacheWriteTokens ?? 0}, cost = cost + ${cost ?? 0}`;
+    cache_write_tokens = cache_write_tokens + ${usage?.cacheWriteTokens ?? 0}, cost = cost + ${cost ?? 0},
+    usage_estimated = usage_estimated OR ${usage?.estimated ?? false}`;
 }
 
 export type SessionBrief = Pick<

@@ -10,7 +10,7 @@ import { appendEvent } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { toTsvector } from "../sessions/search/terms.ts";
 import type { Idempotency } from "./idempotency.ts";
-import { type Parked, type RunInput, TASK_ROW, type TaskRow, toTask } from "./records.ts";
+import { type ModelWait, type Parked, type RunInput, TASK_ROW, type TaskRow, toTask } from "./records.ts";
 
 /** A tool's or a provider's error can quote what it was given. */
 const INCOGNITO_FAILURE = "It failed. The ledger keeps no cause for an incognito session.";
@@ -107,6 +107,17 @@ export function parkTask(tx: Tx, task: TaskRow, parked: Parked | null): Promise<
   return change(tx, task, sql`parked = ${json(parked)}, gateway_id = NULL, last_progress_at = now()`);
 }
 
+export function parkForModel(tx: Tx, task: TaskRow, wait: ModelWait): Promise<TaskRow> {
+  tx.write(sql`UPDATE tasks SET model_wait = ${json(wait)} WHERE id = ${task.id}`);
+  return parkTask(tx, task, { on: "model" });
+}
+
+/** Its status and its lease stay as they are. */
+export function setNotices(tx: Tx, task: TaskRow, notices: string[]): TaskRow {
+  tx.write(sql`UPDATE tasks SET notices = ${json(notices)} WHERE id = ${task.id}`);
+  return announce(tx, { ...task, notices });
+}
+
 /** Ends the attempt and leaves the task for another. */
 export function disownTask(tx: Tx, task: TaskRow, outcome: "interrupted" | "released"): Promise<TaskRow> {
   closeAttempt(tx, task, outcome);
@@ -124,7 +135,7 @@ export function endTask(tx: Tx, task: TaskRow, incognito: boolean, ending: Endin
   return change(
     tx,
     task,
-    sql`status = ${status}, ${text}, head = false, gateway_id = NULL, parked = NULL, open_calls = NULL,
+    sql`status = ${status}, ${text}, head = false, gateway_id = NULL, parked = NULL, model_wait = NULL, open_calls = NULL,
       awaits_slot = false, attempt_open = false, finished_at = now(), last_progress_at = now()`,
   );
 }

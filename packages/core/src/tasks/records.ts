@@ -15,11 +15,31 @@ export interface RunInput {
 }
 
 export type Parked =
-  | { on: "approval" | "reply" }
+  | { on: "approval" | "reply" | "model" }
   /** With no `taskId`, whichever result for this session comes first. */
   | { on: "task"; taskId: string | null };
 
-export interface TaskRow extends Omit<Task, "waitingOn" | "childSessionKey" | "conversationRef"> {
+/** Kept from a run's first wait for a model until a model answers it. */
+export interface ModelWait {
+  /** The models that may come back. */
+  models: string[];
+  /** The one that was asked last, and what became of that. */
+  model: string;
+  reason: string;
+  /** Stands for the models that the run could choose from, and their providers' settings. */
+  choice: string;
+  since: string;
+  /** It is not tried again before this time, in milliseconds since 1970. */
+  notBefore: number;
+  /** The tries that may have failed through the run's own request, and those of them that met silence. */
+  strikes: number;
+  silences: number;
+}
+
+export interface TaskRow extends Omit<
+  Task,
+  "waitingOn" | "waitReason" | "notices" | "childSessionKey" | "conversationRef"
+> {
   position: number;
   conversationId: string | null;
   rootTaskId: string | null;
@@ -37,6 +57,8 @@ export interface TaskRow extends Omit<Task, "waitingOn" | "childSessionKey" | "c
   answeredCalls: number;
   modelCalls: number;
   parked: Parked | null;
+  modelWait: ModelWait | null;
+  notices: string[] | null;
   timeoutSeconds: number | null;
 }
 
@@ -50,6 +72,7 @@ export const TASK_ROW = raw(`t.id, t.position, t.kind, t.status, t.delivery_stat
   t.asker_task_id AS "askerTaskId", t.key_id AS "keyId", t.rights, t.hops, t.wake_ups AS "wakeUps", t.title, t.head,
   t.gateway_id AS "gatewayId", t.lease, t.attempts, t.deaths, t.input_written AS "inputWritten",
   t.open_calls AS "openCalls", t.answered_calls AS "answeredCalls", t.model_calls AS "modelCalls", t.parked,
+  t.model_wait AS "modelWait", t.notices,
   t.timeout_seconds AS "timeoutSeconds", t.model, ${usageOf("t")}, t.result, t.partial, t.error,
   t.created_at AS "createdAt", t.started_at AS "startedAt", t.finished_at AS "finishedAt",
   t.last_progress_at AS "lastProgressAt"`);
@@ -60,6 +83,8 @@ export function toTask(row: TaskRow): Task {
     kind: row.kind,
     status: row.status,
     waitingOn: row.parked?.on ?? null,
+    ...(row.parked?.on === "model" && row.modelWait && { waitReason: row.modelWait.reason }),
+    ...(row.notices && { notices: row.notices }),
     deliveryStatus: row.deliveryStatus,
     deliveryError: row.deliveryError,
     agentId: row.agentId,

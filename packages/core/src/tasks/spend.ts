@@ -36,12 +36,13 @@ export function recordSpend(
     )
     INSERT INTO usage_hours AS u VALUES (date_trunc('hour', now()), ${task.agentId}, ${model}, ${task.keyId ?? ""},
       pg_backend_pid() % 32, 1, ${reply.stopReason === "error" ? 1 : 0}, ${inputTokens}, ${outputTokens}, ${cacheReadTokens},
-      ${cacheWriteTokens}, ${cost})
+      ${cacheWriteTokens}, ${cost}, ${usage.estimated ?? false})
     ON CONFLICT (hour, agent_id, model, key_id, slot) DO UPDATE SET calls = u.calls + 1,
       failed_calls = u.failed_calls + excluded.failed_calls, input_tokens = u.input_tokens + excluded.input_tokens,
       output_tokens = u.output_tokens + excluded.output_tokens, cost = u.cost + excluded.cost,
       cache_read_tokens = u.cache_read_tokens + excluded.cache_read_tokens,
-      cache_write_tokens = u.cache_write_tokens + excluded.cache_write_tokens`);
+      cache_write_tokens = u.cache_write_tokens + excluded.cache_write_tokens,
+      usage_estimated = u.usage_estimated OR excluded.usage_estimated`);
 }
 
 /** For one agent, or with null for all. */

@@ -10,7 +10,12 @@ import {
 } from "@muster/protocol";
 import { canonicalToolName } from "../kernel/tool-names.ts";
 
-const WAITS = { approval: "Waiting for approval", task: "Waiting for another task", reply: "Waiting for a reply" };
+const WAITS = {
+  approval: "Waiting for approval",
+  task: "Waiting for another task",
+  reply: "Waiting for a reply",
+  model: "Waiting for the model",
+};
 const PLAIN = { detail: "", failed: false, cost: null, usage: null, messageId: null };
 
 /** Folds one task's events, in order, into what it spent its time on. */
@@ -41,14 +46,18 @@ export class Steps {
       const span = { startedAt: this.#last, endedAt: at, failed: event.error !== null };
       this.list.push({ ...PLAIN, ...span, kind: "compaction", name: "Summary of earlier messages" });
     } else if (event.type === "task") {
-      const { waitingOn } = event.task;
       if (this.#wait) this.#wait.endedAt = at;
-      this.#wait = waitingOn
-        ? { ...PLAIN, kind: "wait", name: WAITS[waitingOn], startedAt: at, endedAt: null }
-        : undefined;
-      if (this.#wait) this.list.push(this.#wait);
+      this.#wait = undefined;
+      if (event.task.waitingOn) this.#beginWait(WAITS[event.task.waitingOn], at);
     }
     this.#last = at;
+  }
+
+  /** A wait that was broken only by a try that came to nothing is one step. */
+  #beginWait(name: string, at: string): void {
+    const last = this.list.at(-1);
+    if (last?.kind === "wait" && last.name === name) this.#wait = Object.assign(last, { endedAt: null });
+    else this.list.push((this.#wait = { ...PLAIN, kind: "wait", name, startedAt: at, endedAt: null }));
   }
 
   /** Adds the call that is under way, which no event tells of yet. */

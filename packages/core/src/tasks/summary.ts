@@ -13,7 +13,12 @@ export async function countLedger(ctx: Ctx): Promise<LedgerCounts> {
     SELECT ${count(sql`t.status = 'running'`)} AS running, ${count(sql`t.status = 'queued'`)} AS queued,
       ${count(NEEDS_ATTENTION)} AS failures, ${count(sql`t.delivery_status = 'failed'`)} AS undelivered,
       (SELECT count(*) FROM approvals a JOIN sessions s ON s.key = a.session_key
-        WHERE a.status = 'pending' AND ${visibleTo(ctx, "content")}) AS approvals`);
+        WHERE a.status = 'pending' AND ${visibleTo(ctx, "content")}) AS approvals,
+      to_json(ARRAY(
+        SELECT json_build_object('model', t.model_wait ->> 'model', 'tasks', count(*), 'since', min(t.model_wait ->> 'since'),
+          'reason', (array_agg(t.model_wait ->> 'reason' ORDER BY t.last_progress_at DESC))[1])
+        FROM tasks t WHERE t.model_wait IS NOT NULL AND ${taskVisibleTo(ctx)}
+        GROUP BY t.model_wait ->> 'model' ORDER BY count(*) DESC)) AS outages`);
   return counts as LedgerCounts;
 }
 

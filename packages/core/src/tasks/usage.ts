@@ -18,8 +18,10 @@ import { spentToday } from "./spend.ts";
 const WEEK_MS = 7 * 24 * 3600 * 1000;
 const MAX_ROWS = 10_000;
 const GROUPS = { agent: "agent_id", model: "model", key: "key_id" };
-const TOTALS = raw(`json_build_object('inputTokens', sum(input_tokens), 'outputTokens', sum(output_tokens),
-  'cacheReadTokens', sum(cache_read_tokens), 'cacheWriteTokens', sum(cache_write_tokens)) AS usage, sum(cost) AS cost`);
+const TOTALS =
+  raw(`json_strip_nulls(json_build_object('inputTokens', sum(input_tokens), 'outputTokens', sum(output_tokens),
+  'cacheReadTokens', sum(cache_read_tokens), 'cacheWriteTokens', sum(cache_write_tokens),
+  'estimated', nullif(bool_or(usage_estimated), false))) AS usage, sum(cost) AS cost`);
 
 /** Usage is kept by the hour, so a period starts and ends on whole hours. */
 export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: UsageRow[] }> {

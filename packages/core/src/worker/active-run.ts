@@ -3,6 +3,7 @@ import type { App } from "../kernel/context.ts";
 import type { Tx } from "../kernel/database.ts";
 import { finishTask } from "../runs/finish.ts";
 import { withLease } from "../runs/lease.ts";
+import { addNotice } from "../runs/notices.ts";
 import type { Context } from "../sessions/context.ts";
 import { lockedSession } from "../sessions/journal.ts";
 import type { Hold } from "../tasks/holds.ts";
@@ -61,6 +62,12 @@ export class ActiveRun implements Disposable {
     const agent = this.app.config.current.agents.get(session.agentId);
     if (!agent) throw new MusterError("invalid_request", `The agent "${session.agentId}" is no longer in the config.`);
     return withOutsideTools(this.app, callSite(agent, session, task.rights, null));
+  }
+
+  /** Says something to the asker, once for each task. Call it between messages, since it ends the live text. */
+  async notify(text: string): Promise<void> {
+    if (!this.task.notices?.includes(text))
+      this.task = await this.commit((tx, task) => addNotice(this.app, tx, task, text));
   }
 
   async finish(ending: Ending): Promise<void> {
