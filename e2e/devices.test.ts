@@ -5,8 +5,9 @@ import type { Artifact, DeviceCommand } from "@muster/protocol";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { invoke, issue, obedient, order, refusalOf, trail } from "./support/access.ts";
 import { configFor, gate, startGateway, startModel, turn, until } from "./support/index.ts";
+import { flat } from "./support/pictures.ts";
 
-const PHOTO = Buffer.concat([Buffer.from("ffd8ff", "hex"), Buffer.alloc(1000, 7)]);
+const PHOTO = await flat(64, 48).jpeg().toBuffer();
 /** Over `limits.requestBytes`. */
 const CLIP = Buffer.alloc(2_500_000, 9);
 const HERE = { latitude: 52.5, longitude: 13.4 };

@@ -6,7 +6,16 @@ import { join } from "node:path";
 import { LLMock } from "@copilotkit/aimock";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { bash } from "./run-probes.ts";
-import { type Gateway, type Model, type Script, startGateway, startModel, turn, until } from "./support/index.ts";
+import {
+  type Gateway,
+  type Model,
+  type Script,
+  startGateway,
+  startHosted,
+  startModel,
+  turn,
+  until,
+} from "./support/index.ts";
 
 const APPEND = bash("echo ran >> log; echo heliotrope");
 let flakyIsDown = true;
@@ -34,7 +43,9 @@ const FALLBACKS: Record<string, string[]> = {
   wobbly: ["local/once"],
 };
 
-const other = new LLMock({ port: 0, host: "127.0.0.1" }).on({ hasToolResult: true }, { content: "carried on" });
+const other = await startHosted(
+  new LLMock({ port: 0, host: "127.0.0.1" }).on({ hasToolResult: true }, { content: "carried on" }),
+);
 const headersOnly = createServer((_, response) =>
   response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders(),
 );
@@ -62,7 +73,7 @@ function configWith(limits = {}) {
 }
 
 beforeAll(async () => {
-  await Promise.all([other.start(), once(headersOnly.listen(0, "127.0.0.1"), "listening")]);
+  await once(headersOnly.listen(0, "127.0.0.1"), "listening");
   model = await startModel((request) => {
     if (request.model === "once") return request.lastToolResult ? { status: 400 } : APPEND;
     return PRIMARIES[request.model]?.(request) ?? "fallback";
@@ -123,13 +134,9 @@ test.each([
 ])("M2: a fallback in %s's format goes on from a tool's result, and the tool ran once", async (agentId, path) => {
   expect(await ask(agentId)).toMatchObject({ error: null, result: "carried on", model: FALLBACKS[agentId]?.[0] });
   expect(await readFile(join(gateway.workspace(agentId), "log"), "utf8")).toBe("ran\n");
-  const request = other.getRequests().at(-1);
+  const request = other.requests.at(-1);
   expect(request?.path).toContain(path);
-  expect(request?.body).toMatchObject({
-    messages: expect.arrayContaining([
-      expect.objectContaining({ role: "tool", content: expect.stringContaining("heliotrope") }),
-    ]),
-  });
+  expect(JSON.stringify(request?.body)).toMatch(/"(tool_result|functionResponse)".*heliotrope/);
 });
 
 test("M3: a model that recovers is used again after its cool-down, and the session's choice stays", async () => {

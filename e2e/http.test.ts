@@ -6,6 +6,7 @@ import OpenAI from "openai";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { bash, scripts, transcript } from "./run-probes.ts";
 import { configFor, finished, gate, type Gateway, type Model, startGateway, startModel } from "./support/index.ts";
+import { flat } from "./support/pictures.ts";
 
 describe("tools, with no model", () => {
   let gateway: Gateway;
@@ -233,7 +234,7 @@ describe("OpenAI's client", () => {
 
   test("an image reaches the model, and a link to one is refused", async () => {
     const { name } = add(() => "a dot");
-    const url = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==";
+    const url = `data:image/png;base64,${(await flat(1, 1).png().toBuffer()).toString("base64")}`;
     const showing = (image: string) => {
       const content = [
         { type: "text", text: name },

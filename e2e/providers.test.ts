@@ -2,12 +2,13 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LLMock } from "@copilotkit/aimock";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { finished, type Gateway, startGateway, watch } from "./support/index.ts";
+import { finished, type Gateway, type Hosted, startGateway, startHosted, watch } from "./support/index.ts";
 
 const KEYS = {
   ANTHROPIC_API_KEY: "key-for-anthropic",
   OPENAI_API_KEY: "key-for-openai",
   GEMINI_API_KEY: "key-for-gemini",
+  OPENROUTER_API_KEY: "key-for-openrouter",
 };
 const PRICED = { id: "priced", reasoning: true, cost: { input: 3, output: 6 } };
 
@@ -17,6 +18,7 @@ const FORMATS = [
   { agent: "responses", model: "openai/gpt-6.2-sol", path: "/v1/responses", cost: 0.006 },
   { agent: "completions", model: "openai/priced", path: "/v1/chat/completions", cost: 0.0072 },
   { agent: "gemini", model: "google/gemini-3.8-flash", path: ":streamGenerateContent", cost: 0.0045 },
+  { agent: "routed", model: "openrouter/priced", path: "/api/v1/chat/completions", cost: 0.0072 },
 ];
 
 const usage = {
@@ -29,8 +31,8 @@ const usage = {
 };
 
 /** Each accepts its own provider's key and no other. */
-function providerWith(key: string): LLMock {
-  return new LLMock({ port: 0, host: "127.0.0.1", chunkSize: 5, auth: { apiKeys: [key] } })
+function providerWith(key: string): Promise<Hosted> {
+  const mock = new LLMock({ port: 0, host: "127.0.0.1", chunkSize: 5, auth: { apiKeys: [key] } })
     .on({ hasToolResult: true }, { content: "The note says heliotrope.", usage })
     .on(
       { hasToolResult: false },
@@ -41,16 +43,17 @@ function providerWith(key: string): LLMock {
         ...(key === KEYS.GEMINI_API_KEY && { finishReason: "stop" }),
       },
     );
+  return startHosted(mock);
 }
 
-const anthropic = providerWith(KEYS.ANTHROPIC_API_KEY);
-const openai = providerWith(KEYS.OPENAI_API_KEY);
-const google = providerWith(KEYS.GEMINI_API_KEY);
-const providers = [anthropic, openai, google];
+const anthropic = await providerWith(KEYS.ANTHROPIC_API_KEY);
+const openai = await providerWith(KEYS.OPENAI_API_KEY);
+const google = await providerWith(KEYS.GEMINI_API_KEY);
+const openRouter = await providerWith(KEYS.OPENROUTER_API_KEY);
+const providers = [anthropic, openai, google, openRouter];
 let gateway: Gateway;
 
 beforeAll(async () => {
-  await Promise.all(providers.map((provider) => provider.start()));
   gateway = await startGateway({
     env: {
       ...KEYS,
@@ -59,7 +62,12 @@ beforeAll(async () => {
       GOOGLE_GEMINI_BASE_URL: google.url,
     },
     config: {
-      models: { providers: { openai: { models: [PRICED] } } },
+      models: {
+        providers: {
+          openai: { models: [PRICED] },
+          openrouter: { baseUrl: `${openRouter.url}/api/v1`, models: [PRICED] },
+        },
+      },
       agents: {
         defaults: { thinkingDefault: "low" },
         list: [{ id: "main", default: true }, ...FORMATS.map(({ agent, model }) => ({ id: agent, model }))],
@@ -95,7 +103,7 @@ test.each(FORMATS)("a tool round trip in the $agent format", async ({ agent, mod
     { type: "toolCall", name: "read", arguments: { path: "note.txt" } },
   ]);
   const withResult = providers
-    .flatMap((provider) => provider.getRequests())
+    .flatMap((provider) => provider.requests)
     .filter(({ body }) => JSON.stringify(body).includes(`heliotrope for ${agent}`));
   expect(withResult).toMatchObject([{ path: expect.stringContaining(path) }]);
 });

@@ -10,7 +10,7 @@ interface WireMessage {
 export interface WireRequest extends Record<string, unknown> {
   model: string;
   messages: WireMessage[];
-  tools?: { function: { name: string; description: string; parameters: unknown } }[];
+  tools?: { function: { name: string; description: string; parameters: Record<string, unknown> } }[];
 }
 
 export interface ModelRequest {
@@ -51,28 +51,4 @@ export function viewOf(body: WireRequest, headers: IncomingHttpHeaders): ModelRe
     headers,
     abandoned: false,
   };
-}
-
-/** Why a real provider would refuse this request, if it would. */
-export function faultIn({ messages, tools }: ModelRequest): string | undefined {
-  const badName = tools.find((name) => !/^[\w-]{1,64}$/.test(name));
-  if (badName !== undefined) return `invalid tool name "${badName}"`;
-
-  const seen = new Set<string>();
-  const open = new Set<string>();
-  for (const message of messages) {
-    if (message.role === "tool") {
-      if (!open.delete(message.tool_call_id ?? "")) return `the result for "${message.tool_call_id}" has no call`;
-      continue;
-    }
-    if (open.size > 0) break;
-    for (const { id } of message.tool_calls ?? []) {
-      if (!id || seen.has(id)) return `the call id "${id}" is empty or used twice`;
-      seen.add(id);
-      open.add(id);
-    }
-  }
-  if (open.size > 0) return `no result for the call ${[...open].join(", ")}`;
-  const role = messages.at(-1)?.role;
-  return role === "user" || role === "tool" ? undefined : "the last message must come from the user or a tool";
 }

@@ -3,7 +3,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { faultIn, type ModelRequest, viewOf, type WireRequest } from "./model-request.ts";
+import { type ModelRequest, viewOf, type WireRequest } from "./model-request.ts";
+import { checkForAnyProvider } from "./providers/openai.ts";
+import { type Limits, refusalBy, sendRefusal } from "./providers/rules.ts";
 
 export interface Reply {
   /** Streamed a word at a time. With `status`, the error's message. */
@@ -39,8 +41,11 @@ export interface Model extends AsyncDisposable {
 
 let callCount = 0;
 
-/** An OpenAI-compatible server on loopback that answers from `script`, and refuses what a real provider would. */
-export async function startModel(script: Script, { record = true } = {}): Promise<Model> {
+/** An OpenAI-compatible server on loopback that answers from `script`, and refuses what any hosted provider would. */
+export async function startModel(
+  script: Script,
+  { record = true, limits = {} as Partial<Limits> } = {},
+): Promise<Model> {
   const requests: ModelRequest[] = [];
 
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -48,8 +53,9 @@ export async function startModel(script: Script, { record = true } = {}): Promis
     const request = viewOf((await json(incoming)) as WireRequest, incoming.headers);
     if (record) requests.push(request);
     response.on("close", () => (request.abandoned = !response.writableEnded));
-    const fault = faultIn(request);
-    const answer = fault ? { status: 400, text: fault } : await script(request);
+    const refusal = await refusalBy(checkForAnyProvider({ ...request, limits }));
+    if (refusal) return sendRefusal(response, refusal);
+    const answer = await script(request);
     const reply: Reply = typeof answer === "string" ? { text: answer } : answer;
     return reply.status ? fail(response, reply) : stream(response, reply, request.model);
   }
