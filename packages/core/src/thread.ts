@@ -1,9 +1,10 @@
 // The entry of the worker threads that `offLoop` starts. Each thread loads all that this imports.
 import { MusterError } from "@muster/protocol";
 import type { ThreadAnswer, ThreadJob } from "./kernel/off-loop.ts";
+import { viewWith } from "./kernel/redaction/redactor.ts";
 import { toTsvector } from "./sessions/search/terms.ts";
 
-const JOBS: ((...args: never[]) => unknown)[] = [toTsvector];
+const JOBS: ((...args: never[]) => unknown)[] = [toTsvector, viewWith];
 
 export default async function runJob({ name, args }: ThreadJob): Promise<ThreadAnswer> {
   const job = JOBS.find((each) => each.name === name);

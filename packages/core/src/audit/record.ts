@@ -67,7 +67,7 @@ function who(actor: Actor): Who {
 function toRow({ redactor }: App, { actorKind, actor, keyId }: Who, input: AuditInput): Row {
   const hidden = input.session?.incognito ?? false;
   // Redaction comes before any cut, which could leave part of a secret that no rule would know.
-  const clean = (text: string, max: number): string => storable(redactor.text(text).slice(0, max).toWellFormed());
+  const clean = (text: string, max: number): string => storable(redactor.brief(text).slice(0, max).toWellFormed());
   return {
     actor_kind: actorKind,
     actor,
@@ -79,7 +79,7 @@ function toRow({ redactor }: App, { actorKind, actor, keyId }: Who, input: Audit
     agent_id: input.session?.agentId ?? input.agentId ?? null,
     session_key: input.session?.key ?? null,
     task_id: input.taskId ?? null,
-    arguments: hidden ? null : bounded(redactor.value(input.arguments)),
+    arguments: hidden ? null : bounded(redactor.brief(input.arguments)),
   };
 }
 

@@ -108,7 +108,7 @@ export function toResult(outcome: Outcome): ToolResult {
 function titleOf(app: App, { tool, params, site }: AdmittedCall): string {
   const command = tool.command?.(params, site.agent).command;
   // Once redacted, the parameters can be cut, so that the ledger need not read them all again for a title.
-  return `${tool.name} ${command ?? headOf(JSON.stringify(app.redactor.value(params)), 10_000)}`;
+  return `${tool.name} ${command ?? headOf(JSON.stringify(app.redactor.brief(params)), 10_000)}`;
 }
 
 function endingOf(outcome: Outcome): Ending {

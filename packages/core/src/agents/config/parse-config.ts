@@ -3,6 +3,7 @@ import { describeIssues } from "@muster/protocol";
 import { z } from "zod";
 import type { Config } from "../../kernel/config.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../kernel/limits.ts";
+import { compileRedactPattern, linearForm } from "../../kernel/redaction/custom-pattern.ts";
 import { matchesTool } from "../../kernel/tool-names.ts";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { collectSecrets } from "./collect-secrets.ts";
@@ -38,6 +39,9 @@ function resolveLimits(file: ConfigFile, defaults: Located<DefaultsBlock>[]): Li
   };
 }
 
+const BACKTRACKS =
+  "the linear-time engine cannot run this (it has no look-ahead, back-references or m flag), so a text on which it is slow is masked whole";
+
 /** Turns JSON5 text into a config. Throws `invalid_request` with one line that says where the fault is. */
 export function parseConfig(text: string, options: ParseOptions): Config {
   const warnings = new Set<string>();
@@ -70,6 +74,11 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     for (const id of value) if (id !== "*" && !agents.has(id)) warn(path, `there is no agent "${id}"`);
   }
 
+  const redactPatterns = file.logging?.redactPatterns ?? [];
+  for (const [index, pattern] of redactPatterns.entries()) {
+    if (!linearForm(compileRedactPattern(pattern))) warn(["logging", "redactPatterns", index], BACKTRACKS);
+  }
+
   const { allowedHosts = [], allowedOrigins = [], trustedProxies = [] } = file.gateway ?? {};
   return {
     revision: hash("sha256", text).slice(0, 16),
@@ -84,7 +93,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     browser: file.browser,
     ...resolveChannels(file, agents, warn),
     limits: resolveLimits(file, defaults),
-    redactPatterns: file.logging?.redactPatterns ?? [],
+    redactPatterns,
     secrets: collectSecrets([written, file], shared.models.providers, options.env),
     warnings: [...warnings],
   };

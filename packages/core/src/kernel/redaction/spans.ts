@@ -16,14 +16,14 @@ export function reportMatches(pattern: RegExp, text: string, report: Report): vo
   }
 }
 
-/** Puts one mask over each run of spans that touch or overlap. */
-export function maskFindings(text: string, finders: Finder[]): string {
+/** Puts one mask over each run of spans that touch or overlap. What comes after `cut` is read, but left out. */
+export function maskFindings(text: string, finders: Finder[], cut = text.length): string {
   const spans: [number, number][] = [];
   const report: Report = (start, end) => {
-    if (end > start) spans.push([start, end]);
+    if (end > start && start < cut) spans.push([start, end]);
   };
   for (const find of finders) find(text, report);
-  if (spans.length === 0) return text;
+  if (spans.length === 0) return text.slice(0, cut);
 
   let masked = "";
   let position = -1;
@@ -31,5 +31,5 @@ export function maskFindings(text: string, finders: Finder[]): string {
     if (start > position) masked += text.slice(Math.max(position, 0), start) + MASK;
     position = Math.max(position, end);
   }
-  return masked + text.slice(position);
+  return masked + text.slice(position, cut);
 }

@@ -17,6 +17,7 @@ import { ChildTransport } from "./mcp-child.ts";
 
 /** Long enough for `npx` to fetch a server. */
 const CONNECT_MS = 120_000;
+import { getValidator } from "./mcp-schemas.ts";
 
 export interface McpConnection {
   /** Null if the server no longer knows this connection, and so ran nothing. */
@@ -51,7 +52,7 @@ export async function connectTo(app: App, name: string, config: McpServerConfig,
 }
 
 async function connectOver(app: App, name: string, transport: Transport, watcher: Watcher): Promise<McpConnection> {
-  const client = new Client({ name: "muster", version: app.version });
+  const client = new Client({ name: "muster", version: app.version }, { jsonSchemaValidator: { getValidator } });
   const ended = new AbortController();
   const closed = AbortSignal.any([watcher.signal, ended.signal]);
   closed.throwIfAborted();

@@ -1,5 +1,4 @@
 import type { CallToolResult, JsonSchemaType, Tool } from "@modelcontextprotocol/client";
-import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
 import { type Artifact, type ContentBlock, MusterError, textContent } from "@muster/protocol";
 import { headOf } from "@muster/sandbox";
 import { z } from "zod";
@@ -8,6 +7,7 @@ import { canonicalToolName } from "../../kernel/tool-names.ts";
 import { storeArtifact } from "../../sessions/artifacts.ts";
 import type { SessionCall, SessionTool } from "../session-tool.ts";
 import type { ToolOutcome } from "../tool.ts";
+import { getValidator } from "./mcp-schemas.ts";
 import { showMedia } from "./show-media.ts";
 
 type Params = Record<string, unknown>;
@@ -15,7 +15,6 @@ type Call = (tool: Tool, args: Params, signal: AbortSignal) => Promise<CallToolR
 
 const MAX_NAME_CHARS = 64;
 const MAX_DESCRIPTION_BYTES = 2000;
-const validators = new CfWorkerJsonSchemaValidator();
 
 /** In the order of their names, whatever the server's is. */
 export function toolsOf(server: string, listed: Tool[], call: Call): SessionTool[] {
@@ -40,22 +39,13 @@ function toSessionTool(name: string, tool: Tool, call: Call): SessionTool<Params
     description: headOf(tool.description || tool.title || tool.name, MAX_DESCRIPTION_BYTES),
     jsonSchema: { properties: {}, ...shown },
     parameters: z.record(z.string(), z.unknown()).superRefine((args, context) => {
-      const message = faultIn(tool, args);
+      const message = getValidator(tool.inputSchema as JsonSchemaType)(args).errorMessage;
       if (message) context.addIssue({ code: "custom", message });
     }),
     reachesHost: true,
     changes: () => tool.annotations?.readOnlyHint !== true,
     execute: async (args, session) => toOutcome(await call(tool, args, session.signal), session),
   };
-}
-
-/** A schema that cannot be read here is left to its server. */
-function faultIn({ inputSchema }: Tool, args: Params): string | undefined {
-  try {
-    return validators.getValidator(structuredClone(inputSchema) as JsonSchemaType)(args).errorMessage;
-  } catch {
-    return undefined;
-  }
 }
 
 async function toOutcome(result: CallToolResult, { ctx, site }: SessionCall): Promise<ToolOutcome> {

@@ -1,6 +1,7 @@
-import type { z } from "zod";
+import { z } from "zod";
 import { parametersOf, validatorOf } from "../../agents/config/own-tool-schema.ts";
 import type { CustomToolConfig } from "../../kernel/config.ts";
+import { withinTime } from "../../kernel/time-limit.ts";
 import { bashTool } from "../builtin/bash.ts";
 import type { SessionTool } from "../session-tool.ts";
 import type { ToolOutcome } from "../tool.ts";
@@ -10,7 +11,7 @@ import { buildArguments, type Params, type ValueSchema } from "./own-arguments.t
 export function ownTool(name: string, config: CustomToolConfig): SessionTool<Params> {
   const jsonSchema = parametersOf(config);
   const schemas = jsonSchema.properties as Record<string, ValueSchema>;
-  const declared = validatorOf(config) as z.ZodType<Params>;
+  const declared = timed(validatorOf(config) as z.ZodType<Params>);
   return {
     name,
     description: config.description,
@@ -28,6 +29,17 @@ export function ownTool(name: string, config: CustomToolConfig): SessionTool<Par
       return structure ? { ...outcome, details: structure } : outcome;
     },
   };
+}
+
+/** A `pattern` such as `^(\w+ ?)+$` can take hours over a short value that does not match. */
+function timed(schema: z.ZodType<Params>): z.ZodType<Params> {
+  return z.unknown().transform((given, context) => {
+    const parsed = withinTime(() => schema.safeParse(given));
+    if (parsed?.success) return parsed.data;
+    if (!parsed) context.addIssue("A value took too long to check against its pattern, and so was refused");
+    for (const issue of parsed?.error.issues ?? []) context.addIssue({ ...issue });
+    return z.NEVER;
+  });
 }
 
 function structureIn(stdout: string): object | null {
