@@ -27,16 +27,25 @@ export interface SearchRequest {
   signal: AbortSignal;
 }
 
+export interface GrepRequest extends SearchRequest {
+  /** Only files that match this. */
+  glob?: string | undefined;
+  /** How many lines to add before and after each match. */
+  context?: number | undefined;
+}
+
 export interface LineMatch {
   path: string;
   line: number;
   /** The line or, if it is over 2,000 characters long, its start. */
   text: string;
+  /** It is only near a match. */
+  context?: true;
 }
 
 /**
- * Where commands and file operations run. A path is absolute or relative to the workspace. One that leads outside it
- * fails with `forbidden`, and any other failure that the caller can mend is a `tool_error`.
+ * Where commands and file operations run. `absolutePath` says what a path means. One that leads outside the workspace
+ * fails with `forbidden`, and any other failure that the caller can mend is a `tool_error`, such as `MissingPath`.
  */
 export interface Sandbox {
   /** After a timeout or an abort it settles once the process tree is dead; an abort rejects with the signal's reason. */
@@ -46,9 +55,9 @@ export interface Sandbox {
   /** Creates or replaces a file, and any missing folders. An existing file keeps its mode, owner and links. */
   write(path: string, data: Buffer): Promise<void>;
   /** As `write`, with no other write between reading the file and replacing it. If `change` throws, nothing is written. */
-  update(path: string, maxBytes: number, change: (data: Buffer) => Buffer): Promise<void>;
+  update(path: string, maxBytes: number, change: (data: Buffer) => Buffer | Promise<Buffer>): Promise<void>;
   /** Files, in order and relative to the workspace. Leaving the loop ends the search. */
   glob(request: SearchRequest): AsyncIterable<string>;
   /** Lines that match a regular expression, likewise. */
-  grep(request: SearchRequest): AsyncIterable<LineMatch>;
+  grep(request: GrepRequest): AsyncIterable<LineMatch>;
 }

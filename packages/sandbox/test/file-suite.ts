@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, chownSync, linkSync, lstatSync, readdirSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, linkSync, lstatSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
 import { fixture, type Driver } from "./fixture.ts";
 
@@ -40,6 +40,80 @@ export function fileSuite(driver: Driver) {
     await expect(glob("*", path)).rejects.toMatchObject(forbidden);
     await expect(grep("s", path)).rejects.toMatchObject(forbidden);
     expect(readdirSync(at("../ws-outside"))).toEqual(["secret.txt"]);
+  });
+
+  test("every operation takes every spelling of a path", async () => {
+    const { read, write, append, glob, grep, run, at } = fixture(driver, { "my src/a#1.txt": "" });
+    const mount = existsSync("/workspace") ? [] : ["/workspace/my src", "file:///workspace/my%20src"];
+    for (const folder of ["@my src", "./my src/", `@${at("my src")}`, `file://${encodeURI(at("my src"))}`, ...mount]) {
+      const file = `${folder}/a#1.txt`;
+      await write(file, folder);
+      await append(`${file}/`, "!");
+      expect([await read(file), await read(`${file}/`)]).toEqual([`${folder}!`, `${folder}!`]);
+      expect([await glob("*", folder), await glob(`${folder}/*.txt`)]).toEqual([
+        ["my src/a#1.txt"],
+        ["my src/a#1.txt"],
+      ]);
+      expect(await grep("!", file)).toMatchObject([{ path: "my src/a#1.txt" }]);
+      expect((await run("ls", { workdir: folder })).stdout).toBe("a#1.txt\n");
+    }
+    for (const path of [
+      "~/x",
+      "@~/x",
+      "@../ws-outside/secret.txt",
+      "/workspace/../x",
+      `file://${at("../ws-outside")}`,
+    ]) {
+      await expect(read(path)).rejects.toMatchObject(forbidden);
+    }
+    await expect(read("file://server/a")).rejects.toThrow("not the URL of a local file");
+  });
+
+  test("a name that only looks like a spelling is kept, and what a search gives can be read", async () => {
+    const names = ["@types/a", "file:/b", "types/a", "~/c", "~d"];
+    const { read, write, glob, grep } = fixture(driver, Object.fromEntries(names.map((name) => [name, name])));
+    for (const found of [await glob("*"), (await grep(".")).map(({ path }) => path)]) {
+      expect(await Promise.all(found.map(read))).toEqual(names);
+    }
+    await write("@scope/new", "");
+    await write("src/old", "");
+    await expect(write("@src/new", "")).rejects.toThrow("could mean src/new or ./@src/new");
+    await expect(write("src/new/", "")).rejects.toThrow("names a folder");
+    expect(await glob("new")).toEqual(["@scope/new"]);
+  });
+
+  test("names the path that a missing one looks like, and nothing hidden", async () => {
+    const meant = [
+      ["Shot at 9.41.07 AM.png", "Shot at 9.41.07\u202fAM.png", "Shot at 9.41.07\\u202fAM.png"],
+      ["caf\u00e9/l'an - 2", "cafe\u0301/l’an – 2", "cafe\\u0301/l\\u2019an \\u2013 2"],
+      ...[
+        "SRC/my File.ts",
+        " src/My file.ts\n",
+        "src\\My file.ts",
+        "src/My\\ file.ts",
+        "src/My%20file.ts",
+        "'src/My file.ts'",
+        "src/My file.ts:12",
+      ].map((asked) => [asked, "src/My file.ts", "src/My file.ts"]),
+    ] as [string, string, string][];
+    const files = { ...Object.fromEntries(meant.map(([, name]) => [name, ""])), key: "" };
+    const { read, append, glob, grep, at } = fixture(driver, files, ["key"]);
+    for (const [asked, , shown] of meant) {
+      for (const attempt of [read, append, (path: string) => grep("x", path)])
+        await expect(attempt(asked, "x")).rejects.toThrow(`no such file or directory. Did you mean "${shown}"?`);
+    }
+    await expect(glob("Src/*.ts")).rejects.toThrow('Did you mean "src"?');
+    await expect(fixture(driver, { "src/a": "" }).run("ls", { workdir: "Src" })).rejects.toThrow('Did you mean "src"?');
+    symlinkSync("../ws-outside", at("out"));
+    for (const path of ["KEY", "OUT/secret.txt", "src/other.ts"])
+      await expect(read(path)).rejects.toThrow(/directory$/);
+  });
+
+  test("grep keeps to a glob, and gives the lines around a match", async () => {
+    const { sandbox } = fixture(driver, { "src/a.ts": "1\nhit\n3\n4\n5\nhit", "src/a.md": "hit", "b.ts": "hit" });
+    const request = { pattern: "hit", path: ".", glob: "src/*.ts", context: 1, signal: new AbortController().signal };
+    const lines = (await Array.fromAsync(sandbox.grep(request))).map(({ line, context }) => (context ? -line : line));
+    expect(lines).toEqual([-1, 2, -3, -5, 6]);
   });
 
   test("searches do not leave the workspace", async () => {

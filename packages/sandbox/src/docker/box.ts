@@ -3,14 +3,14 @@ import { randomBytes } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { promisify } from "node:util";
-import type { Owner } from "../files/workspace.ts";
+import { type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { explain } from "../system-error.ts";
 import { containerOptions } from "./container-options.ts";
 import { Container } from "./container.ts";
 import { connect } from "./engine.ts";
 import { handOver, makeFolder } from "./held-folder.ts";
 import { DEFAULT_IMAGE, type Images } from "./images.ts";
-import { type Layout, type Mount, NOBODY, WORKSPACE_MOUNT } from "./layout.ts";
+import { type Layout, type Mount, NOBODY } from "./layout.ts";
 import { MountedFiles } from "./mounted-files.ts";
 
 /** On Linux the gateway's own ripgrep is lent to the container. Elsewhere it is built for the wrong system. */

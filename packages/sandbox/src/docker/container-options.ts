@@ -1,6 +1,7 @@
 import type Docker from "dockerode";
 import { DEFAULT_IMAGE } from "./images.ts";
-import { type Layout, type Mount, WORKSPACE_MOUNT } from "./layout.ts";
+import { WORKSPACE_MOUNT } from "../files/workspace.ts";
+import type { Layout, Mount } from "./layout.ts";
 
 export const CONTAINER_HOME = "/tmp";
 const DEFAULT_MEMORY = "2g";

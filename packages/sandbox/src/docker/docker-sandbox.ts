@@ -1,11 +1,11 @@
-import { fileOperations } from "../files/operations.ts";
-import { findWorkdir, type Workspace } from "../files/workspace.ts";
+import { fileOperations, findWorkdir } from "../files/operations.ts";
+import { type Workspace, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { within } from "../within.ts";
 import { type Box, RIPGREP } from "./box.ts";
 import { CONTAINER_HOME } from "./container-options.ts";
 import { unavailable } from "./engine.ts";
-import { type DockerOptions, type Layout, layoutOf, WORKSPACE_MOUNT } from "./layout.ts";
+import { type DockerOptions, type Layout, layoutOf } from "./layout.ts";
 
 /** A box is not idle until every lease on it is disposed of. */
 export type Lease = Disposable & { box: Box };

@@ -1,9 +1,8 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { contains, type Owner } from "../files/workspace.ts";
+import { contains, type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { destination, type HostOptions, realPaths } from "../host/workspace.ts";
 
-export const WORKSPACE_MOUNT = "/workspace";
 export const NOBODY = 65534;
 
 export interface ContainerSettings {

@@ -1,10 +1,18 @@
 import { lstat, readlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { MusterError } from "@muster/protocol";
-import { contains, countLink, from, type Held, type Owner, type Workspace } from "../files/workspace.ts";
+import {
+  contains,
+  countLink,
+  from,
+  type Held,
+  type Owner,
+  type Workspace,
+  WORKSPACE_MOUNT,
+} from "../files/workspace.ts";
 import { unlessMissing } from "../system-error.ts";
 import { holdFolder, makeFolder } from "./held-folder.ts";
-import { type Mount, WORKSPACE_MOUNT } from "./layout.ts";
+import type { Mount } from "./layout.ts";
 
 const [READ, ENTER] = [4, 1];
 

@@ -1,9 +1,10 @@
 import { constants, type Stats } from "node:fs";
 import { lstat, open, type FileHandle } from "node:fs/promises";
 import { MusterError } from "@muster/protocol";
+import { explainPath } from "./near-path.ts";
 import { replaceFile } from "./replace-file.ts";
-import { explain, unlessMissing } from "../system-error.ts";
-import { confine, type OpenWorkspace, type Owner } from "./workspace.ts";
+import { unlessMissing } from "../system-error.ts";
+import { confine, isMention, type OpenWorkspace, type Owner, type Workspace } from "./workspace.ts";
 
 const CHUNK_BYTES = 64 * 1024;
 
@@ -33,7 +34,15 @@ export async function* readFile(enter: OpenWorkspace, path: string, signal: Abor
       yield buffer.subarray(0, bytesRead);
     }
   } catch (error) {
-    throw explain(error, path);
+    throw await explainPath(enter, error, path);
+  }
+}
+
+/** A new file has only its name to say what is meant. */
+function requirePlainName(workspace: Workspace, path: string): void {
+  if (path.endsWith("/")) throw new MusterError("tool_error", `${path} names a folder`);
+  if (/^@[^/~]+\//.test(path) && isMention(workspace, path)) {
+    throw new MusterError("tool_error", `${path} could mean ${path.slice(1)} or ./${path}; give one of those`);
   }
 }
 
@@ -47,9 +56,9 @@ async function inTurn(
   try {
     using workspace = await enter();
     const real = await confine(workspace, path);
-    if (path.endsWith("/")) throw new MusterError("tool_error", `${path} names a folder`);
     const stats = await lstat(workspace.onHost(real)).catch(unlessMissing);
     if (stats) requireRegular(stats, path);
+    else if (purpose === "create") requirePlainName(workspace, path);
     // Only a file with hard links is sure to keep its inode from one write to the next.
     const key = stats && stats.nlink > 1 ? `${stats.dev}:${stats.ino}` : workspace.onHost(real);
     const run = async (): Promise<void> => {
@@ -60,7 +69,7 @@ async function inTurn(
     queues.set(key, turn);
     await turn.finally(() => queues.get(key) === turn && queues.delete(key));
   } catch (error) {
-    throw explain(error, path);
+    throw await explainPath(enter, error, path);
   }
 }
 
@@ -72,7 +81,7 @@ export function updateFile(
   enter: OpenWorkspace,
   path: string,
   maxBytes: number,
-  change: (data: Buffer) => Buffer,
+  change: (data: Buffer) => Buffer | Promise<Buffer>,
 ): Promise<void> {
   return inTurn(enter, path, "change", async (real) => {
     await using file = await openToRead(real, path);
@@ -80,6 +89,6 @@ export function updateFile(
     if (size > maxBytes) {
       throw new MusterError("tool_error", `${path} is ${size} bytes, over the limit of ${maxBytes} for an edit`);
     }
-    await replaceFile(real, change(await file.readFile()));
+    await replaceFile(real, await change(await file.readFile()));
   });
 }

@@ -1,9 +1,11 @@
-import { stat } from "node:fs/promises";
-import { isAbsolute, join } from "node:path";
+// What a path means, for every tool and driver.
+import { existsSync, lstatSync } from "node:fs";
+import { isAbsolute, join, relative } from "node:path";
+import { fileURLToPath } from "node:url";
 import { MusterError } from "@muster/protocol";
 import type { Sandbox } from "../sandbox.ts";
-import { explain } from "../system-error.ts";
 
+export const WORKSPACE_MOUNT = "/workspace";
 const MAX_PATH_BYTES = 4096;
 const MAX_LINKS = 40;
 
@@ -36,6 +38,8 @@ export interface Workspace extends Disposable {
 
 export type OpenWorkspace = (signal?: AbortSignal) => Promise<Workspace>;
 
+type Place = Pick<Workspace, "root" | "home" | "onHost">;
+
 export function contains(folder: string, path: string): boolean {
   return path === folder || path.startsWith(join(folder, "/"));
 }
@@ -43,6 +47,42 @@ export function contains(folder: string, path: string): boolean {
 /** Leaves `..` in place: after a link it means the parent of the link's target. */
 export function from(folder: string, path: string): string {
   return isAbsolute(path) ? path : `${folder}/${path}`;
+}
+
+function opensWithEntry({ root, onHost }: Place, path: string): boolean {
+  try {
+    return Boolean(lstatSync(`${onHost(root)}/${path.split("/", 1)[0]}`));
+  } catch {
+    return false;
+  }
+}
+
+/** Whether a leading `@` is the mark that chats put before a file, and not part of a name such as `@types`. */
+export function isMention(place: Place, path: string): boolean {
+  if (!path.startsWith("@") || path === "@" || opensWithEntry(place, path)) return false;
+  return /^@(~|\.\.)?\//.test(path) || opensWithEntry(place, path.slice(1));
+}
+
+function fromFileUrl(url: string): string {
+  try {
+    // A file has no query or fragment, so these are part of its name.
+    return fileURLToPath(url.replace(/[?#]|%(?![\da-f]{2})/gi, encodeURIComponent));
+  } catch {
+    throw new MusterError("tool_error", `${url} is not the URL of a local file`);
+  }
+}
+
+export function absolutePath(place: Place, written: string, folder = place.root): string {
+  const bare = folder === place.root && isMention(place, written) ? written.slice(1) : written;
+  const path = /^file:\//i.test(bare) ? fromFileUrl(bare) : bare.replace(/^~(?=\/|$)/, () => place.home);
+  // The sandbox's name for the workspace serves on the host too, unless a command there would find something else.
+  const aliased = contains(WORKSPACE_MOUNT, path) && place.root !== WORKSPACE_MOUNT && !existsSync(WORKSPACE_MOUNT);
+  return aliased ? place.root + path.slice(WORKSPACE_MOUNT.length) : from(folder, path);
+}
+
+/** The shortest spelling that `absolutePath` takes back to `real`. */
+export function shownPath({ root }: Place, real: string): string {
+  return relative(root, real).replace(/^(?=~(\/|$)|file:\/)/i, "./");
 }
 
 export function countLink(links: { followed: number }): void {
@@ -54,15 +94,12 @@ export function isProtected(workspace: Workspace, real: string): boolean {
 }
 
 /** The real path to use in place of `path`. The refusal is the same whether or not anything exists outside. */
-export async function confine(workspace: Workspace, path: string): Promise<string> {
+export async function confine(workspace: Workspace, path: string, folder?: string): Promise<string> {
   if (path.includes("\0")) throw new MusterError("tool_error", "A path cannot contain a NUL character");
   if (Buffer.byteLength(path) > MAX_PATH_BYTES) {
     throw new MusterError("tool_error", `A path cannot be longer than ${MAX_PATH_BYTES} bytes`);
   }
-  const wanted = from(
-    workspace.root,
-    path.replace(/^~(?=\/|$)/, () => workspace.home),
-  );
+  const wanted = absolutePath(workspace, path, folder);
   const real = wanted === workspace.root ? wanted : await workspace.destination(wanted);
   if (!contains(workspace.root, real)) {
     throw new MusterError("forbidden", `${path} is outside the workspace`, { rule: "workspace" });
@@ -71,14 +108,4 @@ export async function confine(workspace: Workspace, path: string): Promise<strin
     throw new MusterError("forbidden", `${path} belongs to the gateway and is protected`, { rule: "workspace" });
   }
   return real;
-}
-
-export async function findWorkdir(workspace: Workspace, workdir: string): Promise<string> {
-  try {
-    const real = await confine(workspace, workdir);
-    if ((await stat(workspace.onHost(real))).isDirectory()) return real;
-    throw new MusterError("tool_error", `workdir ${workdir} is not a folder`);
-  } catch (error) {
-    throw explain(error, `workdir ${workdir}`);
-  }
 }

@@ -1,8 +1,9 @@
+import { realpathSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname } from "node:path";
-import { fileOperations } from "../files/operations.ts";
-import { findWorkdir, type Workspace } from "../files/workspace.ts";
+import { dirname, resolve } from "node:path";
+import { fileOperations, findWorkdir } from "../files/operations.ts";
+import { absolutePath, type Workspace } from "../files/workspace.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { exec } from "./exec.ts";
 import { destination, type HostOptions, realPaths } from "./workspace.ts";
@@ -24,6 +25,17 @@ async function openWorkspace(options: HostOptions): Promise<Workspace> {
     exec,
     [Symbol.dispose]() {},
   };
+}
+
+/** The absolute name of the folder in which a command with this `workdir` would start. It may be outside the workspace. */
+export function hostWorkdir(root: string, workdir: string): string {
+  const path = absolutePath({ root, home: homedir(), onHost: (each) => each }, workdir);
+  try {
+    // After a link, only the system knows where `..` leads.
+    return path.split("/").includes("..") ? realpathSync.native(path) : resolve(path);
+  } catch {
+    return resolve(path);
+  }
 }
 
 /** File operations are confined to the workspace. Commands start in it, and can reach all that the gateway's user can. */

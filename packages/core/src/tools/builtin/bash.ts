@@ -1,5 +1,5 @@
-import { resolve } from "node:path";
 import { textContent, type ApprovalSubject } from "@muster/protocol";
+import { hostWorkdir } from "@muster/sandbox";
 import { z } from "zod";
 import type { AgentConfig } from "../../kernel/config.ts";
 import { inWorkspace } from "../in-workspace.ts";
@@ -28,7 +28,7 @@ function command(params: Params, agent: AgentConfig): ApprovalSubject {
   return {
     command: String(params.command),
     env: params.env ?? {},
-    workdir: resolve(agent.workspace, params.workdir ?? "."),
+    workdir: hostWorkdir(agent.workspace, params.workdir ?? "."),
   };
 }
 
