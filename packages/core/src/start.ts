@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { preloadModel } from "@muster/runtime";
 import type { Logger } from "pino";
 import { recordConfigChange, recordConfigRefusal } from "./agents/config-changes.ts";
+import { urlSecrets } from "./agents/config/collect-secrets.ts";
 import { type ConfigFileOptions, openConfigFile } from "./agents/config/config-file.ts";
 import { openManagedConfig } from "./agents/managed/source.ts";
 import { modelSources } from "./agents/find.ts";
@@ -15,7 +16,8 @@ import { sha256 } from "./kernel/digest.ts";
 import { logFailure } from "./kernel/failures.ts";
 import { trackLiveRuns } from "./kernel/live-runs.ts";
 import { migrate } from "./kernel/migrate.ts";
-import { createRedactor, type Redactor } from "./kernel/redaction/redactor.ts";
+import { createRedactor } from "./kernel/redaction/redactor.ts";
+import { createSecretMask } from "./kernel/redaction/secret-mask.ts";
 import { Vault } from "./kernel/vault.ts";
 import { ensureMainSessions } from "./sessions/create.ts";
 import { startSandboxes } from "./tools/sandboxes.ts";
@@ -49,11 +51,14 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   await migrateQueue(db);
 
   // A secret that leaves the config is still in old transcripts, so it stays masked.
-  const secrets = new Set([home.adminKey, home.secret]);
-  function adopt(next: Config): Redactor {
+  const secrets = new Set([home.adminKey, home.secret, ...urlSecrets(databaseUrl)]);
+  function adopt(next: Config): Pick<App, "redactor" | "secrets"> {
     for (const warning of next.warnings) log.warn(`Config: ${warning}`);
     for (const secret of next.secrets) secrets.add(secret);
-    return createRedactor({ secrets: [...secrets], patterns: next.redactPatterns });
+    return {
+      redactor: createRedactor({ secrets: [...secrets], patterns: next.redactPatterns }),
+      secrets: createSecretMask([...secrets], home.secret),
+    };
   }
   const applyConfig = (): Promise<unknown> => Promise.all([ensureMainSessions(app), recordConfigChange(app)]);
   const vault = new Vault(home.secret);
@@ -61,12 +66,12 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     env,
     home: home.path,
     onChange(next) {
-      redactor = adopt(next);
+      masks = adopt(next);
       log.info("Config reloaded");
       applyConfig().catch((error: unknown) => logFailure(app, "Could not record the config change", error));
     },
     onError(message) {
-      log.error(`Config change refused; the last good config keeps serving. ${redactor.text(message)}`);
+      log.error(`Config change refused; the last good config keeps serving. ${masks.redactor.text(message)}`);
       recordConfigRefusal(app, message).catch((error: unknown) =>
         logFailure(app, "Could not record the refusal", error),
       );
@@ -76,7 +81,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     ? await openConfigFile({ ...watch, path: configPath })
     : await openManagedConfig({ ...watch, db, bus, vault });
   stack.defer(() => config.close());
-  let redactor = adopt(config.current);
+  let masks = adopt(config.current);
 
   const onStop = new AsyncDisposableStack();
   const app: App = {
@@ -97,7 +102,10 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     restart: options.restart,
     channelAdapter: options.channelAdapter,
     get redactor() {
-      return redactor;
+      return masks.redactor;
+    },
+    get secrets() {
+      return masks.secrets;
     },
   };
   followModelHealth(app);

@@ -5,6 +5,7 @@ import type { ChannelAdapter } from "./channels.ts";
 import type { ConfigSource } from "./config.ts";
 import type { Database } from "./database.ts";
 import type { Redactor } from "./redaction/redactor.ts";
+import type { SecretMask } from "./redaction/secret-mask.ts";
 import type { Vault } from "./vault.ts";
 
 /** One gateway's handles on the world. */
@@ -15,6 +16,7 @@ export interface App {
   readonly bus: Bus;
   readonly config: ConfigSource;
   readonly redactor: Redactor;
+  readonly secrets: SecretMask;
   readonly log: Logger;
   readonly env: Record<string, string | undefined>;
   readonly homePath: string;

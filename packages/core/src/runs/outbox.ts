@@ -29,7 +29,7 @@ export async function accountOf(app: App, reader: Reader, conversationId: string
 /** Returns the ids of its pieces. */
 export async function postText(app: App, tx: Tx, post: Post, text: string): Promise<string[]> {
   const limit = (await accountOf(app, tx, post.conversationId))?.textLimit ?? Infinity;
-  return postPieces(tx, post, splitText(text, limit));
+  return postPieces(tx, post, splitText(app.secrets.text(text), limit));
 }
 
 /** The rest of a reply that has failed or was dismissed is stored as such, so that redelivery sends it whole. */

@@ -1,4 +1,5 @@
 import { isForModel, type Message } from "@muster/protocol";
+import type { App } from "../kernel/context.ts";
 import type { Reader, Tx } from "../kernel/database.ts";
 import { json, sql } from "../kernel/sql.ts";
 import type { MessageRow } from "./history.ts";
@@ -27,6 +28,14 @@ export async function readContext(reader: Reader, key: string): Promise<Context>
     seq && body && isForModel(body.message) ? [{ seq, message: withoutDetails(body.message) }] : [],
   );
   return { summary: rows[0]?.summary ?? null, entries };
+}
+
+/** For a secret that someone pasted, or that was stored before Muster was given it. A provider signs its own messages. */
+export function withoutSecrets({ secrets }: App, { summary, entries }: Context): Context {
+  return {
+    summary: secrets.value(summary),
+    entries: entries.map((entry) => (entry.message.role === "assistant" ? entry : secrets.value(entry))),
+  };
 }
 
 /** A result's structured details are for people and programs. */

@@ -4,6 +4,7 @@ import { headAndTail } from "@muster/sandbox";
 import type { App, SessionActor } from "../kernel/context.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
 import { actorAt, type CallSite, decideAt } from "./call-site.ts";
+import { refuseMasks } from "./masked-sandbox.ts";
 import { TOOLS } from "./registry.ts";
 import type { Outcome, SessionCall, SessionTool } from "./session-tool.ts";
 
@@ -32,6 +33,7 @@ export function admitCall(site: CallSite, name: string, args: unknown): Admitted
   const decision = decideAt(site, tool);
   if (!decision.allowed) throw new MusterError("forbidden", `${decision.reason}.`, { rule: decision.rule });
   const params = parseInput(tool.parameters, args);
+  if ((tool.command ?? tool.input ?? tool.jsonSchema ?? tool.reachesHost) && tool.changes(params)) refuseMasks(params);
   const { sandboxed, leastAsk } = site.rights;
   // For a direct call the key's grant is the approval, unless every command must be asked for.
   const asks = !sandboxed && (site.caller ? leastAsk === "always" : leastAsk !== "off");
@@ -52,17 +54,25 @@ export async function executeCall(
   const { signal, onOutput, task, audit } = execution;
   const { limits } = app.config.current;
   signal.throwIfAborted();
-  const outcome = await tool.execute(params, {
-    site,
-    agent: site.agent,
-    limits,
-    signal,
-    onOutput,
-    audit,
-    direct: site.caller !== null,
-    ctx: { app, actor: actorAt(site, task) },
-  });
-  if ("wait" in outcome || outcome.bounded) return outcome;
+  const unmasked = await tool
+    .execute(params, {
+      site,
+      agent: site.agent,
+      limits,
+      signal,
+      onOutput,
+      audit,
+      direct: site.caller !== null,
+      ctx: { app, actor: actorAt(site, task) },
+    })
+    .catch((error: unknown) => {
+      if (error instanceof MusterError) error.message = app.secrets.text(error.message);
+      throw error;
+    });
+  if ("wait" in unmasked) return unmasked;
+  // Before any cut, which could leave half of a secret.
+  const outcome = app.secrets.value(unmasked);
+  if (outcome.bounded) return outcome;
   const bound = (block: ContentBlock): ContentBlock =>
     block.type === "text" ? { type: "text", text: headAndTail(block.text, limits.toolOutputModelBytes).text } : block;
   return { ...outcome, content: outcome.content.map(bound) };

@@ -4,6 +4,7 @@ import { hostSandbox } from "@muster/sandbox";
 import type { SandboxConfig } from "../kernel/config.ts";
 import { type App, perApp } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
+import { maskedSandbox } from "./masked-sandbox.ts";
 import { claimsOf } from "./sandbox-claims.ts";
 import { containerSandbox, shareAt } from "./sandboxes.ts";
 import type { SessionTool } from "./session-tool.ts";
@@ -71,7 +72,7 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
     );
   }
   const agent = { ...known, sandbox: call.sandbox };
-  const sandbox = containerSandbox(app, agent, call.share, (line) => onOutput("stderr", `${line}\n`));
+  const sandbox = maskedSandbox(app, containerSandbox(app, agent, call.share, (line) => onOutput("stderr", `${line}\n`)));
   const { params, sessionKey } = call;
   return tool.executeHere(params, { app, sessionKey, sandboxed: true, agent, limits, sandbox, signal, onOutput });
 }
@@ -87,7 +88,7 @@ export function inWorkspace<Params>(tool: Tool<Params, PlacedCall>): WorkspaceTo
       const sessionKey = site.session.key;
       const onOutput: OnOutput = (stream, text) => call.onOutput(stream, text);
       if (!site.rights.sandboxed) {
-        const sandbox = hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths });
+        const sandbox = maskedSandbox(app, hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths }));
         return tool.execute(params, { app, sessionKey, sandboxed: false, agent, limits, sandbox, signal, onOutput });
       }
       stateOf(app).tools = site.tools;

@@ -39,7 +39,7 @@ export class BlockStream {
       stripScaffolding(this.#buffer) !== this.#buffer.trim()
     )
       return;
-    const pieces = splitText(this.#buffer, this.#limit);
+    const pieces = splitText(this.#app.secrets.text(this.#buffer), this.#limit);
     this.#buffer = pieces.pop() ?? "";
     if (pieces.length === 0) return;
     this.#began = true;

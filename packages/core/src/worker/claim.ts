@@ -3,7 +3,7 @@ import type { App } from "../kernel/context.ts";
 import type { Tx } from "../kernel/database.ts";
 import { addJob, type TaskRef } from "../kernel/jobs.ts";
 import { sql } from "../kernel/sql.ts";
-import { type Context, readContext } from "../sessions/context.ts";
+import { type Context, readContext, withoutSecrets } from "../sessions/context.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { awaitSlot, startTask } from "../tasks/ledger.ts";
@@ -53,7 +53,7 @@ export function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | 
       const seq = appendMessage(app, tx, sessionKey, message === input.message ? taskId : null, message);
       if (isForModel(message)) context.entries.push({ seq, message });
     }
-    return { task, session, input, context };
+    return { task, session, input, context: withoutSecrets(app, context) };
   });
 }
 

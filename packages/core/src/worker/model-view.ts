@@ -1,7 +1,7 @@
 import type { ModelView, SessionInput } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { readContext } from "../sessions/context.ts";
+import { readContext, withoutSecrets } from "../sessions/context.ts";
 import { withOutsideTools } from "../tools/call-site.ts";
 import { directSite } from "../tools/direct-site.ts";
 import { requestMessages, tokensOf } from "./context-window.ts";
@@ -16,7 +16,7 @@ export async function getModelView(ctx: Ctx, { sessionKey }: SessionInput): Prom
     readContext(ctx.app.db, site.session.key),
   ]);
   const { systemPrompt, tools, thinking, windowTokens } = prompt;
-  const messages = requestMessages(context, prompt.room);
+  const messages = requestMessages(withoutSecrets(ctx.app, context), prompt.room);
   return {
     model: site.model,
     thinking,

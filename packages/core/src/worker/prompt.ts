@@ -56,7 +56,7 @@ export async function promptAt(app: App, site: CallSite, instructions: string | 
       "Another session delegated this task to you. Your last message is its result, so make it complete.",
     instructions,
   ];
-  const systemPrompt = parts.filter(Boolean).join("\n\n");
+  const systemPrompt = app.secrets.text(parts.filter(Boolean).join("\n\n"));
   const tokens = offered.reduce((sum, offer) => sum + offer.tokens, tokensOfText(systemPrompt));
   const windowTokens = described?.contextWindow ?? null;
   return {

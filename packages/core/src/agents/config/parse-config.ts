@@ -94,7 +94,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     ...resolveChannels(file, agents, warn),
     limits: resolveLimits(file, defaults),
     redactPatterns,
-    secrets: collectSecrets([written, file], shared.models.providers, options.env),
+    secrets: collectSecrets(written, file, options.env),
     warnings: [...warnings],
   };
 }

@@ -76,7 +76,8 @@ async function actHere(app: App, call: PageCall, signal: AbortSignal): Promise<P
     const late = "The page did not answer, and was closed.";
     const { png, ...state } = await withinTime(context, { seconds, signal, late }, () => perform(context, call));
     for (const part of ["text", "snapshot"] as const)
-      if (state[part]) state[part] = headAndTail(state[part], Math.floor(toolOutputModelBytes * 0.9)).text;
+      if (state[part])
+        state[part] = headAndTail(app.secrets.text(state[part]), Math.floor(toolOutputModelBytes * 0.9)).text;
     const refused = new Set(proxy.takeFailures().flatMap(({ target, code }) => (code ? [] : [target])));
     const artifacts = png && [await storeArtifact(app, sessionKey, "image/png", png)];
     return { ...state, refused: [...refused], ...(artifacts && { artifacts }) };

@@ -38,7 +38,9 @@ export class ChildTransport implements Transport {
     // An artifact comes as base64, beside text.
     const buffer = new ReadBuffer({ maxBufferSize: this.#app.config.current.limits.artifactBytes * 2 });
     let stderr = "";
-    child.stderr.setEncoding("utf8").on("data", (text: string) => (stderr = (stderr + text).slice(-STDERR_KEPT_CHARS)));
+    child.stderr
+      .setEncoding("utf8")
+      .on("data", (text: string) => (stderr = this.#app.secrets.text(stderr + text).slice(-STDERR_KEPT_CHARS)));
     child.stdout.on("data", (chunk: Buffer) => {
       try {
         buffer.append(chunk);
