@@ -40,7 +40,8 @@ async function seen(tool: string, args: object) {
 const call = (tool: string, parameters: object) => invoke(gateway, { tool, parameters });
 /** Whether there is a mask, and no six characters of the secret. */
 const hides = (text: string, secret = TOKEN) =>
-  MASK.test(text) && !Array.from(secret.slice(5), (_, at) => secret.slice(at, at + 6)).some((part) => text.includes(part));
+  MASK.test(text) &&
+  !Array.from(secret.slice(5), (_, at) => secret.slice(at, at + 6)).some((part) => text.includes(part));
 
 test("a command's output has masks for secrets, and other values as they are", async () => {
   const output = await seen("bash", { command: "env" });

@@ -72,7 +72,10 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
     );
   }
   const agent = { ...known, sandbox: call.sandbox };
-  const sandbox = maskedSandbox(app, containerSandbox(app, agent, call.share, (line) => onOutput("stderr", `${line}\n`)));
+  const sandbox = maskedSandbox(
+    app,
+    containerSandbox(app, agent, call.share, (line) => onOutput("stderr", `${line}\n`)),
+  );
   const { params, sessionKey } = call;
   return tool.executeHere(params, { app, sessionKey, sandboxed: true, agent, limits, sandbox, signal, onOutput });
 }
@@ -88,7 +91,10 @@ export function inWorkspace<Params>(tool: Tool<Params, PlacedCall>): WorkspaceTo
       const sessionKey = site.session.key;
       const onOutput: OnOutput = (stream, text) => call.onOutput(stream, text);
       if (!site.rights.sandboxed) {
-        const sandbox = maskedSandbox(app, hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths }));
+        const sandbox = maskedSandbox(
+          app,
+          hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths }),
+        );
         return tool.execute(params, { app, sessionKey, sandboxed: false, agent, limits, sandbox, signal, onOutput });
       }
       stateOf(app).tools = site.tools;

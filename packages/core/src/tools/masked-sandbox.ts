@@ -32,9 +32,9 @@ function firstMask(data: Buffer): string | undefined {
 export function maskedSandbox(app: App, sandbox: Sandbox): Sandbox {
   const { secrets } = app;
   const update: Sandbox["update"] = (path, maxBytes, change) =>
-    sandbox.update(path, maxBytes, (before) => {
+    sandbox.update(path, maxBytes, async (before) => {
       const covered = new Map<string, string>();
-      const after = change(secrets.bytes(before, covered));
+      const after = await change(secrets.bytes(before, covered));
       if (!firstMask(after)) return after;
       const literal = new Set(before.toString("latin1").match(SECRET_MASKS));
       const restored = after.toString("latin1").replace(SECRET_MASKS, (mask) => {
