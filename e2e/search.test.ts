@@ -113,7 +113,7 @@ test("cannot confirm a secret that became known after it was indexed", async () 
 test("a message with more terms than Postgres can index is still handled, and found", async () => {
   const swelling = Array.from({ length: 6000 }, (_, n) => `ﷺﷺﷺﷺﷺ${n}aB`).join(" ");
   expect((await turn(fleet.client, fleet.newKey(), `narwhal ${swelling}`)).status).toBe("succeeded");
-  expect(await search("narwhal")).toHaveLength(1);
+  await expect.poll(() => search("narwhal"), { timeout: 20_000 }).toHaveLength(1);
 });
 
 test("old matches are found behind thousands of newer messages", async () => {

@@ -1,4 +1,4 @@
-import type { AuditEntry, Page, Task } from "@muster/client";
+import { type AuditEntry, fullPage, type Page, type Task } from "@muster/client";
 import type { Api } from "./connect.ts";
 import { safeJson } from "./safe-text.ts";
 import { shorten } from "./table.ts";
@@ -84,8 +84,8 @@ export class AgentLog {
     const page = { agentId: this.#agentId, limit: Math.max(limit, 1) };
     const open = await this.#unfinished();
     const [tasks, audit] = await Promise.all([
-      this.#api.tasks.list.query(page),
-      this.#withAudit ? this.#api.audit.list.query(page) : { items: [] },
+      fullPage(this.#api.tasks.list, page),
+      this.#withAudit ? fullPage(this.#api.audit.list, page) : { items: [] },
     ]);
     const lines = this.#take([...open, ...tasks.items], audit.items);
     // What lies before these lines was left out on purpose, and must not turn up later as new.

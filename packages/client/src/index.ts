@@ -11,5 +11,6 @@ export {
 export { errorOf, GatewayError } from "./errors.ts";
 export type { InvokeOptions, ToolAnswer, ToolDetails, ToolName, ToolParameters, ToolProgress } from "./invoke.ts";
 export type { CallOptions } from "./link.ts";
+export { fullHistory, fullPage } from "./pages.ts";
 export type { RunEvent } from "./reply.ts";
 export type { Run } from "./send.ts";

@@ -1,10 +1,11 @@
 // The entry of the worker threads that `offLoop` starts. Each thread loads all that this imports.
 import { MusterError } from "@muster/protocol";
 import type { ThreadAnswer, ThreadJob } from "./kernel/off-loop.ts";
-import { viewWith } from "./kernel/redaction/redactor.ts";
+import { redactWith } from "./kernel/redaction/redactor.ts";
+import { excerptWith, termsOfEach } from "./sessions/search/index-message.ts";
 import { toTsvector } from "./sessions/search/terms.ts";
 
-const JOBS: ((...args: never[]) => unknown)[] = [toTsvector, viewWith];
+const JOBS: ((...args: never[]) => unknown)[] = [toTsvector, redactWith, termsOfEach, excerptWith];
 
 export default async function runJob({ name, args }: ThreadJob): Promise<ThreadAnswer> {
   const job = JOBS.find((each) => each.name === name);

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileRedactPattern, linearForm } from "../src/kernel/redaction/custom-pattern.ts";
-import { createRedactor, viewOfAnySize } from "../src/kernel/redaction/redactor.ts";
+import { createRedactor, redactAnySize } from "../src/kernel/redaction/redactor.ts";
 import { MASK, maskFindings, reportMatches } from "../src/kernel/redaction/spans.ts";
 
 const EMAIL = String.raw`[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}`;
@@ -23,7 +23,7 @@ test("a pattern masks what JavaScript's engine finds, whichever engine runs it",
   for (const pattern of [...linear, ...others]) {
     const { text } = withPattern(pattern);
     const native = compileRedactPattern(pattern);
-    fc.assert(
+    void fc.assert(
       fc.property(fc.string({ unit, maxLength: 120, size: "max" }), (each) => {
         expect(text(each)).toBe(maskFindings(each, [(content, report) => reportMatches(native, content, report)]));
       }),
@@ -55,5 +55,8 @@ test("a large view is made in a thread, with the same secrets and patterns", asy
   const redactor = withPattern(EMAIL);
   const value = { text: `${"word ".repeat(60_000)}${SECRET} ann@example.com`, token: "abc" };
   const onLoop = { ...redactor, view: () => expect.unreachable() };
-  expect(await viewOfAnySize(onLoop, value)).toEqual({ text: `${"word ".repeat(60_000)}${MASK} ${MASK}`, token: MASK });
+  expect(await redactAnySize(onLoop, "view", value)).toEqual({
+    text: `${"word ".repeat(60_000)}${MASK} ${MASK}`,
+    token: MASK,
+  });
 });

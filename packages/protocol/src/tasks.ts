@@ -54,6 +54,8 @@ export interface Task {
   /** US dollars. */
   cost: number;
   result: string | null;
+  /** In a list inside another answer, a result of over 10 KB is null. `tasks.get` has it. */
+  resultOmitted?: true;
   /** The result is what the model had said when the task was stopped. */
   partial: boolean;
   error: string | null;

@@ -1,4 +1,4 @@
-import type { Approval, ApprovalSubject } from "@muster/client";
+import { type Approval, type ApprovalSubject, fullPage } from "@muster/client";
 import { Command } from "commander";
 import { answers, listOf, paged, type Paging } from "../command.ts";
 import { safeJson } from "../safe-text.ts";
@@ -20,7 +20,7 @@ export function approvalsCommand(): Command {
   answers(
     paged(listOf(approvals, "those that wait")).option("--all", "the decided ones too"),
     (api, { all, ...paging }: Paging & { all?: boolean }) =>
-      api.approvals.list.query({ status: all ? undefined : "pending", ...paging }),
+      fullPage(api.approvals.list, { status: all ? undefined : ("pending" as const), ...paging }),
     (page) => printTable(page, { status: (approval) => approval.status, ...COLUMNS }),
   );
   answers(

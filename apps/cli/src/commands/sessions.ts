@@ -1,4 +1,4 @@
-import type { History, Message } from "@muster/client";
+import { fullHistory, type History, type Message } from "@muster/client";
 import { Command } from "commander";
 import { answers, listOf, paged, type Paging, wholeNumber } from "../command.ts";
 import { safeJson } from "../safe-text.ts";
@@ -40,7 +40,7 @@ export function sessionsCommand(): Command {
   );
   answers(
     paged(sessions.command("history <key>").description("the latest messages")),
-    (api, sessionKey: string, paging: Paging) => api.sessions.history.query({ sessionKey, ...paging }),
+    (api, sessionKey: string, paging: Paging) => fullHistory(api.sessions.history, { sessionKey, ...paging }),
     printHistory,
   );
   answers(

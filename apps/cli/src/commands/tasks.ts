@@ -1,4 +1,4 @@
-import type { Task, TaskKind, TaskStatus } from "@muster/client";
+import { fullPage, type Task, type TaskKind, type TaskStatus } from "@muster/client";
 import { Command } from "commander";
 import { answers, listOf, paged, type Paging, wholeNumber, withJson } from "../command.ts";
 import { withGateway } from "../connect.ts";
@@ -18,7 +18,7 @@ export function tasksCommand(): Command {
       .option("--agent <id>", "only this agent's")
       .option("--session <key>", "only this session's"),
     (api, { agent, session, ...rest }: Filter) =>
-      api.tasks.list.query({ agentId: agent, sessionKey: session, ...rest }),
+      fullPage(api.tasks.list, { agentId: agent, sessionKey: session, ...rest }),
     (page) =>
       printTable(page, {
         id: (task) => task.id,

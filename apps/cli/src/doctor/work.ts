@@ -1,4 +1,4 @@
-import type { Agent, SessionStatus, Task } from "@muster/client";
+import { type Agent, fullPage, type SessionStatus, type Task } from "@muster/client";
 import type { Api } from "../connect.ts";
 import { failed, type Finding, passed, warned } from "./finding.ts";
 
@@ -12,7 +12,7 @@ const LARGE_TOKENS = 100_000;
 export async function checkWork(api: Api, { id: agentId }: Agent): Promise<Finding[]> {
   const [sessions, tasks] = await Promise.all([
     api.sessions.list.query({ agentId, limit: LATEST_SESSIONS }),
-    api.tasks.list.query({ agentId, limit: LATEST_TASKS }),
+    fullPage(api.tasks.list, { agentId, limit: LATEST_TASKS }),
   ]);
   const statuses = await Promise.all(sessions.items.map(({ sessionKey }) => api.sessions.status.query({ sessionKey })));
   const runs = tasks.items.filter(({ kind }) => kind !== "tool");

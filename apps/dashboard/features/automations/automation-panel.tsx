@@ -37,7 +37,9 @@ function FiringTime({ firing: { dueAt, lastDueAt, manual, reason, task } }: { fi
         when
       )}
       <p className={task ? "truncate text-xs text-muted" : "text-xs text-muted"}>
-        {reason ?? task?.error ?? task?.result}
+        {reason ??
+          task?.error ??
+          (task?.resultOmitted ? "The result is long. Open the task to read it." : task?.result)}
       </p>
     </>
   );

@@ -1,4 +1,4 @@
-import { errorOf } from "@muster/client";
+import { errorOf, fullHistory } from "@muster/client";
 import type { History, SessionStatus } from "@muster/protocol";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { EyeOff, MessagesSquare } from "lucide-react";
@@ -28,7 +28,7 @@ export function Chat({ status }: { status: SessionStatus }): ReactNode {
     ...BY_CURSOR,
     queryKey: ["transcript", sessionKey, reading],
     queryFn: ({ pageParam }): Promise<History> =>
-      api.sessions.history.query({ sessionKey, limit: PAGE_SIZE, cursor: pageParam }),
+      fullHistory(api.sessions.history, { sessionKey, limit: PAGE_SIZE, cursor: pageParam }),
     initialPageParam: null as string | null,
     // A second read would hold messages that the events have already brought.
     staleTime: "static",

@@ -1,5 +1,6 @@
 import { type Grant, MusterError, type Permission, PERMISSIONS, roleMay } from "@muster/protocol";
 import type { Actor, Ctx, KeyActor } from "../kernel/context.ts";
+import { redactAnySize } from "../kernel/redaction/redactor.ts";
 
 /**
  * Checks the actor's role. A session has none: it gets here only through a tool that policy allowed, and is held to
@@ -63,6 +64,7 @@ export function seesRaw(actor: Actor): boolean {
   return actor.kind === "system" || (actor.kind === "key" && roleMay(actor.grant.role, "operate"));
 }
 
-export function viewFor<T>({ app, actor }: Ctx, value: T): T {
-  return seesRaw(actor) ? value : app.redactor.view(value);
+/** Give it a whole page at once: small parts are redacted on the event loop, however many there are. */
+export async function viewFor<T>({ app, actor }: Ctx, value: T): Promise<T> {
+  return seesRaw(actor) ? value : redactAnySize(app.redactor, "view", value);
 }

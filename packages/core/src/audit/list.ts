@@ -1,7 +1,7 @@
 import type { AuditEntry, AuditFilter, ListAuditInput, Page } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { everyPage, toPage } from "../kernel/paging.ts";
+import { everyPage, toPage, withinPageBytes } from "../kernel/paging.ts";
 import { allOf, equals, sql, type Sql } from "../kernel/sql.ts";
 import { recordAudit } from "./record.ts";
 
@@ -20,10 +20,11 @@ export async function listAudit(ctx: Ctx, input: ListAuditInput): Promise<Page<A
     input.until && until(new Date(input.until)),
     input.cursor && sql`a.id < ${input.cursor}`,
   );
-  const rows = await ctx.app.db.list<AuditEntry>(sql`
+  const newest = sql`
     SELECT id::text, at, actor_kind AS "actorKind", actor, key_id AS "keyId", action, target, outcome, reason,
       agent_id AS "agentId", session_key AS "sessionKey", task_id AS "taskId", arguments
-    FROM audit_entries a WHERE ${filter} ORDER BY a.id DESC LIMIT ${input.limit + 1}`);
+    FROM audit_entries a WHERE ${filter} ORDER BY a.id DESC LIMIT ${input.limit + 1}`;
+  const rows = await ctx.app.db.list<AuditEntry>(withinPageBytes(newest, "arguments"));
   return toPage(
     rows,
     input.limit,

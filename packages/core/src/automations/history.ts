@@ -3,7 +3,7 @@ import type { Ctx } from "../kernel/context.ts";
 import type { Writer } from "../kernel/database.ts";
 import { sql, type Sql } from "../kernel/sql.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
-import { selectTasks, toTask } from "../tasks/records.ts";
+import { selectListedTasks, toTask } from "../tasks/records.ts";
 import type { Span } from "./schedule.ts";
 
 type Entry = { outcome: "started"; taskId: string; manual: boolean } | { outcome: Passed; reason: string };
@@ -30,7 +30,10 @@ export async function selectFirings(ctx: Ctx, rest: Sql): Promise<Firing[]> {
     SELECT f.id::text, f.automation_id AS "automationId", f.outcome, f.reason, f.manual, f.due_at AS "dueAt",
       f.last_due_at AS "lastDueAt", f.task_id AS "taskId"
     FROM automation_firings f WHERE ${rest}`);
-  const tasks = await selectTasks(db, sql`t.id = ANY(${rows.map((row) => row.taskId)}) AND ${taskVisibleTo(ctx)}`);
+  const tasks = await selectListedTasks(
+    db,
+    sql`t.id = ANY(${rows.map((row) => row.taskId)}) AND ${taskVisibleTo(ctx)}`,
+  );
   const byId = new Map<string | null, Firing["task"]>(tasks.map((task) => [task.id, toTask(task)]));
   return rows.map(({ taskId, ...row }) => ({ ...row, task: byId.get(taskId) ?? null }));
 }

@@ -23,7 +23,7 @@ import { upcomingTimes } from "./schedule.ts";
 export async function getAutomation(ctx: Ctx, { id }: { id: string }): Promise<Automation> {
   authorizeKey(ctx, "read");
   const row = await requireAutomation(ctx, ctx.app.db, id);
-  return automationView(ctx, row, await lastFirings(ctx, [row]));
+  return viewFor(ctx, automationView(ctx, row, await lastFirings(ctx, [row])));
 }
 
 /** Newest first. */
@@ -33,12 +33,13 @@ export async function listAutomations(ctx: Ctx, input: ListAutomationsInput): Pr
   const filter = allOf(automationVisibleTo(ctx), equals("a.agent_id", agentId), cursor && sql`a.position < ${cursor}`);
   const rows = await selectAutomations(ctx.app.db, sql`${filter} ORDER BY a.position DESC LIMIT ${limit + 1}`);
   const firings = await lastFirings(ctx, rows);
-  return toPage(
+  const page = toPage(
     rows,
     limit,
     (row) => automationView(ctx, row, firings),
     (row) => row.position,
   );
+  return { ...page, items: await viewFor(ctx, page.items) };
 }
 
 /** Newest first. */
@@ -47,12 +48,13 @@ export async function listFirings(ctx: Ctx, { id, cursor, limit }: ListFiringsIn
   await requireAutomation(ctx, ctx.app.db, id);
   const filter = allOf(equals("f.automation_id", id), cursor && sql`f.id < ${cursor}`);
   const firings = await selectFirings(ctx, sql`${filter} ORDER BY f.id DESC LIMIT ${limit + 1}`);
-  return toPage(
+  const page = toPage(
     firings,
     limit,
-    (firing) => viewFor(ctx, firing),
+    (firing) => firing,
     (firing) => firing.id,
   );
+  return { ...page, items: await viewFor(ctx, page.items) };
 }
 
 /** The times at which a schedule would fire if it were saved now. */
@@ -75,11 +77,11 @@ function automationView(ctx: Ctx, row: AutomationRow, firings: Map<string, Firin
   const { position: _position, keyLapse: _keyLapse, rights: _rights, lastTaskId: _lastTaskId, paused, ...shown } = row;
   const isOver = !paused && !row.nextAt && !row.stoppedReason;
   const stoppedReason = isOver ? null : (obstacleTo(ctx.app, row) ?? row.stoppedReason);
-  return viewFor(ctx, {
+  return {
     ...shown,
     state: isOver ? "finished" : stoppedReason ? "stopped" : paused ? "paused" : "active",
     stoppedReason,
     nextAt: stoppedReason ? null : row.nextAt,
     lastFiring: firings.get(row.id) ?? null,
-  });
+  };
 }

@@ -7,7 +7,7 @@ import { readCanvas, type StoredCanvas } from "./store.ts";
 export async function getCanvas(ctx: Ctx, { sessionKey }: SessionInput): Promise<Canvas> {
   authorize(ctx, "read");
   const canvas = await readCanvas(ctx, sessionKey);
-  return { ...viewFor(ctx, canvas), ...toChange(canvas), redacted: !seesRaw(ctx.actor) };
+  return { ...(await viewFor(ctx, canvas)), ...toChange(canvas), redacted: !seesRaw(ctx.actor) };
 }
 
 /** The present state, and then each new one. A slow subscriber skips to the latest. */

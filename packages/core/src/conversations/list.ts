@@ -31,16 +31,17 @@ export async function listConversations(
     input.query && sql`strpos(lower(c.peer_id || ' ' || coalesce(c.label, '')), lower(${input.query})) > 0`,
     id && sql`(c.last_active_at, c.id) < (${new Date(Number(time))}, ${id})`,
   );
-  const page = sql`
+  const newest = sql`
     SELECT ${CONVERSATION_VIEW} FROM conversations c WHERE ${filter}
     ORDER BY c.last_active_at DESC, c.id DESC LIMIT ${input.limit + 1}`;
-  const rows = await ctx.app.db.list<Conversation>(page, { rider });
-  return toPage(
+  const rows = await ctx.app.db.list<Conversation>(newest, { rider });
+  const page = toPage(
     rows,
     input.limit,
-    (row) => viewFor(ctx, row),
+    (row) => row,
     (row) => `${Date.parse(row.lastActive)} ${row.conversationRef}`,
   );
+  return { ...page, items: await viewFor(ctx, page.items) };
 }
 
 /** For admins, since it lets an agent write to an address that never wrote to it. */

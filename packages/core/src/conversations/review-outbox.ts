@@ -3,7 +3,7 @@ import { authorizeKey, viewFor } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
-import { toPage } from "../kernel/paging.ts";
+import { toPage, withinPageBytes } from "../kernel/paging.ts";
 import { allOf, equals, raw, sql, type Sql } from "../kernel/sql.ts";
 import { dismissDelivery, redeliverTask } from "../runs/review.ts";
 import { reachableBy } from "./records.ts";
@@ -15,13 +15,14 @@ const COLUMNS = raw(`o.id, o.position, o.is_reply AS "isReply", o.conversation_i
   CASE WHEN o.status = 'pending' AND o.sender_gateway_id IS NULL THEN o.next_try_at END AS "nextTryAt"`);
 
 function select(ctx: Ctx, filter: Sql, limit: number): Promise<Row[]> {
-  return ctx.app.db.list<Row>(sql`
+  const newest = sql`
     SELECT ${COLUMNS} FROM outbox o JOIN conversations c ON c.id = o.conversation_id
-    WHERE ${reachableBy(ctx)} AND ${filter} ORDER BY o.position DESC LIMIT ${limit}`);
+    WHERE ${reachableBy(ctx)} AND ${filter} ORDER BY o.position DESC LIMIT ${limit}`;
+  return ctx.app.db.list<Row>(withinPageBytes(newest, "text"));
 }
 
-function toView(ctx: Ctx, { position: _position, isReply: _isReply, ...message }: Row): OutboxMessage {
-  return viewFor(ctx, message);
+function toMessage({ position: _position, isReply: _isReply, ...message }: Row): OutboxMessage {
+  return message;
 }
 
 /** Newest first. */
@@ -34,12 +35,8 @@ export async function listOutbox(ctx: Ctx, input: ListOutboxInput): Promise<Page
     input.cursor && sql`o.position < ${input.cursor}`,
   );
   const rows = await select(ctx, filter, input.limit + 1);
-  return toPage(
-    rows,
-    input.limit,
-    (row) => toView(ctx, row),
-    (row) => row.position,
-  );
+  const page = toPage(rows, input.limit, toMessage, (row) => row.position);
+  return { ...page, items: await viewFor(ctx, page.items) };
 }
 
 export function redeliverMessage(ctx: Ctx, { id }: { id: string }): Promise<OutboxMessage> {
@@ -71,5 +68,5 @@ async function redirect(ctx: Ctx, id: string, status: "pending" | "dismissed"): 
       tx.publish({ topic: "changed", key: "conversations" });
     });
   }
-  return toView(ctx, await read());
+  return viewFor(ctx, toMessage(await read()));
 }

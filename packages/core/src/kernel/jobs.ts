@@ -20,6 +20,8 @@ export interface JobPayloads {
   send: { conversationId: string };
   /** An automation is due. */
   fire: { automationId: string; dueAt: string };
+  /** Make a stretch of a session's messages searchable. */
+  index: { sessionKey: string; after: number; through: number };
   expireApproval: { approvalId: string; sessionKey: string };
 }
 

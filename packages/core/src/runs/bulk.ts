@@ -4,7 +4,7 @@ import { recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
 import { raw, type Sql } from "../kernel/sql.ts";
-import { findTasks } from "../tasks/read.ts";
+import { newestTasks } from "../tasks/read.ts";
 import { cancelTask } from "./cancel.ts";
 import { retryTask } from "./review.ts";
 
@@ -44,7 +44,8 @@ export function retryTasks(ctx: Ctx, input: BulkInput): Promise<BulkResult> {
 async function applyToAll(ctx: Ctx, input: BulkInput, action: Action): Promise<BulkResult> {
   authorizeKey(ctx, "operate");
   const { filter, limit, cursor, dryRun } = input;
-  const rows = await findTasks(ctx, { ...filter, limit, cursor }, action.appliesTo);
+  const newest = await newestTasks(ctx, raw("t.id, t.position"), { ...filter, limit, cursor }, action.appliesTo);
+  const rows = await ctx.app.db.query<{ id: string; position: number }>(newest);
   const { items: ids, nextCursor } = toPage(
     rows,
     limit,

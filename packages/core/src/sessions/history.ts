@@ -11,9 +11,9 @@ import {
 import { authorize, seesRaw, viewFor } from "../access/authorize.ts";
 import { recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import type { Reader } from "../kernel/database.ts";
-import { toPage } from "../kernel/paging.ts";
+import { toPage, withinPageBytes } from "../kernel/paging.ts";
 import { sql } from "../kernel/sql.ts";
+import { everyEvent } from "./events.ts";
 import { requireSession } from "./find.ts";
 
 export interface MessageRow {
@@ -30,10 +30,11 @@ export async function getHistory(ctx: Ctx, { sessionKey, limit, cursor }: Histor
   authorize(ctx, "read");
   const { lastSeq, resetSeq } = await requireSession(ctx, sessionKey, "content");
   const before = Math.min(Number(cursor ?? Infinity), lastSeq + 1);
-  const rows = await ctx.app.db.query<MessageRow>(sql`
+  const newest = sql`
     SELECT seq, at, body FROM session_events
     WHERE session_key = ${sessionKey} AND type = 'message' AND seq > ${resetSeq} AND seq < ${before}
-    ORDER BY seq DESC LIMIT ${limit + 1}`);
+    ORDER BY seq DESC LIMIT ${limit + 1}`;
+  const rows = await ctx.app.db.query<MessageRow>(withinPageBytes(newest, "body"));
   const { items, nextCursor } = toPage(rows, limit, toTranscriptItem, (row) => row.seq);
   const compactions = await ctx.app.db.query<{
     seq: number;
@@ -43,11 +44,11 @@ export async function getHistory(ctx: Ctx, { sessionKey, limit, cursor }: Histor
     SELECT seq, at, body FROM session_events
     WHERE session_key = ${sessionKey} AND type = 'compaction' AND seq > ${nextCursor ?? resetSeq} AND seq < ${before} ORDER BY seq`);
   return {
-    compactions: viewFor(
+    compactions: await viewFor(
       ctx,
       compactions.map(({ body, ...event }) => ({ ...body, ...event })),
     ),
-    items: viewFor(ctx, items.toReversed()),
+    items: await viewFor(ctx, items.toReversed()),
     nextCursor,
     lastEventId: String(lastSeq),
     redacted: !seesRaw(ctx.actor),
@@ -66,19 +67,10 @@ export async function getOutput(ctx: Ctx, { sessionKey, messageId }: OutputInput
   return viewFor(ctx, { details: row.full ?? row.body.message.details });
 }
 
-export async function readEvents(reader: Reader, key: string, after: number, limit: number): Promise<DurableEvent[]> {
-  const rows = await reader.query<{ seq: number; at: string; body: EventBody }>(sql`
-    SELECT seq, at, body FROM session_events WHERE session_key = ${key} AND seq > ${after} ORDER BY seq LIMIT ${limit}`);
-  return rows.map(({ seq, at, body }) => ({ ...body, seq, at }));
-}
-
 /** Every stored event, raw, from before any reset too. */
 export async function exportSession(ctx: Ctx, { sessionKey }: SessionInput): Promise<AsyncIterable<DurableEvent[]>> {
   authorize(ctx, "administer");
   const session = await requireSession(ctx, sessionKey, "content");
   await recordAudit(ctx, { action: "session.export", target: sessionKey, session });
-  return (async function* pages(): AsyncGenerator<DurableEvent[]> {
-    for (let after = 0; after < session.lastSeq; after += 100)
-      yield await readEvents(ctx.app.db, sessionKey, after, 100);
-  })();
+  return everyEvent(ctx.app.db, sessionKey, 0);
 }

@@ -1,17 +1,22 @@
-import type { EventBody, Message, ToolResultMessage } from "@muster/protocol";
+import { type EventBody, type Message, textOf, type ToolResultMessage } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import type { Tx } from "../kernel/database.ts";
+import { addJob } from "../kernel/jobs.ts";
 import { json, sql, type Sql } from "../kernel/sql.ts";
 import { SESSION_ROW, type SessionRow } from "./records.ts";
-import { termsOf } from "./search/index-message.ts";
+import { QUICK_TERMS_CHARS, termsOf } from "./search/index-message.ts";
 import { PLACE_TERMS } from "./search/places.ts";
 
 const INLINE_DETAILS_BYTES = 32_000;
+/** To index a message of any length takes as long as this many characters. */
+const MESSAGE_CHARS = 50;
 
 /** A locked session, and the events that the transaction has for it. They are stored together, at its commit. */
 interface Journal {
   session: SessionRow;
   entries: { seq: number; body: EventBody; at: string; fullDetails: string | null; terms: string | null }[];
+  /** How much more text may be indexed in this transaction. A job indexes the rest, after the commit. */
+  indexRoom: number;
 }
 
 const lockedIn = new WeakMap<Tx, Map<string, Journal>>();
@@ -31,7 +36,7 @@ export async function tryLockSession(tx: Tx, key: string, condition: Sql): Promi
   const locked = lockedIn.get(tx) ?? new Map<string, Journal>();
   const earlier = locked.get(key);
   if (earlier) return earlier.session;
-  const journal = { session: row, entries: [] };
+  const journal = { session: row, entries: [], indexRoom: QUICK_TERMS_CHARS };
   lockedIn.set(tx, locked.set(key, journal));
   tx.beforeCommit(() => store(tx, journal));
   return row;
@@ -59,8 +64,18 @@ export function appendEvent(
 
 export function appendMessage(app: App, tx: Tx, key: string, taskId: string | null, whole: Message): number {
   const [message, fullDetails] = whole.role === "toolResult" ? splitDetails(whole) : [whole, null];
-  const terms = lockedSession(tx, key).incognito ? null : termsOf(app, message);
+  const terms = termsNow(app, tx, journalOf(tx, key), message);
   return appendEvent(tx, key, { type: "message", taskId, message }, fullDetails, terms);
+}
+
+function termsNow(app: App, tx: Tx, journal: Journal, message: Message): string | null {
+  const { session } = journal;
+  if (session.incognito || journal.indexRoom < 0) return null;
+  journal.indexRoom -= textOf(message.content).length + MESSAGE_CHARS;
+  if (journal.indexRoom >= 0) return termsOf(app.redactor, message);
+  const after = session.lastSeq;
+  tx.beforeCommit(() => addJob(tx, "index", { sessionKey: session.key, after, through: session.lastSeq }));
+  return null;
 }
 
 function journalOf(tx: Tx, key: string): Journal {

@@ -1,5 +1,5 @@
 import { type ListSessionsInput, MusterError, type Page, type Session } from "@muster/protocol";
-import { authorize, viewFor } from "../access/authorize.ts";
+import { authorize, seesRaw } from "../access/authorize.ts";
 import { narrowerScope } from "../access/rights.ts";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
@@ -81,9 +81,9 @@ function withinTree({ key, ancestors }: SessionRow, archived: boolean, filter: S
 }
 
 /** Only what someone typed can hold a secret, and redacting every field would take longer than the query. */
-function rowFor<Row extends SessionBrief & Partial<Session>>(ctx: Ctx, row: Row): Row {
+function rowFor<Row extends SessionBrief & Partial<Session>>({ app, actor }: Ctx, row: Row): Row {
   const typed = [row.sessionKey, row.parentSessionKey, row.label, row.ownerId, row.model];
-  return viewFor(ctx, typed) === typed ? row : viewFor(ctx, row);
+  return seesRaw(actor) || app.redactor.view(typed) === typed ? row : app.redactor.view(row);
 }
 
 function hasNoListedParent(ctx: Ctx, archived: boolean): Sql {

@@ -1,8 +1,11 @@
+import { setImmediate } from "node:timers/promises";
 import { type Message, textOf, toolCallsOf } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import { authorize } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
+import { everyPage, toPage, withinPageBytes } from "../kernel/paging.ts";
 import { IMAGE_OMITTED } from "../kernel/redaction/images.ts";
+import { redactAnySize } from "../kernel/redaction/redactor.ts";
 import { empty, sql } from "../kernel/sql.ts";
 import { requireSession } from "./find.ts";
 import type { MessageRow } from "./history.ts";
@@ -56,7 +59,9 @@ export async function getSharedHistory(ctx: Ctx, input: SharedHistoryInput): Pro
   let room = historyBytes - 500;
   let taken = 0;
   for await (const { seq, at, body } of rows) {
-    const { text, redacted } = redactedText(ctx, body.message, includeTools);
+    const { text, redacted } = await redactedText(ctx, body.message, includeTools);
+    // A page of messages that are each quick to redact is not.
+    if (text.length > historyBlockChars) await setImmediate();
     if (!text) {
       taken++;
       continue;
@@ -87,22 +92,31 @@ export async function getSharedHistory(ctx: Ctx, input: SharedHistoryInput): Pro
 
 /** Read a page at a time, so that a few long messages that fill the view are all that is held in memory. */
 async function* newestFirst({ app }: Ctx, input: SharedHistoryInput, resetSeq: number): AsyncGenerator<MessageRow> {
-  let before: number | undefined;
-  do {
-    const page: MessageRow[] = await app.db.query<MessageRow>(sql`
+  const pages = everyPage(async (before) => {
+    const newest = sql`
       SELECT seq, at, body FROM session_events
       WHERE session_key = ${input.sessionKey} AND type = 'message' AND seq > ${resetSeq}
         ${input.includeTools ? empty : sql`AND role <> 'toolResult'`} ${before ? sql`AND seq < ${before}` : empty}
-      ORDER BY seq DESC LIMIT ${PAGE} OFFSET ${before ? 0 : input.offset}`);
-    yield* page;
-    before = page[PAGE - 1]?.seq;
-  } while (before);
+      ORDER BY seq DESC LIMIT ${PAGE + 1} OFFSET ${before ? 0 : input.offset}`;
+    const rows = await app.db.query<MessageRow>(withinPageBytes(newest, "body"));
+    return toPage(
+      rows,
+      PAGE,
+      (row) => row,
+      (row) => row.seq,
+    );
+  });
+  for await (const page of pages) yield* page;
 }
 
-function redactedText({ app }: Ctx, message: Message, includeTools: boolean): { text: string; redacted: boolean } {
+async function redactedText(
+  { app }: Ctx,
+  message: Message,
+  includeTools: boolean,
+): Promise<{ text: string; redacted: boolean }> {
   const said = message.role === "assistant" ? stripScaffolding(textOf(message.content)) : textOf(message.content);
   const parts = { said, calls: includeTools && message.role === "assistant" ? toolCallsOf(message) : [] };
-  const safe = app.redactor.value(parts);
+  const safe = await redactAnySize(app.redactor, "value", parts);
   const calls = safe.calls.map((call) => `[called ${call.name} ${JSON.stringify(call.arguments)}]`);
   const images = message.content.filter((block) => block.type === "image").map(() => IMAGE_OMITTED);
   return { text: [safe.said, ...images, ...calls].filter(Boolean).join("\n"), redacted: safe !== parts };

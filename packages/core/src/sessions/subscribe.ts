@@ -2,8 +2,8 @@ import { type DurableEvent, endsLiveText, type EventsInput, MusterError, type Se
 import { authorize, mayUseAgent, seesRaw, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
+import { readEvents } from "./events.ts";
 import { findSession, noSuchSession } from "./find.ts";
-import { readEvents } from "./history.ts";
 import type { SessionRow } from "./records.ts";
 import { agentNamedBy, isGeneratedKey } from "./session-keys.ts";
 
@@ -15,7 +15,9 @@ export interface PositionedEvent {
 
 /** A subscriber that falls this far behind loses its backlog, and catches up from the database. */
 const MAX_BACKLOG = 64;
-const REPLAY_PAGE = 50;
+
+/** Every subscriber is handed the same object, so a live event is redacted once however many watch. */
+const liveViews = new WeakMap<DurableEvent, Promise<DurableEvent>>();
 
 /** Listens, replays from the cursor, and then follows: each durable event once and in order, with the deltas between. */
 export async function* subscribeToSession(
@@ -52,7 +54,7 @@ export async function* subscribeToSession(
   const advance = (event: DurableEvent): PositionedEvent => {
     cursor = event.seq;
     if (endsLiveText(event)) floor = event.seq;
-    return { id: String(cursor), event: viewFor(ctx, event) };
+    return { id: String(cursor), event };
   };
   // The text so far stands in for every delta that came meanwhile.
   const catchUpLive = (): void => {
@@ -64,16 +66,16 @@ export async function* subscribeToSession(
   while (!signal.aborted) {
     if (stale) {
       stale = false;
-      const page = await readEvents(app.db, sessionKey, cursor, REPLAY_PAGE);
-      for (const event of page) yield advance(event);
-      stale ||= page.length === REPLAY_PAGE;
+      const page = await readEvents(app.db, sessionKey, cursor);
+      for (const event of await viewFor(ctx, page.items)) yield advance(event);
+      stale ||= page.nextCursor !== null;
       catchUpLive();
       continue;
     }
     const event = backlog.shift();
     if (!event) await wakeup.next();
     else if (isDurable(event)) {
-      if (event.seq === cursor + 1) yield advance(event);
+      if (event.seq === cursor + 1) yield advance(streams ? event : await liveView(ctx, event));
       else if (event.seq > cursor) markStale();
     } else {
       const after = (event.type === "delta" ? event.after : event.live?.after) ?? floor;
@@ -98,6 +100,12 @@ async function awaitSession(ctx: Ctx, key: string, wakeup: Wakeup, signal: Abort
     await wakeup.next();
   }
   return null;
+}
+
+function liveView(ctx: Ctx, event: DurableEvent): Promise<DurableEvent> {
+  const view = liveViews.get(event) ?? viewFor(ctx, event);
+  liveViews.set(event, view);
+  return view;
 }
 
 function isDurable(event: SessionEvent): event is DurableEvent {

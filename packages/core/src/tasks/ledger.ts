@@ -51,7 +51,7 @@ export interface Ending {
 /** Returns nothing if the idempotency key has been used. A run becomes its session's head if there is none. */
 export async function insertTask(app: App, tx: Tx, task: NewTask): Promise<TaskRow | undefined> {
   const { session, rights, work, deliverTo, idempotency } = task;
-  const title = session.incognito ? "" : app.redactor.text(task.title).trim().slice(0, 200).toWellFormed();
+  const title = session.incognito ? "" : app.redactor.brief(task.title).trim().slice(0, 200).toWellFormed();
   const workColumns =
     "input" in work
       ? sql`'queued', ${json(work.input)}, ${work.inputWritten ?? false},

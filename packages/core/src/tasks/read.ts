@@ -10,12 +10,12 @@ import {
 } from "@muster/protocol";
 import { agentLimit, authorize, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { toPage } from "../kernel/paging.ts";
+import { toPage, withinPageBytes } from "../kernel/paging.ts";
 import { allOf, equals, join, raw, sql, type Sql } from "../kernel/sql.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
 import { inTreesOf, visibilityRules, visibleTo } from "../sessions/visibility.ts";
 import { filterBranches } from "./filter.ts";
-import { selectTasks, TASK_ROW, type TaskRow, toTask } from "./records.ts";
+import { selectListedTasks, selectTasks, TASK_ROW, type TaskRow, toTask } from "./records.ts";
 
 /** A task is seen by those who see the session that it runs in. It holds no text of an incognito session. */
 export function taskVisibleTo(ctx: Ctx): Sql {
@@ -30,7 +30,7 @@ export async function requireTask(ctx: Ctx, id: string): Promise<TaskRow> {
   return task;
 }
 
-export function taskViewFor(ctx: Ctx, row: TaskRow): Task {
+export function taskViewFor(ctx: Ctx, row: TaskRow): Promise<Task> {
   return viewFor(ctx, toTask(row));
 }
 
@@ -42,17 +42,14 @@ export async function getTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
 /** Newest first. */
 export async function listTasks(ctx: Ctx, input: ListTasksInput, also?: Sql): Promise<Page<Task>> {
   authorize(ctx, "read");
-  const rows = await findTasks(ctx, input, also);
-  return toPage(
-    rows,
-    input.limit,
-    (row) => taskViewFor(ctx, row),
-    (row) => row.position,
-  );
+  const newest = await newestTasks(ctx, TASK_ROW, input, also);
+  const rows = await ctx.app.db.list<TaskRow>(withinPageBytes(newest, "result", "error", "openCalls"));
+  const page = toPage(rows, input.limit, toTask, (row) => row.position);
+  return { ...page, items: await viewFor(ctx, page.items) };
 }
 
-/** Newest first, with one row more than the limit if there is one. */
-export async function findTasks(ctx: Ctx, input: ListTasksInput, also?: Sql): Promise<TaskRow[]> {
+/** The query for `columns` of `tasks t`: newest first, with one row more than the limit if there is one. */
+export async function newestTasks(ctx: Ctx, columns: Sql, input: ListTasksInput, also?: Sql): Promise<Sql> {
   const { db } = ctx.app;
   const [onlyAgent, ...otherAgents] = agentLimit(ctx.actor) ?? [];
   const common = allOf(
@@ -69,7 +66,7 @@ export async function findTasks(ctx: Ctx, input: ListTasksInput, also?: Sql): Pr
   const branches = (await filterBranches(db, input)).map(
     (branch) => sql`(SELECT t.* FROM tasks t WHERE ${branch} AND ${common} ${newest})`,
   );
-  return db.list<TaskRow>(sql`SELECT ${TASK_ROW} FROM (${join(branches, " UNION ALL ")}) t ${newest}`);
+  return sql`SELECT ${columns} FROM (${join(branches, " UNION ALL ")}) t ${newest}`;
 }
 
 /** The tasks that a session asked other sessions to do. */
@@ -88,7 +85,10 @@ export async function getTaskDetail(ctx: Ctx, { id }: { id: string }): Promise<T
   const orm = await ctx.app.db.orm();
   const [attempts, children] = await Promise.all([
     orm.taskAttempt.findMany({ where: { taskId: id }, orderBy: { number: "asc" } }),
-    selectTasks(ctx.app.db, sql`t.parent_task_id = ${id} AND ${taskVisibleTo(ctx)} ORDER BY t.position LIMIT 200`),
+    selectListedTasks(
+      ctx.app.db,
+      sql`t.parent_task_id = ${id} AND ${taskVisibleTo(ctx)} ORDER BY t.position LIMIT 200`,
+    ),
   ]);
   return {
     task,
@@ -99,7 +99,7 @@ export async function getTaskDetail(ctx: Ctx, { id }: { id: string }): Promise<T
       endedAt: endedAt?.toISOString() ?? null,
       outcome: outcome as TaskAttempt["outcome"],
     })),
-    children: children.map((child) => taskViewFor(ctx, child)),
+    children: await viewFor(ctx, children.map(toTask)),
   };
 }
 

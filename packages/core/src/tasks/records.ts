@@ -62,8 +62,7 @@ export interface TaskRow extends Omit<
   timeoutSeconds: number | null;
 }
 
-/** Selects a `TaskRow` from `tasks t`. */
-export const TASK_ROW = raw(`t.id, t.position, t.kind, t.status, t.delivery_status AS "deliveryStatus",
+const SMALL_COLUMNS = `t.id, t.position, t.kind, t.status, t.delivery_status AS "deliveryStatus",
   t.delivery_error AS "deliveryError", t.agent_id AS "agentId", t.session_key AS "sessionKey",
   t.requester_session_key AS "requesterSessionKey", t.parent_task_id AS "parentTaskId",
   t.conversation_id AS "conversationId", t.retried_as AS "retriedAs",
@@ -71,11 +70,21 @@ export const TASK_ROW = raw(`t.id, t.position, t.kind, t.status, t.delivery_stat
   t.config_revision AS "configRevision",
   t.asker_task_id AS "askerTaskId", t.key_id AS "keyId", t.rights, t.hops, t.wake_ups AS "wakeUps", t.title, t.head,
   t.gateway_id AS "gatewayId", t.lease, t.attempts, t.deaths, t.input_written AS "inputWritten",
-  t.open_calls AS "openCalls", t.answered_calls AS "answeredCalls", t.model_calls AS "modelCalls", t.parked,
+  t.answered_calls AS "answeredCalls", t.model_calls AS "modelCalls", t.parked,
   t.model_wait AS "modelWait", t.notices,
-  t.timeout_seconds AS "timeoutSeconds", t.model, ${usageOf("t")}, t.result, t.partial, t.error,
+  t.timeout_seconds AS "timeoutSeconds", t.model, ${usageOf("t")}, t.partial, t.error,
   t.created_at AS "createdAt", t.started_at AS "startedAt", t.finished_at AS "finishedAt",
-  t.last_progress_at AS "lastProgressAt"`);
+  t.last_progress_at AS "lastProgressAt"`;
+
+/** Selects a `TaskRow` from `tasks t`. */
+export const TASK_ROW = raw(`${SMALL_COLUMNS}, t.result, t.open_calls AS "openCalls"`);
+
+// The stored size comes first, since the other has to unpack the value.
+const IS_LONG = "(pg_column_size(t.result) > 10000 OR octet_length(t.result::text) > 10000)";
+
+/** For a list that is part of another answer, and so has no pages to bound it. Long results are left out. */
+export const LISTED_TASK_ROW = raw(`${SMALL_COLUMNS}, CASE WHEN NOT ${IS_LONG} THEN t.result END AS result,
+  ${IS_LONG} AS "resultOmitted", NULL AS "openCalls"`);
 
 export function toTask(row: TaskRow): Task {
   return {
@@ -104,6 +113,7 @@ export function toTask(row: TaskRow): Task {
     cost: row.cost,
     // While the task runs, the column holds the model's latest text, in case the task is stopped.
     result: isFinal(row.status) ? row.result : null,
+    ...(row.resultOmitted && isFinal(row.status) && { resultOmitted: true }),
     partial: row.partial,
     error: row.error,
     createdAt: row.createdAt,
@@ -116,6 +126,10 @@ export function toTask(row: TaskRow): Task {
 /** `rest` follows WHERE, and may order, limit and lock. */
 export function selectTasks(reader: Reader, rest: Sql): Promise<TaskRow[]> {
   return reader.query<TaskRow>(sql`SELECT ${TASK_ROW} FROM tasks t WHERE ${rest}`);
+}
+
+export function selectListedTasks(reader: Reader, rest: Sql): Promise<TaskRow[]> {
+  return reader.query<TaskRow>(sql`SELECT ${LISTED_TASK_ROW} FROM tasks t WHERE ${rest}`);
 }
 
 export async function lockTask(tx: Tx, id: string): Promise<TaskRow> {

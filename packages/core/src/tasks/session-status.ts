@@ -6,8 +6,8 @@ import type { Ctx } from "../kernel/context.ts";
 import { sql } from "../kernel/sql.ts";
 import { requireSession } from "../sessions/find.ts";
 import { readSessionView } from "../sessions/records.ts";
-import { askedBy, taskViewFor, taskVisibleTo } from "./read.ts";
-import { selectTasks } from "./records.ts";
+import { askedBy, taskVisibleTo } from "./read.ts";
+import { selectListedTasks, toTask } from "./records.ts";
 
 const LINKED_TASKS = 5;
 
@@ -19,8 +19,8 @@ export async function getSessionStatus(ctx: Ctx, { sessionKey }: SessionInput): 
   const model = row.model ?? agents.get(row.agentId)?.model ?? null;
   const [session, own, asked, [queue], described] = await Promise.all([
     readSessionView(app.db, sessionKey),
-    selectTasks(app.db, sql`t.session_key = ${sessionKey} ORDER BY t.position DESC LIMIT ${LINKED_TASKS}`),
-    selectTasks(
+    selectListedTasks(app.db, sql`t.session_key = ${sessionKey} ORDER BY t.position DESC LIMIT ${LINKED_TASKS}`),
+    selectListedTasks(
       app.db,
       sql`${askedBy(sessionKey)} AND ${taskVisibleTo(ctx)} ORDER BY t.position DESC LIMIT ${LINKED_TASKS}`,
     ),
@@ -31,11 +31,11 @@ export async function getSessionStatus(ctx: Ctx, { sessionKey }: SessionInput): 
     model ? describeModel(model, modelSources(app)) : null,
   ]);
   return {
-    session: viewFor(ctx, session),
+    session: await viewFor(ctx, session),
     state: queue?.stalled ? "stalled" : session.state,
     model,
     context: { usedTokens: row.contextTokens, windowTokens: described?.contextWindow ?? null },
     queued: queue?.queued ?? 0,
-    tasks: [...own, ...asked].toSorted((a, b) => b.position - a.position).map((task) => taskViewFor(ctx, task)),
+    tasks: await viewFor(ctx, [...own, ...asked].toSorted((a, b) => b.position - a.position).map(toTask)),
   };
 }

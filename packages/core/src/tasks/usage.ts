@@ -6,13 +6,13 @@ import {
   type UsageInput,
   type UsageRow,
 } from "@muster/protocol";
-import { agentLimit, authorizeKey } from "../access/authorize.ts";
+import { agentLimit, authorizeKey, viewFor } from "../access/authorize.ts";
 import { usableAgents } from "../agents/find.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { allOf, equals, raw, sql, type Sql } from "../kernel/sql.ts";
 import { acceptedBetween } from "./filter.ts";
-import { taskViewFor, taskVisibleTo } from "./read.ts";
-import { selectTasks } from "./records.ts";
+import { taskVisibleTo } from "./read.ts";
+import { selectListedTasks, toTask } from "./records.ts";
 import { spentToday } from "./spend.ts";
 
 const WEEK_MS = 7 * 24 * 3600 * 1000;
@@ -64,11 +64,11 @@ export async function listTaskTrees(ctx: Ctx, input: TaskTreesInput): Promise<{ 
     ) top, LATERAL (
       SELECT count(*) AS tasks, ${TOTALS} FROM tasks t WHERE (t.id = top.id OR t.root_task_id = top.id) AND ${counted}
     ) tree ORDER BY tree.cost DESC, top.id DESC`);
-  const roots = await selectTasks(ctx.app.db, sql`t.id = ANY(${totals.map((tree) => tree.id)})`);
+  const roots = await selectListedTasks(ctx.app.db, sql`t.id = ANY(${totals.map((tree) => tree.id)})`);
   const items = totals.flatMap(({ id, ...tree }) =>
-    roots.filter((root) => root.id === id).map((root) => ({ ...tree, root: taskViewFor(ctx, root) })),
+    roots.filter((root) => root.id === id).map((root) => ({ ...tree, root: toTask(root) })),
   );
-  return { items };
+  return viewFor(ctx, { items });
 }
 
 /** The daily budgets of the caller's agents and, for a key that sees all agents, the fleet's. */

@@ -12,6 +12,7 @@ import type { JobPayloads } from "../kernel/jobs.ts";
 import { timeOutTask } from "../runs/cancel.ts";
 import { deliverResults } from "../runs/delivery.ts";
 import { stopWaiting } from "../runs/wait.ts";
+import { indexMessages } from "../sessions/search/index-later.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { expireApproval } from "../tools/approvals/decide.ts";
 import { Heartbeat } from "./heartbeat.ts";
@@ -57,6 +58,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
     stopAwaitingReply: (payload) => stopAwaitingReply(app, payload),
     send: (payload) => sendPending(app, payload),
     fire: (payload) => fireAutomation(app, payload),
+    index: (payload) => indexMessages(app, payload),
     expireApproval: (payload) => expireApproval(app, payload),
   };
   const worker = {

@@ -16,7 +16,7 @@ export interface RedactorOptions {
 
 /**
  * No method changes its argument, and each returns that very argument when there is nothing to mask. A megabyte takes
- * some 50 ms, so what may be large goes through `brief` or `viewOfAnySize`.
+ * some 50 ms, so what may be large goes through `brief` or `redactAnySize`.
  */
 export interface Redactor {
   readonly options: RedactorOptions;
@@ -130,13 +130,16 @@ export function redactorFor(options: RedactorOptions): Redactor {
   return latest;
 }
 
-export function viewWith<T>(options: RedactorOptions, value: T): T {
-  return redactorFor(options).view(value);
+/** Null if there is nothing to mask, which saves copying the value back. */
+export function redactWith<T>(options: RedactorOptions, method: "value" | "view", value: T): T | null {
+  const redacted = redactorFor(options)[method](value);
+  return redacted === value ? null : redacted;
 }
 
-/** As `redactor.view`, for a value of any size. */
-export async function viewOfAnySize<T>(redactor: Redactor, value: T): Promise<T> {
-  return roomAfter(value, QUICK_CHARS) >= 0 ? redactor.view(value) : offLoop(viewWith<T>, [redactor.options, value]);
+/** As the redactor's own method, but a large value is read in a worker thread. */
+export async function redactAnySize<T>(redactor: Redactor, method: "value" | "view", value: T): Promise<T> {
+  if (roomAfter(value, QUICK_CHARS) >= 0) return redactor[method](value);
+  return (await offLoop(redactWith<T>, [redactor.options, method, value])) ?? value;
 }
 
 /** Stops counting once the room is used up. */

@@ -1,7 +1,7 @@
 import { type Approval, type ListApprovalsInput, MusterError, type Page } from "@muster/protocol";
 import { authorize, viewFor } from "../../access/authorize.ts";
 import type { Ctx } from "../../kernel/context.ts";
-import { toPage } from "../../kernel/paging.ts";
+import { toPage, withinPageBytes } from "../../kernel/paging.ts";
 import { allOf, equals, sql, type Sql } from "../../kernel/sql.ts";
 import { visibleTo } from "../../sessions/visibility.ts";
 import { APPROVAL_VIEW } from "../../tasks/approval-records.ts";
@@ -19,14 +19,18 @@ export async function listApprovals(
     cursor && sql`a.position < ${cursor}`,
   );
   const rows = await ctx.app.db.list<Approval & { position: number }>(
-    sql`SELECT ${APPROVAL_VIEW}, a.position FROM approvals a WHERE ${filter} ORDER BY a.position DESC LIMIT ${limit + 1}`,
+    withinPageBytes(
+      sql`SELECT ${APPROVAL_VIEW}, a.position FROM approvals a WHERE ${filter} ORDER BY a.position DESC LIMIT ${limit + 1}`,
+      "subject",
+    ),
   );
-  return toPage(
+  const page = toPage(
     rows,
     limit,
-    ({ position: _position, ...approval }) => viewFor(ctx, approval),
+    ({ position: _position, ...approval }) => approval,
     (row) => row.position,
   );
+  return { ...page, items: await viewFor(ctx, page.items) };
 }
 
 export async function requireApproval(ctx: Ctx, id: string): Promise<Approval> {

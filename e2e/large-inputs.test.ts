@@ -1,0 +1,105 @@
+import { fullHistory, fullPage } from "@muster/client";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { invoke, issue } from "./support/access.ts";
+import { configFor, type Gateway, type Model, startGateway, startModel, turn, until } from "./support/index.ts";
+
+const SECRET = "sk-Large0123456789abcdefghijklmnop";
+const MESSAGES = 4;
+const FILLER = "lorem ipsum dolor ".repeat(62_000);
+const LARGE = "agent:main:large";
+const PAGE_BYTES = 2_100_000;
+
+let model: Model;
+let gateway: Gateway;
+let viewer: Awaited<ReturnType<typeof issue>>;
+
+const bytesOf = (value: unknown) => JSON.stringify(value).length;
+
+beforeAll(async () => {
+  model = await startModel(
+    ({ lastUser }) => ({ text: lastUser.startsWith("long") ? `${SECRET}${".".repeat(900_000)}` : "ok" }),
+    { record: false },
+  );
+  const small = { id: "small", contextWindow: 100_000_000, maxTokens: 1_000_000 };
+  gateway = await startGateway({ config: configFor(model, { models: { providers: { local: { models: [small] } } } }) });
+  viewer = await issue(gateway, { role: "viewer" });
+  for (let index = 0; index < MESSAGES; index++)
+    await turn(gateway.client, LARGE, `long needle${index} ${SECRET} ${FILLER}`);
+}, 120_000);
+
+afterAll(async () => {
+  await gateway?.stop();
+  await model?.stop();
+});
+
+test("a viewer's history comes in pages of bounded size, redacted, and whole when followed", async () => {
+  const { history } = viewer.client.api.sessions;
+  const page = await history.query({ sessionKey: LARGE, limit: 200 });
+  expect(bytesOf(page)).toBeLessThan(PAGE_BYTES);
+  expect(page.nextCursor).not.toBeNull();
+
+  const whole = await fullHistory(history, { sessionKey: LARGE, limit: 200 });
+  expect(whole.items.map(({ role }) => role).join()).toBe(Array(MESSAGES).fill("user,assistant").join());
+  expect(JSON.stringify(whole).match(/needle\d \S+/g)).toEqual([0, 1, 2, 3].map((each) => `needle${each} [redacted]`));
+  expect(whole.nextCursor).toBeNull();
+  expect((await fullHistory(history, { sessionKey: LARGE, limit: 5 })).items).toHaveLength(5);
+});
+
+test("a replay and an export go on past a short page", async () => {
+  const { lastEventId } = await gateway.client.api.sessions.history.query({ sessionKey: LARGE, limit: 1 });
+  const every = Array.from({ length: Number(lastEventId) }, (_, index) => index + 1);
+  const exported = await (await gateway.fetch(`/v1/sessions/export?sessionKey=${LARGE}`)).text();
+  expect(
+    exported
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line).seq),
+  ).toEqual(every);
+
+  const replayed: number[] = [];
+  let leaked = false;
+  const subscription = viewer.client.api.sessions.events.subscribe(
+    { sessionKey: LARGE },
+    {
+      onData({ id, data }) {
+        replayed.push(Number(id));
+        leaked ||= JSON.stringify(data).includes(SECRET);
+      },
+    },
+  );
+  await until(() => replayed.length >= every.length);
+  subscription.unsubscribe();
+  expect(replayed).toEqual(every);
+  expect(leaked).toBe(false);
+});
+
+test("tasks with long results come in short pages, and a list inside another answer says that it left them out", async () => {
+  const { tasks, sessions, ledger } = viewer.client.api;
+  const page = await tasks.list.query({ sessionKey: LARGE });
+  expect(page.items).toHaveLength(2);
+  expect(Object.keys(page.items[0]!).join()).not.toContain("page_");
+  const { items } = await fullPage(tasks.list, { sessionKey: LARGE, limit: 50 });
+  expect(items.map(({ result }) => result?.slice(0, 10))).toEqual(Array(MESSAGES).fill("[redacted]"));
+  const csv = await (await gateway.fetch(`/v1/tasks/export?format=csv&sessionKey=${LARGE}`)).text();
+  expect(items.filter(({ id }) => csv.includes(id))).toHaveLength(MESSAGES);
+
+  expect((await sessions.status.query({ sessionKey: LARGE })).tasks[0]).toMatchObject({
+    result: null,
+    resultOmitted: true,
+  });
+  const { steps } = await ledger.waterfall.query({ id: items[0]!.id });
+  expect(steps.at(-1)?.detail).toMatch(/^\[redacted\]\.{190}$/);
+});
+
+test("a large message becomes searchable after its commit, once, and never by its secret", async () => {
+  const search = async (query: string) => (await viewer.client.api.sessions.search.query({ query })).results;
+  await until(async () => (await search("lorem")).length >= MESSAGES);
+  expect(await search("needle2")).toMatchObject([{ snippet: expect.stringContaining("needle2 [redacted] lorem") }]);
+  expect(await search(SECRET)).toEqual([]);
+});
+
+test("another session's view of the history is whole across short pages", async () => {
+  const parameters = { sessionKey: LARGE };
+  const { result } = await invoke(gateway, { tool: "sessions_history", sessionKey: LARGE, parameters });
+  expect(result?.details).toMatchObject({ messages: { length: 2 * MESSAGES }, contentRedacted: true, hasMore: false });
+});
