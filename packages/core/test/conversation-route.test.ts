@@ -24,6 +24,7 @@ const accounts: fc.Arbitrary<ChannelAccount> = fc
   .record({
     account: fc.constantFrom("default", "a".repeat(40)),
     dmPolicy: fc.constantFrom("pairing", "allowlist", "open", "disabled"),
+    owners: fc.constant([]),
     allowFrom: senders,
     groups: fc.dictionary(fc.constantFrom("1", "2", "*"), rules, { noNullPrototype: true }),
   })

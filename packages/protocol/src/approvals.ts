@@ -10,7 +10,10 @@ export type AskMode = (typeof ASK_MODES)[number];
 
 /** Exactly what will run. With the agent, this is all that an approval covers. */
 export interface ApprovalSubject {
+  /** With `file`, the text that will be written to it, or the edits. */
   command: string;
+  /** The prompt file or part of a skill that will change, as the call named it. */
+  file?: string;
   env: Record<string, string>;
   workdir: string;
 }
@@ -25,7 +28,13 @@ export interface Approval {
   toolCallId: string | null;
   tool: string;
   subject: ApprovalSubject;
-  /** False under `exec.ask: "always"`, where no decision is remembered. */
+  /** For whom the work is done: `key:<id>` or `sender:<channel>:<account>:<id>`. Null if that is not known. */
+  asker: string | null;
+  /** The key's name, or else `asker`. */
+  askerName: string | null;
+  /** The work has an owner's rights. Always allowing it then serves the agent's owners, and otherwise its asker alone. */
+  byOwner: boolean;
+  /** False where no decision is remembered, as under `exec.ask: "always"`. */
   canAlwaysAllow: boolean;
   decidedBy: string | null;
   reason: string | null;
@@ -39,6 +48,9 @@ export interface StandingApproval {
   id: string;
   agentId: string;
   subject: ApprovalSubject;
+  /** The one asker whom it serves, as in an `Approval`. Null for the agent's owners. */
+  asker: string | null;
+  askerName: string | null;
   createdBy: string;
   createdAt: string;
 }

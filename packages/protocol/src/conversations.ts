@@ -54,8 +54,16 @@ export interface Sender {
   code: string;
   /** Null while the request waits. */
   approvedBy: string | null;
+  /** Approved as an owner. A guest's work reaches only its own conversation. */
+  owner: boolean;
   createdAt: string;
 }
+
+export const approveSenderInput = z.strictObject({
+  id: idSchema,
+  owner: z.boolean().optional().describe("Left out, a new sender is a guest and a paired one stays as they are"),
+});
+export type ApproveSenderInput = z.output<typeof approveSenderInput>;
 
 const outsideId = z
   .string()

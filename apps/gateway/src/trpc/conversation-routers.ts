@@ -23,7 +23,7 @@ export const conversationRouters = {
   },
   senders: {
     list: procedure.query(({ ctx }) => core.listSenders(ctx)),
-    approve: byId.mutation(({ ctx, input }) => core.approveSender(ctx, input)),
+    approve: procedure.input(protocol.approveSenderInput).mutation(({ ctx, input }) => core.approveSender(ctx, input)),
     revoke: byId.mutation(({ ctx, input }) => core.revokeSender(ctx, input)),
   },
 };

@@ -1,15 +1,26 @@
 import { ASK_MODES, type AskMode, type Grant, VISIBILITY_SCOPES, type VisibilityScope } from "@muster/protocol";
-import type { Actor, DeviceActor, Rights, SessionActor } from "../kernel/context.ts";
+import { type Actor, type DeviceActor, type Rights, type SessionActor, TRUST_LEVELS } from "../kernel/context.ts";
 
 export const UNLIMITED: Rights = {
+  asker: null,
+  trust: "owner",
   keyId: null,
   agents: null,
   sessions: null,
+  conversations: { ids: null, ofSessions: null },
   narrowing: [],
   widestScope: "all",
   leastAsk: "off",
   sandboxed: false,
 };
+
+export function keyAsker(keyId: string): string {
+  return `key:${keyId}`;
+}
+
+export function senderAsker(sender: { channel: string; account: string; senderId: string }): string {
+  return `sender:${sender.channel}:${sender.account}:${sender.senderId}`;
+}
 
 /** The session in which a key that may not use the main one acts. */
 export function ownSessionKey(grant: Grant, agentId: string): string {
@@ -27,13 +38,29 @@ export function rightsOf(actor: Exclude<Actor, DeviceActor>, agentIds: Iterable<
   if (actor.kind === "system") return UNLIMITED;
   if (actor.kind === "session") return passedOnBy(actor);
   const { grant } = actor;
+  const sessions = sessionLimit(grant, agentIds);
+  const namesConversations = grant.tools?.some((pattern) => /^conversations/i.test(pattern));
   return {
     ...UNLIMITED,
+    asker: keyAsker(grant.id),
+    trust: !sessions && (grant.tools?.includes("*") ?? true) ? "owner" : "limited",
     keyId: grant.id,
     agents: grant.agents,
-    sessions: sessionLimit(grant, agentIds),
+    sessions,
+    conversations: { ids: null, ofSessions: namesConversations ? null : sessions },
     narrowing: grant.tools ? [{ layer: "key", path: "key.tools", patterns: grant.tools }] : [],
   };
+}
+
+/** What the work for a chat message will carry. A guest's stays in the session and the conversation that it came by. */
+export function senderRights(
+  asker: string,
+  owner: boolean,
+  { sessionKey, conversationId }: { sessionKey: string; conversationId: string },
+): Rights {
+  if (owner) return { ...UNLIMITED, asker };
+  const conversations = { ids: [conversationId], ofSessions: null };
+  return { ...UNLIMITED, asker, trust: "guest", sessions: [sessionKey], conversations };
 }
 
 export function passedOnBy(actor: SessionActor): Rights {
@@ -48,12 +75,22 @@ export function stricterAsk(a: AskMode, b: AskMode): AskMode {
   return ASK_MODES.indexOf(a) > ASK_MODES.indexOf(b) ? a : b;
 }
 
-/** What both allow. The work is then counted as the second's. */
+export function lesserTrust(a: Rights["trust"], b: Rights["trust"]): Rights["trust"] {
+  return TRUST_LEVELS.indexOf(a) < TRUST_LEVELS.indexOf(b) ? a : b;
+}
+
+/** What both allow. The work is still for the first's asker, and is counted to the second's key. */
 export function combineRights(first: Rights, second: Rights): Rights {
   return {
+    asker: first.asker,
+    trust: lesserTrust(first.trust, second.trust),
     keyId: second.keyId,
     agents: inBoth(first.agents, second.agents),
     sessions: inBoth(first.sessions, second.sessions),
+    conversations: {
+      ids: inBoth(first.conversations.ids, second.conversations.ids),
+      ofSessions: inBoth(first.conversations.ofSessions, second.conversations.ofSessions),
+    },
     narrowing: [...first.narrowing, ...second.narrowing],
     widestScope: narrowerScope(first.widestScope, second.widestScope),
     leastAsk: stricterAsk(first.leastAsk, second.leastAsk),

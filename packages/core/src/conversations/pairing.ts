@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
-import { type Channel, MusterError, type Sender } from "@muster/protocol";
+import { type ApproveSenderInput, type Channel, MusterError, type Sender } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
-import { writeAudit } from "../audit/record.ts";
+import { type AuditInput, writeAudit } from "../audit/record.ts";
 import type { ChannelAccount, InboundMessage } from "../kernel/channels.ts";
 import { actorName, type App, type Ctx } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
@@ -13,10 +13,14 @@ const REQUEST_MS = 3_600_000;
 const MAX_REQUESTS = 50;
 const CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
 
-export async function isPaired(app: App, { channel, account }: ChannelAccount, senderId: string): Promise<boolean> {
-  const rows = await app.db.query(sql`
-    SELECT FROM senders WHERE channel = ${channel} AND account = ${account} AND sender_id = ${senderId} AND approved_by IS NOT NULL`);
-  return rows.length > 0;
+export async function findPairing(
+  app: App,
+  { channel, account }: ChannelAccount,
+  senderId: string,
+): Promise<{ owner: boolean } | undefined> {
+  const [pairing] = await app.db.query<{ owner: boolean }>(sql`
+    SELECT owner FROM senders WHERE channel = ${channel} AND account = ${account} AND sender_id = ${senderId} AND approved_by IS NOT NULL`);
+  return pairing;
 }
 
 /** A stranger is answered once for each request, and only so many requests wait at a time on one account. */
@@ -55,21 +59,21 @@ export async function listSenders(ctx: Ctx): Promise<{ items: Sender[] }> {
   return { items: (await orm.sender.findMany({ where: current(), orderBy: { createdAt: "desc" } })).map(toSender) };
 }
 
-/** `id` is the request's, or its code. */
-export function approveSender(ctx: Ctx, { id }: { id: string }): Promise<Sender> {
-  return changeSender(ctx, id, "sender.pair", (orm, where) =>
-    orm.sender.update({ where, data: { approvedBy: actorName(ctx.actor) } }),
+/** `id` is the request's, or its code. Approving a sender again changes whether they are an owner. */
+export function approveSender(ctx: Ctx, { id, owner }: ApproveSenderInput): Promise<Sender> {
+  return changeSender(ctx, id, { action: "sender.pair", arguments: { owner } }, (orm, where) =>
+    orm.sender.update({ where, data: { approvedBy: actorName(ctx.actor), owner } }),
   );
 }
 
 export function revokeSender(ctx: Ctx, { id }: { id: string }): Promise<Sender> {
-  return changeSender(ctx, id, "sender.revoke", (orm, where) => orm.sender.delete({ where }));
+  return changeSender(ctx, id, { action: "sender.revoke" }, (orm, where) => orm.sender.delete({ where }));
 }
 
 async function changeSender(
   ctx: Ctx,
   id: string,
-  action: "sender.pair" | "sender.revoke",
+  entry: Pick<AuditInput, "action" | "arguments">,
   change: (orm: Prisma.TransactionClient, where: { id: string }) => Promise<SenderRow>,
 ): Promise<Sender> {
   authorize(ctx, "administer");
@@ -79,7 +83,7 @@ async function changeSender(
     });
     if (!found)
       throw new MusterError("not_found", `There is no sender or pairing request "${id}". A request lasts an hour.`);
-    writeAudit(ctx, writer, { action, target: `${found.channel}:${found.account}:${found.senderId}` });
+    writeAudit(ctx, writer, { ...entry, target: `${found.channel}:${found.account}:${found.senderId}` });
     writer.publish({ topic: "changed", key: "conversations" });
     return toSender(await change(orm, { id: found.id }));
   });

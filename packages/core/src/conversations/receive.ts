@@ -1,5 +1,5 @@
 import { type ContentBlock, textContent } from "@muster/protocol";
-import { UNLIMITED } from "../access/rights.ts";
+import { senderAsker, senderRights } from "../access/rights.ts";
 import { isNewsworthy } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { ChannelAccount, InboundMessage, InboundOutcome } from "../kernel/channels.ts";
@@ -11,7 +11,7 @@ import { enqueueRun } from "../runs/enqueue.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
 import type { RunInput } from "../tasks/records.ts";
-import { isPaired, offerPairing } from "./pairing.ts";
+import { findPairing, offerPairing } from "./pairing.ts";
 import { upsertConversation } from "./records.ts";
 import { admit, chooseAgent, chooseSession } from "./route.ts";
 import { answerWaitingTurn } from "./turn.ts";
@@ -22,8 +22,9 @@ export async function receiveMessage(
   account: ChannelAccount,
   message: InboundMessage,
 ): Promise<InboundOutcome> {
-  const paired = account.dmPolicy === "pairing" && (await isPaired(app, account, message.sender.id));
-  const admission = admit(account, message, paired);
+  const senderId = message.sender.id;
+  const pairing = account.dmPolicy === "pairing" ? await findPairing(app, account, senderId) : undefined;
+  const admission = admit(account, message, pairing !== undefined);
   if (admission.verdict === "ignore") return { status: "ignored" };
   if (admission.verdict !== "admit") {
     const who = `${account.channel}:${account.account}:${message.sender.id}`.slice(0, 255);
@@ -49,6 +50,10 @@ export async function receiveMessage(
   const content: ContentBlock[] = [...(text.trim() ? textContent(text) : []), ...attachments];
   const { channel, account: name } = account;
   const label = app.redactor.value(message.label ?? message.sender.name);
+  // Every member of a group steers the context that they share, and reads the replies.
+  const owner = kind !== "group" && (pairing?.owner === true || account.owners.includes(senderId));
+  // The main session is shared only where the config says so, and stays the admin's.
+  const guest = !owner && kind !== "main";
 
   return app.db.transaction(async (tx): Promise<InboundOutcome> => {
     const fresh = await tx.query(sql`
@@ -63,7 +68,8 @@ export async function receiveMessage(
       label: kind === "main" ? undefined : label?.slice(0, 200).toWellFormed(),
     });
     // A key may have made a session of this name, and the group policy must apply all the same.
-    tx.write(sql`UPDATE sessions SET kind = ${kind} WHERE key = ${key} AND kind <> ${kind}`);
+    tx.write(sql`
+      UPDATE sessions SET kind = ${kind}, guest = ${guest} WHERE key = ${key} AND (kind <> ${kind} OR guest <> ${guest})`);
     const session = await lockSession(tx, key);
     const place = { ...message.address, agentId, channel, account: name, label, sessionKey: key };
     const { conversationRef: conversationId } = await upsertConversation(tx, place);
@@ -72,8 +78,10 @@ export async function receiveMessage(
       message: { role: "user", content, ...(command && { local: true }) },
       ...(command?.immediate && { immediate: true }),
     };
+    const asker = senderAsker({ channel, account: name, senderId });
+    const rights = senderRights(asker, owner, { sessionKey: key, conversationId });
     const taskId =
-      waiter ?? (await enqueueRun(app, tx, { kind: "chat", session, rights: UNLIMITED, input, conversationId })).taskId;
+      waiter ?? (await enqueueRun(app, tx, { kind: "chat", session, rights, input, conversationId })).taskId;
     tx.write(sql`
       UPDATE inbound_messages SET task_id = ${taskId} WHERE channel = ${channel} AND account = ${name} AND message_id = ${message.id}`);
     return { status: "accepted", taskId };

@@ -10,18 +10,16 @@ export const CONVERSATION_VIEW = raw(`c.id AS "conversationRef", c.agent_id AS "
   c.label, c.peer_id AS "peerId", nullif(c.thread_id, '') AS "threadId", c.session_key AS "sessionKey",
   c.last_active_at AS "lastActive"`);
 
-/**
- * A session reaches its own agent's conversations, and a key its agents'. Work for a key that is held to some sessions
- * reaches only theirs, unless the key names the conversation tools.
- */
+/** A session reaches those of its own agent's conversations that its work's rights do, and a key its agents'. */
 export function reachableBy({ actor }: Ctx): Sql {
   if (actor.kind === "system") return sql`true`;
   if (actor.kind === "session") {
-    const { sessions } = actor.rights;
-    const named = actor
-      .narrowing()
-      .some(({ layer, patterns }) => layer === "key" && patterns.some((each) => /^conversations/i.test(each)));
-    return allOf(sql`c.agent_id = ${actor.agentId}`, !named && sessions && sql`c.session_key = ANY(${sessions})`);
+    const { ids, ofSessions } = actor.rights.conversations;
+    return allOf(
+      sql`c.agent_id = ${actor.agentId}`,
+      ids && sql`c.id = ANY(${ids})`,
+      ofSessions && sql`c.session_key = ANY(${ofSessions})`,
+    );
   }
   if (actor.kind !== "key" || actor.grant.sessions) return sql`false`;
   return actor.grant.agents ? sql`c.agent_id = ANY(${actor.grant.agents})` : sql`true`;

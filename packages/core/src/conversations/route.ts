@@ -16,7 +16,7 @@ export function admit(account: ChannelAccount, message: InboundMessage, paired: 
   const { sender, address, groupKeys, mentioned } = message;
   const listedIn = (ids: string[] | null): boolean => ids?.includes(sender.id) ?? false;
   // A webhook's signature vouches for whoever it says is speaking.
-  const known = listedIn(account.allowFrom) || paired || account.channel === "webhook";
+  const known = listedIn(account.allowFrom) || listedIn(account.owners) || paired || account.channel === "webhook";
   if (address.kind === "group") {
     const rule = [...groupKeys, "*"].flatMap((key) =>
       Object.hasOwn(account.groups, key) ? [account.groups[key]] : [],

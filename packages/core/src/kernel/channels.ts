@@ -19,6 +19,8 @@ export interface ChannelAccount {
   blockStreaming: boolean;
   dmPolicy: "pairing" | "allowlist" | "open" | "disabled";
   allowFrom: string[];
+  /** The senders whom the config makes owners. It lets nobody in. */
+  owners: string[];
   /** By `InboundMessage.groupKeys`, or `*`. A group that has no rule is not answered. */
   groups: Record<string, GroupRule>;
 }

@@ -33,12 +33,27 @@ export interface App {
   readonly live: { get(sessionKey: string): LiveState | undefined };
 }
 
+/**
+ * How far an admin trusts an asker, from the least. A `guest` is a chat sender who is not an owner, a `limited` asker is
+ * a key that is held to some tools or sessions, and an `owner` has all of an agent.
+ */
+export const TRUST_LEVELS = ["guest", "limited", "owner"] as const;
+
 /** The limits that work carries from whoever started it. They are stored with its task, and only ever narrow. */
 export interface Rights {
+  /**
+   * On whose behalf the work is done: see `keyAsker` and `senderAsker`. It stays the same through children, messages,
+   * results and retries. Null for a chat message that 0.1.0 accepted, whose sender was not recorded.
+   */
+  asker: string | null;
+  trust: (typeof TRUST_LEVELS)[number];
+  /** The key that the work is counted to: the asker, or a key that started it again. */
   keyId: string | null;
   agents: string[] | null;
   /** These sessions and what they spawn. */
   sessions: string[] | null;
+  /** A conversation must be one of `ids`, and its session one of `ofSessions`. */
+  conversations: { ids: string[] | null; ofSessions: string[] | null };
   /** A tool must be in every one of these lists. */
   narrowing: { layer: "key" | "inherited"; path: string; patterns: string[] }[];
   widestScope: VisibilityScope;

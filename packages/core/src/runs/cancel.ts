@@ -1,4 +1,4 @@
-import { isFinal, type Task, textContent } from "@muster/protocol";
+import { isFinal, MusterError, type Task, textContent } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { App, Ctx } from "../kernel/context.ts";
@@ -19,7 +19,11 @@ import { abandonCalls } from "./open-calls.ts";
 export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
   authorize(ctx, "operate");
   const { app, actor } = ctx;
-  const { sessionKey, requesterSessionKey } = await requireTask(ctx, id);
+  const { sessionKey, requesterSessionKey, rights } = await requireTask(ctx, id);
+  // A guest's session can also run an admin's work, or an automation's.
+  const own = actor.kind === "session" ? actor.rights.conversations.ids : null;
+  if (own && !rights.conversations.ids?.some((each) => own.includes(each)))
+    throw new MusterError("not_found", `There is no task "${id}" that this conversation started.`);
   const by = actor.kind === "key" ? actor.grant.name : actor.kind === "session" ? actor.sessionKey : "the gateway";
   // A requester is told that its child was cancelled, unless it did that itself.
   const dismiss = actor.kind === "session" && actor.sessionKey === requesterSessionKey;

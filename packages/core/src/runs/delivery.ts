@@ -107,10 +107,11 @@ export function setDelivery(tx: Tx, task: TaskRow, status: DeliveryStatus, error
 }
 
 /** If another key retried or redelivered the work, that key starts this run too, and its limits apply as well. */
-function wakeUpRights(asker: Rights, { keyId, agents, sessions, narrowing }: Rights): Rights {
+function wakeUpRights(asker: Rights, done: Rights): Rights {
+  const { trust, keyId, agents, sessions, conversations } = done;
   if (keyId === asker.keyId) return asker;
-  const ofKeys = narrowing.filter(({ layer }) => layer === "key");
-  return combineRights(asker, { ...UNLIMITED, keyId, agents, sessions, narrowing: ofKeys });
+  const narrowing = done.narrowing.filter(({ layer }) => layer === "key");
+  return combineRights(asker, { ...UNLIMITED, trust, keyId, agents, sessions, conversations, narrowing });
 }
 
 /** A child that ends its turn to wait for children of its own has not said its last word, and the report says so. */

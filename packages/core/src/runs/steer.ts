@@ -35,11 +35,14 @@ function covers(sender: Rights, run: Rights): boolean {
   const includes = (wide: string[] | null, narrow: string[] | null): boolean =>
     !wide || (narrow?.every((each) => wide.includes(each)) ?? false);
   return (
+    // What is always allowed for one asker is not for another.
+    (sender.trust === "owner" || (sender.asker === run.asker && sender.trust === run.trust)) &&
     (run.sandboxed || !sender.sandboxed) &&
     narrowerScope(sender.widestScope, run.widestScope) === run.widestScope &&
     stricterAsk(sender.leastAsk, run.leastAsk) === run.leastAsk &&
     includes(sender.agents, run.agents) &&
     includes(sender.sessions, run.sessions) &&
+    includes(sender.conversations.ofSessions, run.conversations.ofSessions) &&
     sender.narrowing.every(
       (list) => list.patterns.includes("*") || run.narrowing.some((own) => includes(list.patterns, own.patterns)),
     )

@@ -9,6 +9,8 @@ export interface SessionRow {
   ancestors: string[];
   incognito: boolean;
   sandboxed: boolean;
+  /** A guest's words are in its context, or in that of the session at the root of its tree. */
+  guest: boolean;
   model: string | null;
   thinking: ThinkingLevel | null;
   lastSeq: number;
@@ -18,7 +20,7 @@ export interface SessionRow {
 }
 
 export const SESSION_ROW =
-  raw(`s.key, s.agent_id AS "agentId", s.kind, s.ancestors, s.incognito, s.sandboxed, s.model, s.thinking,
+  raw(`s.key, s.agent_id AS "agentId", s.kind, s.ancestors, s.incognito, s.sandboxed, s.guest, s.model, s.thinking,
   s.last_seq AS "lastSeq", s.reset_seq AS "resetSeq", s.reset_pending AS "resetPending",
   s.context_tokens AS "contextTokens"`);
 
@@ -65,7 +67,7 @@ export interface NewSession {
   agentId: string;
   kind: SessionKind;
   createdBy: string | null;
-  parent?: Pick<SessionRow, "key" | "ancestors">;
+  parent?: Pick<SessionRow, "key" | "ancestors" | "guest">;
   label?: string | undefined;
   model?: string | null;
   incognito?: boolean;
@@ -76,9 +78,9 @@ export interface NewSession {
 export function insertSession(writer: Writer, session: NewSession): void {
   const { key, agentId, kind, createdBy, parent, label, model, incognito = false, sandboxed = false } = session;
   writer.write(sql`
-    INSERT INTO sessions (key, agent_id, kind, created_by, parent_key, ancestors, label, model, incognito, sandboxed)
+    INSERT INTO sessions (key, agent_id, kind, created_by, parent_key, ancestors, label, model, incognito, sandboxed, guest)
     VALUES (${key}, ${agentId}, ${kind}, ${createdBy}, ${parent?.key}, ${parent ? [...parent.ancestors, parent.key] : []},
-      ${label}, ${model}, ${incognito}, ${sandboxed})
+      ${label}, ${model}, ${incognito}, ${sandboxed}, ${parent?.guest ?? false})
     ON CONFLICT DO NOTHING`);
   writer.publish({ topic: "changed", key: "sessions", sessionKey: key });
 }

@@ -10,9 +10,20 @@ export function sessionRights(agent: AgentConfig, session: SessionRow, carried: 
     carried.sandboxed || session.sandboxed || mode === "all" || (mode === "non-main" && session.kind !== "main");
   const scope = narrowerScope(agent.visibility, carried.widestScope);
   return {
-    ...carried,
+    ...(session.guest ? besideGuest(session, carried) : carried),
     sandboxed,
     widestScope: sandboxed ? narrowerScope(scope, "tree") : scope,
     leastAsk: stricterAsk(agent.exec.ask, carried.leastAsk),
+  };
+}
+
+/** A guest steers, and later reads, whatever is done in their context. So it has a guest's rights, whoever asks. */
+function besideGuest({ key, ancestors: [root = key] }: SessionRow, carried: Rights): Rights {
+  const { ids, ofSessions } = carried.conversations;
+  return {
+    ...carried,
+    trust: "guest",
+    sessions: [(carried.sessions?.includes(root) ?? true) ? root : key],
+    conversations: { ids, ofSessions: (ofSessions?.includes(root) ?? true) ? [root] : [] },
   };
 }

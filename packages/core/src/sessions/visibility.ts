@@ -65,7 +65,7 @@ function keyLimits(s: Sql, agents: string[] | null, sessions: string[] | null): 
   }
   if (sessions) {
     const reach = { sessions, beneath: sessions };
-    rules.push({ holds: inTreesOf(s, sessions), reach, otherwise: "It is not among the key's sessions." });
+    rules.push({ holds: inTreesOf(s, sessions), reach, otherwise: "It is not among the asker's sessions." });
   }
   return rules;
 }

@@ -7,7 +7,8 @@ import { appendEvent } from "../sessions/journal.ts";
 export const APPROVAL_VIEW = raw(`a.id, a.status, a.agent_id AS "agentId", a.session_key AS "sessionKey",
   a.task_id AS "taskId", a.tool_call_id AS "toolCallId", a.tool, a.subject, a.can_always_allow AS "canAlwaysAllow",
   a.decided_by AS "decidedBy", a.reason, a.created_at AS "createdAt", a.expires_at AS "expiresAt",
-  a.decided_at AS "decidedAt"`);
+  a.decided_at AS "decidedAt", a.asker, a.by_owner AS "byOwner",
+  coalesce((SELECT name FROM api_keys WHERE a.asker LIKE 'key:%' AND id = substr(a.asker, 5)), a.asker) AS "askerName"`);
 
 export interface Verdict {
   status: Exclude<ApprovalStatus, "pending">;

@@ -10,6 +10,9 @@ import { decideTool } from "./policy.ts";
 import { TOOLS } from "./registry.ts";
 import type { SessionTool } from "./session-tool.ts";
 
+/** These act on the whole fleet, or on somebody's device. */
+const NOT_FOR_GUESTS = ["gateway.*", "node.invoke"];
+
 /** Where a tool call is made, and for whom: all that policy needs. */
 export interface CallSite {
   agent: AgentConfig;
@@ -46,8 +49,15 @@ export function decideAt(site: CallSite, tool: SessionTool): ToolDecision {
     incognito: session.incognito,
     narrowing: rights.narrowing,
   });
-  const refusal = decision.allowed && (tool.unavailableAt?.(site) ?? hostRefusal(site, tool));
+  const refusal =
+    decision.allowed && (tool.unavailableAt?.(site) ?? guestRefusal(site, tool) ?? hostRefusal(site, tool));
   return refusal ? { tool: tool.name, allowed: false, ...refusal } : decision;
+}
+
+function guestRefusal({ rights }: CallSite, { name }: SessionTool): Omit<ToolDecision, "tool" | "allowed"> | null {
+  if (rights.trust !== "guest" || !NOT_FOR_GUESTS.some((pattern) => matchesTool(pattern, name))) return null;
+  const reason = `${name} is off in a group, and for a chat sender who is not an owner`;
+  return { layer: "sender", rule: "sender.owner", reason };
 }
 
 function hostRefusal(

@@ -32,6 +32,7 @@ const access = {
   enabled: flag,
   dmPolicy,
   allowFrom: senders.describe("The ids of senders who may write directly, or *"),
+  ownerAllowFrom: senders.describe("The ids of senders who are owners. It lets nobody in"),
   groupPolicy,
   groupAllowFrom: senders.describe("Who may speak in groups"),
   requireMention: flag.describe("Whether a group's message must name the bot"),
@@ -120,6 +121,10 @@ export const bindingsSchema = z.array(
     ...refused(["session"], "set session.dmScope for all senders"),
   }),
 );
+
+export const commandsSchema = z.looseObject({
+  ownerAllowFrom: senders.describe("Owners on every account of a channel, such as telegram:123456789"),
+});
 
 export const sessionSchema = z.looseObject({
   dmScope: z

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { DEFAULT_LIMITS, type Limits } from "../../kernel/limits.ts";
 import { compileRedactPattern } from "../../kernel/redaction/custom-pattern.ts";
 import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
-import { bindingsSchema, channelsSchema, sessionSchema } from "./channels-schema.ts";
+import { bindingsSchema, channelsSchema, commandsSchema, sessionSchema } from "./channels-schema.ts";
 import { ignored, refused } from "./foreign-keys.ts";
 import { browserSchema, httpUrl, mcpSchema } from "./outside-schema.ts";
 import { toolPatternsSchema, toolsSchema } from "./tools-schema.ts";
@@ -130,9 +130,10 @@ export const configSchema = z.looseObject({
   channels: channelsSchema.optional().describe("The chat services and webhooks through which people reach agents"),
   bindings: bindingsSchema.optional().describe("Which agent takes a channel's messages"),
   session: sessionSchema.optional(),
+  commands: commandsSchema.optional(),
   ...ignored(["skills"], "ignored; skills are read from each workspace, and chosen by the agent's skills list"),
   ...ignored(["env"], "ignored; set variables in the gateway's environment, or in tools.exec.env for commands"),
-  ...ignored(["hooks", "plugins", "cron", "commands", "messages", "memory", "auth", "talk", "tts", "acp"]),
+  ...ignored(["hooks", "plugins", "cron", "messages", "memory", "auth", "talk", "tts", "acp"]),
 });
 
 export type ConfigFile = z.output<typeof configSchema>;

@@ -4,7 +4,13 @@ import type { Binding, ChannelAccount } from "../../kernel/channels.ts";
 import type { Config } from "../../kernel/config.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
-import { type AccountBlocks, resolveSenders, serviceId } from "./resolve-senders.ts";
+import {
+  type AccountBlocks,
+  resolveOwners,
+  resolveSenders,
+  resolveSharedOwners,
+  serviceId,
+} from "./resolve-senders.ts";
 import { field } from "./spellings.ts";
 
 type Token = "secret" | "botToken" | "token" | "appToken";
@@ -24,6 +30,7 @@ export function resolveChannels(
   warn: Warn,
 ): Pick<Config, "channels" | "bindings" | "dmScope"> {
   const channels: ChannelAccount[] = [];
+  const sharedOwners = resolveSharedOwners(file.commands?.ownerAllowFrom ?? [], warn);
   for (const channel of CHANNELS) {
     const [token = "token"] = SERVICES[channel].tokens;
     for (const [account, blocks] of accountBlocks(file, channel)) {
@@ -41,6 +48,10 @@ export function resolveChannels(
         textLimit: textLimit && Math.min(textLimit, field(blocks, "textChunkLimit").at(-1)?.value ?? textLimit),
         blockStreaming: field(blocks, "blockStreaming").at(-1)?.value ?? textLimit !== null,
         ...resolveSenders(channel, blocks, file.channels?.defaults?.groupPolicy),
+        owners: [
+          ...resolveOwners(channel, blocks),
+          ...sharedOwners.filter((each) => each.channel === channel).map(({ id }) => id),
+        ],
       });
     }
   }

@@ -1,8 +1,8 @@
 // Who may reach an account, from any of the spellings of its sender lists and group rules.
-import type { Channel } from "@muster/protocol";
+import { type Channel, CHANNELS } from "@muster/protocol";
 import type { ChannelAccount, GroupRule } from "../../kernel/channels.ts";
 import type { AccountBlock, RuleBlock } from "./channels-schema.ts";
-import { configError, type Path } from "./config-error.ts";
+import { configError, type Path, type Warn } from "./config-error.ts";
 import { agreed, field, type Located, within } from "./spellings.ts";
 
 /** The channel's block, and then the account's own. */
@@ -17,18 +17,47 @@ const IDS: Record<Exclude<Channel, "webhook">, Record<"direct" | "group", [form:
   },
 };
 
+function idIn(channel: Channel, kind: "direct" | "group", written: string): string | null {
+  if (channel === "webhook" || written === "*") return written;
+  const [form] = IDS[channel][kind];
+  const id = written.replace(/^(?:tg|telegram|discord|slack|user|channel):/i, "").replace(/^<[@#]!?(\w+)>$/, "$1");
+  if (!form.test(id)) return null;
+  return channel === "slack" ? id.toUpperCase() : id;
+}
+
 /** Names are refused, since they can be changed and then taken by someone else. */
 export function serviceId(channel: Channel, kind: "direct" | "group", written: string, path: Path): string {
-  if (channel === "webhook" || written === "*") return written;
-  const [form, example] = IDS[channel][kind];
-  const id = written.replace(/^(?:tg|telegram|discord|slack|user|channel):/i, "").replace(/^<[@#]!?(\w+)>$/, "$1");
-  if (form.test(id)) return channel === "slack" ? id.toUpperCase() : id;
+  const id = idIn(channel, kind, written);
+  if (id !== null || channel === "webhook") return id ?? written;
+  const [, example] = IDS[channel][kind];
   throw configError(path, `"${written}" is not a ${channel} id, such as "${example}"; names are not matched`);
 }
 
 function senderIds(channel: Channel, lists: Located<string[]>[]): string[] | undefined {
   const list = lists.at(-1);
   return list?.value.map((each, index) => serviceId(channel, "direct", each, [...list.path, index]));
+}
+
+/** `commands.ownerAllowFrom`. OpenClaw takes more forms than these, and each of those is passed over with a warning. */
+export function resolveSharedOwners(written: string[], warn: Warn): { channel: Channel; id: string }[] {
+  return written.flatMap((entry, index) => {
+    const [, prefix = "", rest = ""] = /^(\w+):(.+)$/.exec(entry) ?? [];
+    const channel = CHANNELS.find((each) => each === prefix.toLowerCase().replace(/^tg$/, "telegram"));
+    const id = channel && rest !== "*" && idIn(channel, "direct", rest);
+    if (id) return { channel, id };
+    warn(
+      ["commands", "ownerAllowFrom", index],
+      'makes nobody an owner; write a channel and an id, as in "telegram:123456789"',
+    );
+    return [];
+  });
+}
+
+export function resolveOwners(channel: Channel, blocks: AccountBlocks): string[] {
+  const lists = field(blocks, "ownerAllowFrom");
+  const owners = senderIds(channel, lists) ?? [];
+  if (owners.includes("*")) throw configError(lists.at(-1)?.path ?? [], "an owner is named by id, never by *");
+  return owners;
 }
 
 function entriesOf<Block>(records: Located<Record<string, Block>>[]): [string, Located<Block>][] {

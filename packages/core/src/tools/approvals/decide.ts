@@ -10,17 +10,18 @@ import { lockSession } from "../../sessions/journal.ts";
 import { closeApprovals, type Verdict } from "../../tasks/approval-records.ts";
 import { lockTask } from "../../tasks/records.ts";
 import { requireApproval } from "./list.ts";
-import { approvalFingerprint } from "./request.ts";
+import { standingId } from "./request.ts";
 
 export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideApprovalInput): Promise<Approval> {
   authorizeKey(ctx, "operate");
   const { grant } = ctx.actor;
   const { sessionKey, agentId, subject, canAlwaysAllow } = await requireApproval(ctx, id);
-  if (decision !== "deny") authorizeHostExec(grant, "Approving a host command");
+  if (decision !== "deny")
+    authorizeHostExec(grant, subject.file ? "Approving a change to the prompt" : "Approving a host command");
   if (decision === "allow-always" && !canAlwaysAllow) {
     throw new MusterError(
       "invalid_request",
-      'decision: none is remembered under exec.ask "always", or for an incognito session.',
+      'decision: none is remembered under exec.ask "always", or for a file, an incognito session or an unknown asker.',
     );
   }
   if (decision === "allow-always" && grant.sessions) {
@@ -31,9 +32,10 @@ export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideA
   const decided = await ctx.app.db.transaction(async (tx) => {
     const approval = await settle(ctx, tx, sessionKey, sql`a.id = ${id} AND a.expires_at > now()`, verdict, decision);
     if (approval && decision === "allow-always") {
+      const only = approval.byOwner ? undefined : approval;
       tx.write(sql`
-        INSERT INTO standing_approvals (id, agent_id, subject, created_by)
-        VALUES (${approvalFingerprint(agentId, subject)}, ${agentId}, ${json(subject)}, ${grant.name})
+        INSERT INTO standing_approvals (id, agent_id, subject, asker, asker_name, created_by)
+        VALUES (${standingId(approval)}, ${agentId}, ${json(subject)}, ${only?.asker}, ${only?.askerName}, ${grant.name})
         ON CONFLICT DO NOTHING`);
     }
     return approval;

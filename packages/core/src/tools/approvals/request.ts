@@ -12,8 +12,14 @@ import { asTask, type TaskRow } from "../../tasks/records.ts";
 import type { CallSite } from "../call-site.ts";
 import { requireApproval } from "./list.ts";
 
-export function approvalFingerprint(agentId: string, subject: ApprovalSubject): string {
-  return fingerprint({ agentId, subject });
+/** The id of the standing approval that would serve this asker: the owners have one together, and others each their own. */
+export function standingId({
+  agentId,
+  subject,
+  asker,
+  byOwner,
+}: Pick<Approval, "agentId" | "subject" | "asker" | "byOwner">): string {
+  return fingerprint(byOwner ? { agentId, subject } : { agentId, subject, asker });
 }
 
 /**
@@ -27,13 +33,16 @@ export async function requestApproval(
   { site, tool }: { site: CallSite; tool: { name: string } },
   subject: ApprovalSubject,
 ): Promise<Approval | null> {
-  const print = approvalFingerprint(task.agentId, subject);
-  const remembers = site.rights.leastAsk !== "always";
+  const { agentId } = task;
+  const { asker, trust, leastAsk } = site.rights;
+  const byOwner = trust === "owner";
+  const print = fingerprint({ agentId, subject });
+  const remembers = leastAsk !== "always" && subject.file === undefined && (byOwner || asker !== null);
   const [[earlier], standing] = await Promise.all([
     tx.query<Approval>(sql`
       SELECT ${APPROVAL_VIEW} FROM approvals a
       WHERE task_id = ${task.id} AND call_number = ${task.answeredCalls} AND fingerprint = ${print}`),
-    tx.query(sql`SELECT FROM standing_approvals WHERE id = ${print}`),
+    tx.query(sql`SELECT FROM standing_approvals WHERE id = ${standingId({ agentId, subject, asker, byOwner })}`),
   ]);
   if (earlier) return earlier;
   if (remembers && standing.length > 0) return null;
@@ -43,9 +52,10 @@ export async function requestApproval(
   const toolCallId = site.caller ? null : task.openCalls?.[0]?.id;
   const [approval] = (await tx.query<Approval>(sql`
     INSERT INTO approvals AS a (id, status, agent_id, session_key, task_id, call_number, tool_call_id, tool, subject,
-      fingerprint, can_always_allow, expires_at)
+      fingerprint, asker, by_owner, can_always_allow, expires_at)
     VALUES (${uuid()}, 'pending', ${task.agentId}, ${session.key}, ${task.id}, ${task.answeredCalls}, ${toolCallId},
-      ${tool.name}, ${json(subject)}, ${print}, ${remembers && !session.incognito}, now() + make_interval(secs => ${seconds}))
+      ${tool.name}, ${json(subject)}, ${print}, ${asker}, ${byOwner}, ${remembers && !session.incognito},
+      now() + make_interval(secs => ${seconds}))
     RETURNING ${APPROVAL_VIEW}`)) as [Approval];
   announceApproval(tx, approval);
   addJob(tx, "expireApproval", { approvalId: approval.id, sessionKey: session.key }, seconds);
@@ -67,8 +77,10 @@ export async function awaitVerdict(app: App, id: string, signal: AbortSignal): P
   }
 }
 
-/** Why a command did not run, in words for the model or the caller. */
-export function describeDenial({ status, decidedBy, reason }: Approval): string {
-  if (status === "expired") return "Denied: nobody approved this command before the request expired. It was not run.";
-  return `Denied by ${decidedBy ?? "the gateway"}${reason ? `: ${reason}` : ""}. The command was not run.`;
+/** Why a call was not carried out, in words for the model or the caller. */
+export function describeDenial({ status, decidedBy, reason, subject }: Approval): string {
+  const [what, done] = subject.file === undefined ? ["command", "run"] : ["change", "made"];
+  if (status === "expired")
+    return `Denied: nobody approved this ${what} before the request expired. It was not ${done}.`;
+  return `Denied by ${decidedBy ?? "the gateway"}${reason ? `: ${reason}` : ""}. The ${what} was not ${done}.`;
 }
