@@ -41,7 +41,11 @@ export async function startTelegram(): Promise<Telegram> {
   const unconfirmed: Telegram["unconfirmed"] = [];
   const polls = { open: 0, most: 0 };
   const arrivals = new EventEmitter();
-  const files: Record<string, Buffer> = { image: PNG, page: Buffer.from("<html>"), huge: Buffer.concat([PNG], 4e6) };
+  const files: Record<string, Buffer> = {
+    image: PNG,
+    page: Buffer.from("<html>"),
+    huge: Buffer.concat([PNG], 20_000_001),
+  };
   const ok = (result: unknown): Answer => ({ body: { ok: true, result } });
   let count = 0;
 

@@ -10,6 +10,8 @@ export { exportAudit, listAudit } from "./audit/list.ts";
 export type { App, Ctx, KeyActor } from "./kernel/context.ts";
 export { fingerprint, sha256 } from "./kernel/digest.ts";
 export { isDatabaseAway, logFailure, toPublicError } from "./kernel/failures.ts";
+export { imageContent, MAX_IMAGE_BYTES } from "./kernel/images/fit.ts";
+export { leftOut } from "./kernel/images/notes.ts";
 export { withinTime } from "./kernel/time-limit.ts";
 export { cancelTask } from "./runs/cancel.ts";
 export { followReply, type ReplyEvent } from "./runs/follow.ts";

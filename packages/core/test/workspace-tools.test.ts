@@ -135,9 +135,10 @@ describe("read and write", () => {
   test("knows images by their content and refuses other binaries", async () => {
     const png = Buffer.concat([Buffer.from("89504e470d0a1a0a", "hex")], 100_000);
     const wide = Buffer.from("\uFEFFhi", "utf16le");
-    const { use } = setUp({ png, huge: Buffer.concat([png], 4e6), "x.png": "a\0b", wide });
+    const { use } = setUp({ png, huge: Buffer.concat([png], 20_000_001), "x.png": "a\0b", wide, cars: "BMW" });
     const image = { type: "image", mimeType: "image/png", data: png.toString("base64") };
     expect((await use(readTool, { path: "png" })).content).toEqual([image]);
+    expect((await use(readTool, { path: "cars" })).content).toMatchObject([{ type: "text" }]);
     await expect(use(readTool, { path: "huge" })).rejects.toThrow("over the limit");
     await expect(use(readTool, { path: "x.png" })).rejects.toThrow("binary file");
     await expect(use(readTool, { path: "wide" })).rejects.toThrow("UTF-16");

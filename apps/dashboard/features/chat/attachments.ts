@@ -14,6 +14,9 @@ const MAX_TEXT_BYTES = 1_000_000;
 /** A photo is several times the gateway's default limit on a request, and providers scale it down anyway. */
 const WHOLE_IMAGE_BYTES = 700_000;
 const LONGEST_EDGE = 1600;
+/** A long screenshot keeps more, so that its text can be read. The gateway cuts it into parts. */
+const STRIP_RATIO = 2.5;
+const STRIP_PIXELS = 6_000_000;
 
 /** Throws an error that names the file and why it cannot be sent. */
 export async function readAttachment(file: File): Promise<Attachment> {
@@ -34,7 +37,11 @@ async function scaledDown(file: File): Promise<Blob> {
   const bitmap = await createImageBitmap(file).catch(() => {
     throw new Error(`${file.name} cannot be read as an image.`);
   });
-  const scale = Math.min(1, LONGEST_EDGE / Math.max(bitmap.width, bitmap.height));
+  const [long, short] = [Math.max(bitmap.width, bitmap.height), Math.min(bitmap.width, bitmap.height)];
+  const scale = Math.min(
+    1,
+    long > short * STRIP_RATIO ? Math.sqrt(STRIP_PIXELS / (long * short)) : LONGEST_EDGE / long,
+  );
   const canvas = new OffscreenCanvas(Math.ceil(bitmap.width * scale), Math.ceil(bitmap.height * scale));
   const context = canvas.getContext("2d") as OffscreenCanvasRenderingContext2D;
   // JPEG would turn what is transparent black.

@@ -1,7 +1,7 @@
 import type { ChannelAccount, ChannelAdapter, InboundMessage } from "@muster/core";
 import { Api, GrammyError, HttpError } from "grammy";
 import type { Message, UserFromGetMe } from "grammy/types";
-import { type Attachment, MAX_IMAGE_BYTES, readAttachments } from "./images.ts";
+import { type Attachment, readAttachments } from "./images.ts";
 import { type Markup, render } from "./markup.ts";
 import { refusal } from "./refusal.ts";
 
@@ -111,7 +111,7 @@ function toInbound(account: ChannelAccount, me: UserFromGetMe, message: Message)
 }
 
 function attachmentsOf(account: ChannelAccount, { photo, document, voice, audio, video }: Message): Attachment[] {
-  const size = photo?.findLast(({ file_size: bytes = 0 }) => bytes <= MAX_IMAGE_BYTES) ?? photo?.[0];
+  const size = photo?.at(-1);
   const file = size ? { ...size, mime_type: "image/jpeg" } : (document ?? voice ?? audio ?? video);
   if (!file) return [];
   const open = async (signal: AbortSignal): Promise<Response> => {

@@ -34,7 +34,7 @@ const nodeInvokeTool: SessionTool<z.infer<typeof parameters>> = {
     };
     if (!("artifact" in result)) return { content: textContent(JSON.stringify(result.value)), details };
     const data = command === "camera.snap" ? (await getArtifact(ctx, result.artifact)).data : null;
-    return { content: showMedia(result.artifact, data), details };
+    return { content: await showMedia(result.artifact, data), details };
   },
 };
 

@@ -1,18 +1,9 @@
 import { MusterError, textContent } from "@muster/protocol";
 import { z } from "zod";
+import { imageContent, imageTypeOf, MAX_IMAGE_BYTES } from "../../kernel/images/fit.ts";
 import type { Detailed } from "../../runs/task-report.ts";
 import { inWorkspace } from "../in-workspace.ts";
 import { TextPage } from "./text-page.ts";
-
-/** 5 MB as base64, which is the most that every provider takes. */
-const MAX_IMAGE_BYTES = 3_750_000;
-
-const IMAGE_SIGNATURES = Object.entries({
-  "image/png": /^89504e470d0a1a0a/,
-  "image/jpeg": /^ffd8ff/,
-  "image/gif": /^474946383[79]61/,
-  "image/webp": /^52494646.{8}57454250/,
-});
 
 const parameters = z.strictObject({
   path: z.string().min(1),
@@ -23,8 +14,8 @@ const parameters = z.strictObject({
 /** Takes a file a chunk at a time. `push` says whether it wants more. */
 interface Reader {
   push(chunk: Buffer): boolean;
-  finish(): Detailed<
-    { path: string } & ({ mimeType: string; bytes: number } | Omit<ReturnType<TextPage["finish"]>, "text">)
+  finish(): Promise<
+    Detailed<{ path: string } & ({ mimeType: string; bytes: number } | Omit<ReturnType<TextPage["finish"]>, "text">)>
   >;
 }
 
@@ -38,8 +29,8 @@ function imageReader(path: string, mimeType: string): Reader {
       if (bytes <= MAX_IMAGE_BYTES) return true;
       throw new MusterError("tool_error", `${path} is over the limit of ${MAX_IMAGE_BYTES} bytes for an image`);
     },
-    finish: () => ({
-      content: [{ type: "image", data: Buffer.concat(chunks).toString("base64"), mimeType }],
+    finish: async () => ({
+      content: await imageContent(Buffer.concat(chunks)),
       details: { path, mimeType, bytes },
     }),
   };
@@ -48,7 +39,7 @@ function imageReader(path: string, mimeType: string): Reader {
 function textReader(path: string, page: TextPage): Reader {
   return {
     push: (chunk) => page.push(chunk),
-    finish() {
+    async finish() {
       const { text, ...position } = page.finish();
       return { content: textContent(text), details: { path, ...position } };
     },
@@ -57,11 +48,11 @@ function textReader(path: string, page: TextPage): Reader {
 
 function imageReaderFor(path: string, start: Buffer): Reader | undefined {
   const hex = start.toString("hex", 0, 12);
-  const image = IMAGE_SIGNATURES.find(([, signature]) => signature.test(hex));
-  if (image) return imageReader(path, image[0]);
+  const mimeType = imageTypeOf(start);
+  if (mimeType) return imageReader(path, mimeType);
   if (!start.includes(0)) return undefined;
   const kind = /^(fffe|feff)/.test(hex) ? "UTF-16 text" : "a binary file";
-  throw new MusterError("tool_error", `${path} is ${kind}; read takes UTF-8 text and PNG, JPEG, GIF or WebP images`);
+  throw new MusterError("tool_error", `${path} is ${kind}; read takes UTF-8 text and images`);
 }
 
 export const readTool = inWorkspace<z.infer<typeof parameters>>({

@@ -4,6 +4,7 @@ import { headOf } from "@muster/sandbox";
 import { z } from "zod";
 import { sha256 } from "../../kernel/digest.ts";
 import { canonicalToolName } from "../../kernel/tool-names.ts";
+import { imageTypeOf } from "../../kernel/images/fit.ts";
 import { storeArtifact } from "../../sessions/artifacts.ts";
 import type { SessionCall, SessionTool } from "../session-tool.ts";
 import type { ToolOutcome } from "../tool.ts";
@@ -56,9 +57,9 @@ async function toOutcome(result: CallToolResult, { ctx, site }: SessionCall): Pr
   async function keep(base64: string, mimeType = ""): Promise<ContentBlock[]> {
     const data = Buffer.from(base64, "base64");
     try {
-      const artifact = await storeArtifact(ctx.app, site.session.key, mimeType, data);
+      const artifact = await storeArtifact(ctx.app, site.session.key, imageTypeOf(data) ?? mimeType, data);
       artifacts.push(artifact);
-      return showMedia(artifact, data);
+      return await showMedia(artifact, data);
     } catch (error) {
       // The call has run, so the rest of its result must not be lost.
       if (!(error instanceof MusterError)) throw error;

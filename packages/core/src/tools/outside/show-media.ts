@@ -1,9 +1,8 @@
 import { type Artifact, type ContentBlock, textContent } from "@muster/protocol";
-import { imageTypeOf, MAX_IMAGE_BYTES } from "../model-images.ts";
+import { imageContent } from "../../kernel/images/fit.ts";
 
-/** What a model is shown of an artifact. An image that a provider would refuse would fail every later turn too. */
-export function showMedia({ id, mimeType, bytes }: Artifact, data: Buffer | null): ContentBlock[] {
+/** What a model is shown of an artifact. */
+export async function showMedia({ id, mimeType, bytes }: Artifact, data: Buffer | null): Promise<ContentBlock[]> {
   const note = textContent(`Stored as artifact ${id} (${mimeType}, ${bytes} bytes).`);
-  if (!data || bytes > MAX_IMAGE_BYTES || imageTypeOf(data) !== mimeType) return note;
-  return [...note, { type: "image", mimeType, data: data.toString("base64") }];
+  return data && mimeType.startsWith("image/") ? [...note, ...(await imageContent(data))] : note;
 }
