@@ -331,6 +331,7 @@ export interface BuiltinTools {
           taskId: string;
           reply: null | string;
           partial?: true | undefined;
+          truncated?: true | undefined;
           error?: string | undefined;
           note?: string | undefined;
           status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
@@ -362,9 +363,10 @@ export interface BuiltinTools {
   };
   subagents: {
     parameters: {
-      action?: "cancel" | "list" | "wait" | undefined;
+      action?: "cancel" | "list" | "read" | "wait" | undefined;
       taskId?: string | undefined;
       timeoutSeconds?: number | undefined;
+      offset?: number | undefined;
     };
     details:
       | {
@@ -384,12 +386,14 @@ export interface BuiltinTools {
           taskId: string;
           reply: null | string;
           partial?: true | undefined;
+          truncated?: true | undefined;
           error?: string | undefined;
           note?: string | undefined;
           status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
           sessionKey: string;
           visibility: "agent" | "all" | "self" | "tree";
         }
+      | { taskId: string; text: string; nextOffset: null | number }
       | { taskId?: string | undefined; status: string; note: string }
       | {
           tasks: {

@@ -1,7 +1,15 @@
-import type { Approval, AssistantMessage, SessionEvent, Task, ToolCall, ToolResultMessage } from "@muster/protocol";
+import {
+  type Approval,
+  type AssistantMessage,
+  type SessionEvent,
+  streamedText,
+  type Task,
+  type ToolCall,
+  type ToolResultMessage,
+} from "@muster/protocol";
 
 export type RunEvent =
-  /** More of the current message. Nothing is missed or repeated across a reconnect. */
+  /** More of the current message, without its reasoning or `NO_REPLY`. Nothing is missed or repeated across a reconnect. */
   | { type: "text"; text: string }
   /** The run began its message again, with other words: drop the text since the last `message`. */
   | { type: "restart" }
@@ -54,7 +62,7 @@ export async function* replyOf(
       yield { type: "toolResult", result: event.message };
     } else if (event.type === "message" && event.message.role === "assistant") {
       const { message } = event;
-      yield* catchUp(message.content.map((block) => (block.type === "text" ? block.text : "")).join(""), true);
+      yield* catchUp(streamedText(message), true);
       soFar = given = "";
       yield { type: "message", message };
       if (message.stopReason === "error" || message.stopReason === "aborted") continue;

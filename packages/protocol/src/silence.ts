@@ -1,4 +1,5 @@
 // A model with nothing to say says NO_REPLY. "No reply." is an answer, as to "Did she write back?".
+import type { AssistantMessage } from "./messages.ts";
 import { type Parted, partReasoning, trimReply } from "./reasoning.ts";
 
 const OPENING = String.raw`[*_\x60"'“‘«[(<]{0,4}`;
@@ -22,6 +23,11 @@ export function isSilence(text: string): boolean {
 /** What the asker gets of a reply, on every face: no reasoning, and no token of silence before, after or in place of it. */
 export function spokenOf(text: string): string {
   return withoutToken(partReasoning(text));
+}
+
+/** What a message's text deltas add up to. They run its blocks together. */
+export function streamedText({ content }: AssistantMessage): string {
+  return spokenOf(content.map((block) => (block.type === "text" ? block.text : "")).join(""));
 }
 
 /** Of an answer that is not `whole` yet, an end that may become the token is left out too. */

@@ -1,4 +1,4 @@
-import { textOf } from "@muster/protocol";
+import { partReasoning, textOf, withoutToken } from "@muster/protocol";
 import { CornerDownRight } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { Disclosure } from "../../ui/disclosure.tsx";
@@ -68,8 +68,10 @@ function AssistantMessageView({
   nextModel: string | undefined;
 }): ReactNode {
   const { content, stopReason, error } = item;
-  const thinking = content.flatMap((block) => (block.type === "thinking" ? [block.thinking] : [])).join("\n");
-  const text = textOf(content);
+  const parted = partReasoning(textOf(content));
+  const thoughts = content.flatMap((block) => (block.type === "thinking" ? [block.thinking] : []));
+  const thinking = [...thoughts, parted.reasoning].filter(Boolean).join("\n");
+  const text = withoutToken(parted);
   if (!thinking && !text && stopReason === "toolUse") return null;
   return (
     <Reply thinking={thinking} text={text}>
@@ -81,6 +83,7 @@ function AssistantMessageView({
           {error}
         </Notice>
       )}
+      {parted.answer && !text && <p className="text-xs text-muted">The agent chose not to reply.</p>}
       {stopReason === "aborted" && <p className="text-xs text-muted">Stopped before the end.</p>}
       {stopReason === "length" && <p className="text-xs text-muted">Cut off at the model's output limit.</p>}
     </Reply>

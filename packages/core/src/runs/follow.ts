@@ -1,4 +1,4 @@
-import { isFinal, type Task, textOf } from "@muster/protocol";
+import { isFinal, spokenOf, streamedText, type Task, textOf } from "@muster/protocol";
 import type { Ctx } from "../kernel/context.ts";
 import { subscribeToSession } from "../sessions/subscribe.ts";
 import { getTask } from "../tasks/read.ts";
@@ -15,6 +15,8 @@ export async function* followReply(ctx: Ctx, receipt: Receipt, signal: AbortSign
   let soFar = "";
   let sent = "";
   let reply = "";
+  /** A reply that the output limit cut, which the next message may continue. */
+  let cut = "";
   let saidBefore = false;
   let ended: Task | undefined;
   function* catchUp(text: string): Generator<ReplyEvent> {
@@ -44,9 +46,15 @@ export async function* followReply(ctx: Ctx, receipt: Receipt, signal: AbortSign
     } else if (event.type === "delta" && event.channel === "text") {
       yield* catchUp((soFar += event.text));
     } else if (event.type === "message" && event.message.role === "assistant") {
-      reply = textOf(event.message.content);
-      yield* catchUp(event.message.content.map((block) => (block.type === "text" ? block.text : "")).join(""));
-      soFar = sent = "";
+      const { message } = event;
+      soFar = "";
+      // The next try may say the same again, and what was sent of it stands.
+      if (message.stopReason === "error" || message.stopReason === "aborted") continue;
+      const raw = (message.continues ? cut : "") + textOf(message.content);
+      reply = spokenOf(raw);
+      yield* catchUp(message.continues ? reply : streamedText(message));
+      if (message.stopReason === "length") cut = raw;
+      else sent = "";
     } else if (event.type === "task") {
       soFar = "";
       if (isFinal(event.task.status)) return yield* end(event.task);

@@ -1,31 +1,46 @@
-import { type Task, textContent, type ToolResult } from "@muster/protocol";
+import { spokenOf, type Task, textContent, type ToolResult } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import type { App } from "../kernel/context.ts";
-import { stripScaffolding } from "../sessions/scaffolding.ts";
+import { sql, type Sql } from "../kernel/sql.ts";
+import type { TaskRow } from "../tasks/records.ts";
 
 /** What a session is told of work that it asked for. */
 export interface TaskReport extends Pick<Task, "status" | "sessionKey"> {
   taskId: string;
   reply: string | null;
   partial?: true;
+  /** The reply was too long, and its middle is left out. */
+  truncated?: true;
   error?: string;
   note?: string;
 }
 
 export const STILL_WORKING = "It has not finished. Its result will arrive in this session when it does.";
+const CUT =
+  'The middle of its long reply is left out. To read all of it, call subagents with action "read" and this taskId.';
+
+/** The tasks, as `tasks t`, that were asked for on behalf of the one to whom `run` answers. */
+export function askedFor(run: TaskRow): Sql {
+  return sql`EXISTS (SELECT FROM tasks asker WHERE asker.id = t.asker_task_id
+    AND asker.requester_session_key = ${run.requesterSessionKey}
+    AND asker.conversation_id IS NOT DISTINCT FROM ${run.conversationId})`;
+}
 
 /** The reply is another session's text, so it is redacted and bounded. */
 export function reportOn(app: App, task: Task, note?: string): TaskReport {
   const { id: taskId, status, sessionKey, result, partial, error } = task;
   const maxBytes = app.config.current.limits.toolOutputModelBytes;
+  const reply = result === null ? null : headAndTail(app.redactor.text(spokenOf(result)), maxBytes);
+  const notes = [note, reply?.truncated && CUT].filter(Boolean).join(" ");
   return {
     taskId,
     status,
     sessionKey,
-    reply: result === null ? null : headAndTail(app.redactor.text(stripScaffolding(result)), maxBytes).text,
+    reply: reply?.text ?? null,
+    ...(reply?.truncated && { truncated: true }),
     ...(partial && { partial }),
     ...(error && { error: app.redactor.text(error) }),
-    ...(note && { note }),
+    ...(notes && { note: notes }),
   };
 }
 

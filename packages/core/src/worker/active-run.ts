@@ -13,6 +13,7 @@ import { type CallSite, callSite, withOutsideTools } from "../tools/call-site.ts
 import type { BlockStream } from "./block-stream.ts";
 import type { Claim } from "./claim.ts";
 import { DeltaStream } from "./delta-stream.ts";
+import { SpokenStream } from "./spoken-stream.ts";
 
 /** A claimed run. All that it stores goes through `commit`, and so through the fence. */
 export class ActiveRun implements Disposable {
@@ -26,6 +27,7 @@ export class ActiveRun implements Disposable {
   readonly blocks: BlockStream | null;
   readonly #hold: Hold;
   readonly #deltas: DeltaStream;
+  #spoken: SpokenStream | null = null;
 
   constructor(app: App, claim: Claim, hold: Hold, blocks: BlockStream | null) {
     this.blocks = blocks;
@@ -42,8 +44,13 @@ export class ActiveRun implements Disposable {
   stream(...delta: Parameters<DeltaStream["push"]>): void {
     if (this.signal.aborted) return;
     this.#hold.progressed = true;
-    this.#deltas.push(...delta);
-    if (delta[0] === "text") this.blocks?.push(delta[1]);
+    if (delta[0] !== "text") return this.#deltas.push(...delta);
+    const spoken = (this.#spoken ??= new SpokenStream(this.app, this.task.model)).push(delta[1]);
+    const { text, thinking, again } = spoken;
+    if (again) this.#deltas.clear();
+    if (thinking) this.#deltas.push("thinking", thinking);
+    if (text) this.#deltas.push("text", text);
+    this.blocks?.push(spoken, delta[1]);
   }
 
   async commit<T>(work: (tx: Tx, task: TaskRow) => Promise<T>): Promise<T> {
@@ -52,6 +59,11 @@ export class ActiveRun implements Disposable {
       this.task = task;
       return [await work(tx, task), lockedSession(tx, task.sessionKey).lastSeq] as const;
     });
+    if (lastSeq !== this.#deltas.after) {
+      // The live text ends here. What was held back of it is in the stored message.
+      this.#spoken?.end();
+      this.#spoken = null;
+    }
     this.#deltas.after = lastSeq;
     return result;
   }

@@ -1,9 +1,10 @@
+import { spokenOf } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import { withLease } from "../runs/lease.ts";
 import { accountOf, postPieces } from "../runs/outbox.ts";
 import { splitText } from "../runs/split-text.ts";
-import { stripScaffolding } from "../sessions/scaffolding.ts";
 import type { TaskRow } from "../tasks/records.ts";
+import type { Spoken } from "./spoken-stream.ts";
 
 /** Sends each piece of a long reply to its conversation as soon as the piece is finished. */
 export class BlockStream {
@@ -11,6 +12,9 @@ export class BlockStream {
   readonly #task: TaskRow;
   readonly #conversationId: string;
   readonly #limit: number;
+  /** All of the reply so far, and the part of it that is not sent yet. */
+  #raw = "";
+  #given = "";
   #buffer = "";
   #began = false;
   #sending: Promise<unknown> = Promise.resolve();
@@ -30,15 +34,13 @@ export class BlockStream {
     this.#limit = limit;
   }
 
-  push(text: string): void {
+  push({ text, again }: Spoken, raw: string): void {
+    this.#raw += raw;
+    if (again) this.#forget();
     const before = Math.floor(this.#buffer.length / this.#limit);
+    this.#given += text;
     this.#buffer += text;
-    // Thinking that a model writes into its text can only be told from the reply once the message is whole.
-    if (
-      Math.floor(this.#buffer.length / this.#limit) === before ||
-      stripScaffolding(this.#buffer) !== this.#buffer.trim()
-    )
-      return;
+    if (Math.floor(this.#buffer.length / this.#limit) === before) return;
     const pieces = splitText(this.#app.secrets.text(this.#buffer), this.#limit);
     this.#buffer = pieces.pop() ?? "";
     if (pieces.length === 0) return;
@@ -50,12 +52,28 @@ export class BlockStream {
     this.#sending.catch(() => {});
   }
 
-  /** At the end of a message: what is still to be sent of it, or undefined if none of it has been. */
-  async takeRest(): Promise<string | undefined> {
-    const rest = this.#began ? this.#buffer : undefined;
-    this.#buffer = "";
-    this.#began = false;
+  /** At the end of a reply: what is still to be sent of `whole`, or undefined if none of it has been. */
+  async takeRest(whole: string = spokenOf(this.#raw)): Promise<string | undefined> {
+    const more = this.#began ? restAfter(this.#given, whole) : undefined;
+    const rest = more === undefined ? undefined : this.#buffer + more;
+    this.#raw = "";
+    this.#forget();
     await this.#sending;
     return rest;
   }
+
+  #forget(): void {
+    this.#given = this.#buffer = "";
+    this.#began = false;
+  }
+}
+
+/** Undefined unless `whole` starts with `start`. It has a line break between two blocks of text, which a stream has not. */
+function restAfter(start: string, whole: string): string | undefined {
+  let at = 0;
+  for (let index = 0; index < start.length; index++) {
+    while (whole[at] === "\n" && start[index] !== "\n") at++;
+    if (whole[at++] !== start[index]) return undefined;
+  }
+  return whole.slice(at);
 }

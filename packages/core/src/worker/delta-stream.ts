@@ -44,6 +44,14 @@ export class DeltaStream implements Disposable {
     if (!this.#timer) this.#tick();
   }
 
+  /** Takes back what has been streamed since the last durable event. */
+  clear(): void {
+    const live = { taskId: this.#taskId, after: this.after, text: "", thinking: "", output: "", toolCallId: null };
+    this.#pending = null;
+    this.#published = live;
+    this.#bus.publish({ topic: "session", key: this.#sessionKey, event: { type: "live", live } });
+  }
+
   flush(): void {
     const event = this.#pending;
     if (!event) return;

@@ -1,9 +1,19 @@
-import { idSchema, isFinal, MusterError, sendInput, sessionKeySchema, spawnInput } from "@muster/protocol";
+import {
+  idSchema,
+  isFinal,
+  MusterError,
+  sendInput,
+  sessionKeySchema,
+  spawnInput,
+  spokenOf,
+  textContent,
+} from "@muster/protocol";
+import { headOf } from "@muster/sandbox";
 import { z } from "zod";
-import { allOf, sql } from "../../kernel/sql.ts";
+import { allOf, sql, type Sql } from "../../kernel/sql.ts";
 import { cancelTask } from "../../runs/cancel.ts";
 import { sendToSession, spawnChild } from "../../runs/delegate.ts";
-import { type Detailed, jsonResult, reportOn, type TaskReport } from "../../runs/task-report.ts";
+import { askedFor, type Detailed, jsonResult, reportOn, type TaskReport } from "../../runs/task-report.ts";
 import type { Wait } from "../../runs/wait.ts";
 import { askedBy, askedInTreeOf, listTasks, taskVisibleTo, waitForTask } from "../../tasks/read.ts";
 import { selectTasks } from "../../tasks/records.ts";
@@ -59,22 +69,23 @@ export const sessionsYieldTool: SessionTool<z.infer<typeof yieldParameters>> = {
   description: "End your turn. Each sub-agent's result will start a new one.",
   parameters: yieldParameters,
   changes: () => false,
-  execute: async (params) => ({ ...jsonResult({ status: "yielded" }), endsRunWith: params.message ?? "" }),
+  execute: async (params) => ({ ...jsonResult({ status: "yielded" }), endsRunWith: spokenOf(params.message ?? "") }),
 };
 
 const subagentsParameters = z.strictObject({
-  action: z.enum(["list", "wait", "cancel"]).optional(),
+  action: z.enum(["list", "wait", "read", "cancel"]).optional(),
   taskId: idSchema.optional().describe("For wait, default: whichever ends first"),
   timeoutSeconds: timeoutSeconds.describe("For wait; default 600"),
+  offset: z.int().min(0).optional().describe("For read"),
 });
 
 export const subagentsTool: SessionTool<z.infer<typeof subagentsParameters>> = {
   name: "subagents",
   description:
-    "List the tasks that this session and its sub-agents started, wait for a result, or cancel one with all that it started.",
+    "List the tasks that this session and its sub-agents started, wait for a result, read a long one, or cancel one with all that it started.",
   parameters: subagentsParameters,
   changes: ({ action }) => action === "cancel",
-  async execute({ action = "list", taskId, timeoutSeconds: seconds = 600 }, call) {
+  async execute({ action = "list", taskId, timeoutSeconds: seconds = 600, offset = 0 }, call) {
     if (action === "wait") return waitForResult(call, taskId, seconds);
     const { ctx } = call;
     const mine = askedInTreeOf(ctx.actor.sessionKey);
@@ -82,7 +93,8 @@ export const subagentsTool: SessionTool<z.infer<typeof subagentsParameters>> = {
       const { items, nextCursor } = await listTasks(ctx, { limit: call.limits.sessionListRows }, mine);
       return scopedResult(call, { tasks: items.map(briefTask), hasMore: nextCursor !== null });
     }
-    if (!taskId) throw new MusterError("invalid_request", "taskId: cancel needs one.");
+    if (!taskId) throw new MusterError("invalid_request", `taskId: ${action} needs one.`);
+    if (action === "read") return readResult(call, taskId, offset);
     const { items } = await listTasks(ctx, { limit: 1 }, sql`t.id = ${taskId} AND ${mine}`);
     if (items.length === 0) throw notOurs(taskId);
     return scopedResult(call, briefTask(await cancelTask(ctx, { id: taskId })));
@@ -94,19 +106,35 @@ async function waitForResult(
   taskId: string | undefined,
   seconds: number,
 ): Promise<Scoped<TaskReport> | Detailed<{ taskId?: string; status: string; note: string }> | { wait: Wait }> {
-  const { app, actor } = call.ctx;
-  const which = allOf(
-    askedBy(actor.sessionKey),
-    taskId ? sql`t.id = ${taskId}` : sql`t.delivery_status = 'pending'`,
-    // A run is owed its results at any scope. A key that calls as the session only reads them.
-    call.direct && taskVisibleTo(call.ctx),
-  );
-  const [task] = await selectTasks(app.db, sql`${which} ORDER BY t.finished_at, t.position LIMIT 1`);
+  const which = allOf(ours(call), taskId ? sql`t.id = ${taskId}` : sql`t.delivery_status = 'pending'`);
+  const [task] = await selectTasks(call.ctx.app.db, sql`${which} ORDER BY t.finished_at, t.position LIMIT 1`);
   if (!task && taskId) throw notOurs(taskId);
   if (!task) return jsonResult({ status: "idle", note: "No result is outstanding." });
   if (call.direct) return waitHere(call, task.id, seconds);
   if (task.deliveryStatus === "pending") return { wait: { taskId: taskId ?? null, seconds } };
   return jsonResult({ taskId, status: task.status, note: `Its result is already ${task.deliveryStatus}.` });
+}
+
+/** A run is owed its results at any scope. A key that calls as the session only reads them. */
+function ours({ ctx, direct }: SessionCall): Sql {
+  return allOf(askedBy(ctx.actor.sessionKey), direct && taskVisibleTo(ctx));
+}
+
+async function readResult(
+  call: SessionCall,
+  taskId: string,
+  offset: number,
+): Promise<Detailed<{ taskId: string; text: string; nextOffset: number | null }>> {
+  const { app, actor } = call.ctx;
+  const [run] = call.direct || !actor.task ? [] : await selectTasks(app.db, sql`t.id = ${actor.task.id}`);
+  const [task] = await selectTasks(app.db, allOf(ours(call), run && askedFor(run), sql`t.id = ${taskId}`));
+  if (!task) throw notOurs(taskId);
+  if (!isFinal(task.status)) throw new MusterError("invalid_request", `Task ${taskId} has not ended. Wait for it.`);
+  const rest = app.redactor.text(task.result ?? "").slice(offset);
+  const text = headOf(rest, Math.ceil(call.limits.toolOutputModelBytes * 0.8));
+  const nextOffset = text.length < rest.length ? offset + text.length : null;
+  const ending = nextOffset === null ? "[The reply ends here.]" : `[It goes on at offset ${nextOffset}.]`;
+  return { content: textContent(`${text}\n${ending}`), details: { taskId, text, nextOffset } };
 }
 
 async function waitHere(call: SessionCall, id: string, seconds: number): Promise<Scoped<TaskReport>> {
