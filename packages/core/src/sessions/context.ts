@@ -7,7 +7,10 @@ import { appendEvent } from "./journal.ts";
 
 export interface ContextEntry {
   seq: number;
+  /** As the model gets it. */
   message: Message;
+  /** Set once that differs from what is stored. */
+  stored?: Message;
 }
 
 /** What a session's own model works from: the real bytes since its last compaction or reset. */

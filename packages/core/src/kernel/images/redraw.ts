@@ -15,6 +15,8 @@ const PART_OVERLAP = 50;
 const MAX_PIXELS = 50_000_000;
 /** A baseline JPEG is scaled as it is read, and never held whole. */
 const MAX_JPEG_PIXELS = 210_000_000;
+/** Scaling holds many whole rows at once. */
+const MAX_EDGE = 65_535;
 const TIMEOUT = { seconds: 30 };
 
 sharp.cache(false);
@@ -30,16 +32,19 @@ export type Verdict = string | ContentBlock[];
 
 /** Gives PNG and JPEG only: Gemini takes no GIF, and llama.cpp no WebP. */
 export async function redraw(bytes: Buffer, maxParts: number): Promise<Verdict> {
-  const header = await sharp(bytes, { limitInputPixels: false })
-    .metadata()
-    .catch(() => null);
+  const header = await headerOf(bytes).catch(() => null);
   if (!header) return leftOut("it is damaged, or not a PNG, JPEG, GIF, WebP, AVIF or TIFF image");
   if (header.compression === "hevc") return leftOut("HEIC images cannot be read, so send it as a JPEG");
   const { format, width, height, isProgressive } = header;
   const limit = format === "jpeg" && !isProgressive ? MAX_JPEG_PIXELS : MAX_PIXELS;
   if (width * height > limit) return leftOut(`at ${width}×${height} it is over ${limit / 1e6} megapixels`);
+  if (Math.max(width, height) > MAX_EDGE) return leftOut(`at ${width}×${height} it is over ${MAX_EDGE} pixels long`);
   if (isPlain(header) && bytes.length <= LIGHT_BYTES && (await isFlawless(bytes))) return `image/${format}`;
   return drawAnew(bytes, header, maxParts).catch(() => leftOut("it is damaged or cut off"));
+}
+
+async function headerOf(bytes: Buffer): Promise<Metadata> {
+  return sharp(bytes, { limitInputPixels: false }).metadata();
 }
 
 function isPlain({ format, width, height, space, orientation = 1 }: Metadata): boolean {
@@ -84,7 +89,7 @@ async function drawAnew(bytes: Buffer, header: Metadata, maxParts: number): Prom
       height > width
         ? { left: 0, top: start, width: raw.width, height: length }
         : { left: start, top: 0, width: length, height: raw.height };
-    parts.push(await encode(sharp(data, { raw }).extract(region), header.format === "jpeg"));
+    parts.push(await encode(() => sharp(data, { raw }).extract(region), header.format === "jpeg"));
   }
 
   const changes = [
@@ -100,9 +105,9 @@ async function drawAnew(bytes: Buffer, header: Metadata, maxParts: number): Prom
 }
 
 /** PNG keeps small text sharp, so it is the first choice for what was not a photo. */
-async function encode(image: Sharp, isPhoto: boolean): Promise<ImageBlock> {
-  const png = isPhoto ? null : await image.clone().png().toBuffer();
+async function encode(open: () => Sharp, isPhoto: boolean): Promise<ImageBlock> {
+  const png = isPhoto ? null : await open().png().toBuffer();
   if (png && png.length <= LIGHT_BYTES) return { type: "image", mimeType: "image/png", data: png.toString("base64") };
-  const jpeg = await image.jpeg({ quality: 80 }).toBuffer();
+  const jpeg = await open().jpeg({ quality: 80 }).toBuffer();
   return { type: "image", mimeType: "image/jpeg", data: jpeg.toString("base64") };
 }
