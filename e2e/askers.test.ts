@@ -94,8 +94,13 @@ test("whatever a guest's work calls, through any children, it reaches no other c
           .slice(from)
           .flatMap(({ body }) => body.messages.filter(({ role }) => role === "tool"));
         expect(results.length).toBeGreaterThanOrEqual(some.length);
-        const told = JSON.stringify(results).replaceAll(/There is no session \\"[^"]+"/g, "");
-        expect(told).not.toMatch(/alice|Friday/);
+        // A refusal, and a search of the guest's own words, repeat the names that the guest gave.
+        const told = results
+          .map(({ content }) => content as string)
+          .join()
+          .replaceAll(/no session "[^"]+"|"snippet":"(?:[^"\\]|\\.)*"/g, "");
+        expect(told).not.toMatch(new RegExp(`"${sessionKey}|"alice`));
+        expect(JSON.stringify(results)).not.toContain("Friday");
         expect(await state()).toEqual(before);
       },
     ),

@@ -79,6 +79,15 @@ export function lesserTrust(a: Rights["trust"], b: Rights["trust"]): Rights["tru
   return TRUST_LEVELS.indexOf(a) < TRUST_LEVELS.indexOf(b) ? a : b;
 }
 
+/** Whether the first is sandboxed, asked about and kept from other sessions no more than the second. */
+export function actsAsFreely(first: Rights, second: Rights): boolean {
+  return (
+    (second.sandboxed || !first.sandboxed) &&
+    narrowerScope(first.widestScope, second.widestScope) === second.widestScope &&
+    stricterAsk(first.leastAsk, second.leastAsk) === second.leastAsk
+  );
+}
+
 /** What both allow. The work is still for the first's asker, and is counted to the second's key. */
 export function combineRights(first: Rights, second: Rights): Rights {
   return {

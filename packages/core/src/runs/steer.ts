@@ -1,4 +1,4 @@
-import { narrowerScope, stricterAsk } from "../access/rights.ts";
+import { actsAsFreely, lesserTrust } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
 import type { Reader, Tx } from "../kernel/database.ts";
 import { sql } from "../kernel/sql.ts";
@@ -11,6 +11,11 @@ import { readInput, selectTasks, type TaskRow } from "../tasks/records.ts";
 export async function askToSteer(tx: Tx, sessionKey: string, sender: Rights): Promise<string | undefined> {
   const [head] = await selectTasks(tx, sql`t.session_key = ${sessionKey} AND t.head`);
   if (!head || !covers(sender, head.rights)) return undefined;
+  if (sender.trust !== "owner" && sender.asker !== head.rights.asker) {
+    // What is always allowed for one asker is not for another.
+    const standing = await tx.query(sql`SELECT FROM standing_approvals WHERE asker = ${head.rights.asker} LIMIT 1`);
+    if (standing.length > 0) return undefined;
+  }
   tx.write(sql`UPDATE tasks SET steered = true WHERE id = ${head.id}`);
   return head.id;
 }
@@ -35,11 +40,8 @@ function covers(sender: Rights, run: Rights): boolean {
   const includes = (wide: string[] | null, narrow: string[] | null): boolean =>
     !wide || (narrow?.every((each) => wide.includes(each)) ?? false);
   return (
-    // What is always allowed for one asker is not for another.
-    (sender.trust === "owner" || (sender.asker === run.asker && sender.trust === run.trust)) &&
-    (run.sandboxed || !sender.sandboxed) &&
-    narrowerScope(sender.widestScope, run.widestScope) === run.widestScope &&
-    stricterAsk(sender.leastAsk, run.leastAsk) === run.leastAsk &&
+    lesserTrust(sender.trust, run.trust) === run.trust &&
+    actsAsFreely(sender, run) &&
     includes(sender.agents, run.agents) &&
     includes(sender.sessions, run.sessions) &&
     includes(sender.conversations.ofSessions, run.conversations.ofSessions) &&

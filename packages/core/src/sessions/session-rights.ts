@@ -18,12 +18,14 @@ export function sessionRights(agent: AgentConfig, session: SessionRow, carried: 
 }
 
 /** A guest steers, and later reads, whatever is done in their context. So it has a guest's rights, whoever asks. */
-function besideGuest({ key, ancestors: [root = key] }: SessionRow, carried: Rights): Rights {
+function besideGuest({ key, ancestors }: SessionRow, carried: Rights): Rights {
+  const [root = key] = ancestors;
   const { ids, ofSessions } = carried.conversations;
+  const widest = [...ancestors, key].find((each) => carried.sessions?.includes(each) ?? true);
   return {
     ...carried,
     trust: "guest",
-    sessions: [(carried.sessions?.includes(root) ?? true) ? root : key],
+    sessions: widest ? [widest] : [],
     conversations: { ids, ofSessions: (ofSessions?.includes(root) ?? true) ? [root] : [] },
   };
 }

@@ -5,6 +5,7 @@ import type { App, SessionActor } from "../kernel/context.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
 import { actorAt, type CallSite, decideAt } from "./call-site.ts";
 import { refuseMasks } from "./masked-sandbox.ts";
+import { lockedPaths } from "./prompt-guard.ts";
 import { TOOLS } from "./registry.ts";
 import type { Outcome, SessionCall, SessionTool } from "./session-tool.ts";
 
@@ -19,6 +20,8 @@ export interface AdmittedCall {
 
 export interface Execution extends Pick<SessionCall, "signal" | "onOutput" | "audit"> {
   task: SessionActor["task"];
+  /** A call with no task changes nothing, and has none. */
+  approve?: SessionCall["approve"];
 }
 
 export function requireTool(name: string, site?: CallSite): SessionTool {
@@ -51,7 +54,13 @@ export async function executeCall(
   { site, tool, params }: AdmittedCall,
   execution: Execution,
 ): Promise<Outcome> {
-  const { signal, onOutput, task, audit } = execution;
+  const {
+    signal,
+    onOutput,
+    task,
+    audit,
+    approve = () => Promise.reject(new Error("There is no task to approve")),
+  } = execution;
   const { limits } = app.config.current;
   signal.throwIfAborted();
   const unmasked = await tool
@@ -62,6 +71,8 @@ export async function executeCall(
       signal,
       onOutput,
       audit,
+      approve,
+      locked: () => lockedPaths(app, site),
       direct: site.caller !== null,
       ctx: { app, actor: actorAt(site, task) },
     })

@@ -13,6 +13,10 @@ export interface SessionCall extends Omit<WorkspaceCall, "sandbox"> {
   ctx: Ctx<SessionActor>;
   /** Made by a key, not by the model in a run. There is then no run to park or to end. */
   direct: boolean;
+  /** For what a call finds that it needs on the way. It returns only if that is allowed. */
+  approve(subject: ApprovalSubject): Promise<void>;
+  /** What the call may not change unasked, relative to the workspace. */
+  locked(): Promise<string[]>;
   /** The audit row of a direct call to a tool that `onlyLists`. */
   audit?: Rider | undefined;
 }

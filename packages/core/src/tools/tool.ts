@@ -32,5 +32,7 @@ export interface Tool<Params = unknown, Call = WorkspaceCall, Outcome = ToolOutc
   changes(params: Params): boolean;
   /** Present on a tool that runs commands: what an approver is shown, and all that the approval covers. */
   command?(params: Params, agent: AgentConfig): ApprovalSubject;
+  /** Present on a tool that writes a file: what an approver is shown if the file is part of a prompt. */
+  change?(params: Params): { path: string; text: string };
   execute(params: Params, call: Call): Promise<Outcome>;
 }

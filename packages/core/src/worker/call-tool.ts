@@ -1,4 +1,4 @@
-import { MusterError, type ToolCall } from "@muster/protocol";
+import { type ApprovalSubject, MusterError, type ToolCall } from "@muster/protocol";
 import type { ToolStep } from "@muster/runtime";
 import { isRefusal } from "../access/refusals.ts";
 import { fingerprint } from "../kernel/digest.ts";
@@ -12,6 +12,8 @@ import { type Ending, parkTask } from "../tasks/ledger.ts";
 import { describeDenial, requestApproval } from "../tools/approvals/request.ts";
 import { type AdmittedCall, admitCall, executeCall } from "../tools/execute.ts";
 import type { ActiveRun } from "./active-run.ts";
+
+const PARKED = new Error("The run waits for an approval");
 
 interface Step {
   answer: Answer;
@@ -54,11 +56,12 @@ async function attempt(run: ActiveRun, model: string | null, call: ToolCall, fla
   if (flaw) return { answer: refusal("error", flaw) };
   let admitted: AdmittedCall | undefined;
   try {
-    admitted = admitCall({ ...(await run.site()), model }, call.name, call.arguments);
-    if (!(await isApproved(run, admitted))) return "parked";
+    const ready = (admitted = admitCall({ ...(await run.site()), model }, call.name, call.arguments));
+    const approve = (subject: ApprovalSubject): Promise<void> => requireApproved(run, ready, subject);
+    if (ready.approval) await approve(ready.approval);
     const started = performance.now();
     const onOutput = (_stream: string, text: string): void => run.stream("output", text, call.id);
-    const outcome = await executeCall(app, admitted, { signal, task: run.claim.task, onOutput });
+    const outcome = await executeCall(app, admitted, { signal, task: run.claim.task, onOutput, approve });
     if ("wait" in outcome) {
       const { wait } = outcome;
       await run.commit((tx, task) => ("park" in wait ? wait.park(tx, task) : parkUntilResult(app, tx, task, wait)));
@@ -70,6 +73,7 @@ async function attempt(run: ActiveRun, model: string | null, call: ToolCall, fla
     if (endsRunWith === undefined) return { answer };
     return { answer, ending: { status: "succeeded", ...(endsRunWith && { result: endsRunWith }) } };
   } catch (error) {
+    if (error === PARKED) return "parked";
     if (signal.aborted || error === LEASE_LOST || isDatabaseAway(error)) throw error;
     const failure = toPublicError(app, error);
     const answer = refusal(isRefusal(failure) ? "denied" : "error", failure.message);
@@ -78,16 +82,13 @@ async function attempt(run: ActiveRun, model: string | null, call: ToolCall, fla
   }
 }
 
-/** False if the run is now parked until someone decides. Throws a denial. */
-async function isApproved(run: ActiveRun, call: AdmittedCall): Promise<boolean> {
-  const subject = call.approval;
-  if (!subject) return true;
+/** Throws a denial, or `PARKED` if the run now waits until someone decides. The call is then made again. */
+async function requireApproved(run: ActiveRun, call: AdmittedCall, subject: ApprovalSubject): Promise<void> {
   const approval = await run.commit(async (tx, task) => {
     const found = await requestApproval(run.app, tx, task, call, subject);
     if (found?.status === "pending") await parkTask(tx, task, { on: "approval" });
     return found;
   });
-  if (approval?.status === "pending") return false;
-  if (!approval || approval.status === "allowed") return true;
-  throw new MusterError("forbidden", describeDenial(approval));
+  if (approval?.status === "pending") throw PARKED;
+  if (approval && approval.status !== "allowed") throw new MusterError("forbidden", describeDenial(approval));
 }

@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
+import { guardWrites } from "../files/guard.ts";
 import { fileOperations, findWorkdir } from "../files/operations.ts";
 import { absolutePath, type Workspace } from "../files/workspace.ts";
 import type { Sandbox } from "../sandbox.ts";
@@ -41,7 +42,7 @@ export function hostWorkdir(root: string, workdir: string): string {
 /** File operations are confined to the workspace. Commands start in it, and can reach all that the gateway's user can. */
 export function hostSandbox(options: HostOptions): Sandbox {
   return {
-    ...fileOperations(() => openWorkspace(options)),
+    ...fileOperations(async () => guardWrites(await openWorkspace(options), options.locked)),
     async exec(request) {
       const workspace = await openWorkspace({ workspace: options.workspace });
       return exec({ ...request, workdir: await findWorkdir(workspace, request.workdir) });

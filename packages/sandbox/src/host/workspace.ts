@@ -8,6 +8,8 @@ export interface HostOptions {
   workspace: string;
   /** Absolute files and folders that file operations cannot reach, even inside the workspace. */
   protectedPaths?: readonly string[];
+  /** Files and folders, relative to the workspace, that can be read and not changed. */
+  locked?: readonly string[];
 }
 
 /** Where a path leads, whether or not anything is there. */
