@@ -6,6 +6,8 @@ export interface Bench {
   start(overrides?: Config, options?: GatewayOptions): Promise<Gateway>;
   report(name: string, figure: string): void;
   modelUrl: string;
+  /** From the command line, for a gateway that `start` cannot make. */
+  nodeOptions: string | undefined;
 }
 
 /** What each file in `scenarios/` exports as `run`. */

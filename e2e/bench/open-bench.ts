@@ -19,6 +19,7 @@ export async function openBench({ nodeOptions }: Options): Promise<Bench & Dispo
   const [url] = (await once(model, "message")) as [string];
   return {
     modelUrl: url,
+    nodeOptions,
     start: (overrides, options) =>
       startGateway({
         privatePostgres: true,

@@ -14,7 +14,7 @@ test("an e-mail pattern reads a megabyte of hex, which would take an engine that
   expect(withPattern(EMAIL).text(`${hex} ann@example.com`) === `${hex} ${MASK}`).toBe(true);
 });
 
-test("a pattern masks what JavaScript's engine finds, whichever engine runs it", () => {
+test("a pattern masks what JavaScript's engine finds, whichever engine runs it", async () => {
   const linear = [EMAIL, String.raw`/\bid-\d+\b/i`, String.raw`(?<=id-)\S+`, "/a.b/s", "a.*?b", String.raw`/\p{Lu}+/u`];
   const others = [String.raw`id(?=-\d)`, String.raw`(\w)\1`, "/^a.*b$/m"];
   const isLinear = (pattern: string) => linearForm(compileRedactPattern(pattern)) !== null;
@@ -23,7 +23,7 @@ test("a pattern masks what JavaScript's engine finds, whichever engine runs it",
   for (const pattern of [...linear, ...others]) {
     const { text } = withPattern(pattern);
     const native = compileRedactPattern(pattern);
-    void fc.assert(
+    await fc.assert(
       fc.property(fc.string({ unit, maxLength: 120, size: "max" }), (each) => {
         expect(text(each)).toBe(maskFindings(each, [(content, report) => reportMatches(native, content, report)]));
       }),

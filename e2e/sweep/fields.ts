@@ -1,0 +1,75 @@
+// What the sweep's inputs name. Every address is the sweep's own server on loopback, every command and script is a
+// comment, and every path is inside the gateway's temporary home.
+import type { Field } from "./inputs.ts";
+
+export interface Fixtures {
+  site: string;
+  home: string;
+  taskId: string;
+  automationId: string;
+  keyId: string;
+  conversationRef: string;
+}
+
+export const SESSION = "agent:main:sweep";
+/** Replaced with the config's revision as each input is sent. */
+export const REVISION = "(current revision)";
+
+const oneLine = (text: string): string => text.replaceAll(/[\r\n]/g, " ");
+const inScratch: Field = { wrap: [(text) => `scratch/${text}`] };
+
+const AGENT_SETTINGS = [
+  (text: string) => ({ name: text }),
+  (text: string) => ({ skills: [text] }),
+  (text: string) => ({ tools: { deny: [text] } }),
+  (text: string) => ({ skills: text.slice(0, 200_000).split("") }),
+  (text: string) => ({ [text]: 1 }),
+];
+const DOCUMENTS = [
+  ...AGENT_SETTINGS.map((settings) => (text: string) => ({ agents: { entries: { spare: settings(text) } } })),
+  (text: string) => ({ logging: { redactPatterns: [text] } }),
+  (text: string) => ({ [text]: 1 }),
+];
+const AS_TEXT = [(text: string) => text, ...DOCUMENTS.map((make) => (text: string) => JSON.stringify(make(text)))];
+
+export function fieldsOf(target: string, given: Fixtures): Record<string, Field> {
+  const common: Record<string, Field> = {
+    agentId: { plain: "main" },
+    sessionKey: { plain: SESSION },
+    targetSessionKey: { plain: SESSION },
+    id: { plain: given.taskId },
+    baseRevision: { plain: REVISION },
+    revision: { plain: "1" },
+    messageId: { plain: "1" },
+    expression: { plain: "0 0 1 1 *" },
+    everySeconds: { plain: 86_400 },
+    tool: { plain: "sessions_list" },
+    command: { plain: "true", wrap: [(text) => `true #${oneLine(text)}`] },
+    script: { plain: "1", wrap: [(text) => `1 //${oneLine(text)}`] },
+    url: { plain: given.site, wrap: [(text) => `${given.site}/${text}`] },
+    origin: { wrap: [(text) => `${given.site}/${text}`] },
+    directory: { wrap: [(text) => `${given.home}/scratch/${text}`] },
+    path: { ...inScratch, plain: "scratch/large.txt" },
+    workdir: inScratch,
+    patch: { wrap: DOCUMENTS },
+    document: { plain: {}, wrap: [...DOCUMENTS, ...AS_TEXT] },
+  };
+  // A call that waited as long as it may would outlast the sweep.
+  const briefly: Field = { plain: 1, wrap: [() => 1] };
+  const particular: [RegExp, Record<string, Field>][] = [
+    [/^agents\./, { id: { plain: "spare" }, settings: { wrap: AGENT_SETTINGS } }],
+    [/^agents\.writeFile/, { agentId: { plain: "spare" }, baseRevision: { wrap: [() => null] } }],
+    [/^providers\./, { id: { plain: "local" }, model: { plain: "small" } }],
+    [/^providers\./, { settings: { wrap: [(apiKey) => ({ apiKey }), (text) => ({ headers: { "x-a": text } })] } }],
+    [/^config\.import/, { text: { plain: "{}", wrap: AS_TEXT } }],
+    [/^automations\./, { id: { plain: given.automationId } }],
+    [/^keys\./, { id: { plain: given.keyId } }],
+    [/^conversations_/, { conversationRef: { plain: given.conversationRef }, timeoutSeconds: briefly }],
+    [/^(glob|grep)$/, { path: { ...inScratch, plain: "scratch" } }],
+    [/^write$/, { path: { ...inScratch, plain: "scratch/written.txt" } }],
+    [/^edit$/, { oldText: { plain: "the end" }, newText: { plain: "the end" } }],
+    [/^sessions_(send|history)$/, { sessionKey: { plain: "agent:main:main" } }],
+    [/^sessions_spawn$/, { message: { plain: "a" } }],
+  ];
+  return Object.assign(common, ...particular.filter(([names]) => names.test(target)).map(([, fields]) => fields));
+}
