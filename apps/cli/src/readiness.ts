@@ -21,7 +21,9 @@ export async function notReady(): Promise<{ message: string; fix: string } | nul
   if (body?.ok === false && body.error?.message) {
     return {
       message: `The gateway at ${url} takes no work: ${body.error.message}`,
-      fix: "Try again in a moment. If it lasts, read the gateway's output, and check its Postgres.",
+      fix: body.error.message.includes("disk is full")
+        ? "Free some space on that disk, or enlarge it. The gateway needs no restart."
+        : "Try again in a moment. If it lasts, read the gateway's output, and check its Postgres.",
     };
   }
   return { message: `What answers at ${url} is not a gateway.`, fix: `Start one on a free port, and ${elsewhere}` };

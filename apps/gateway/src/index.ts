@@ -22,13 +22,16 @@ export async function runGateway(env: NodeJS.ProcessEnv): Promise<void> {
   const settings = readSettings(env);
   await using stack = new AsyncDisposableStack();
   const home = stack.adopt(await openHome(settings), (each) => each.release());
-  const databaseUrl = settings.databaseUrl ?? stack.adopt(await startPostgres(home), (each) => each.stop()).url;
+  const postgres: { url: string; diskIsFull?: () => Promise<boolean> } = settings.databaseUrl
+    ? { url: settings.databaseUrl }
+    : stack.adopt(await startPostgres(home), (each) => each.stop());
   const log = createLog();
   let { port } = settings;
   for (let restarting = true; restarting && !stop.asked.aborted;) {
     const restart = new AbortController();
     const { configPath } = settings;
-    const options = { version, env, log, databaseUrl, migrationsDir, configPath, home, channelAdapter: loadAdapter };
+    const database = { databaseUrl: postgres.url, diskIsFull: postgres.diskIsFull, migrationsDir };
+    const options = { version, env, log, ...database, configPath, home, channelAdapter: loadAdapter };
     await using core = await openCore({ ...options, restart: () => restart.abort() }).catch((error: unknown) =>
       explainOpenFailure(error, settings),
     );
@@ -52,7 +55,7 @@ async function serve(core: Core, settings: Settings, stop: Stop): Promise<number
   let worker: Worker | null = null;
   const notReady = (): string | null => {
     if (!worker || stop.asked.aborted) return `The gateway is ${worker ? "stopping" : "starting"}.`;
-    return worker.healthy ? null : "The database is not reachable.";
+    return worker.problem;
   };
   const { host, port } = settings;
   const server = await startServer(app, { host, port }, notReady).catch((error: unknown) =>

@@ -2,6 +2,8 @@ import { type Logger, pino } from "pino";
 
 /** Lines for a person at a terminal, and JSON for anything else. */
 export function createLog(): Logger {
+  // A log on a full disk must not end the process.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   const options = {
     base: null,
     timestamp: pino.stdTimeFunctions.isoTime,

@@ -28,6 +28,8 @@ export interface CoreOptions {
   env: Record<string, string | undefined>;
   log: Logger;
   databaseUrl: string;
+  /** For a database that this gateway runs. */
+  diskIsFull: (() => Promise<boolean>) | undefined;
   migrationsDir: string;
   configPath: string | null;
   restart: App["restart"];
@@ -46,7 +48,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   const { version, env, log, databaseUrl, configPath, home } = options;
   await using stack = new AsyncDisposableStack();
   const bus = new Bus();
-  const db = stack.adopt(new Database(databaseUrl, bus), (each) => each.pool.end());
+  const db = stack.adopt(new Database(databaseUrl, bus, options.diskIsFull), (each) => each.pool.end());
   await migrate(db.pool, options.migrationsDir, home.secret);
   await migrateQueue(db);
 

@@ -36,7 +36,7 @@ afterAll(async () => {
 function gateway(overrides: Partial<DockerSandboxesOptions> = {}, fleet = randomUUID()) {
   const scratchRoot = mkdtempSync(join(tmpdir(), "muster-scratch-"));
   const options = { fleet: async () => fleet, gateway: "gw", scratchRoot, idleMs: () => 60_000, log() {} };
-  const sandboxes = new DockerSandboxes({ ...options, ...overrides });
+  const sandboxes = new DockerSandboxes({ ...options, neededScratch: async () => [], ...overrides });
   onTestFinished(() => void closing.push(sandboxes.close().then(() => rmSync(scratchRoot, { recursive: true }))));
   const driver =
     ({ settings, ...own }: Partial<DockerOptions> = {}): Driver =>

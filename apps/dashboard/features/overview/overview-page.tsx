@@ -15,6 +15,7 @@ import { mainSessionKey, sessionHref } from "../sessions/session-link.tsx";
 import { TaskPanel } from "../tasks/task-panel.tsx";
 import { TaskTable } from "../tasks/task-table.tsx";
 import { Attention, Counts } from "./attention.tsx";
+import { Readiness } from "./readiness.tsx";
 import { Trends } from "./trends.tsx";
 
 export function OverviewPage(): ReactNode {
@@ -37,6 +38,7 @@ export function OverviewPage(): ReactNode {
         )
       }
     >
+      <Readiness />
       <ConfigProblems />
       {ready
         ? broken.map((agent) => (

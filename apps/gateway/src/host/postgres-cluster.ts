@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { chownSync, closeSync, existsSync, mkdirSync, openSync, readFileSync, renameSync, statSync } from "node:fs";
+import { statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { lockPath } from "./file-lock.ts";
 import { HOME_FILES } from "./home.ts";
@@ -26,6 +27,8 @@ export interface ClusterProcess {
 }
 
 const MAX_LOG_BYTES = 10_000_000;
+/** One segment of the write-ahead log. If Postgres cannot make the next, it stops. */
+const LEAST_FREE_BYTES = 16 * 2 ** 20;
 const SHUTDOWN_WAIT_MS = 60_000;
 
 /**
@@ -96,7 +99,15 @@ export async function runInCluster(
   }
 }
 
-export function clusterFailure(cluster: Cluster, what: string): StartError {
+export async function diskIsFull({ dir }: Cluster): Promise<boolean> {
+  const { blocks, bavail, bsize } = await statfs(dir);
+  // Some network file systems report no size.
+  return blocks > 0 && bavail * bsize < LEAST_FREE_BYTES;
+}
+
+export async function clusterFailure(cluster: Cluster, what: string): Promise<StartError> {
+  // Then its log cannot tell.
+  if (await diskIsFull(cluster)) return new StartError(`${what}: the disk that holds ${cluster.dir} is full.`);
   const lines = readFileSync(cluster.log, "utf8").trim().split("\n").slice(-10);
   const cause = lines.findLast((line) => /FATAL|PANIC|error/.test(line)) ?? lines.at(-1);
   return new StartError(`${what}: ${cause?.replaceAll(cluster.innerDir, cluster.dir)}. See ${cluster.log}.`);

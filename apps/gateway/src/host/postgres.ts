@@ -2,12 +2,20 @@ import { closeSync, existsSync, openSync, readFileSync, renameSync, rmSync } fro
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Home } from "./home.ts";
-import { type Cluster, clusterFailure, type ClusterProcess, openCluster, runInCluster } from "./postgres-cluster.ts";
+import {
+  type Cluster,
+  clusterFailure,
+  type ClusterProcess,
+  diskIsFull,
+  openCluster,
+  runInCluster,
+} from "./postgres-cluster.ts";
 import { StartError } from "./start-error.ts";
 
 export interface PrivatePostgres {
   /** Connects as the superuser, to the database `postgres`. */
   url: string;
+  diskIsFull: () => Promise<boolean>;
   stop(): Promise<void>;
 }
 
@@ -37,6 +45,7 @@ export async function startPostgres(home: Pick<Home, "path">): Promise<PrivatePo
   const supervised = supervise(cluster, first, stopping.signal).finally(socketDir.close);
   return {
     url: `postgres://muster@localhost/postgres?host=${encodeURIComponent(socketDir.path)}&port=5432&sslmode=disable`,
+    diskIsFull: () => diskIsFull(cluster),
     stop: (): Promise<void> => {
       stopping.abort();
       return supervised;
@@ -58,7 +67,7 @@ async function initialize(cluster: Cluster): Promise<void> {
   const initdb = await runInCluster(cluster, ["initdb", ...options, join(cluster.innerDir, "initializing")], () =>
     rmSync(staging, { recursive: true, force: true }),
   );
-  if ((await initdb.exited) !== 0) throw clusterFailure(cluster, "Could not create the database");
+  if ((await initdb.exited) !== 0) throw await clusterFailure(cluster, "Could not create the database");
   renameSync(staging, join(cluster.dir, "data"));
 }
 
@@ -76,20 +85,24 @@ async function startServer(cluster: Cluster): Promise<ClusterProcess> {
     if (pid === server.pid && status === "ready") return server;
     await sleep(3);
   }
-  throw clusterFailure(cluster, "Postgres did not start");
+  throw await clusterFailure(cluster, "Postgres did not start");
 }
 
 async function supervise(cluster: Cluster, first: ClusterProcess, stopping: AbortSignal): Promise<void> {
   const stopped = new Promise((resolve) => stopping.addEventListener("abort", resolve));
   let server = first;
+  let lastFailure = "";
   for (;;) {
     await Promise.race([server.exited, stopped]);
     if (stopping.aborted) return server.stop();
-    console.error(`Postgres stopped unexpectedly, and is being restarted. See ${cluster.log}.`);
+    if (!lastFailure) console.error(`Postgres stopped unexpectedly, and is being restarted. See ${cluster.log}.`);
     try {
       server = await startServer(cluster);
+      lastFailure = "";
     } catch (error) {
-      console.error((error as Error).message);
+      const { message } = error as Error;
+      if (message !== lastFailure) console.error(message);
+      lastFailure = message;
       await Promise.race([sleep(RESTART_PAUSE_MS), stopped]);
     }
   }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import type { BusMessage } from "./bus.ts";
 import type { App } from "./context.ts";
+import { withPatience } from "./patience.ts";
 import { type Sql, sql } from "./sql.ts";
 
 const CHANNEL = "muster_bus";
@@ -48,7 +49,8 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
   function send(message: BusMessage): void {
     if (closed) return;
     if (backlog.push(message) > MAX_BACKLOG) backlog = [{ topic: "resync" }];
-    sending ??= Promise.resolve().then(drain);
+    // A batch that was tried again could arrive twice.
+    sending ??= withPatience(undefined, () => Promise.resolve().then(drain));
   }
 
   function setHasPeers(hasPeers: boolean): void {

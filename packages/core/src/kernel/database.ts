@@ -1,6 +1,8 @@
 import pg from "pg";
 import type { Bus, BusMessage } from "./bus.ts";
+import { Disk } from "./disk.ts";
 import type { Prisma, PrismaClient } from "./generated/client.ts";
+import { CommitMarks, currentPatience, outlast, type Patience } from "./patience.ts";
 import { RoundTrip } from "./round-trip.ts";
 import { type ListOptions, sharedLists } from "./shared-lists.ts";
 import { sql, type Sql, storable } from "./sql.ts";
@@ -31,10 +33,10 @@ const DEADLOCK = "40P01";
 
 const [BEGIN, COMMIT] = [sql`BEGIN`, sql`COMMIT`];
 
-function travel(via: pg.Pool | pg.PoolClient, trip: RoundTrip): Promise<void> {
-  return new Promise((resolve, reject) =>
-    via.query(trip, (error: Error | undefined) => (error ? reject(error) : resolve())),
-  );
+/** What a transaction has to show once it is known to have been committed. */
+interface Outcome<T> {
+  result: T;
+  messages: BusMessage[];
 }
 
 /**
@@ -43,13 +45,15 @@ function travel(via: pg.Pool | pg.PoolClient, trip: RoundTrip): Promise<void> {
  */
 export class Database implements Reader {
   readonly pool: pg.Pool;
+  readonly disk: Disk;
   readonly #bus: Bus;
+  readonly #marks = new CommitMarks();
   readonly #list: ReturnType<typeof sharedLists>;
   #orm: Promise<PrismaClient> | undefined;
 
-  constructor(url: string, bus: Bus) {
+  constructor(url: string, bus: Bus, diskIsFull?: () => Promise<boolean>) {
     this.#bus = bus;
-    this.#list = sharedLists(bus, (trip) => travel(this.pool, trip));
+    this.#list = sharedLists(bus, (trip) => this.#travel(this.pool, trip));
     this.pool = new pg.Pool({
       connectionString: url,
       options: Object.entries(SESSION_SETTINGS)
@@ -61,32 +65,43 @@ export class Database implements Reader {
       keepAlive: true,
       pipeline: true,
     });
+    this.disk = new Disk(this.pool, diskIsFull);
     // A broken connection fails its own queries; the pool then drops it.
     this.pool.on("error", () => {});
     this.pool.on("connect", (client) => client.on("error", () => {}));
   }
 
-  async query<Row>(statement: Sql): Promise<Row[]> {
-    const trip = new RoundTrip();
-    const rows = trip.add(statement);
-    await travel(this.pool, trip);
-    return rows as Row[];
+  query<Row>(statement: Sql): Promise<Row[]> {
+    const once = async (): Promise<Row[]> => {
+      const trip = new RoundTrip();
+      const rows = trip.add(statement);
+      await this.#travel(this.pool, trip);
+      return rows as Row[];
+    };
+    const patience = currentPatience();
+    if (!patience) return once();
+    return /^\s*SELECT\b/.test(statement.text)
+      ? outlast(this.pool, patience, once)
+      : this.transaction((tx) => tx.query<Row>(statement));
   }
 
   /** A read for a list. Every open dashboard asks for the same one after a change, so its rows may be shared. */
   async list<Row>(statement: Sql, options: ListOptions = {}): Promise<Readonly<Row>[]> {
-    return [...(await this.#list(statement, options))] as Row[];
+    const once = (): Promise<unknown[]> => this.#list(statement, options);
+    const patience = currentPatience();
+    return [...(await (patience && !options.rider ? outlast(this.pool, patience, once) : once()))] as Row[];
   }
 
-  /** `work` runs again after a deadlock, so it must have no effect outside the transaction. */
+  /** `work` runs again after a deadlock or, with patience, an outage. So it must have no effect outside the transaction. */
   async transaction<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
-    for (let tries = 1; ; tries++) {
-      try {
-        return await this.#transactOnce(work);
-      } catch (error) {
-        if (tries === 5 || (error as pg.DatabaseError).code !== DEADLOCK) throw error;
-      }
-    }
+    const patience = currentPatience();
+    const { result, messages } = await (patience ? this.#transactPatiently(work, patience) : this.#transact(work));
+    for (const message of messages) this.#bus.publish(message);
+    return result;
+  }
+
+  async forgetCommits(): Promise<void> {
+    await this.query(this.#marks.forget);
   }
 
   orm(): Promise<PrismaClient> {
@@ -113,7 +128,49 @@ export class Database implements Reader {
     return result;
   }
 
-  async #transactOnce<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
+  #travel(via: pg.Pool | pg.PoolClient, trip: RoundTrip): Promise<void> {
+    return new Promise((resolve, reject) =>
+      via.query(trip, (error: Error | undefined) => {
+        if (!error) return resolve();
+        this.disk.note(error);
+        reject(error);
+      }),
+    );
+  }
+
+  async #transactPatiently<T>(work: (tx: Tx) => Promise<T>, patience: Patience): Promise<Outcome<T>> {
+    using mark = this.#marks.open();
+    let inDoubt: Outcome<T> | undefined;
+    let sent: Outcome<T> | undefined;
+    async function marked(tx: Tx): Promise<T> {
+      if (inDoubt) await tx.query(mark.insert);
+      else tx.write(mark.insert);
+      inDoubt = sent = undefined;
+      return work(tx);
+    }
+    const attempt = (): Promise<Outcome<T>> =>
+      this.#transact(marked, (outcome) => (sent = outcome)).catch((error: unknown) => {
+        if (inDoubt && CommitMarks.wasCommitted(error)) return inDoubt;
+        // With an error of its own, Postgres says that it has not committed.
+        if ((error as pg.DatabaseError).severity !== "ERROR") inDoubt ??= sent;
+        sent = undefined;
+        throw error;
+      });
+    return await outlast(this.pool, patience, attempt, () => inDoubt !== undefined);
+  }
+
+  async #transact<T>(work: (tx: Tx) => Promise<T>, onCommit?: (outcome: Outcome<T>) => void): Promise<Outcome<T>> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#transactOnce(work, onCommit);
+      } catch (error) {
+        if (tries === 5 || (error as pg.DatabaseError).code !== DEADLOCK) throw error;
+      }
+    }
+  }
+
+  /** `onCommit` is called as the commit is sent. */
+  async #transactOnce<T>(work: (tx: Tx) => Promise<T>, onCommit?: (outcome: Outcome<T>) => void): Promise<Outcome<T>> {
     const client = await this.pool.connect();
     const messages: BusMessage[] = [];
     const finalActions: (() => void)[] = [];
@@ -123,7 +180,7 @@ export class Database implements Reader {
     // Statements from one turn of the event loop go together.
     let next: { trip: RoundTrip; answer: PromiseWithResolvers<void> } | null = null;
     const flush = (): void => {
-      if (next) next.answer.resolve(travel(client, next.trip));
+      if (next) next.answer.resolve(this.#travel(client, next.trip));
       next = null;
     };
     const send = (statement: Sql): [rows: unknown[], answered: Promise<void>] => {
@@ -149,14 +206,13 @@ export class Database implements Reader {
         beforeCommit: (action) => finalActions.push(action),
       });
       for (const action of finalActions) action();
+      onCommit?.({ result, messages });
       await query(COMMIT);
       if (failure) throw failure;
       open = false;
       client.release();
-      for (const message of messages) this.#bus.publish(message);
-      return result;
+      return { result, messages };
     } catch (error) {
-      if (!open) throw error;
       open = false;
       flush();
       await client.query("ROLLBACK").then(

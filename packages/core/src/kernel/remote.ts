@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { MusterError } from "@muster/protocol";
 import { type App, perApp } from "./context.ts";
-import { toPublicError } from "./failures.ts";
+import { isDatabaseAway, toPublicError } from "./failures.ts";
 import { sql } from "./sql.ts";
 
 /** Calls `handler` on the named gateway, which may be this one. Input and output are JSON. */
@@ -47,10 +47,12 @@ export function remote<Input, Output>(
         reject(new MusterError(type, message, extras));
       }),
     );
+    // The resync that follows an outage asks again.
+    const unlessAway = (error: unknown): void => (isDatabaseAway(error) ? undefined : reject(error));
     const checkOwner = (): void => {
       app.db.query(sql`SELECT FROM gateways WHERE id = ${gatewayId}`).then((rows) => {
         if (rows.length === 0) reject(new MusterError("unavailable", OWNER_GONE));
-      }, reject);
+      }, unlessAway);
     };
     const withdraw = (): void => {
       app.bus.publish({ topic: "withdrawn", key: id });

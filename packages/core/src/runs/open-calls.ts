@@ -35,8 +35,10 @@ export function answerCall(app: App, tx: Tx, task: TaskRow, { outcome, refused, 
     arguments: call.arguments,
   });
   const openCalls = rest.length > 0 ? rest : null;
+  // A call that came to its end is progress, which clears the task of having stopped its gateway.
   tx.write(sql`
-    UPDATE tasks SET open_calls = ${json(openCalls)}, answered_calls = answered_calls + 1, last_progress_at = now()
+    UPDATE tasks SET open_calls = ${json(openCalls)}, answered_calls = answered_calls + 1, last_progress_at = now(),
+      strikes = CASE WHEN ${outcome === "interrupted"} THEN strikes ELSE 0 END
     WHERE id = ${task.id}`);
   return { ...task, openCalls, answeredCalls: task.answeredCalls + 1 };
 }

@@ -1,5 +1,6 @@
 import { type App, perApp } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
+import { withPatience } from "../kernel/patience.ts";
 import { sql } from "../kernel/sql.ts";
 import { LEASE_LOST } from "../sessions/actor-lease.ts";
 
@@ -27,6 +28,16 @@ export class Hold implements Disposable {
     return this.#controller.signal;
   }
 
+  /** Does the task's work, which waits out any outage of the database for as long as the task is held. */
+  persist<T>(work: () => Promise<T>): Promise<T> {
+    return withPatience({ waits: () => this.#asks() && !this.signal.aborted, asks: () => this.#asks() }, work);
+  }
+
+  /** For the commit that accepts the task. It fails at once in an outage, unless it may have been made. */
+  accept<T>(work: () => Promise<T>): Promise<T> {
+    return withPatience({ waits: () => false, asks: () => this.#asks() }, work);
+  }
+
   /** Called once the database has given this gateway the task. */
   take(lease: number): void {
     this.#lease = lease;
@@ -44,6 +55,11 @@ export class Hold implements Disposable {
 
   [Symbol.dispose](): void {
     this.#cleanUp.dispose();
+  }
+
+  /** The lease may have moved by this holder's own commit, whose answer was lost. */
+  #asks(): boolean {
+    return !this.#cleanUp.disposed && (!this.signal.aborted || this.signal.reason === LEASE_LOST);
   }
 }
 

@@ -121,8 +121,7 @@ export function setNotices(tx: Tx, task: TaskRow, notices: string[]): TaskRow {
 /** Ends the attempt and leaves the task for another. */
 export function disownTask(tx: Tx, task: TaskRow, outcome: "interrupted" | "released"): Promise<TaskRow> {
   closeAttempt(tx, task, outcome);
-  const deaths = outcome === "interrupted" ? 1 : 0;
-  return change(tx, task, sql`gateway_id = NULL, attempt_open = false, deaths = deaths + ${deaths}`);
+  return change(tx, task, sql`gateway_id = NULL, attempt_open = false`);
 }
 
 export function endTask(tx: Tx, task: TaskRow, incognito: boolean, ending: Ending): Promise<TaskRow> {

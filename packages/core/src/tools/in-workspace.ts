@@ -20,6 +20,8 @@ interface SandboxedCall {
   agentId: string;
   sessionKey: string;
   share: string;
+  /** Null for a direct call. */
+  runId: string | null;
   sandbox: SandboxConfig;
 }
 
@@ -74,7 +76,7 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
   const agent = { ...known, sandbox: call.sandbox };
   const sandbox = maskedSandbox(
     app,
-    containerSandbox(app, agent, call.share, (line) => onOutput("stderr", `${line}\n`)),
+    containerSandbox(app, agent, call, (line) => onOutput("stderr", `${line}\n`)),
   );
   const { params, sessionKey } = call;
   return tool.executeHere(params, { app, sessionKey, sandboxed: true, agent, limits, sandbox, signal, onOutput });
@@ -99,7 +101,8 @@ export function inWorkspace<Params>(tool: Tool<Params, PlacedCall>): WorkspaceTo
       }
       stateOf(app).tools = site.tools;
       forward.serve(app);
-      const placed = { agentId: agent.id, sessionKey, share: shareAt(site), sandbox: agent.sandbox };
+      const runId = call.direct ? null : (call.ctx.actor.task?.id ?? null);
+      const placed = { agentId: agent.id, sessionKey, runId, share: shareAt(site), sandbox: agent.sandbox };
       return atHolder(app, { tool: tool.name, params, ...placed }, signal, onOutput);
     },
   };

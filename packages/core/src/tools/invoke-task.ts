@@ -48,16 +48,18 @@ export async function runAsTask(
   const idempotency = idempotencyOf(input.idempotencyKey, { name, sessionKey: session.key, args: input.parameters });
   const taskId = uuid();
   using hold = new Hold(app, taskId);
-  const task = await app.db.transaction((tx) =>
-    insertTask(app, tx, {
-      id: taskId,
-      kind: "tool",
-      session,
-      idempotency,
-      rights: rightsOf(ctx.actor, app.config.current.agents.keys()),
-      title: titleOf(app, call),
-      work: { call: { type: "toolCall", id: taskId, name, arguments: input.parameters } },
-    }),
+  const task = await hold.accept(() =>
+    app.db.transaction((tx) =>
+      insertTask(app, tx, {
+        id: taskId,
+        kind: "tool",
+        session,
+        idempotency,
+        rights: rightsOf(ctx.actor, app.config.current.agents.keys()),
+        title: titleOf(app, call),
+        work: { call: { type: "toolCall", id: taskId, name, arguments: input.parameters } },
+      }),
+    ),
   );
   if (!task) {
     const scope = { keyId: ctx.actor.grant.id, agentId: session.agentId };
@@ -69,7 +71,22 @@ export async function runAsTask(
   }
   hold.take(task.lease);
   onProgress({ type: "started", taskId });
+  return await hold.persist(() => carryOut(ctx, { call, input, entry, onProgress }, task, hold));
+}
 
+async function carryOut(
+  ctx: Ctx<KeyActor>,
+  {
+    call,
+    input,
+    entry,
+    onProgress,
+  }: { call: AdmittedCall; input: InvokeInput; entry: AuditInput; onProgress: Progress },
+  task: TaskRow,
+  hold: Hold,
+): Promise<InvokeOutput> {
+  const { app } = ctx;
+  const { taskId } = hold;
   let replay: Replay;
   let ending: Ending;
   let audit: Pick<AuditInput, "outcome" | "reason">;
@@ -91,10 +108,13 @@ export async function runAsTask(
   try {
     await app.db.transaction(async (tx) => {
       writeAudit(ctx, tx, { ...entry, ...audit, taskId });
-      await endTask(tx, task, session.incognito, { ...ending, replay: idempotency && replay });
+      await endTask(tx, task, call.site.session.incognito, {
+        ...ending,
+        replay: input.idempotencyKey ? replay : undefined,
+      });
     });
   } catch (error) {
-    if (error !== LEASE_LOST) throw error;
+    if (error !== LEASE_LOST && !hold.signal.aborted) throw error;
     return stopped(app, hold);
   }
   return answer(taskId, replay);

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { MusterError } from "@muster/protocol";
 import { DockerSandboxes, type Sandbox, WORKSPACE_MOUNT } from "@muster/sandbox";
 import type { AgentConfig } from "../kernel/config.ts";
 import { type App, perApp } from "../kernel/context.ts";
@@ -9,6 +10,10 @@ import type { CallSite } from "./call-site.ts";
 import { claimsOf } from "./sandbox-claims.ts";
 
 const SWEEP_MS = 15_000;
+const SCRATCH_LOST = new MusterError(
+  "tool_error",
+  `Not run: this task has a new sandbox, and the files that it made earlier in ${WORKSPACE_MOUNT} are not there. Make again what you need. The next call will run.`,
+);
 
 const scratchRoot = (app: App): string => join(app.homePath, "sandboxes");
 
@@ -20,11 +25,27 @@ async function fleetOf(app: App): Promise<string> {
   return fleet.id;
 }
 
+async function neededScratch(app: App, names: string[]): Promise<string[]> {
+  const rows = await app.db.query<{ scratch: string }>(
+    sql`SELECT DISTINCT scratch FROM tasks WHERE status = 'running' AND scratch = ANY(${names})`,
+  );
+  return rows.map(({ scratch }) => scratch);
+}
+
+/** Keeps the folder until the run ends. If the run had another before, its model must hear of that before it goes on. */
+async function useScratch(app: App, runId: string, name: string): Promise<void> {
+  const [run] = await app.db.query<{ scratch: string | null }>(sql`SELECT scratch FROM tasks WHERE id = ${runId}`);
+  if (run?.scratch === name) return;
+  await app.db.query(sql`UPDATE tasks SET scratch = ${name} WHERE id = ${runId}`);
+  if (run?.scratch) throw SCRATCH_LOST;
+}
+
 const containersOf = perApp((app) => {
   const containers = new DockerSandboxes({
     fleet: () => fleetOf(app),
     gateway: app.gatewayId,
     scratchRoot: scratchRoot(app),
+    neededScratch: (names) => neededScratch(app, names),
     idleMs: () => app.config.current.limits.sandboxIdleSeconds * 1000,
     log: (line) => app.log.info(`Sandbox: ${line}`),
     onVacant: (share) => claimsOf(app).release(share),
@@ -46,12 +67,14 @@ export function shareAt({ agent, session }: CallSite): string {
 export function containerSandbox(
   app: App,
   agent: AgentConfig,
-  share: string,
+  { share, runId }: { share: string; runId: string | null },
   onProgress?: (line: string) => void,
 ): Sandbox {
   const { workspaceAccess: access, docker: settings } = agent.sandbox;
   const protectedPaths = [...app.protectedPaths, scratchRoot(app)];
-  return containersOf(app).sandbox({ workspace: agent.workspace, protectedPaths, share, access, settings, onProgress });
+  const onScratch = async (name: string): Promise<void> => (runId ? useScratch(app, runId, name) : undefined);
+  const { workspace } = agent;
+  return containersOf(app).sandbox({ workspace, protectedPaths, share, access, settings, onProgress, onScratch });
 }
 
 /** The workspace, as the site's commands see it. */

@@ -6,8 +6,9 @@ import { sql } from "../kernel/sql.ts";
 import { type Context, readContext, withoutSecrets } from "../sessions/context.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
-import { awaitSlot, startTask } from "../tasks/ledger.ts";
+import { awaitSlot, SLOT_WANTED, startTask } from "../tasks/ledger.ts";
 import { lockTask, readInput, type RunInput, type TaskRow } from "../tasks/records.ts";
+import { beginTrial, isSuspect } from "./suspects.ts";
 
 export interface Claim {
   task: TaskRow;
@@ -16,8 +17,8 @@ export interface Claim {
   context: Context;
 }
 
-/** What the gateway has for a run: no slot, a free one, or one that was given to this run from among those that wait. */
-export type Offer = "none" | "slot" | "turn";
+/** What the gateway has for a run: no slot, a free one, or one that was given to it from among the runs that wait or the suspects. */
+export type Offer = "none" | "slot" | "turn" | "trial";
 
 const AGENT_LOCK = 0x736c6f74;
 
@@ -38,14 +39,19 @@ export function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | 
     ]);
     if (isFinal(found.status) || found.gatewayId || found.parked || !input || !(found.head || input.immediate))
       return null;
+    if (isSuspect(found) && offer !== "trial") {
+      tx.publish({ ...SLOT_WANTED, id: taskId, input: null });
+      return null;
+    }
     const agentHasRoom = config === app.config.current ? hadRoom : await askForRoom();
     if (!agentHasRoom && !input.immediate) {
-      awaitSlot(tx, found);
+      if (offer !== "trial") awaitSlot(tx, found);
       return null;
     }
     const context = early ?? (await readContext(tx, sessionKey));
     const model = input.message.local ? null : (session.model ?? app.config.current.agents.get(session.agentId)?.model);
     const task = await startTask(app, tx, found, model ?? null);
+    if (offer === "trial") beginTrial(tx, task);
     if (found.status === "queued" && task.timeoutSeconds) addJob(tx, "timeOut", ref, task.timeoutSeconds);
     // The input joins the transcript only now, so that queued messages do not land inside an earlier run's turns.
     const unwritten = found.inputWritten ? [] : [...(input.earlier ?? []), input.message];
@@ -71,5 +77,5 @@ async function hasRoom(app: App, tx: Tx, taskId: string, offer: Offer): Promise<
       EXISTS (SELECT FROM tasks WHERE awaits_slot AND agent_id = t.agent_id) AS "othersWait"
     ${ifCapped}`);
   if (!load) return true;
-  return load.running < (agents.get(load.agentId)?.maxConcurrent ?? Infinity) && (offer === "turn" || !load.othersWait);
+  return load.running < (agents.get(load.agentId)?.maxConcurrent ?? Infinity) && (offer !== "slot" || !load.othersWait);
 }

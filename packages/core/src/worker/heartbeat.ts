@@ -3,13 +3,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { MusterError } from "@muster/protocol";
 import type { BusRelay } from "../kernel/bus-relay.ts";
 import type { App } from "../kernel/context.ts";
-import { logFailure } from "../kernel/failures.ts";
+import { DISK_FULL, logFailure, UNREACHABLE } from "../kernel/failures.ts";
 import { sql, type Sql } from "../kernel/sql.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { recoverTasks } from "./recover.ts";
+import { AWAITS_TRIAL, buryGateways } from "./suspects.ts";
 
 const BEAT_MS = 1000;
 const LEASE_SECONDS = 6;
+/** How many beats in a row a gateway with peers may miss before it takes it that they have its work. */
+const CUT_OFF_BEATS = 30;
 const DATABASE_LOST = new MusterError("unavailable", "The gateway lost its database.");
 
 /** Says that this gateway lives, and takes over from those that have stopped saying so. */
@@ -27,17 +30,24 @@ export class Heartbeat {
   #loop: Promise<void> | undefined;
   #lastBeat = performance.now();
   #steadySince = performance.now();
+  #missedBeats = 0;
+  #wasFull = false;
   #sweeps = 0;
   #members = "";
   #connection: number | undefined;
   #recordedPoolId: string | null = null;
 
-  /** `onBacklog` is called at each beat that finds runs waiting for a slot, since word of them can be lost. */
+  /** `onBacklog` is called at each beat that finds runs waiting for a slot or a trial, since word of them can be lost. */
   constructor(app: App, homeId: string, relay: BusRelay, onBacklog: () => void) {
     this.#onBacklog = onBacklog;
     this.#app = app;
     this.#homeId = homeId;
     this.#relay = relay;
+  }
+
+  /** Why the database cannot be relied on to take work, or null. */
+  get problem(): string | null {
+    return this.#app.db.disk.full ? DISK_FULL : this.healthy ? null : UNREACHABLE;
   }
 
   /** This gateway holds its home's lock, so any other that had this home is dead, and its work need not wait. */
@@ -60,9 +70,13 @@ export class Heartbeat {
 
   async #beatUntilStopped(): Promise<void> {
     const { signal } = this.#stop;
-    // On a timer of its own, since a beat can hang. Others will take this gateway's work, so it must stop doing it.
-    using _fence = setInterval(() => {
-      if (performance.now() - this.#lastBeat < LEASE_SECONDS * 1000) return;
+    let diskCheck: Promise<unknown> | null = null;
+    // On a timer of its own, since a beat can hang. It counts ticks and not time, as a stall shows nothing of who has
+    // the work: the leases are read again at the next beat. Until then they keep a replaced gateway from writing.
+    using _watch = setInterval(() => {
+      // If it fails, the next tick tries again.
+      diskCheck ??= Promise.allSettled([this.#watchDisk()]).then(() => (diskCheck = null));
+      if (++this.#missedBeats < CUT_OFF_BEATS || !this.#members || this.#app.db.disk.full) return;
       for (const hold of holdsOf(this.#app)) hold.abort(DATABASE_LOST);
     }, BEAT_MS);
     let sweep: Promise<void> | null = null;
@@ -90,6 +104,7 @@ export class Heartbeat {
       connection !== this.#connection ||
       performance.now() - this.#lastBeat > (LEASE_SECONDS * 1000) / 2;
     this.#lastBeat = performance.now();
+    this.#missedBeats = 0;
     if (wasAway) this.#steadySince = this.#lastBeat;
     // Jobs that this gateway fetched or failed while cut off are still locked in its name, or in its last pool's.
     if (wasAway || (poolId && poolId !== this.#recordedPoolId)) await this.#relay.query(UNLOCK_ORPHANED_JOBS);
@@ -110,7 +125,7 @@ export class Heartbeat {
         ON CONFLICT (id) DO UPDATE SET heartbeat_at = now(), worker_pool_id = excluded.worker_pool_id,
           slots = excluded.slots, draining = excluded.draining)
       SELECT pg_backend_pid() AS connection, string_agg(id, ',' ORDER BY id) AS members,
-        EXISTS (SELECT FROM tasks WHERE awaits_slot) AS backlog
+        EXISTS (SELECT FROM tasks WHERE awaits_slot) OR EXISTS (SELECT FROM tasks WHERE ${AWAITS_TRIAL}) AS backlog
       FROM gateways WHERE id <> ${gatewayId}`);
     this.#connection = row?.connection;
     this.#recordedPoolId = poolId;
@@ -129,14 +144,27 @@ export class Heartbeat {
     await recoverTasks(this.#app, "interrupted");
     await this.#recordProgress();
     // A gateway can lock jobs after its burial and then die, and no further burial would free them.
-    if (++this.#sweeps % LEASE_SECONDS === 0) await this.#app.db.query(UNLOCK_ORPHANED_JOBS);
+    if (++this.#sweeps % LEASE_SECONDS !== 0) return;
+    await this.#app.db.query(UNLOCK_ORPHANED_JOBS);
+    await this.#app.db.forgetCommits();
+  }
+
+  async #watchDisk(): Promise<void> {
+    const { db, log } = this.#app;
+    await db.disk.check();
+    if (db.disk.full === this.#wasFull) return;
+    if (db.disk.full) log.error(DISK_FULL);
+    else {
+      await db.query(RETRY_REFUSED_JOBS);
+      log.info("The database's disk has room again.");
+    }
+    this.#wasFull = !this.#wasFull;
   }
 
   async #bury(dead: Sql): Promise<void> {
     const { db, gatewayId } = this.#app;
     await db.transaction(async (tx) => {
-      const buried = await tx.query(sql`DELETE FROM gateways WHERE id <> ${gatewayId} AND ${dead} RETURNING id`);
-      if (buried.length > 0) tx.write(UNLOCK_ORPHANED_JOBS);
+      if (await buryGateways(tx, sql`id <> ${gatewayId} AND ${dead}`)) tx.write(UNLOCK_ORPHANED_JOBS);
     });
   }
 
@@ -150,6 +178,11 @@ export class Heartbeat {
           AND last_progress_at < now() - interval '2 seconds' FOR NO KEY UPDATE SKIP LOCKED)`);
   }
 }
+
+/** The queue waits ever longer after each failure, and in the end gives up. */
+const RETRY_REFUSED_JOBS = sql`
+  SELECT FROM graphile_worker.reschedule_jobs(run_at => now(), attempts => 0,
+    job_ids => ARRAY(SELECT id FROM graphile_worker.jobs WHERE last_error IS NOT NULL))`;
 
 /** By who is missing, not by who died: a gateway can die before it has recorded its pool's name. */
 const UNLOCK_ORPHANED_JOBS = sql`

@@ -1,4 +1,5 @@
 import type { App } from "../kernel/context.ts";
+import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { sql } from "../kernel/sql.ts";
 import { scheduleRun } from "../runs/enqueue.ts";
 import { finishTask } from "../runs/finish.ts";
@@ -9,15 +10,15 @@ import { closeApprovals } from "../tasks/approval-records.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { disownTask } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
+import { readVerdict } from "./suspects.ts";
 
-const MAX_DEATHS = 3;
 const AT_ONCE = 4;
 
 type Owned = Pick<TaskRow, "id" | "agentId" | "sessionKey" | "lease" | "gatewayId">;
 
 /**
  * Takes back each task whose gateway is gone, and each of this gateway's own that it no longer holds. `own` says how
- * to count the latter: a hand-back at shutdown brings a task no nearer to being lost.
+ * the latter's attempts ended. A task that cannot be taken back holds up no other.
  */
 export async function recoverTasks(app: App, own: "interrupted" | "released"): Promise<void> {
   const owned = await app.db.query<Owned>(sql`
@@ -37,14 +38,12 @@ async function recoverTask(app: App, owned: Owned, outcome: "interrupted" | "rel
     await withLease(app, owned, async (tx, found) => {
       const unapproved = await closeApprovals(tx, sql`a.task_id = ${found.id}`, { status: "cancelled" });
       const task = abandonCalls(app, tx, found, "the gateway stopped", unapproved.length === 0);
+      const verdict = outcome === "interrupted" && (await readVerdict(tx, task.id));
       if (task.kind === "tool") {
         const error = "Interrupted, outcome unknown: the gateway stopped during the call. It was not run again.";
         await finishTask(app, tx, task, { status: "lost", error });
-      } else if (outcome === "interrupted" && task.deaths + 1 >= MAX_DEATHS) {
-        await finishTask(app, tx, task, {
-          status: "lost",
-          error: `Its gateway stopped in each of ${MAX_DEATHS} attempts.`,
-        });
+      } else if (verdict) {
+        await finishTask(app, tx, task, { status: "lost", error: verdict });
       } else {
         scheduleRun(tx, await disownTask(tx, task, outcome));
       }
@@ -55,6 +54,8 @@ async function recoverTask(app: App, owned: Owned, outcome: "interrupted" | "rel
       app.log.warn({ agentId, sessionKey, taskId, gatewayId, detail }, "A task was interrupted");
   } catch (error) {
     // It ended, or another gateway got there first.
-    if (error !== LEASE_LOST) throw error;
+    if (error === LEASE_LOST) return;
+    if (isDatabaseAway(error)) throw error;
+    logFailure(app, `Could not take back task ${owned.id}`, error);
   }
 }

@@ -1,14 +1,23 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isFinal, MusterError } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
+import { isDatabaseAway, logFailure, toPublicError } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
+import { withPatience } from "../kernel/patience.ts";
 import { sql } from "../kernel/sql.ts";
+import { finishTask } from "../runs/finish.ts";
+import { lockSession } from "../sessions/journal.ts";
 import { Hold } from "../tasks/holds.ts";
 import { SLOT_WANTED } from "../tasks/ledger.ts";
+import { lockTask } from "../tasks/records.ts";
 import { type Claim, claimRun, type Offer } from "./claim.ts";
 import { executeRun } from "./execute-run.ts";
 import { FairShare, type Lane } from "./fair-share.ts";
+import { nextToTry, readSuspects } from "./suspects.ts";
 
 const AT_ONCE = 16;
+const CLAIM_TRIES = 3;
+const CLAIM_PAUSE_MS = 500;
 
 /**
  * This gateway's `limits.concurrentRuns`. A run whose job finds no slot waits in the ledger, with no job, and any
@@ -44,7 +53,8 @@ export class Slots {
 
   noteBacklog(): void {
     this.#backlog = this.#news = true;
-    if (!this.#filling) void this.#fill();
+    // Whichever run brought the news, this is not its work.
+    if (!this.#filling) void withPatience(undefined, () => this.#fill());
   }
 
   /** No further run starts here. */
@@ -56,19 +66,22 @@ export class Slots {
     return this.#closed ? 0 : this.#app.config.current.limits.concurrentRuns - this.#used;
   }
 
-  async #start(ref: TaskRef, offer: Offer): Promise<void> {
+  async #start(ref: TaskRef, offer: Offer): Promise<boolean> {
     using stack = new DisposableStack();
     if (offer !== "none") this.#used++;
     stack.defer(() => {
       if (offer !== "none") this.#used--;
     });
     const hold = stack.use(new Hold(this.#app, ref.taskId));
-    const claim = await claimRun(this.#app, ref, offer);
+    const claim = await hold.persist(() => claimOrEnd(this.#app, ref, offer));
     if (claim) void this.#execute(claim, hold, stack.move());
+    return claim !== null;
   }
 
   async #execute(claim: Claim, hold: Hold, held: Disposable): Promise<void> {
-    await executeRun(this.#app, claim, hold).catch((error: unknown) => this.#report("A run broke off", error));
+    await hold
+      .persist(() => executeRun(this.#app, claim, hold))
+      .catch((error: unknown) => this.#report("Could not record that a run broke off", error));
     held[Symbol.dispose]();
     if (this.#backlog) this.noteBacklog();
   }
@@ -78,7 +91,9 @@ export class Slots {
     try {
       while (this.#news && this.#free() > 0) {
         this.#news = false;
-        const chosen = await this.#choose(Math.min(this.#free(), AT_ONCE));
+        const suspectsWait = await this.#trySuspects();
+        const chosen = await this.#choose(Math.max(0, Math.min(this.#free(), AT_ONCE)));
+        this.#backlog ||= suspectsWait;
         if (this.#closed) return;
         // Another gateway may have chosen the same runs, or there may be room for more.
         this.#news ||= chosen.length > 0;
@@ -92,6 +107,19 @@ export class Slots {
     }
   }
 
+  /** They go first, since they have waited before. Returns whether any were waiting. */
+  async #trySuspects(): Promise<boolean> {
+    const { onTrial, waiting } = await readSuspects(this.#app.db, this.#app.gatewayId);
+    const { next, room } = nextToTry(onTrial, waiting);
+    let started = 0;
+    // One may have been taken by another gateway, or have an agent with no room.
+    for (const { taskId, sessionKey } of next.slice(0, room + AT_ONCE)) {
+      if (started === room || this.#free() <= 0) break;
+      if (await this.#start({ taskId, sessionKey }, "trial")) started++;
+    }
+    return waiting.length > 0;
+  }
+
   async #choose(slots: number): Promise<TaskRef[]> {
     const lanes = await readLanes(this.#app, slots);
     this.#backlog = this.#news || lanes.some((lane) => lane.waiting.length > 0);
@@ -102,6 +130,28 @@ export class Slots {
   #report(what: string, error: unknown): void {
     if (!isDatabaseAway(error)) logFailure(this.#app, what, error);
   }
+}
+
+/** A claim that fails leaves no trace in the ledger, so its task would be offered for ever. It is ended instead. */
+async function claimOrEnd(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await claimRun(app, ref, offer);
+    } catch (error) {
+      if (isDatabaseAway(error)) throw error;
+      if (tries < CLAIM_TRIES && !(error instanceof MusterError)) await sleep(CLAIM_PAUSE_MS);
+      else return endUnclaimed(app, ref, `It could not be started. ${toPublicError(app, error).message}`);
+    }
+  }
+}
+
+function endUnclaimed(app: App, { taskId, sessionKey }: TaskRef, error: string): Promise<null> {
+  return app.db.transaction(async (tx) => {
+    const [, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, taskId)]);
+    if (!isFinal(task.status) && !task.gatewayId && !task.parked)
+      await finishTask(app, tx, task, { status: "failed", error });
+    return null;
+  });
 }
 
 /** Hops through the index from lane to lane, so its cost does not grow with the backlog. */

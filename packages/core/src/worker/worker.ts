@@ -27,7 +27,8 @@ const JOBS_AT_ONCE = 1000;
 const SHUTTING_DOWN = new MusterError("unavailable", "The gateway is shutting down.");
 
 export interface Worker {
-  readonly healthy: boolean;
+  /** Why it can take no work, or null. */
+  readonly problem: string | null;
   /** The runs and direct calls that are executing here. */
   readonly busy: number;
   /** Takes no new work, lets what runs go on until `deadline` aborts, and hands the rest back to the ledger. */
@@ -43,7 +44,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   const slots = new Slots(app);
   const heartbeat = new Heartbeat(app, homeId, relay, () => slots.noteBacklog());
   const logger = new Logger(() => (level, message) => {
-    if (String(level) === "error" && heartbeat.healthy) app.log.error(app.redactor.text(message));
+    if (String(level) === "error" && !heartbeat.problem) app.log.error(app.redactor.text(message));
   });
   await startTraces(app);
   await heartbeat.join();
@@ -75,8 +76,8 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   const channels = listenToChannels(app);
   const holds = holdsOf(app);
   return {
-    get healthy() {
-      return heartbeat.healthy;
+    get problem() {
+      return heartbeat.problem;
     },
     get busy() {
       return holds.size;

@@ -1,8 +1,6 @@
-import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdir, rm } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { promisify } from "node:util";
 import { type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { explain } from "../system-error.ts";
 import { containerOptions } from "./container-options.ts";
@@ -12,20 +10,15 @@ import { handOver, makeFolder } from "./held-folder.ts";
 import { DEFAULT_IMAGE, type Images } from "./images.ts";
 import { type Layout, type Mount, NOBODY } from "./layout.ts";
 import { MountedFiles } from "./mounted-files.ts";
+import type { ScratchFolders } from "./scratch-folders.ts";
 
 /** On Linux the gateway's own ripgrep is lent to the container. Elsewhere it is built for the wrong system. */
 export const RIPGREP = process.platform === "linux" ? "/.muster/rg" : "rg";
 
 export interface BoxHost {
-  scratchRoot: string;
+  folders: ScratchFolders;
   labels(): Promise<Record<string, string>>;
   images: Images;
-}
-
-export async function removeScratch(path: string): Promise<void> {
-  const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
-  // A command may have left folders that even their owner cannot write to.
-  await remove().catch(() => promisify(execFile)("chmod", ["-R", "u+rwX", path]).then(remove));
 }
 
 /** One layout's container and scratch folder. A container that dies is replaced, and the folder is kept. */
@@ -33,13 +26,13 @@ export class Box {
   readonly id = `muster-${randomBytes(8).toString("hex")}`;
   readonly layout: Layout;
   readonly files: MountedFiles;
+  readonly scratch: ReturnType<ScratchFolders["take"]> | null;
   /** The container's user, if not the gateway's. */
   readonly owner: Owner | undefined;
   /** The name of the container that runs or is being made. */
   containerName: string | undefined;
   readonly progressListeners = new Set<(line: string) => void>();
   readonly #host: BoxHost;
-  readonly #scratch: string | null;
   readonly #mounts: Mount[];
   #container: Container | undefined;
   #starting: Promise<Container> | undefined;
@@ -50,8 +43,8 @@ export class Box {
     this.#host = host;
     this.layout = layout;
     this.owner = process.getuid?.() === 0 ? layout.user : undefined;
-    this.#scratch = layout.mounts[0]?.target === WORKSPACE_MOUNT ? null : join(host.scratchRoot, this.id);
-    const scratch = this.#scratch ? [{ source: this.#scratch, target: WORKSPACE_MOUNT, readOnly: false }] : [];
+    this.scratch = layout.mounts[0]?.target === WORKSPACE_MOUNT ? null : host.folders.take(layout);
+    const scratch = this.scratch ? [{ source: this.scratch.path, target: WORKSPACE_MOUNT, readOnly: false }] : [];
     this.#mounts = [...scratch, ...layout.mounts];
     this.files = new MountedFiles(this.#mounts, this.owner);
   }
@@ -68,9 +61,13 @@ export class Box {
   /** It does not wait for an image, which can take minutes. */
   async remove(): Promise<void> {
     this.#removed = true;
-    if (this.containerName) await this.#starting?.catch(() => {});
-    await this.#container?.remove();
-    if (this.#scratch) await removeScratch(this.#scratch);
+    try {
+      if (this.containerName) await this.#starting?.catch(() => {});
+      await this.#container?.remove();
+    } finally {
+      this.scratch?.[Symbol.dispose]();
+    }
+    if (this.scratch) await this.#host.folders.removeUnused();
   }
 
   async #start(): Promise<Container> {
@@ -95,11 +92,11 @@ export class Box {
   async #prepareFolders(): Promise<void> {
     const { mounts, exposed } = this.layout;
     // Its presence also tells the next gateway in this home that there may be containers to remove.
-    await mkdir(this.#host.scratchRoot, { recursive: true, mode: 0o700 });
-    if (this.#scratch) await makeFolder(this.#scratch, this.owner);
+    await mkdir(this.#host.folders.root, { recursive: true, mode: 0o700 });
+    if (this.scratch) await makeFolder(this.scratch.path, this.owner);
     for (const { source, target, readOnly } of mounts) {
       // The engine would make a missing mount point as root, and the gateway could not then remove it.
-      if (this.#scratch) await makeFolder(join(this.#scratch, relative(WORKSPACE_MOUNT, target)), this.owner);
+      if (this.scratch) await makeFolder(join(this.scratch.path, relative(WORKSPACE_MOUNT, target)), this.owner);
       if (!readOnly && this.owner?.uid === NOBODY && exposed.length === 0) await handOver(source, this.owner);
     }
   }

@@ -23,6 +23,7 @@ export function dockerSandbox(options: DockerOptions, lease: (layout: Layout) =>
     await within(Infinity, starting, signal);
     signal?.throwIfAborted();
     const container = await starting;
+    if (box.scratch) await options.onScratch?.(box.scratch.name);
     const held = stack.move();
     return {
       root: WORKSPACE_MOUNT,

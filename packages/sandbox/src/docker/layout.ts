@@ -19,6 +19,8 @@ export interface DockerOptions extends HostOptions {
   settings: ContainerSettings;
   /** Hears of the build or pull of an image that this caller waits for. */
   onProgress?(line: string): void;
+  /** Hears which scratch folder an operation is about to use, and can stop it by throwing. */
+  onScratch?(name: string): Promise<void>;
 }
 
 export interface Mount {

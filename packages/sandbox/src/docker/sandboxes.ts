@@ -1,13 +1,11 @@
-import { readdir } from "node:fs/promises";
-import { join } from "node:path";
 import type { Sandbox } from "../sandbox.ts";
-import { unlessMissing } from "../system-error.ts";
 import { MAX_TIMER_MS } from "../within.ts";
-import { Box, type BoxHost, removeScratch } from "./box.ts";
+import { Box, type BoxHost } from "./box.ts";
 import { dockerSandbox, type Lease } from "./docker-sandbox.ts";
 import { causeOf, connect, inTime, removeContainer, unavailable } from "./engine.ts";
 import { Images } from "./images.ts";
 import type { DockerOptions, Layout } from "./layout.ts";
+import { ScratchFolders } from "./scratch-folders.ts";
 
 const FLEET_LABEL = "muster.fleet";
 const GATEWAY_LABEL = "muster.gateway";
@@ -18,6 +16,8 @@ export interface DockerSandboxesOptions {
   gateway: string;
   /** This gateway's alone. */
   scratchRoot: string;
+  /** Those of these scratch folders that unfinished work has used. They are kept when their containers go. */
+  neededScratch(names: string[]): Promise<string[]>;
   idleMs(): number;
   log(line: string): void;
   /** The last container with this `share` has gone. */
@@ -42,7 +42,7 @@ export class DockerSandboxes {
   constructor(options: DockerSandboxesOptions) {
     this.#options = options;
     this.#host = {
-      scratchRoot: options.scratchRoot,
+      folders: new ScratchFolders(options.scratchRoot, (names) => options.neededScratch(names)),
       labels: async () => ({ [FLEET_LABEL]: await options.fleet(), [GATEWAY_LABEL]: options.gateway }),
       images: new Images((line) => options.log(line), options.ownImage),
     };
@@ -54,7 +54,7 @@ export class DockerSandboxes {
 
   /** Removes the fleet's containers whose gateway is gone, and what this gateway and its home no longer use. */
   async sweep(liveGateways: () => Promise<string[]>): Promise<void> {
-    const { gateway, scratchRoot } = this.#options;
+    const { gateway } = this.#options;
     const docker = await connect();
     const filters = { label: [`${FLEET_LABEL}=${await this.#options.fleet()}`] };
     const containers = await inTime(docker.listContainers({ all: true, filters }));
@@ -67,9 +67,7 @@ export class DockerSandboxes {
       if (!used) await removeContainer(docker, Id);
     }
     await Promise.all(this.#removals);
-    for (const name of (await readdir(scratchRoot).catch(unlessMissing)) ?? []) {
-      if (!this.#boxes.some((box) => box.id === name)) await removeScratch(join(scratchRoot, name));
-    }
+    await this.#host.folders.removeUnused();
   }
 
   async close(): Promise<void> {

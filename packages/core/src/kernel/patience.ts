@@ -1,0 +1,90 @@
+// How work that has been accepted outlasts an outage of the database. A caller at the door is told at once instead.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { MusterError } from "@muster/protocol";
+import type pg from "pg";
+import { isDatabaseAway, isOutage } from "./failures.ts";
+import { sql, type Sql } from "./sql.ts";
+
+const PROBE_MS = 200;
+const LONGEST_PAUSE_MS = 2000;
+const MAX_DROPS = 3;
+const DROPPED = new MusterError(
+  "internal",
+  `The database dropped this work's connection ${MAX_DROPS} times in a row while it served others. That happens when one step holds up the gateway for 6 s.`,
+);
+
+export interface Patience {
+  /** Whether to wait and try again. */
+  waits(): boolean;
+  /** Whether to wait at least until it is known what became of a commit whose answer was lost. */
+  asks(): boolean;
+}
+
+const current = new AsyncLocalStorage<Patience | undefined>();
+
+/** Every SQL statement and transaction that `work` leads to has this patience. */
+export function withPatience<T>(patience: Patience | undefined, work: () => T): T {
+  return current.run(patience, work);
+}
+
+export function currentPatience(): Patience | undefined {
+  const patience = current.getStore();
+  return patience?.asks() ? patience : undefined;
+}
+
+/** Repeats `attempt` whenever the database is back, until it ends in another way than by the database being away. */
+export async function outlast<T>(
+  pool: pg.Pool,
+  patience: Patience,
+  attempt: () => Promise<T>,
+  inDoubt = (): boolean => false,
+): Promise<T> {
+  const answers = (): Promise<boolean> => pool.query("SELECT").then(Boolean, () => false);
+  const goesOn = (): boolean => patience.waits() || (inDoubt() && patience.asks());
+  for (let tries = 0, drops = 0; ; tries++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isDatabaseAway(error) || !goesOn()) throw error;
+      let isUp = await answers();
+      drops = isUp && !isOutage(error) ? drops + 1 : 0;
+      if (drops === MAX_DROPS) throw DROPPED;
+      // A full database answers, and still takes nothing.
+      await sleep(Math.min(tries * PROBE_MS, LONGEST_PAUSE_MS));
+      for (; !isUp && goesOn(); isUp = await answers()) await sleep(PROBE_MS);
+      if (!goesOn()) throw error;
+    }
+  }
+}
+
+/**
+ * A transaction that may be tried again begins by inserting its mark, so a second try fails if the first was committed.
+ * Asking Postgres about the transaction's id would not do: after a crash it gives out again the ids that it never logged.
+ */
+export class CommitMarks {
+  readonly #writer = randomBytes(8).toString("hex");
+  readonly #open = new Set<number>();
+  #last = 0;
+
+  open(): { insert: Sql } & Disposable {
+    const number = ++this.#last;
+    this.#open.add(number);
+    return {
+      insert: sql`INSERT INTO commit_marks VALUES (${this.#writer}, ${number})`,
+      [Symbol.dispose]: () => void this.#open.delete(number),
+    };
+  }
+
+  /** Deletes the marks that will not be tried again, and those that dead gateways left long ago. */
+  get forget(): Sql {
+    return sql`
+      DELETE FROM commit_marks WHERE at < now() - interval '30 days'
+        OR (writer = ${this.#writer} AND number <= ${this.#last} AND number <> ALL(${[...this.#open]}::bigint[]))`;
+  }
+
+  static wasCommitted(error: unknown): boolean {
+    return (error as pg.DatabaseError).constraint === "commit_marks_pkey";
+  }
+}

@@ -1,0 +1,112 @@
+// A gateway's death says nothing of which task caused it. So the runs that were there for two are tried apart, and a
+// death counts against a run only if it was the one on trial, or the only task there.
+import type { Reader, Tx } from "../kernel/database.ts";
+import type { TaskRef } from "../kernel/jobs.ts";
+import { raw, sql, type Sql } from "../kernel/sql.ts";
+import type { TaskRow } from "../tasks/records.ts";
+
+/** The index `tasks_suspects` has this number too. */
+const SUSPECT_DEATHS = 2;
+const MAX_STRIKES = 3;
+/** From here on, progress no longer excuses a run. */
+const MAX_DEATHS = 10;
+const FIRST_TRIAL_SECONDS = 10;
+const LONGEST_TRIAL_SECONDS = 1800;
+/** More suspects than this are tried in groups, which shrink by this factor at each further death. */
+const GROUPS = 8;
+
+/** `deaths` counts every gateway that died under a task; `strikes`, those laid to it since its last progress. */
+interface History {
+  deaths: number;
+  strikes: number;
+}
+
+export interface Witness extends History {
+  /** Where its trial stood when the gateway died. */
+  trial: "none" | "open" | "passed";
+}
+
+export interface Suspect extends History, TaskRef {}
+
+const SUSPECT = raw(`deaths >= ${SUSPECT_DEATHS} AND head`);
+export const AWAITS_TRIAL = sql`${SUSPECT} AND gateway_id IS NULL AND parked IS NULL`;
+
+export function isSuspect({ deaths, head }: TaskRow): boolean {
+  return head && deaths >= SUSPECT_DEATHS;
+}
+
+/** Why the run gets no further attempt, or null. */
+export function verdictOn({ deaths, strikes }: History): string | null {
+  if (strikes >= MAX_STRIKES)
+    return `Its gateway stopped, or it broke off, in ${MAX_STRIKES} attempts with no progress.`;
+  return strikes > 0 && deaths >= MAX_DEATHS ? `Its gateway stopped in ${deaths} of its attempts.` : null;
+}
+
+export async function readVerdict(tx: Tx, taskId: string): Promise<string | null> {
+  const [history] = await tx.query<History>(sql`SELECT deaths, strikes FROM tasks WHERE id = ${taskId}`);
+  return history ? verdictOn(history) : null;
+}
+
+/** The history of each task that was on one gateway, after that gateway's death. */
+export function afterDeath<T extends Witness>(witnesses: T[]): T[] {
+  const onTrial = witnesses.filter(({ trial }) => trial === "open");
+  // The last is for a run that kills more slowly than the longest trial lasts.
+  const groups = [witnesses, onTrial, witnesses.filter(({ deaths }) => deaths >= MAX_DEATHS)];
+  const culprit = groups.find((group) => group.length === 1)?.[0];
+  return witnesses.map((each) => ({
+    ...each,
+    deaths: each.deaths + 1,
+    strikes: each === culprit ? each.strikes + 1 : each.trial === "passed" ? 0 : each.strikes,
+  }));
+}
+
+/** Those of `waiting`, which has the most suspect first, that a gateway may try next, and how many of them at once. */
+export function nextToTry<T extends History>(onTrial: History[], waiting: T[]): { next: T[]; room: number } {
+  const [first] = waiting;
+  const isAlike = (each: History): boolean => each.deaths === first?.deaths && each.strikes === first.strikes;
+  const next = waiting.filter(isAlike);
+  const atOnce = first?.strikes ? 1 : Math.ceil(next.length / GROUPS);
+  return { next, room: onTrial.every(isAlike) ? Math.max(0, atOnce - onTrial.length) : 0 };
+}
+
+/** A run that outlasts its trial goes on, and no longer holds up the next. Each death makes a trial longer. */
+export function trialSeconds(deaths: number): number {
+  return Math.min(FIRST_TRIAL_SECONDS * 3 ** (deaths - SUSPECT_DEATHS), LONGEST_TRIAL_SECONDS);
+}
+
+export function beginTrial(tx: Tx, task: TaskRow): void {
+  tx.write(
+    sql`UPDATE tasks SET trial_until = now() + make_interval(secs => ${trialSeconds(task.deaths)}) WHERE id = ${task.id}`,
+  );
+}
+
+/** For a run that could neither go on nor store its end, and would be resumed for ever. */
+export async function strike(db: Reader, { id, lease }: TaskRow): Promise<void> {
+  await db.query(sql`UPDATE tasks SET strikes = strikes + 1 WHERE id = ${id} AND lease = ${lease}`);
+}
+
+export async function readSuspects(db: Reader, gatewayId: string): Promise<{ onTrial: Suspect[]; waiting: Suspect[] }> {
+  const rows = await db.query<Suspect & { waits: boolean }>(sql`
+    SELECT id AS "taskId", session_key AS "sessionKey", deaths, strikes, gateway_id IS NULL AS waits FROM tasks
+    WHERE (${AWAITS_TRIAL}) OR (${SUSPECT} AND gateway_id = ${gatewayId} AND trial_until > now())
+    ORDER BY strikes DESC, deaths DESC, position`);
+  return { onTrial: rows.filter(({ waits }) => !waits), waiting: rows.filter(({ waits }) => waits) };
+}
+
+/** Deletes the gateways that `dead` selects, and counts each one's death for its tasks. Returns whether there were any. */
+export async function buryGateways(tx: Tx, dead: Sql): Promise<boolean> {
+  const buried = await tx.query<{ id: string; lastBeat: string }>(
+    sql`DELETE FROM gateways WHERE ${dead} RETURNING id, heartbeat_at AS "lastBeat"`,
+  );
+  for (const { id, lastBeat } of buried) {
+    const witnesses = await tx.query<Witness & { id: string }>(sql`
+      SELECT id, deaths, strikes,
+        CASE WHEN trial_until IS NULL THEN 'none' WHEN trial_until > ${lastBeat} THEN 'open' ELSE 'passed' END AS trial
+      FROM tasks WHERE gateway_id = ${id} ORDER BY id FOR NO KEY UPDATE`);
+    tx.write(sql`
+      UPDATE tasks t SET deaths = counted.deaths, strikes = counted.strikes
+      FROM json_to_recordset(${JSON.stringify(afterDeath(witnesses))}::json) AS counted (id text, deaths int, strikes int)
+      WHERE t.id = counted.id`);
+  }
+  return buried.length > 0;
+}
