@@ -4,14 +4,17 @@ import { join } from "node:path";
 import { textOf } from "@muster/protocol";
 import { hostSandbox } from "@muster/sandbox";
 import { applyPatch, createPatch, FILE_HEADERS_ONLY } from "diff";
+import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { AgentConfig } from "../src/kernel/config.ts";
 import { DEFAULT_LIMITS, type Limits } from "../src/kernel/limits.ts";
 import { bashTool } from "../src/tools/builtin/bash.ts";
 import { editTool } from "../src/tools/builtin/edit.ts";
+import { occurrences } from "../src/tools/builtin/find-text.ts";
 import { globTool } from "../src/tools/builtin/glob.ts";
 import { grepTool } from "../src/tools/builtin/grep.ts";
 import { readTool } from "../src/tools/builtin/read.ts";
+import { plainText, PlainTextStream } from "../src/tools/builtin/terminal-text.ts";
 import { writeTool } from "../src/tools/builtin/write.ts";
 import type { WorkspaceTool } from "../src/tools/in-workspace.ts";
 import type { PlacedCall, WorkspaceCall } from "../src/tools/tool.ts";
@@ -134,14 +137,12 @@ describe("read and write", () => {
 
   test("knows images by their content and refuses other binaries", async () => {
     const png = Buffer.concat([Buffer.from("89504e470d0a1a0a", "hex")], 100_000);
-    const wide = Buffer.from("\uFEFFhi", "utf16le");
-    const { use } = setUp({ png, huge: Buffer.concat([png], 20_000_001), "x.png": "a\0b", wide, cars: "BMW" });
+    const { use } = setUp({ png, huge: Buffer.concat([png], 20_000_001), "x.png": "a\0b", cars: "BMW" });
     const image = { type: "image", mimeType: "image/png", data: png.toString("base64") };
     expect((await use(readTool, { path: "png" })).content).toEqual([image]);
     expect((await use(readTool, { path: "cars" })).content).toMatchObject([{ type: "text" }]);
     await expect(use(readTool, { path: "huge" })).rejects.toThrow("over the limit");
     await expect(use(readTool, { path: "x.png" })).rejects.toThrow("binary file");
-    await expect(use(readTool, { path: "wide" })).rejects.toThrow("UTF-16");
   });
 });
 
@@ -213,6 +214,155 @@ describe("edit", () => {
   test("refuses a file over the limit", async () => {
     const { use } = setUp({ a: "abcdef" }, { toolOutputKeptBytes: 5 });
     await expect(use(editTool, { path: "a", edits: [{ oldText: "a", newText: "" }] })).rejects.toThrow("limit of 5");
+  });
+});
+
+describe("edit, when a match is hard to find", () => {
+  test("finds what a plain search finds", () => {
+    const text = (minLength: number) => fc.string({ unit: fc.constantFrom("a", "b", "a".repeat(20)), minLength });
+    const property = fc.property(text(0), text(1), (file, part) => {
+      const starts = Array.from(file, (_, at) => at).filter((at) => file.startsWith(part, at));
+      expect([...occurrences(file, part)]).toEqual(starts);
+    });
+    void fc.assert(property, { seed: 7, numRuns: 1000 });
+  });
+
+  test("a text that almost matches everywhere takes linear time", async () => {
+    // A search that is not linear needs over half an hour for this.
+    const { use } = setUp({ a: "a".repeat(9_000_000) });
+    const oldText = `${"a".repeat(1_000_000)}b${"a".repeat(1_000_000)}`;
+    await expect(use(editTool, { path: "a", edits: [{ oldText, newText: "" }] })).rejects.toThrow("not in the file");
+  });
+
+  test("makes a hundred edits all over a large CRLF file", async () => {
+    const lines = Array.from({ length: 100_000 }, (_, n) => `line ${n};\r\n`);
+    const { use, bytes } = setUp({ a: lines.join("") });
+    const edits = Array.from({ length: 100 }, (_, n) => ({ oldText: `line ${n * 997};\n`, newText: "x\ny\n" }));
+    await use(editTool, { path: "a", edits });
+    const expected = lines.map((line, n) => (n % 997 === 0 && n < 99_700 ? "x\r\ny\r\n" : line));
+    expect(bytes("a") === expected.join("")).toBe(true);
+  });
+
+  test.each([
+    ["it’s “so”", `it's "so"`, String.raw`"it\u2019s \u201cso\u201d"`],
+    ["1\u00a0km – far…", "1 km - far...", String.raw`"1\u00a0km \u2013 far\u2026"`],
+    ["cafe\u0301", "caf\u00e9", String.raw`"cafe\u0301"`],
+    ["\tif (a) { \r\n\t\tb\u200b();", "  if (a) {\n    b();", String.raw`"\tif (a) { \n\t\tb\u200b();"`],
+    ["Total", "total", '"Total"'],
+  ])("names the near match %j, which then works", async (inFile, oldText, shown) => {
+    const { use, bytes } = setUp({ a: `${"😀 ß\n".repeat(1000)}${inFile}\nend` });
+    const attempt = (text: string) => use(editTool, { path: "a", edits: [{ oldText: text, newText: "x" }] });
+    await expect(attempt(oldText)).rejects.toThrow(`line 1001 has a near match, which is ${shown}. Nothing`);
+    await attempt(JSON.parse(shown));
+    expect(bytes("a")).toMatch(/\nx\nend$/);
+  });
+
+  test("replaceAll takes every match, up to a limit", async () => {
+    const { use, bytes } = setUp({ a: "aaaaa\r\naa", many: "a".repeat(10_001), some: "a".repeat(10_000) });
+    const all = (path: string, oldText: string, newText: string) =>
+      use(editTool, { path, edits: [{ oldText, newText, replaceAll: true }] });
+    expect([(await all("a", "aa", "b\n")).text, bytes("a")]).toEqual(["Made 3 edits to a", "b\r\nb\r\na\r\nb\r\n"]);
+    await expect(all("many", "a", "b")).rejects.toThrow("at most 10000");
+    await expect(all("some", "a", "b".repeat(1e6))).rejects.toThrow("would grow by more than");
+  });
+});
+
+describe("encodings", () => {
+  const hex = (digits: string) => Buffer.from(digits, "hex");
+  const le = (text: string) => Buffer.from(text, "utf16le");
+  const marked = {
+    "UTF-8": (text: string) => Buffer.from(`\uFEFF${text}`),
+    "UTF-16LE": (text: string) => le(`\uFEFF${text}`),
+    "UTF-16BE": (text: string) => le(`\uFEFF${text}`).swap16(),
+  };
+
+  test.each(Object.entries(marked))("%s with a mark and CRLF is read, edited and written as such", async (_, saved) => {
+    const filler = "😀 \u010a\r\n".repeat(20_000);
+    const { use, bytes } = setUp({ a: saved(`${filler}é\r\nb\r\n`) });
+    expect((await use(readTool, { path: "a", limit: 1 })).text).toMatch(/^😀/);
+    expect((await use(readTool, { path: "a", offset: 20_000 })).text).toBe("😀 \u010a\r\né\r\nb\r\n");
+    await use(editTool, { path: "a", edits: [{ oldText: "é\nb", newText: "ü\n表" }] });
+    expect(bytes("a") === saved(`${filler}ü\r\n表\r\n`).toString("latin1")).toBe(true);
+    for (const content of ["é\nb\n", "\uFEFFé\r\nb\r\n"]) {
+      expect((await use(writeTool, { path: "a", content })).text).toContain("byte order mark was kept");
+      expect(bytes("a")).toBe(saved("é\r\nb\r\n").toString("latin1"));
+    }
+  });
+
+  test.each([
+    ["windows-1252", "636166e90a783d31", "café", "thé €", "7468e920800a783d32"],
+    ["shift_jis", "955c8ea60a783d31", "表示", "日本", "93fa967b0a783d32"],
+  ])(
+    "%s is said not to be UTF-8, never mixed with it, and works by name",
+    async (encoding, digits, oldText, newText, after) => {
+      const { use, bytes } = setUp({ a: hex(digits), b: hex(digits) });
+      const edit = (from: string, to: string, more = {}) =>
+        use(editTool, { path: "a", edits: [{ oldText: from, newText: to }], ...more });
+      const read = await use(readTool, { path: "a" });
+      expect(read).toMatchObject({
+        text: expect.stringMatching(/^\[This file is not UTF-8/),
+        details: { notUtf8: true },
+      });
+      await expect(edit("x=1", newText)).rejects.toThrow("not UTF-8");
+      await expect(edit(oldText, "x")).rejects.toThrow("not UTF-8");
+      await expect(edit("x=1", "😀", { encoding })).rejects.toThrow(`${encoding} cannot hold "😀"`);
+      await expect(use(writeTool, { path: "a", content: read.text })).rejects.toThrow("not UTF-8");
+      await edit("x=1", "x=2");
+      expect((await use(readTool, { path: "a", encoding })).text).toBe(`${oldText}\nx=2`);
+      await edit(oldText, newText, { encoding });
+      await use(writeTool, { path: "b", content: `${newText}\nx=2`, encoding });
+      expect([bytes("a"), bytes("b")]).toEqual(Array(2).fill(hex(after).toString("latin1")));
+      await use(writeTool, { path: "b", content: "é", encoding: "utf8" });
+      expect(bytes("b")).toBe("\xc3\xa9");
+    },
+  );
+
+  test.each([
+    [hex("955c"), "\\", undefined, "may begin inside a character"],
+    [le("ab"), "a", undefined, "UTF-16 with no byte order mark"],
+    [Buffer.from("aé"), "a", "latin1", "is UTF-8, not latin1"],
+    [hex("6195"), "a", "shift_jis", "would not keep"],
+    [hex("61"), "a", "base64", "is not an encoding"],
+  ])("an edit that could damage %o is refused", async (data, oldText, encoding, cause) => {
+    const { use, bytes } = setUp({ a: data });
+    await expect(use(editTool, { path: "a", edits: [{ oldText, newText: "xy" }], encoding })).rejects.toThrow(cause);
+    expect(bytes("a")).toBe(data.toString("latin1"));
+  });
+
+  test("lines that an edit keeps also keep their mixed endings", async () => {
+    const { use, bytes } = setUp({ a: "a\r\nb\nc\r\nd\ne" });
+    await use(editTool, { path: "a", edits: [{ oldText: "a\nb\nc\nd\ne", newText: "a\nb\nnew\nc\nd\ne" }] });
+    expect(bytes("a")).toBe("a\r\nb\nnew\r\nc\r\nd\ne");
+  });
+
+  test("write says when endings change, and when a new file has a look-alike", async () => {
+    const { use, bytes } = setUp({ run: "#!/bin/sh\r\n", "it’s": "" });
+    expect((await use(writeTool, { path: "run", content: "#!/bin/sh\n" })).text).toContain("now has only LF");
+    expect(bytes("run")).toBe("#!/bin/sh\n");
+    expect((await use(writeTool, { path: "it's", content: "" })).text).toContain(String.raw`similar "it\u2019s"`);
+  });
+});
+
+describe("terminal codes", () => {
+  const cases = [
+    ["\x1b[1;31mred\x1b(B\x1b[m \x1b[38:5:2mx\x1b[?25h", "red x"],
+    ["\x1b]0;title\x07\x1b]8;;http://a.test\x1b\\link\x1b]8;;\x1b\\", "link"],
+    ["10%\r50%\r100%\r\ndone\r", "100%\r\ndone"],
+    ["⠋\x1b[1G\x1b[0K⠙\x1b[1G\x1b[0Kadded\n", "added\n"],
+    ["N\bNA\bA _\bx |\b/\b-", "NA x -"],
+    ["a\tb\r\n[0m\x1b]open\nnext", "a\tb\r\n[0mopen\nnext"],
+  ] as const;
+
+  test.each(cases)("%j reads as %j, however it is split", (output, plain) => {
+    expect(plainText(output)).toBe(plain);
+    const stream = new PlainTextStream();
+    expect(Array.from(output, (each) => stream.push(each)).join("") + stream.end()).toBe(plain);
+  });
+
+  test("a long progress bar leaves the model its last state, and a program the real bytes", async () => {
+    const bar = Array.from({ length: 50_000 }, (_, n) => `\r\x1b[32m${n}\x1b[0m`).join("");
+    const { text, details } = await setUp({ bar }).use(bashTool, { command: "echo first; cat bar; echo; echo last" });
+    expect([text, details.stdout.includes(bar)]).toEqual(["first\n49999\nlast\n", true]);
   });
 });
 

@@ -59,7 +59,7 @@ export const bashTool = inWorkspace<Params>({
       };
     }
     const seconds = params.timeoutSeconds ?? limits.commandSeconds;
-    const output = new CommandOutput(limits.toolOutputKeptBytes, (stream, text) => call.onOutput(stream, text));
+    const output = new CommandOutput(limits, (stream, text) => call.onOutput(stream, text));
     const started = performance.now();
     const { exitCode, timedOut } = await call.sandbox.exec({
       ...request,
@@ -72,9 +72,9 @@ export const bashTool = inWorkspace<Params>({
 
     const failure = timedOut ? `Timed out after ${seconds} s and was killed` : `Exit code ${exitCode}`;
     const status = exitCode === 0 ? "" : `[${failure}]`;
-    const { stdout, stderr, truncated } = output.within(limits.toolOutputKeptBytes);
+    const { stdout, stderr, truncated } = output.kept();
     // Cut here, where the true size is known, and so that a flood on one stream cannot hide the other.
-    const shown = output.within(Math.max(0, limits.toolOutputModelBytes - status.length - 2));
+    const shown = output.plain(status.length + 2);
     return {
       content: textContent(onSeparateLines([shown.stdout, shown.stderr, status])),
       details: { stdout, stderr, exitCode, durationMs, truncated, timedOut },

@@ -1,51 +1,85 @@
 import { StringDecoder } from "node:string_decoder";
 import { OutputBuffer } from "@muster/sandbox";
 import type { WorkspaceCall } from "../tool.ts";
+import { PlainTextStream } from "./terminal-text.ts";
 
 type Stream = "stdout" | "stderr";
 
-/** Passes a command's output on as text while it runs, and keeps its head and tail. Both stop growing at `keptBytes`. */
+export interface Streams {
+  stdout: string;
+  stderr: string;
+  truncated: boolean;
+}
+
+/** Each stream may take half of `total`, and whatever the other leaves. */
+function share({ stdout, stderr }: Record<Stream, OutputBuffer>, total: number): Streams {
+  const [outBytes, errBytes] = [stdout.textBytes, stderr.textBytes];
+  const errShare = Math.min(errBytes, Math.max(Math.floor(total / 2), total - outBytes));
+  return {
+    stdout: stdout.text(total - errShare),
+    stderr: stderr.text(errShare),
+    truncated: outBytes + errBytes > total,
+  };
+}
+
+function forEachStream<T>(make: () => T): Record<Stream, T> {
+  return { stdout: make(), stderr: make() };
+}
+
+/**
+ * Passes a command's output on as text while it runs, and keeps its head and tail: as it came, and as plain text for a
+ * model. Codes are taken out before the cut, so that a progress bar cannot crowd out the rest.
+ */
 export class CommandOutput {
   readonly #keptBytes: number;
+  readonly #plainBytes: number;
   readonly #onOutput: WorkspaceCall["onOutput"];
   readonly #kept: Record<Stream, OutputBuffer>;
-  readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
+  readonly #plain: Record<Stream, OutputBuffer>;
+  readonly #decoders = forEachStream(() => new StringDecoder());
+  readonly #cleaners = forEachStream(() => new PlainTextStream());
   #live = true;
   #seen = 0;
 
-  constructor(keptBytes: number, onOutput: WorkspaceCall["onOutput"]) {
-    this.#keptBytes = keptBytes;
+  constructor(
+    { toolOutputKeptBytes, toolOutputModelBytes }: WorkspaceCall["limits"],
+    onOutput: WorkspaceCall["onOutput"],
+  ) {
+    this.#keptBytes = toolOutputKeptBytes;
+    this.#plainBytes = Math.min(toolOutputKeptBytes, toolOutputModelBytes);
     this.#onOutput = onOutput;
-    this.#kept = { stdout: new OutputBuffer(keptBytes), stderr: new OutputBuffer(keptBytes) };
+    this.#kept = forEachStream(() => new OutputBuffer(this.#keptBytes));
+    this.#plain = forEachStream(() => new OutputBuffer(this.#plainBytes));
   }
 
   push(stream: Stream, chunk: Buffer): void {
     this.#kept[stream].push(chunk);
-    if (!this.#live) return;
     this.#seen += chunk.length;
-    if (this.#seen <= this.#keptBytes) return this.#emit(stream, this.#decoders[stream].write(chunk));
-    this.#emit(stream, "\n[Live output stopped at limits.toolOutputKeptBytes]\n");
-    this.#live = false;
+    if (this.#live && this.#seen > this.#keptBytes) {
+      this.#onOutput(stream, "\n[Live output stopped at limits.toolOutputKeptBytes]\n");
+      this.#live = false;
+    }
+    this.#take(stream, this.#decoders[stream].write(chunk));
   }
 
   end(): void {
-    for (const stream of ["stdout", "stderr"] as const) this.#emit(stream, this.#decoders[stream].end());
+    for (const stream of ["stdout", "stderr"] as const) {
+      this.#take(stream, this.#decoders[stream].end());
+      this.#plain[stream].push(Buffer.from(this.#cleaners[stream].end()));
+    }
   }
 
-  /** Each stream may take half of `maxBytes`, and whatever the other leaves. */
-  within(maxBytes: number): { stdout: string; stderr: string; truncated: boolean } {
-    const total = Math.min(maxBytes, this.#keptBytes);
-    const { stdout, stderr } = this.#kept;
-    const [outBytes, errBytes] = [stdout.textBytes, stderr.textBytes];
-    const errShare = Math.min(errBytes, Math.max(Math.floor(total / 2), total - outBytes));
-    return {
-      stdout: stdout.text(total - errShare),
-      stderr: stderr.text(errShare),
-      truncated: outBytes + errBytes > total,
-    };
+  kept(): Streams {
+    return share(this.#kept, this.#keptBytes);
   }
 
-  #emit(stream: Stream, text: string): void {
+  /** With `spareBytes` of the model's share left free. */
+  plain(spareBytes: number): Streams {
+    return share(this.#plain, Math.max(0, this.#plainBytes - spareBytes));
+  }
+
+  #take(stream: Stream, text: string): void {
     if (this.#live && text) this.#onOutput(stream, text);
+    this.#plain[stream].push(Buffer.from(this.#cleaners[stream].push(text)));
   }
 }

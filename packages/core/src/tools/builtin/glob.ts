@@ -6,6 +6,6 @@ export const globTool = inWorkspace<SearchParams>({
   description: "List files that match a glob such as src/**/*.ts. A pattern with no slash matches at any depth.",
   parameters: searchParameters,
   changes: () => false,
-  execute: ({ pattern, path = "." }, call) =>
-    collectResults(call, "files", (signal) => call.sandbox.glob({ pattern, path, signal }), String),
+  execute: ({ pattern, path = ".", limit }, call) =>
+    collectResults(call, "files", limit, (signal) => call.sandbox.glob({ pattern, path, signal }), String),
 });

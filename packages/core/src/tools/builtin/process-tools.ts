@@ -6,6 +6,7 @@ import type { LogSlice } from "../processes/process-log.ts";
 import { findProcess, listProcesses, markPolled, type ProcessInfo, storedLog } from "../processes/records.ts";
 import { type Order, reachProcess } from "../processes/running.ts";
 import type { SessionTool } from "../session-tool.ts";
+import { plainText } from "./terminal-text.ts";
 
 /** Left free for the lines around the output. */
 const NOTE_BYTES = 250;
@@ -49,11 +50,12 @@ function shown(
   room: number,
 ): Detailed<ProcessInfo & { output: string; offset: number; nextOffset: number; truncated: boolean }> {
   const output = action === "log" ? headOf(slice.text, room) : headAndTail(slice.text, room).text;
+  const plain = action === "log" ? plainText(output) : headAndTail(plainText(slice.text), room).text;
   const nextOffset = action === "log" ? slice.start + Buffer.byteLength(output) : slice.end;
   const dropped = Math.max(0, slice.start - offset);
   const lines = [
     dropped > 0 && `[${dropped} earlier bytes were dropped at limits.processLogBytes]`,
-    output.replace(/\n$/, ""),
+    plain.replace(/\n$/, ""),
     nextOffset < slice.end && `[More from offset ${nextOffset}]`,
     `[Process ${stateOf(info)}]`,
   ];

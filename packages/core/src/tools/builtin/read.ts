@@ -3,12 +3,16 @@ import { z } from "zod";
 import { imageContent, imageTypeOf, MAX_IMAGE_BYTES } from "../../kernel/images/fit.ts";
 import type { Detailed } from "../../runs/task-report.ts";
 import { inWorkspace } from "../in-workspace.ts";
+import { BINARY, type Encoding, encodingOf, isBinary } from "./encodings.ts";
 import { TextPage } from "./text-page.ts";
+
+export const encodingParameter = z.string().max(40).optional();
 
 const parameters = z.strictObject({
   path: z.string().min(1),
   offset: z.int().min(1).optional().describe("First line, from 1"),
   limit: z.int().min(1).optional().describe("Number of lines"),
+  encoding: encodingParameter,
 });
 
 /** Takes a file a chunk at a time. `push` says whether it wants more. */
@@ -36,9 +40,15 @@ function imageReader(path: string, mimeType: string): Reader {
   };
 }
 
-function textReader(path: string, page: TextPage): Reader {
+function textReader(path: string, page: TextPage, { mark, transcoder }: Encoding): Reader {
+  const toUtf8 = transcoder();
+  let skip = mark.length;
   return {
-    push: (chunk) => page.push(chunk),
+    push(chunk) {
+      const bytes = chunk.subarray(skip);
+      skip = 0;
+      return page.push(toUtf8(bytes));
+    },
     async finish() {
       const { text, ...position } = page.finish();
       return { content: textContent(text), details: { path, ...position } };
@@ -46,13 +56,12 @@ function textReader(path: string, page: TextPage): Reader {
   };
 }
 
-function imageReaderFor(path: string, start: Buffer): Reader | undefined {
-  const hex = start.toString("hex", 0, 12);
+async function readerFor(path: string, start: Buffer, page: TextPage, named: string | undefined): Promise<Reader> {
   const mimeType = imageTypeOf(start);
   if (mimeType) return imageReader(path, mimeType);
-  if (!start.includes(0)) return undefined;
-  const kind = /^(fffe|feff)/.test(hex) ? "UTF-16 text" : "a binary file";
-  throw new MusterError("tool_error", `${path} is ${kind}; read takes UTF-8 text and images`);
+  const encoding = await encodingOf(start, named);
+  if (!isBinary(start, encoding)) return textReader(path, page, encoding);
+  throw new MusterError("tool_error", `${path} is ${BINARY}; read takes text and images`);
 }
 
 export const readTool = inWorkspace<z.infer<typeof parameters>>({
@@ -60,13 +69,13 @@ export const readTool = inWorkspace<z.infer<typeof parameters>>({
   description: "Read a text file or an image in the workspace. Long files come a page at a time.",
   parameters,
   changes: () => false,
-  async execute({ path, offset = 1, limit = Infinity }, { sandbox, signal, limits }) {
-    const text = textReader(path, new TextPage(offset, limit, limits.toolOutputModelBytes));
+  async execute({ path, offset = 1, limit = Infinity, encoding }, { sandbox, signal, limits }) {
+    const page = new TextPage(offset, limit, limits.toolOutputModelBytes);
     let reader: Reader | undefined;
     for await (const chunk of sandbox.read(path, signal)) {
-      reader ??= imageReaderFor(path, chunk) ?? text;
+      reader ??= await readerFor(path, chunk, page, encoding);
       if (!reader.push(chunk)) break;
     }
-    return (reader ?? text).finish();
+    return (reader ?? (await readerFor(path, Buffer.alloc(0), page, encoding))).finish();
   },
 });

@@ -9,6 +9,7 @@ const NOTE_BYTES = 100;
 export const searchParameters = z.strictObject({
   pattern: z.string().min(1).max(10_000),
   path: z.string().optional().describe("Where to search; default the workspace"),
+  limit: z.int().min(1).optional(),
 });
 export type SearchParams = z.infer<typeof searchParameters>;
 
@@ -16,6 +17,7 @@ export type SearchParams = z.infer<typeof searchParameters>;
 export async function collectResults<T, Field extends string>(
   { limits, signal }: WorkspaceCall,
   field: Field,
+  limit: number | undefined,
   search: (signal: AbortSignal) => AsyncIterable<T>,
   format: (result: T) => string,
 ): Promise<Detailed<Record<Field, T[]> & { truncated: boolean }>> {
@@ -28,8 +30,8 @@ export async function collectResults<T, Field extends string>(
     for await (const result of search(AbortSignal.any([signal, timeout]))) {
       const line = format(result);
       room -= Buffer.byteLength(line) + 1;
-      if (room < 0) {
-        stoppedAt = "toolOutputModelBytes";
+      if (room < 0 || results.length === limit) {
+        stoppedAt = room < 0 ? "limits.toolOutputModelBytes" : `the limit of ${limit}`;
         break;
       }
       results.push(result);
@@ -37,9 +39,9 @@ export async function collectResults<T, Field extends string>(
     }
   } catch (error) {
     if (!timeout.aborted || error !== timeout.reason) throw error;
-    stoppedAt = "commandSeconds";
+    stoppedAt = "limits.commandSeconds";
   }
-  if (stoppedAt) lines.push(`[Stopped at limits.${stoppedAt}. Narrow the pattern or the path.]`);
+  if (stoppedAt) lines.push(`[Stopped at ${stoppedAt}. Narrow the pattern or the path.]`);
   return {
     content: textContent(lines.join("\n") || "No matches"),
     details: { ...({ [field]: results } as Record<Field, T[]>), truncated: stoppedAt !== undefined },

@@ -1,8 +1,11 @@
+import { isUtf8 } from "node:buffer";
 import { MusterError } from "@muster/protocol";
 import { headOf } from "@muster/sandbox";
+import { NAME_IT } from "./encodings.ts";
 
 /** Left free for the note that says how to go on. */
 const NOTE_BYTES = 150;
+const NOT_UTF8 = `[This file is not UTF-8: \uFFFD stands for bytes that could not be read. To read or change them, ${NAME_IT}.]\n`;
 
 export interface Page {
   text: string;
@@ -12,6 +15,7 @@ export interface Page {
   nextOffset: number | null;
   /** The size limit, and not the caller's, ended the page. */
   truncated: boolean;
+  notUtf8?: true;
 }
 
 /** Picks a range of lines out of a stream, holding little more than the page itself. */
@@ -46,26 +50,34 @@ export class TextPage {
     return this.#bytes <= this.#room + NOTE_BYTES;
   }
 
+  /** Whether all that was taken for the page is valid, apart from a character that is only half read. */
+  #isValid(held: Buffer): boolean {
+    const spare = this.#bytes > this.#room + NOTE_BYTES ? [0, 1, 2, 3] : [0];
+    return spare.some((bytes) => isUtf8(held.subarray(0, held.length - bytes)));
+  }
+
   finish(): Page {
     const offset = this.#offset;
     if (offset > 1 && this.#bytes === 0) {
       const total = this.#skipped + Number(this.#midLine);
       throw new MusterError("tool_error", `offset ${offset} is past the end of the file, whose last line is ${total}`);
     }
-    const held = new TextDecoder("utf-8", { ignoreBOM: offset > 1 }).decode(Buffer.concat(this.#chunks));
-    const available = held.match(/[^\n]*\n|[^\n]+/g) ?? [];
-    let room = this.#room;
+    const held = Buffer.concat(this.#chunks);
+    const warning = this.#isValid(held) ? "" : NOT_UTF8;
+    const size = Math.max(0, this.#room - Buffer.byteLength(warning));
+    const available = held.toString().match(/[^\n]*\n|[^\n]+/g) ?? [];
+    let room = size;
     const wanted = available.slice(0, this.#limit);
     const overflow = wanted.findIndex((line) => (room -= Buffer.byteLength(line)) < 0);
     const truncated = overflow >= 0;
     const lines = truncated ? Math.max(1, overflow) : wanted.length;
     const nextOffset = truncated || lines < available.length ? offset + lines : null;
-    let text = headOf(wanted.slice(0, lines).join(""), this.#room);
+    let text = warning + headOf(wanted.slice(0, lines).join(""), size);
     if (overflow === 0) {
       text += `\n\n[Line ${offset} is too long and was cut. Any further lines start at offset ${nextOffset}.]`;
     } else if (nextOffset !== null) {
       text += `\n[Stopped after line ${nextOffset - 1}. Continue with offset ${nextOffset}.]`;
     }
-    return { text, offset, lines, nextOffset, truncated };
+    return { text, offset, lines, nextOffset, truncated, ...(warning && { notUtf8: true }) };
   }
 }

@@ -1,7 +1,9 @@
 import { FILE_HEADERS_ONLY, formatPatch, type StructuredPatch, structuredPatch } from "diff";
 
-/** A diff is quadratic in the lines changed, and holds up the event loop. */
+/** A diff is quadratic in the lines changed, and takes memory for each line compared. */
 const MAX_DIFF_MS = 250;
+const MAX_LINES = 250_000;
+const MAX_DIFF_CHARS = 1_000_000;
 const CONTEXT_LINES = 3;
 const BLOCK_BYTES = 4096;
 const LF = 0x0a;
@@ -14,14 +16,18 @@ function sharedBytes(before: Buffer, after: Buffer, block: (file: Buffer, bytes:
   return bytes;
 }
 
+function countLines(bytes: Buffer): number {
+  let lines = 0;
+  for (let at = 0; at < bytes.length; at++) if (bytes[at] === LF) lines++;
+  return lines;
+}
+
 /** The lines at the start that a diff can do without, and their size. */
 function spareHead(before: Buffer, after: Buffer): { lines: number; bytes: number } {
   const shared = sharedBytes(before, after, (file, at) => file.subarray(at, at + BLOCK_BYTES));
   let head = before.subarray(0, shared);
   for (let line = 0; line <= CONTEXT_LINES; line++) head = head.subarray(0, head.subarray(0, -1).lastIndexOf(LF) + 1);
-  let lines = 0;
-  for (let at = head.indexOf(LF); at >= 0; at = head.indexOf(LF, at + 1)) lines++;
-  return { lines, bytes: head.length };
+  return { lines: countLines(head), bytes: head.length };
 }
 
 function spareTailBytes(before: Buffer, after: Buffer): number {
@@ -31,13 +37,15 @@ function spareTailBytes(before: Buffer, after: Buffer): number {
   return tail.length;
 }
 
-/** Undefined if it would take too long. Only the stretch that changed is split into lines and compared. */
+/** Undefined if it would take too long or be too large. Only the stretch that changed is split into lines and compared. */
 export function unifiedDiff(path: string, before: Buffer, after: Buffer): string | undefined {
   const head = spareHead(before, after);
   const [oldRest, newRest] = [before.subarray(head.bytes), after.subarray(head.bytes)];
   const tailBytes = spareTailBytes(oldRest, newRest);
   const compare = (leftOut: number): StructuredPatch | undefined => {
     const middle = (rest: Buffer): string => rest.toString("utf8", 0, rest.length - leftOut);
+    if ([oldRest, newRest].some((rest) => countLines(rest.subarray(0, rest.length - leftOut)) > MAX_LINES))
+      return undefined;
     const options = { context: CONTEXT_LINES, timeout: MAX_DIFF_MS };
     return structuredPatch(path, path, middle(oldRest), middle(newRest), undefined, undefined, options);
   };
@@ -50,5 +58,6 @@ export function unifiedDiff(path: string, before: Buffer, after: Buffer): string
     hunk.oldStart += head.lines;
     hunk.newStart += head.lines;
   }
-  return formatPatch(patch, FILE_HEADERS_ONLY);
+  const diff = formatPatch(patch, FILE_HEADERS_ONLY);
+  return diff.length > MAX_DIFF_CHARS ? undefined : diff;
 }

@@ -1,18 +1,53 @@
-import { textContent } from "@muster/protocol";
+import { MusterError, textContent } from "@muster/protocol";
+import { MissingPath } from "@muster/sandbox";
 import { z } from "zod";
+import { offLoop } from "../../kernel/off-loop.ts";
 import { inWorkspace } from "../in-workspace.ts";
+import type { WorkspaceCall } from "../tool.ts";
+import { encodingParameter } from "./read.ts";
+import { rewrite } from "./rewrite.ts";
 
-const parameters = z.strictObject({ path: z.string().min(1), content: z.string() });
+const ON_LOOP_CHARS = 256 * 1024;
+
+const parameters = z.strictObject({ path: z.string().min(1), content: z.string(), encoding: encodingParameter });
+
+/** The file that is there now, or its first whole lines if it is large. If there is none, the names that look like its. */
+async function lookFirst(
+  path: string,
+  { sandbox, signal, limits }: WorkspaceCall,
+): Promise<{ old: Buffer; near: string }> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  try {
+    for await (const chunk of sandbox.read(path, signal)) {
+      chunks.push(chunk);
+      if ((bytes += chunk.length) <= limits.toolOutputKeptBytes) continue;
+      const start = Buffer.concat(chunks);
+      return { old: start.subarray(0, start.lastIndexOf("\n") + 1), near: "" };
+    }
+  } catch (error) {
+    // Whether the path can be written is for the write to say.
+    if (!(error instanceof MusterError) || error.type === "unavailable") throw error;
+    return { old: Buffer.alloc(0), near: error instanceof MissingPath ? error.near : "" };
+  }
+  return { old: Buffer.concat(chunks), near: "" };
+}
 
 export const writeTool = inWorkspace<z.infer<typeof parameters>>({
   name: "write",
   description: "Create or replace a file in the workspace, making folders as needed.",
   parameters,
   changes: () => true,
-  async execute({ path, content }, { sandbox, signal }) {
-    signal.throwIfAborted();
-    const data = Buffer.from(content);
-    await sandbox.write(path, data);
-    return { content: textContent(`Wrote ${data.length} bytes to ${path}`), details: { path, bytes: data.length } };
+  async execute(params, call) {
+    const { path, content } = params;
+    const { old, near } = await lookFirst(path, call);
+    const { data, notes } = await (content.length > ON_LOOP_CHARS
+      ? offLoop(rewrite, [old, params], call.signal)
+      : rewrite(old, params));
+    call.signal.throwIfAborted();
+    await call.sandbox.write(path, Buffer.from(data));
+    if (near) notes.push(`It is a new file, beside the similar ${near}.`);
+    const text = [`Wrote ${data.length} bytes to ${path}`, ...notes].join("\n");
+    return { content: textContent(text), details: { path, bytes: data.length } };
   },
 });
