@@ -46,8 +46,14 @@ test("a sender is paired, a refused reply is dismissed and redelivered, and the 
   await write();
   await expect.poll(() => received).toHaveLength(1);
   await expect(page.getByRole("region", { name: "Pairing requests" })).toContainText(received[0]!.slice(-8));
-  await page.getByRole("button", { name: "Approve" }).click();
-  await expect(page.getByRole("region", { name: "Paired senders" })).toContainText("user-42");
+  await page.getByRole("button", { name: "Approve as guest" }).click();
+  const paired = page.getByRole("region", { name: "Paired senders" }).getByRole("listitem");
+  await expect(paired).toContainText(/user-42.*guest, approved/);
+  await page.getByRole("button", { name: "Make owner" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Make owner" }).click();
+  await expect(paired).toContainText("owner, approved");
+  await page.getByRole("button", { name: "Make guest" }).click();
+  await expect(paired).toContainText("guest, approved");
 
   status = 403;
   await page.getByRole("navigation", { name: "Views" }).getByRole("link", { name: "Conversations" }).click();

@@ -30,10 +30,20 @@ export function oneLine(text: string): string {
 
 /** Exact, with every invisible character escaped. */
 export function safeJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value ?? null, null, indent).replace(/[\x7f-\x9f\u2028\u2029\p{Cf}]/gu, (found) =>
-    found
-      .split("")
-      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-      .join(""),
+  return JSON.stringify(value ?? null, null, indent).replace(
+    /[\x7f-\x9f\u2800\p{Cf}\p{Default_Ignorable_Code_Point}]|[^\P{Z} ]/gu,
+    escape,
   );
+}
+
+/** For what will run: no letter of another script, and no typographic quote or dash, can pass for a plain one. */
+export function asciiJson(value: unknown): string {
+  return JSON.stringify(value).replace(/[^ -~]/g, escape);
+}
+
+function escape(text: string): string {
+  return text
+    .split("")
+    .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+    .join("");
 }

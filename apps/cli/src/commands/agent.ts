@@ -3,7 +3,7 @@ import { Command } from "commander";
 import { readText, wholeNumber, withJson } from "../command.ts";
 import { type Api, withStreams } from "../connect.ts";
 import { EXIT, Failure, requireSuccess } from "../failure.ts";
-import { safeJson } from "../safe-text.ts";
+import { asciiJson, safeJson } from "../safe-text.ts";
 import { shorten } from "../table.ts";
 import { note, print, printJson, write } from "../terminal.ts";
 import { noteApproval, whileWaiting } from "../waiting.ts";
@@ -96,7 +96,7 @@ function showProgress(event: RunEvent): void {
     note(`[Waiting for a ${event.task.waitingOn}.]`);
   } else if (event.type === "approval") {
     const { id, status, subject } = event.approval;
-    if (status === "pending") noteApproval(id, safeJson(subject));
+    if (status === "pending") noteApproval(id, asciiJson(subject));
     else note(`[Approval: ${status}.]`);
   }
 }

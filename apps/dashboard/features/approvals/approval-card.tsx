@@ -17,7 +17,12 @@ export function ApprovalCard({ approval, inline }: { approval: Approval; inline?
       <header className="flex flex-wrap items-center gap-x-2 border-b border-warn/20 bg-warn/5 px-4 py-2.5">
         <ShieldAlert className="text-warn" />
         <p className="font-medium">
-          {approval.agentId} asks to use {approval.tool} on the host
+          {approval.agentId} asks to{" "}
+          {approval.subject.file ? "change a prompt file or skill" : `use ${approval.tool} on the host`}
+        </p>
+        <p className="wrap-anywhere text-muted">
+          for {approval.askerName ?? "a chat sender"}
+          {!approval.byOwner && ", without an owner's rights"}
         </p>
         {!inline && <SessionLink sessionKey={approval.sessionKey} />}
         <p className="ml-auto text-xs text-muted">
@@ -50,7 +55,10 @@ function Decision({ approval }: { approval: Approval }): ReactNode {
         <p className="w-full text-muted">Allowing this needs a key that may run commands on the host.</p>
       )}
       {hostExec && approval.canAlwaysAllow && (
-        <Button title="This exact command, directory and environment, for this agent" {...deciding("allow-always")}>
+        <Button
+          title={`This exact command, directory and environment, for ${approval.byOwner ? "this agent's owners" : "this asker alone"}`}
+          {...deciding("allow-always")}
+        >
           Always allow
         </Button>
       )}

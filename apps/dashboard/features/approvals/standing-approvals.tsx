@@ -18,15 +18,15 @@ export function StandingApprovals(): ReactNode {
       {({ items }) =>
         items.length === 0 ? (
           <Empty icon={ShieldCheck} title="No command is always allowed">
-            “Always allow” remembers one exact command for one agent.
+            “Always allow” remembers one exact command for one agent's owners, or for one other asker.
           </Empty>
         ) : (
-          items.map(({ id, agentId, subject, createdBy, createdAt }) => (
+          items.map(({ id, agentId, subject, askerName, createdBy, createdAt }) => (
             <article key={id} className="space-y-3 rounded-lg border p-4">
               <header className="flex items-center justify-between gap-3">
                 <p className="text-muted">
-                  <span className="font-medium text-ink">{agentId}</span> · allowed by {createdBy} ·{" "}
-                  <RelativeTime at={createdAt} />
+                  <span className="font-medium text-ink">{agentId}</span> · for {askerName ?? "its owners"} · allowed by{" "}
+                  {createdBy} · <RelativeTime at={createdAt} />
                 </p>
                 {mayForget && (
                   <Button disabled={forget.isPending} onClick={() => forget.mutate({ id })}>

@@ -4,21 +4,22 @@ import { ExactText } from "../../ui/exact-text.tsx";
 import { Facts } from "../../ui/page.tsx";
 
 /** Everything that a decision covers. */
-export function Subject({ subject: { command, env, workdir } }: { subject: ApprovalSubject }): ReactNode {
+export function Subject({ subject: { command, file, env, workdir } }: { subject: ApprovalSubject }): ReactNode {
   const variables = Object.entries(env);
   return (
     <div className="space-y-2.5">
-      <div role="group" aria-label="Command" className="rounded-md border bg-sunken px-3 py-2">
-        <ExactText text={command} />
+      <div role="group" aria-label={file ? "Change" : "Command"} className="rounded-md border bg-sunken px-3 py-2">
+        <ExactText text={command} strict={!file} />
       </div>
       <Facts
         facts={{
-          Directory: <ExactText text={workdir} />,
+          File: file && <ExactText text={file} strict />,
+          Directory: <ExactText text={workdir} strict />,
           Environment: variables.length > 0 && (
             <ul className="divide-y">
               {variables.map(([name, value]) => (
                 <li key={name}>
-                  <ExactText text={`${name}=${value}`} />
+                  <ExactText text={`${name}=${value}`} strict />
                 </li>
               ))}
             </ul>

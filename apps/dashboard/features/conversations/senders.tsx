@@ -22,7 +22,8 @@ export function Senders(): ReactNode {
             that its owner has told you.
           </Group>
           <Group title="Paired senders" senders={items.filter((each) => each.approvedBy)}>
-            They may write directly, as may those in an account's <Code>allowFrom</Code>.
+            They may write directly, as may those in an account's <Code>allowFrom</Code>. A guest's work reaches only
+            their own conversation. An owner's has all of an agent: every conversation, its sessions and its prompt.
           </Group>
         </>
       )}
@@ -44,10 +45,12 @@ function Group({ title, senders, children }: { title: string; senders: Sender[];
   );
 }
 
-function Entry({ id, channel, account, senderId, name, code, approvedBy, createdAt }: Sender): ReactNode {
+function Entry({ id, channel, account, senderId, name, code, approvedBy, owner, createdAt }: Sender): ReactNode {
   const { senders } = useTRPC();
   const [revoking, setRevoking] = useState(false);
+  const [promoting, setPromoting] = useState(false);
   const approve = useMutation(senders.approve.mutationOptions());
+  const promote = useMutation(senders.approve.mutationOptions(INLINE_ERROR));
   const revoke = useMutation(senders.revoke.mutationOptions(approvedBy ? INLINE_ERROR : {}));
   return (
     <li className="flex flex-wrap items-center gap-2 p-3">
@@ -61,21 +64,43 @@ function Entry({ id, channel, account, senderId, name, code, approvedBy, created
               <Code>{senderId}</Code> on{" "}
             </>
           )}
-          {channel} {account} · {approvedBy ? `approved by ${approvedBy}` : <RelativeTime at={createdAt} />}
+          {channel} {account} ·{" "}
+          {approvedBy ? `${owner ? "owner" : "guest"}, approved by ${approvedBy}` : <RelativeTime at={createdAt} />}
         </p>
       </div>
       {approvedBy ? (
-        <Button onClick={() => setRevoking(true)}>Revoke</Button>
+        <>
+          <Button
+            disabled={approve.isPending}
+            onClick={() => (owner ? approve.mutate({ id, owner: false }) : setPromoting(true))}
+          >
+            {owner ? "Make guest" : "Make owner"}
+          </Button>
+          <Button onClick={() => setRevoking(true)}>Revoke</Button>
+        </>
       ) : (
         <>
           <code className="rounded-md border bg-sunken px-2 py-1 tracking-widest">{code}</code>
-          <Button variant="primary" disabled={approve.isPending} onClick={() => approve.mutate({ id })}>
-            Approve
+          <Button variant="primary" disabled={approve.isPending} onClick={() => approve.mutate({ id, owner: false })}>
+            Approve as guest
           </Button>
+          <Button onClick={() => setPromoting(true)}>Approve as owner</Button>
           <Button disabled={revoke.isPending} onClick={() => revoke.mutate({ id })}>
             Deny
           </Button>
         </>
+      )}
+      {promoting && (
+        <ConfirmDialog
+          title={`Make ${senderId} an owner?`}
+          submit="Make owner"
+          mutation={promote}
+          onConfirm={() => promote.mutate({ id, owner: true }, { onSuccess: () => setPromoting(false) })}
+          onClose={() => setPromoting(false)}
+        >
+          In direct messages, their work can then write to every conversation, change the agent's prompt and run what is
+          always allowed for owners.
+        </ConfirmDialog>
       )}
       {revoking && (
         <ConfirmDialog

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { authorizeAgent, mayUseAgent } from "../../access/authorize.ts";
 import { applyPatch, type Change, describePatch } from "../../agents/managed/save.ts";
 import type { AgentConfig, Budget, Config } from "../../kernel/config.ts";
-import type { Ctx } from "../../kernel/context.ts";
+import type { Ctx, SessionActor } from "../../kernel/context.ts";
 
 /** Only the places are checked here. The config's own schema checks the values. */
 const any = z.unknown().optional();
@@ -24,7 +24,7 @@ function refuse(why: string): never {
 }
 
 /** A patch is held twice: to the places that it may name, and to what it does once the config is resolved. */
-export function guardedChange(ctx: Ctx, patch: ConfigDocument): Change {
+export function guardedChange(ctx: Ctx<SessionActor>, patch: ConfigDocument): Change {
   // Before anything is parsed: even a refusal would tell whether a variable is set.
   if (JSON.stringify(patch).includes("${")) refuse("A patch cannot read the environment with ${");
   const { data, error } = patchSchema.safeParse(patch);
@@ -36,6 +36,8 @@ export function guardedChange(ctx: Ctx, patch: ConfigDocument): Change {
     authorizeAgent(ctx, id.toLowerCase());
     if (!known.has(id.toLowerCase())) refuse(`There is no agent "${id}"`);
   }
+  if (ctx.actor.rights.trust !== "owner" && Object.values(entries).some((each) => "name" in each))
+    refuse("An agent's name is part of its prompt, so only an owner's work can change it");
   const reachesAll = Object.keys(shared).length > 0;
   if (reachesAll && ![...known.keys()].every((id) => mayUseAgent(ctx.actor, id)))
     refuse("The defaults are for every agent, and the key is not");
