@@ -103,3 +103,11 @@ test("another session's view of the history is whole across short pages", async 
   const { result } = await invoke(gateway, { tool: "sessions_history", sessionKey: LARGE, parameters });
   expect(result?.details).toMatchObject({ messages: { length: 2 * MESSAGES }, contentRedacted: true, hasMore: false });
 });
+
+test("a batch gives large answers only up to its limit, and says so for the rest", async () => {
+  const body = Object.fromEntries(Array.from({ length: 12 }, (_, index) => [index, { sessionKey: LARGE }]));
+  const response = await gateway.fetch(`/trpc/${Array(12).fill("tasks.list").join()}?batch=1`, { body });
+  const answers = (await response.json()) as { error?: { data: { type: string } } }[];
+  expect(answers.filter(({ error }) => !error)).toHaveLength(5);
+  expect(answers.filter(({ error }) => error?.data.type === "too_large")).toHaveLength(7);
+});

@@ -60,3 +60,7 @@ test("a large view is made in a thread, with the same secrets and patterns", asy
     token: MASK,
   });
 });
+
+test("a pattern that is too large to run is refused when it is compiled, not when it is first needed", () => {
+  expect(() => compileRedactPattern("a".repeat(100_000))).toThrow("too large");
+});

@@ -17,6 +17,7 @@ export async function serveTrpcOverHttp(server: FastifyInstance, app: App): Prom
         const connection: Connection = {
           app,
           isGet: req.method !== "POST",
+          batch: req.params["*"].includes(",") ? { chars: 0 } : undefined,
           authenticate: async () => req.ctx,
           // A streamed response is already written at the client's pace.
           drained: async () => {},

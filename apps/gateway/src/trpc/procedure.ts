@@ -16,6 +16,8 @@ export interface Connection {
   app: App;
   /** An HTTP GET, which a link or an image in a page can make. */
   isGet?: boolean;
+  /** Of an HTTP batch, whose answers are all held until the last is ready: how large they are so far. */
+  batch?: { chars: number } | undefined;
   /** Asked for each call, since a socket outlives changes to its key. */
   authenticate(): Promise<Ctx<KeyActor>>;
   /** Resolves when the client has taken enough of what it was sent. */
@@ -25,6 +27,7 @@ export interface Connection {
 }
 
 export const MAX_BATCH = 100;
+const MAX_BATCH_CHARS = 8_000_000;
 
 const t = initTRPC.context<Connection>().create({
   isDev: false,
@@ -48,11 +51,19 @@ export const procedure = t.procedure.use(async (options) => {
     checkDepth(connection.app, await options.getRawInput());
     const result = await options.next({ ctx: { ...caller, path } });
     if (!result.ok) throw result.error;
+    if (connection.batch && options.type === "query") addToBatch(connection.batch, result.data);
     return result;
   } catch (error) {
     throw await refuse(connection, caller, path, options.type === "subscription", error);
   }
 });
+
+function addToBatch(batch: { chars: number }, answer: unknown): void {
+  if (batch.chars > MAX_BATCH_CHARS) {
+    throw new MusterError("too_large", "This batch's answers are over 8 MB already. Send this query again by itself.");
+  }
+  batch.chars += JSON.stringify(answer ?? null).length;
+}
 
 /** Sends a subscription's events at the client's pace, so that a slow one holds nothing in the gateway's memory. */
 export async function* paced<T>(

@@ -10,7 +10,10 @@ const SHORT_TEXT = 100;
 /** Takes `source` or `/source/flags`. Throws a SyntaxError if it is not a regular expression. */
 export function compileRedactPattern(pattern: string): RegExp {
   const [, source = pattern, flags = ""] = /^\/(.+)\/([gimsu]*)$/s.exec(pattern) ?? [];
-  return new RegExp(source, `${flags.replace("g", "")}g`);
+  const compiled = new RegExp(source, `${flags.replace("g", "")}g`);
+  // V8 finds that an expression is too large only when it first runs it, and would then fail every redaction.
+  "\u0100".search(compiled);
+  return compiled;
 }
 
 /** Null for what only an engine that backtracks can run, such as look-ahead and back-references. */
