@@ -45,10 +45,10 @@ export interface AssistantMessage {
   /** What the provider answered, when it refused the request. For an error inside a stream, its own code, or 200. */
   refusal?: { status: number; retryAfterMs?: number; contextFull?: true };
   /**
-   * Set on a failure that another try may mend. `outage`: the provider is busy, down or out of reach. `silence`: it
-   * took the request and sent no reply. `unusable`: the model wrote nothing that can be used.
+   * Set on a failure that another try may mend. `outage`: the provider is busy, down or out of reach. `doubtful`: the
+   * same, unless the request is at fault, as when no reply comes. `unusable`: the model wrote nothing that can be used.
    */
-  passing?: "outage" | "silence" | "unusable";
+  passing?: "outage" | "doubtful" | "unusable";
   /** Its text goes on, with nothing in between, from the message before, which the output limit cut off. */
   continues?: true;
   /** Absent when no model wrote the message. */

@@ -6,3 +6,4 @@ export { runAcp, runRpcLoop } from "./program/lazy.ts";
 export type { AcpRequest, Program } from "./program/types.ts";
 export { describeProviders } from "./endpoint.ts";
 export { knownModels } from "./known-models.ts";
+export { priceOf } from "./price.ts";

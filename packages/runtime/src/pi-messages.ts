@@ -6,7 +6,7 @@ import { markOrigin } from "./origin.ts";
 /** Some models bind their signed thinking to the effort it was made at, so that is stored and sent back too. */
 type StoredReply = AssistantMessage & Pick<pi.AssistantMessage, "providerThinkingLevel">;
 
-export type PiReply = pi.AssistantMessage & Pick<AssistantMessage, "refusal">;
+export type PiReply = pi.AssistantMessage & Pick<AssistantMessage, "refusal" | "passing">;
 
 const NO_TOKENS = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 const NO_USAGE: pi.Usage = { ...NO_TOKENS, totalTokens: 0, cost: { ...NO_TOKENS, total: 0 } };
@@ -71,6 +71,7 @@ export function fromPiReply(reply: PiReply): StoredReply {
     stopReason: failed ? "error" : reply.stopReason === "length" ? "length" : ending,
     ...(failed && { error: reply.errorMessage }),
     ...(reply.refusal && { refusal: reply.refusal }),
+    ...(reply.passing && { passing: reply.passing }),
     source: { provider, model, api },
     usage: {
       inputTokens: usage.input,

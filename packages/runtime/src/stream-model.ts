@@ -1,19 +1,15 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import {
-  type AssistantMessage,
   type AssistantMessageEventStream,
   createAssistantMessageEventStream,
-  isContextOverflow,
   type ProviderStreams,
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { keyHeader } from "./endpoint.ts";
-import { describeFailure, retryAfterMs, retryDelayMs } from "./failure.ts";
+import { settleReply } from "./failure.ts";
 import type { ResolvedModel } from "./models.ts";
-import type { PiReply } from "./pi-messages.ts";
-import { createExchange } from "./transport.ts";
-import type { LoopRequest, ModelApi } from "./types.ts";
+import { Exchange } from "./transport.ts";
+import { type LoopRequest, MAX_REPLY_CHARS, type ModelApi } from "./types.ts";
 
 export const WIRE_FORMATS: Record<ModelApi, () => Promise<unknown>> = {
   "openai-completions": () => import("@earendil-works/pi-ai/api/openai-completions"),
@@ -24,28 +20,28 @@ export const WIRE_FORMATS: Record<ModelApi, () => Promise<unknown>> = {
 
 /** The SDKs insist on a key, and look for one in the environment. The transport sends the real one, if any. */
 const PLACEHOLDER_KEY = "sk-placeholder";
+/** What the start or the end of a block counts towards the size of a reply, so that empty blocks have a bound too. */
+const BLOCK_CHARS = 100;
 const MIN_REPLY_TOKENS = 1024;
 /** Providers count a prompt up to this much higher than the estimate. */
 const ESTIMATE_MARGIN = 1.15;
 
-type CallOptions = Pick<LoopRequest, "thinking" | "cacheKey" | "silenceMs" | "failFastMs" | "signal">;
+type CallOptions = Pick<LoopRequest, "thinking" | "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments">;
 
-/**
- * One reply from one model, tried again while nothing has been shown. A failure is the stream's last event.
- */
+/** One try at one reply from one model. A failure is the stream's last event. */
 export async function streamModel(
   resolved: ResolvedModel,
   context: TranscriptContext,
-  { thinking, cacheKey, silenceMs, failFastMs, signal }: CallOptions,
+  options: CallOptions,
 ): Promise<AssistantMessageEventStream> {
   const { model, endpoint } = resolved;
+  const { thinking, cacheKey, silenceMs, failFastMs = silenceMs, signal } = options;
   const wire = (await WIRE_FORMATS[model.api]()) as ProviderStreams;
   const headers = { ...keyHeader(model.api, endpoint.apiKey), ...endpoint.headers };
   const output = createAssistantMessageEventStream();
-  const startMs = Math.min(failFastMs ?? silenceMs, silenceMs);
 
-  async function attempt(number: number): Promise<void> {
-    const exchange = createExchange(headers, silenceMs, startMs);
+  async function relay(): Promise<void> {
+    using exchange = new Exchange(headers, silenceMs, Math.min(failFastMs, silenceMs));
     const events = wire.streamSimple(model, context, {
       apiKey: PLACEHOLDER_KEY,
       fetch: exchange.fetch,
@@ -60,51 +56,29 @@ export async function streamModel(
     });
     let shown = false;
     let openCalls = 0;
+    let chars = 0;
     for await (const event of events) {
       if (event.type === "toolcall_start") openCalls++;
       else if (event.type === "toolcall_end") openCalls--;
+      const added = "delta" in event ? event.delta.length : BLOCK_CHARS;
+      if (added > 0) exchange.noteProgress();
+      if ((chars += added) > MAX_REPLY_CHARS) exchange.endFlood();
+      else if (event.type === "toolcall_delta") options.onArguments?.(event.delta);
       else if (event.type === "text_delta" || event.type === "thinking_delta") {
         if (!shown) output.push({ type: "start", partial: event.partial });
         shown = true;
         output.push(event);
       }
     }
-
-    const message = await events.result();
-    const detail = failureOf(message, openCalls);
-    if (detail === null) return output.end(message);
-    const delay = shown || signal.aborted || failFastMs ? null : retryDelayMs(exchange, detail, number);
-    if (delay !== null && (await sleep(delay, true, { signal }).catch(() => false))) return attempt(number + 1);
-    const { status = 0 } = exchange;
-    const wait = retryAfterMs(exchange);
-    const failed: PiReply = {
-      ...message,
-      stopReason: "error",
-      errorMessage: describeFailure(resolved, exchange, detail, exchange.began ? silenceMs : startMs),
-      refusal:
-        status >= 400
-          ? {
-              status,
-              ...(wait !== undefined && { retryAfterMs: wait }),
-              ...(isContextOverflow(message) && { contextFull: true }),
-            }
-          : undefined,
-    };
-    output.end(failed);
+    output.end(settleReply(resolved, exchange, await events.result(), openCalls));
   }
 
   // pi's loop reads the result after the last event, so a bug in here reaches its caller from there.
-  const finished = attempt(0).finally(() => output.end());
+  const finished = relay().finally(() => output.end());
   const result = output.result();
   finished.catch(() => {});
   output.result = () => finished.then(() => result);
   return output;
-}
-
-function failureOf(message: AssistantMessage, openCalls: number): string | null {
-  if (message.stopReason === "error" || message.stopReason === "aborted")
-    return message.errorMessage ?? "no reason given";
-  return openCalls > 0 && message.stopReason !== "length" ? "the reply ended inside a tool call" : null;
 }
 
 /** Providers refuse a request whose prompt and longest reply together pass the window. */

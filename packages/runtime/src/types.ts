@@ -8,6 +8,9 @@ export const MODEL_APIS = [
 ] as const;
 export type ModelApi = (typeof MODEL_APIS)[number];
 
+/** No model's output limit comes near this, so a reply that passes it has no end. */
+export const MAX_REPLY_CHARS = 4 * 1024 * 1024;
+
 export interface ModelConfig {
   id: string;
   name?: string;
@@ -50,13 +53,15 @@ export interface LoopRequest {
   tools: ToolInfo[];
   /** Stable for a session, so that providers can route to a warm cache. */
   cacheKey: string;
-  /** A model that sends nothing for this long has failed. */
+  /** A model that sends no more of its reply for this long has failed. */
   silenceMs: number;
-  /** Set when another model can take over: this one then gets a single try, and this long to start answering. */
+  /** Set when another model can take over: this one then gets this long to start answering. */
   failFastMs?: number | undefined;
   /** Once it aborts, no further hook is called. */
   signal: AbortSignal;
   onDelta(channel: "text" | "thinking", text: string): void;
+  /** Gets a tool call's arguments as the model writes them. */
+  onArguments?(text: string): void;
   /**
    * Awaited before anything else happens. A message that failed holds no tool calls.
    * "stop" ends the loop.

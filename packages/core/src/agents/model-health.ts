@@ -3,6 +3,7 @@ import { describeProviders } from "@muster/runtime";
 import { LRUCache } from "lru-cache";
 import { authorize } from "../access/authorize.ts";
 import type { ModelHealth } from "../kernel/bus.ts";
+import type { AgentConfig } from "../kernel/config.ts";
 import { type App, type Ctx, perApp } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { modelSources } from "./find.ts";
@@ -10,6 +11,20 @@ import { modelSources } from "./find.ts";
 const LONGEST_COOLDOWN_MS = 3_600_000;
 /** These say that the request was wrong, not that the model is unwell. */
 const REQUEST_FAULTS = [400, 413, 422];
+/** One task's failures may be its own request's fault. */
+const TASKS_TO_BE_DOWN = 3;
+/** Each probe that fails renews this. With nobody left to probe, the next run finds out for itself. */
+const DOWN_MS = 5000;
+const UNTESTED: Omit<ModelHealth, "settings"> = {
+  lastSuccessAt: null,
+  lastError: null,
+  rejected: false,
+  coolingUntil: 0,
+  answeredAt: 0,
+  failedAt: 0,
+  failedTasks: [],
+  waitUntil: 0,
+};
 
 /** By settings and model, since a gateway may be a revision behind, or read another key from its environment. */
 const healthOf = perApp(() => new LRUCache<string, ModelHealth & { model: string }>({ max: 1000 }));
@@ -39,21 +54,62 @@ export function followModelHealth(app: App): void {
   });
 }
 
-export function noteReply(app: App, model: string, { stopReason, error, refusal }: AssistantMessage): void {
-  const failed = stopReason === "error";
-  if (failed && REQUEST_FAULTS.includes(refusal?.status ?? 0)) return;
-  const cooldownMs = Math.min(
-    refusal?.retryAfterMs ?? app.config.current.limits.modelCooldownSeconds * 1000,
-    LONGEST_COOLDOWN_MS,
-  );
-  const health: ModelHealth = {
-    settings: settingsOf(app, model),
-    lastSuccessAt: failed ? (read(app, model)?.lastSuccessAt ?? null) : Date.now(),
-    lastError: failed ? app.redactor.text(error ?? "") : null,
-    rejected: refusal?.status === 401 || refusal?.status === 403,
-    coolingUntil: failed ? Date.now() + cooldownMs : 0,
-  };
-  app.bus.publish({ topic: "model", key: model, health });
+/** `taskId` is the task that made the call, if one did. */
+export function noteReply(app: App, model: string, reply: AssistantMessage, taskId = ""): void {
+  const { stopReason, error, refusal, passing } = reply;
+  const before = read(app, model) ?? UNTESTED;
+  const now = Date.now();
+  const { modelCooldownSeconds, modelOutageSeconds } = app.config.current.limits;
+  const namedMs = refusal?.retryAfterMs;
+  const isOutage = passing === "outage" || (passing === "doubtful" && !refusal);
+  const reach = isOutage
+    ? {
+        failedAt: now,
+        failedTasks: [...new Set([taskId, ...before.failedTasks])].slice(0, TASKS_TO_BE_DOWN),
+        // A wait that no run could last out holds none back: each asks, and is refused for itself.
+        waitUntil: Math.max(before.waitUntil, namedMs && namedMs < modelOutageSeconds * 1000 ? now + namedMs : 0),
+      }
+    : { answeredAt: now, failedTasks: [] };
+  const blamesRequest = REQUEST_FAULTS.includes(refusal?.status ?? 0) || refusal?.contextFull || passing === "unusable";
+  const state =
+    stopReason === "error"
+      ? {
+          lastError: app.redactor.text(error ?? ""),
+          rejected: refusal?.status === 401 || refusal?.status === 403,
+          coolingUntil: now + Math.min(namedMs ?? modelCooldownSeconds * 1000, LONGEST_COOLDOWN_MS),
+        }
+      : { lastSuccessAt: now, lastError: null, rejected: false, coolingUntil: 0 };
+  if (blamesRequest && before.failedTasks.length === 0) return;
+  publish(app, model, { ...before, ...reach, ...(!blamesRequest && state) });
+}
+
+/** Makes the fleet honour a wait that a provider named earlier. */
+export function holdModel(app: App, model: string, waitUntil: number, reason: string): void {
+  if (waitUntil <= Date.now()) return;
+  const before = read(app, model) ?? UNTESTED;
+  if (waitUntil > before.waitUntil)
+    publish(app, model, { ...before, waitUntil, lastError: before.lastError ?? reason });
+}
+
+function publish(app: App, model: string, health: Omit<ModelHealth, "settings">): void {
+  app.bus.publish({ topic: "model", key: model, health: { ...health, settings: settingsOf(app, model) } });
+}
+
+export interface Outage extends Pick<ModelHealth, "answeredAt" | "failedAt" | "waitUntil"> {
+  /** Several tasks in a row have just failed on it, so that others should wait without asking. */
+  isDown: boolean;
+  reason: string | null;
+}
+
+export function outageOf(app: App, model: string): Outage {
+  const { answeredAt, failedAt, waitUntil, failedTasks, lastError } = read(app, model) ?? UNTESTED;
+  const isDown = failedTasks.length >= TASKS_TO_BE_DOWN && Date.now() - failedAt < DOWN_MS;
+  return { answeredAt, failedAt, waitUntil, isDown, reason: lastError };
+}
+
+/** Changes when a run gets other models to choose from, or their providers get other settings. */
+export function choiceOf(app: App, { fallbacks }: AgentConfig, model: string | null): string {
+  return [model ?? "", ...fallbacks].map((each) => `${each} ${settingsOf(app, each).slice(0, 8)}`).join();
 }
 
 /** The choice's own order, except that models which failed lately go last, the soonest to recover first. */

@@ -7,6 +7,13 @@ export interface ModelHealth {
   lastError: string | null;
   rejected: boolean;
   coolingUntil: number;
+  /** When its provider last answered in any way but with an outage, and when it last had one. */
+  answeredAt: number;
+  failedAt: number;
+  /** The last few tasks that have met an outage since that answer. */
+  failedTasks: string[];
+  /** The end of the wait that its provider named. */
+  waitUntil: number;
 }
 
 /** `key` is what a listener can narrow to: a session's key, a task's id, an approval's id. */

@@ -21,19 +21,22 @@ export type Parked =
 
 /** Kept from a run's first wait for a model until a model answers it. */
 export interface ModelWait {
-  /** The models that may come back. */
-  models: string[];
-  /** The one that was asked last, and what became of that. */
+  /** The models that may come back, each with the end of the wait that its provider named, or 0. */
+  models: Record<string, number>;
+  /** The first of them, and why it is not available. */
   model: string;
   reason: string;
   /** Stands for the models that the run could choose from, and their providers' settings. */
   choice: string;
   since: string;
-  /** It is not tried again before this time, in milliseconds since 1970. */
+  /** When the run last asked a model, or 0, and the earliest that it may again, in milliseconds since 1970. */
+  triedAt: number;
   notBefore: number;
-  /** The tries that may have failed through the run's own request, and those of them that met silence. */
+  /** The tries that may have failed through the run's own request, and those of them whose failure was `doubtful`. */
   strikes: number;
-  silences: number;
+  doubts: number;
+  /** Its conversation has been told of the wait. */
+  told: boolean;
 }
 
 export interface TaskRow extends Omit<

@@ -26,9 +26,11 @@ export function recordSpend(
   const { usage = NO_USAGE, cost = 0 } = reply;
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
   const contextTokens = inContext ? inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens : 0;
+  // Waiting out an outage has a limit of its own.
+  const calls = reply.passing === "outage" ? 0 : 1;
   writer.write(sql`
     WITH task AS (
-      UPDATE tasks SET ${addUsage(usage, cost)}, model = ${model}, model_calls = model_calls + 1, last_progress_at = now()
+      UPDATE tasks SET ${addUsage(usage, cost)}, model = ${model}, model_calls = model_calls + ${calls}, last_progress_at = now()
       WHERE id = ${task.id}
     ), session AS (
       UPDATE sessions SET ${addUsage(usage, cost)}, context_tokens = coalesce(nullif(${contextTokens}::int, 0), context_tokens)

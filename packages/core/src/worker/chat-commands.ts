@@ -11,7 +11,7 @@ import { getSessionStatus } from "../tasks/session-status.ts";
 import { decideAt } from "../tools/call-site.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { compact } from "./compact.ts";
-import { modelsOf } from "./converse.ts";
+import { modelsOf } from "./model-choice.ts";
 import { promptAt } from "./prompt.ts";
 import { storeReply } from "./store-reply.ts";
 
@@ -83,7 +83,8 @@ const COMMANDS: Record<ChatCommand["name"], (run: ActiveRun, argument: string) =
     if (count === 0) return "There is nothing to compact.";
     const models = site.agent.runtime.program ? [] : modelsOf(run, site);
     const { room, tokens } = await promptAt(run.app, site, undefined);
-    const error = await compact(run, count, models, { room: Math.max(room, 2000), tokens });
+    const { error, outage } = await compact(run, count, models, { room: Math.max(room, 2000), tokens });
+    if (outage) return "The model is not available, so nothing was compacted. Try again later.";
     const how = error ? `an extract, because no summary could be written (${error})` : "a summary";
     return `Compacted ${count} messages into ${how}. The stored history is whole.`;
   },

@@ -1,44 +1,66 @@
-import { type AssistantMessage, MusterError, type ToolCall } from "@muster/protocol";
+import { type AssistantMessage, isForModel, MusterError, type ToolCall } from "@muster/protocol";
 import type { ToolStep } from "@muster/runtime";
-import { modelProblem, modelSources, NO_MODEL } from "../agents/find.ts";
-import { byHealth, noteReply } from "../agents/model-health.ts";
+import { modelSources, NO_MODEL } from "../agents/find.ts";
+import { noteReply } from "../agents/model-health.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { joinSteers, waitingSteers } from "../runs/steer.ts";
+import { parkForModel } from "../tasks/ledger.ts";
 import { exhaustedBudget } from "../tasks/spend.ts";
-import type { CallSite } from "../tools/call-site.ts";
 import type { ActiveRun } from "./active-run.ts";
+import {
+  isCut,
+  judgeReply,
+  MAX_CONTINUATIONS,
+  readCutParts,
+  withRequestsToGoOn,
+  withRequestToAnswer,
+} from "./answer.ts";
 import { toolCaller } from "./call-tool.ts";
 import { compact } from "./compact.ts";
 import { cutToFit, requestMessages, tokensOf } from "./context-window.ts";
 import { engineOf } from "./engines.ts";
+import { Meter } from "./meter.ts";
+import { ModelChoice } from "./model-choice.ts";
 import { type Prompt, promptAt } from "./prompt.ts";
-import { storeReply } from "./store-reply.ts";
+import { type Recovery, storeReply } from "./store-reply.ts";
 
 /** How often a run halves its room because a provider says that the context is full. */
 const MAX_SHRINKS = 3;
 /** Below this it is the prompt that does not fit, and a smaller context would only lose the conversation. */
 const SMALLEST_ROOM = 2000;
 
+/** What holds from one start of the loop to the next. */
+interface Stretch {
+  model: string;
+  /** The tokens that messages may take. */
+  room: number;
+  meter: Meter;
+  /** An outside program acts by itself, so asking it again could repeat what it has done. */
+  isProgram: boolean;
+  /** The texts of the cut reply that the next one is to continue. */
+  cutParts: string[];
+}
+
 /**
  * Drives the agent's loop. The loop runs on by itself until something must change between two model calls: another
- * model takes over, a message steers, the context is compacted or a budget ends the run. It is then started again
- * from the stored transcript, so a tool that has run is never run again.
+ * model takes over, a reply is asked for again, a message steers, the context is compacted or a budget ends the run. It
+ * is then started again from the stored transcript, so a tool that has run is never run again.
  */
 export class Conversation {
   readonly #run: ActiveRun;
   readonly #callTool: (call: ToolCall, flaw?: string) => Promise<ToolStep>;
-  /** The models that have failed since the last good reply. */
-  readonly #failed = new Set<string>();
+  readonly #choice: ModelChoice;
   #model: string | null = null;
-  #models: string[] = [];
   /** By model: the room that was left after its provider refused a request which the estimate said would fit. */
   readonly #shrunk = new Map<string, number>();
   #shrinks = 0;
+  #continuations = 0;
   #goOn = true;
 
   constructor(run: ActiveRun) {
     this.#run = run;
     this.#callTool = toolCaller(run, () => this.#model);
+    this.#choice = new ModelChoice(run);
   }
 
   async start(): Promise<void> {
@@ -53,59 +75,75 @@ export class Conversation {
     const run = this.#run;
     const { app, claim } = run;
     const base = await run.site();
-    this.#models = await this.#reachableModels(base);
-    const models = this.#models.filter((each) => !this.#failed.has(each));
-    const [model, next] = models;
-    if (!model) throw new MusterError("invalid_request", this.#failed.size > 0 ? "Every model failed." : NO_MODEL);
+    await this.#choice.update(base);
+    const models = this.#choice.available();
+    // Open calls come first, and need no model: nothing may stand between a call and its result.
+    const hasOpenCalls = this.#hasOpenCalls();
+    const [model = hasOpenCalls ? base.model : null, next] = models;
+    if (!model) return this.#waitForModel();
     const site = { ...base, model: (this.#model = model) };
     const engine = engineOf(run, site);
     const prompt = await promptAt(app, site, claim.input.instructions);
     const room = Math.min(prompt.room, this.#shrunk.get(model) ?? Infinity);
-    // Open calls come first: nothing may stand between a call and its result.
-    if (!this.#hasOpenCalls()) {
-      await this.#prepare(site.agent.runtime.program ? [] : models, room, prompt.room, prompt.tokens);
-      if (this.#size(room) > prompt.room) {
-        await this.#takeReply(model, tooLarge(model, prompt), room);
-        return;
-      }
-    }
+    const isProgram = Boolean(site.agent.runtime.program);
+    const cutParts = isCut(run.context.entries.at(-1)?.message) ? await readCutParts(app.db, run.task) : [];
+    await using meter = new Meter(run, model, () => prompt.tokens + this.#size(room));
+    const stretch: Stretch = { model, room, meter, isProgram, cutParts };
+    if (!hasOpenCalls && !(await this.#prepare(stretch, isProgram ? [] : models, prompt))) return;
+
     const { limits } = app.config.current;
+    const messages = withRequestsToGoOn(requestMessages(run.context, room));
+    if (!hasOpenCalls && !isProgram) meter.begin();
     await engine({
       model,
       sources: modelSources(app),
       thinking: prompt.thinking,
       systemPrompt: prompt.systemPrompt,
       tools: prompt.tools,
-      messages: requestMessages(run.context, room),
+      // Chance mends most unusable replies, so the first repeat is the same request.
+      messages: this.#choice.unusableReplies(model) > 1 ? withRequestToAnswer(messages) : messages,
       cacheKey: sha256(claim.session.key).slice(0, 32),
       silenceMs: limits.modelSilenceSeconds * 1000,
       failFastMs: next ? limits.modelStartSeconds * 1000 : undefined,
       signal: run.signal,
-      onDelta: (channel, text) => run.stream(channel, text),
-      onAssistant: (reply) => this.#takeReply(model, reply, room),
-      callTool: (call, flaw) => this.#answer(call, flaw, room),
+      onDelta(channel, text) {
+        meter.addOutput(text);
+        // A continuation is shown only once it is known how much of it is a repeat.
+        run.stream(channel, channel === "text" && stretch.cutParts.length > 0 ? "" : text);
+      },
+      onArguments: meter.addOutput,
+      onAssistant: (reply) => this.#takeReply(stretch, reply),
+      callTool: (call, flaw) => this.#answer(stretch, call, flaw),
     });
   }
 
-  /** A fallback that has no key would only cost the model before it its retries, and hide that model's error. */
-  async #reachableModels(site: CallSite): Promise<string[]> {
-    const sources = modelSources(this.#run.app);
-    const models = modelsOf(this.#run, site);
-    if (models.length === 1) return models;
-    const problems = await Promise.all(models.map((model) => modelProblem(sources, model)));
-    return models.filter((model, index) => model === site.model || problems[index] === null);
+  async #waitForModel(): Promise<void> {
+    const wait = this.#choice.wait();
+    if (!wait) throw new MusterError("invalid_request", this.#choice.reasonToFail() ?? NO_MODEL);
+    await this.#run.commit((tx, task) => parkForModel(tx, task, wait));
   }
 
-  /** Takes in steering messages and makes the context fit. Throws if a budget is used up. */
-  async #prepare(summarizers: string[], room: number, limit: number, tokens: number): Promise<void> {
+  /** Takes in steering messages and makes the context fit. False if no call can be made. Throws if a budget is used up. */
+  async #prepare(stretch: Stretch, summarizers: string[], prompt: Prompt): Promise<boolean> {
     const run = this.#run;
     const { app, context } = run;
+    const { model, room, cutParts } = stretch;
     await this.#checkBudget();
-    if (run.task.steered) context.entries.push(...(await run.commit((tx, task) => joinSteers(app, tx, task))));
-    const cut = cutToFit(context, room, limit);
-    if (cut === 0) return;
-    await compact(run, cut, summarizers, { room, tokens });
-    await this.#checkBudget();
+    if (run.task.steered && cutParts.length === 0)
+      context.entries.push(...(await run.commit((tx, task) => joinSteers(app, tx, task))));
+    const cut = cutToFit(context, room, prompt.room);
+    if (cut > 0) {
+      const { outage } = await compact(run, cut, summarizers, { room, tokens: prompt.tokens });
+      if (outage) {
+        this.#choice.noteFailure(outage.model, outage.reply, false);
+        this.#restart();
+        return false;
+      }
+      await this.#checkBudget();
+    }
+    if (this.#size(room) <= prompt.room) return true;
+    await this.#takeReply(stretch, tooLarge(model, prompt));
+    return false;
   }
 
   async #checkBudget(): Promise<void> {
@@ -117,37 +155,61 @@ export class Conversation {
     return tokensOf(requestMessages(this.#run.context, room));
   }
 
-  async #takeReply(model: string, reply: AssistantMessage, room: number): Promise<"stop" | undefined> {
-    const tried = reply.refusal?.contextFull ? Math.min(room, this.#size(room)) : 0;
-    const shrinks = tried > SMALLEST_ROOM && this.#shrinks < MAX_SHRINKS;
-    const hasNext = this.#models.some((each) => each !== model && !this.#failed.has(each));
-    if (reply.source) noteReply(this.#run.app, model, reply);
-    if (await storeReply(this.#run, model, reply, hasNext || shrinks)) return "stop";
-    if (reply.stopReason !== "error") {
-      this.#failed.clear();
-      return undefined;
-    }
-    if (shrinks) {
-      this.#shrinks++;
-      this.#shrunk.set(model, Math.max(SMALLEST_ROOM, Math.floor(tried / 2)));
-    } else this.#failed.add(model);
-    return this.#restart();
+  async #takeReply(stretch: Stretch, reply: AssistantMessage): Promise<"stop" | undefined> {
+    const run = this.#run;
+    const { model, meter, isProgram, cutParts } = stretch;
+    if (reply.source) noteReply(run.app, model, reply, run.task.id);
+    const { message, text } = judgeReply(
+      isProgram ? "The agent's program" : model,
+      await meter.read(reply),
+      cutParts.join(""),
+    );
+    const recovery = this.#recoveryFrom(stretch, message);
+    const left = await storeReply(run, model, message, { text, recovery });
+    meter.recorded();
+    stretch.cutParts = [];
+    if (left) return "stop";
+    return recovery ? this.#restart() : undefined;
   }
 
-  async #answer(call: ToolCall, flaw: string | undefined, room: number): Promise<ToolStep> {
+  #recoveryFrom({ model, room, isProgram }: Stretch, reply: AssistantMessage): Recovery {
+    if (isForModel(reply)) {
+      this.#choice.noteSuccess();
+      this.#continuations = isCut(reply) ? this.#continuations + 1 : 0;
+      return isCut(reply) && !isProgram && this.#continuations <= MAX_CONTINUATIONS ? "askAgain" : null;
+    }
+    // If the overflow may be another request's doing, one wait comes before any of the context is given up.
+    const overflows = reply.refusal?.contextFull && (!reply.passing || this.#run.task.modelWait);
+    const tried = overflows ? Math.min(room, this.#size(room)) : 0;
+    if (tried > SMALLEST_ROOM && this.#shrinks < MAX_SHRINKS) {
+      this.#shrinks++;
+      this.#shrunk.set(model, Math.max(SMALLEST_ROOM, Math.floor(tried / 2)));
+      return "askAgain";
+    }
+    this.#choice.noteFailure(model, reply, !isProgram);
+    return this.#choice.available().length > 0 ? "askAgain" : this.#choice.wait();
+  }
+
+  async #answer(
+    { model, room, meter, isProgram }: Stretch,
+    call: ToolCall,
+    flaw: string | undefined,
+  ): Promise<ToolStep> {
     const run = this.#run;
     const step = await this.#callTool(call, flaw);
     if (step === "stop") return step;
     const messages = requestMessages(run.context, room);
+    const isLast = !this.#hasOpenCalls();
     const mustPause =
-      !this.#hasOpenCalls() &&
+      isLast &&
       (tokensOf(messages) > room ||
+        !this.#choice.available().includes(model) ||
         (run.task.steered && (await waitingSteers(run.app.db, run.task)).length > 0) ||
         (await exhaustedBudget(run.app, run.task)) !== null);
     const fitted = messages.at(-1);
-    return mustPause || fitted?.role !== "toolResult"
-      ? this.#restart()
-      : { content: fitted.content, isError: fitted.isError };
+    if (mustPause || fitted?.role !== "toolResult") return this.#restart();
+    if (isLast && !isProgram) meter.begin();
+    return { content: fitted.content, isError: fitted.isError };
   }
 
   #hasOpenCalls(): boolean {
@@ -161,12 +223,6 @@ export class Conversation {
     this.#goOn = true;
     return "stop";
   }
-}
-
-/** An outside program chooses its own model, and its failure is its own. */
-export function modelsOf({ app }: ActiveRun, { agent, model }: CallSite): string[] {
-  if (agent.runtime.program) return [model ?? agent.runtime.type];
-  return byHealth(app, model ? [model, ...agent.fallbacks] : []);
 }
 
 function tooLarge(model: string, { windowTokens, tokens }: Prompt): AssistantMessage {

@@ -18,6 +18,7 @@ import { expireApproval } from "../tools/approvals/decide.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { keepTakingJobs } from "./job-pool.ts";
 import { startTraces } from "./observe.ts";
+import { tendOutages } from "./outages.ts";
 import { recoverTasks } from "./recover.ts";
 import { startRetention } from "./retention.ts";
 import { Slots } from "./slots.ts";
@@ -50,6 +51,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   await heartbeat.join();
   slots.open();
   startRetention(app);
+  tendOutages(app);
 
   const handlers: { [Name in keyof JobPayloads]: (payload: JobPayloads[Name]) => Promise<void> } = {
     run: (ref) => slots.takeJob(ref),

@@ -1,8 +1,6 @@
 import type { TextBlock, ThinkingBlock } from "@muster/protocol";
-import type { LoopRequest } from "../types.ts";
+import { type LoopRequest, MAX_REPLY_CHARS } from "../types.ts";
 import { ProgramFault } from "./types.ts";
-
-const MAX_REPLY_CHARS = 4 * 1024 * 1024;
 
 /** What a program has streamed since its last stored message. */
 export class Draft {

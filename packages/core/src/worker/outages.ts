@@ -1,0 +1,107 @@
+// Tends the runs that wait for a model. They are parked in the ledger with no job, so no crash can strand them.
+import { setTimeout as sleep } from "node:timers/promises";
+import { choiceOf, holdModel, outageOf } from "../agents/model-health.ts";
+import type { App } from "../kernel/context.ts";
+import type { Tx } from "../kernel/database.ts";
+import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
+import { json, sql } from "../kernel/sql.ts";
+import { finishTask } from "../runs/finish.ts";
+import { withLease } from "../runs/lease.ts";
+import { postText } from "../runs/outbox.ts";
+import { resumeRun } from "../runs/resume.ts";
+import { LEASE_LOST } from "../sessions/actor-lease.ts";
+import type { ModelWait, TaskRow } from "../tasks/records.ts";
+import { type Waiter, WaitingLines } from "./waiting-line.ts";
+
+const ROUND_MS = 1000;
+const AT_ONCE = 4;
+/** A shorter wait is not worth a message in a chat. */
+const TELL_AFTER_MS = 2000;
+
+type Row = Pick<TaskRow, "id" | "sessionKey" | "lease" | "agentId"> & {
+  wait: ModelWait;
+  sessionModel: string | null;
+  isChat: boolean;
+};
+
+/** Every gateway looks once a second, and the first of the live ones acts. */
+export function tendOutages(app: App): void {
+  const stop = new AbortController();
+  const lines = new WaitingLines();
+  async function loop(): Promise<void> {
+    do {
+      await round(app, lines).catch((error: unknown) => {
+        if (!isDatabaseAway(error)) logFailure(app, "Could not tend the runs that wait for a model", error);
+      });
+    } while (await sleep(ROUND_MS, true, { signal: stop.signal }).catch(() => false));
+  }
+  const ended = loop();
+  app.onStop(() => {
+    stop.abort();
+    return ended;
+  });
+}
+
+async function round(app: App, lines: WaitingLines): Promise<void> {
+  const rows = await app.db.query<Row>(sql`
+    SELECT t.id, t.session_key AS "sessionKey", t.lease, t.agent_id AS "agentId", t.model_wait AS wait,
+      s.model AS "sessionModel", t.conversation_id IS NOT NULL AND t.kind <> 'automation' AS "isChat"
+    FROM tasks t JOIN sessions s ON s.key = t.session_key
+    WHERE t.model_wait IS NOT NULL AND t.parked ->> 'on' = 'model' AND ${app.gatewayId} =
+      (SELECT min(id) FROM gateways WHERE NOT draining AND heartbeat_at > now() - interval '3 seconds')
+    ORDER BY t.position`);
+  const now = Date.now();
+  const seconds = app.config.current.limits.modelOutageSeconds;
+  const waitedMs = ({ wait }: Row): number => now - Date.parse(wait.since);
+  const { expired = [], waiting = [] } = Object.groupBy(rows, (row) =>
+    waitedMs(row) >= seconds * 1000 ? "expired" : "waiting",
+  );
+  await forEach(app, expired, (tx, task, { wait }) => {
+    const error = `${wait.reason.replace(/\.?$/, ".")} It did not come back within ${seconds} s (limits.modelOutageSeconds).`;
+    return finishTask(app, tx, task, { status: "failed", error });
+  });
+  const untold = waiting.filter((row) => row.isChat && !row.wait.told && waitedMs(row) >= TELL_AFTER_MS);
+  await forEach(app, untold, (tx, task, { wait }) => tellChat(app, tx, task, wait));
+  const released = lines.release(asWaiters(app, waiting), (model) => outageOf(app, model), now);
+  await forEach(app, released, resumeRun);
+}
+
+/** A run whose models or whose providers' settings have changed waits for those that it has now, from a clean start. */
+function asWaiters(app: App, rows: Row[]): (Row & Waiter)[] {
+  return rows.map((row) => {
+    const { wait } = row;
+    const agent = app.config.current.agents.get(row.agentId);
+    const model = row.sessionModel ?? agent?.model ?? null;
+    if (!agent || wait.choice !== choiceOf(app, agent, model))
+      return { ...row, models: [model ?? "", ...(agent?.fallbacks ?? [])], triedAt: 0, notBefore: 0 };
+    // A gateway that has just started learns here of the waits that providers have named.
+    for (const [name, until] of Object.entries(wait.models)) holdModel(app, name, until, wait.reason);
+    return { ...row, models: Object.keys(wait.models), triedAt: wait.triedAt, notBefore: wait.notBefore };
+  });
+}
+
+/** The exact reason can name hosts and accounts, so it stays in the ledger. */
+async function tellChat(app: App, tx: Tx, { id: taskId, conversationId }: TaskRow, wait: ModelWait): Promise<void> {
+  if (!conversationId) return;
+  const why = / answered 429|rate.?limit/i.test(wait.reason) ? "is at its rate limit" : "is not available right now";
+  const text = `Waiting for the model, which ${why}. Your message is kept, and will be answered when the model is back.`;
+  await postText(app, tx, { conversationId, taskId, isReply: false }, text);
+  tx.write(sql`UPDATE tasks SET model_wait = ${json({ ...wait, told: true })} WHERE id = ${taskId}`);
+}
+
+/** Passes over a run that has moved on since it was read. */
+async function forEach(
+  app: App,
+  rows: Row[],
+  work: (tx: Tx, task: TaskRow, row: Row) => Promise<unknown>,
+): Promise<void> {
+  const left = rows.values();
+  const lanes = Array.from({ length: AT_ONCE }, async () => {
+    for (const row of left) {
+      await withLease(app, row, (tx, task) => work(tx, task, row)).catch((error: unknown) => {
+        if (error !== LEASE_LOST) throw error;
+      });
+    }
+  });
+  await Promise.all(lanes);
+}
