@@ -27,7 +27,7 @@ const gateway = await startGateway({
     limits: { toolOutputModelBytes: 2000 },
   }),
 });
-afterAll(() => Promise.all([gateway.stop(), model.stop(), receiver.close()]));
+afterAll(() => Promise.all([gateway.stop(), model.stop()]).finally(() => receiver.close()));
 const workspace = gateway.workspace("main");
 await mkdir(workspace, { recursive: true });
 

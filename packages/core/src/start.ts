@@ -7,6 +7,7 @@ import { type ConfigFileOptions, openConfigFile } from "./agents/config/config-f
 import { openManagedConfig } from "./agents/managed/source.ts";
 import { modelSources } from "./agents/find.ts";
 import { followModelHealth } from "./agents/model-health.ts";
+import { admitAgents } from "./agents/succession.ts";
 import { startBusRelay } from "./kernel/bus-relay.ts";
 import { Bus } from "./kernel/bus.ts";
 import type { Config } from "./kernel/config.ts";
@@ -80,9 +81,14 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     },
   };
   const config = configPath
-    ? await openConfigFile({ ...watch, path: configPath })
+    ? await openConfigFile({
+        ...watch,
+        path: configPath,
+        admit: (next) => db.transaction((tx) => admitAgents(tx, next, "file")),
+      })
     : await openManagedConfig({ ...watch, db, bus, vault });
   stack.defer(() => config.close());
+  if (!configPath) await db.transaction((tx) => admitAgents(tx, config.current, "stored"));
   let masks = adopt(config.current);
 
   const onStop = new AsyncDisposableStack();

@@ -1,8 +1,9 @@
+import { errorOf } from "@muster/client";
 import { useMutation, useQueryClient } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { ConfirmDialog } from "../../ui/confirm-dialog.tsx";
 import { Dialog, DialogActions } from "../../ui/dialog.tsx";
-import { Field, Input } from "../../ui/field.tsx";
+import { Checkbox, Field, Input } from "../../ui/field.tsx";
 import { Form } from "../../ui/form.tsx";
 import { Failure } from "../../ui/states.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
@@ -26,7 +27,11 @@ export function NewAgentDialog({ onClose }: { onClose: () => void }): ReactNode 
   );
   return (
     <Dialog title="New agent" onClose={onClose}>
-      <Form onSubmit={({ id = "", ...settings }) => create.mutate({ id, settings })}>
+      <Form
+        onSubmit={({ id = "", restore, ...settings }) =>
+          create.mutate({ id, settings: { ...settings, ...(restore && { restore: true }) } })
+        }
+      >
         <Field label="Id" hint="Letters, digits, - and _. It is part of every session key, and cannot change.">
           <Input name="id" required maxLength={64} placeholder="research" />
         </Field>
@@ -37,6 +42,9 @@ export function NewAgentDialog({ onClose }: { onClose: () => void }): ReactNode 
           <ModelInput name="model" />
         </Field>
         <Failure error={create.error} />
+        {create.error && errorOf(create.error).rule === "agent.restore" && (
+          <Checkbox name="restore" label="Bring the removed agent back" hint="With its keys, sessions and grants." />
+        )}
         <DialogActions submit="Create agent" busy={create.isPending} onClose={onClose} />
       </Form>
     </Dialog>
@@ -56,7 +64,8 @@ export function RemoveAgentDialog({ id, onClose }: { id: string; onClose: () => 
       onConfirm={() => remove.mutate({ id })}
       onClose={onClose}
     >
-      It takes no more work. Its sessions, tasks and workspace stay, and rolling the config back restores it.
+      It takes no more work. Its sessions, tasks and workspace stay, and rolling the config back restores it. No new
+      agent gets its id.
     </ConfirmDialog>
   );
 }

@@ -51,6 +51,7 @@ export function ProviderForm({ providers, initial, firstRun = false, onSaved }: 
 
   const id = draft.name.trim().toLowerCase();
   const known = find(id);
+  const taken = !chosen && known !== undefined;
   const model = draft.model.trim();
   const settings = settingsOf(draft, known);
   const edited = !known || !!(draft.apiKey || draft.baseUrl);
@@ -125,6 +126,9 @@ export function ProviderForm({ providers, initial, firstRun = false, onSaved }: 
           onChange={(event) => setAsDefault(event.target.checked)}
         />
       )}
+      {taken && (
+        <Notice tone="warn">There is already a provider "{id}". Choose it above, or give this one another name.</Notice>
+      )}
       {test.data?.ok && (
         <Notice tone="good">
           Connected. {model} answered in {formatDuration(test.data.durationMs)}.
@@ -138,13 +142,13 @@ export function ProviderForm({ providers, initial, firstRun = false, onSaved }: 
       <Failure error={test.error ?? save.error} />
       <div className="flex gap-2">
         {!file && (
-          <Button type="submit" variant="primary" disabled={save.isPending}>
+          <Button type="submit" variant="primary" disabled={save.isPending || taken}>
             Save provider
           </Button>
         )}
         <Button
           icon={PlugZap}
-          disabled={test.isPending || !id || !model}
+          disabled={test.isPending || taken || !id || !model}
           title="Makes one tiny request, which the provider may charge for"
           // Only a test of the stored settings counts towards the provider's health.
           onClick={() => test.mutate({ id, model, settings: edited ? settings : undefined })}

@@ -67,7 +67,7 @@ function who(actor: Actor): Who {
 function toRow({ redactor }: App, { actorKind, actor, keyId }: Who, input: AuditInput): Row {
   const hidden = input.session?.incognito ?? false;
   // Redaction comes before any cut, which could leave part of a secret that no rule would know.
-  const clean = (text: string, max: number): string => storable(redactor.brief(text).slice(0, max).toWellFormed());
+  const clean = (text: string, max: number): string => redactor.brief(text).slice(0, max);
   return {
     actor_kind: actorKind,
     actor,
@@ -94,10 +94,14 @@ function bounded(value: unknown): string | null {
 }
 
 function insert(rows: Row[]): Sql {
+  // One NUL or half of a surrogate pair, in any column, would fail every row of the commit.
+  const text = JSON.stringify(rows, (_, each: unknown) =>
+    typeof each === "string" ? storable(each.toWellFormed()) : each,
+  );
   return sql`
     INSERT INTO audit_entries
       (actor_kind, actor, key_id, action, target, outcome, reason, agent_id, session_key, task_id, arguments)
     SELECT actor_kind, actor, key_id, action, target, outcome, reason, agent_id, session_key, task_id, arguments::json
-    FROM json_to_recordset(${json(rows)}::text::json) AS row (actor_kind text, actor text, key_id text, action text,
+    FROM json_to_recordset(${text}::text::json) AS row (actor_kind text, actor text, key_id text, action text,
       target text, outcome text, reason text, agent_id text, session_key text, task_id text, arguments text)`;
 }

@@ -162,7 +162,8 @@ async function admitAgain(ctx: Ctx<KeyActor>, approved: AdmittedCall, input: Inv
   await checkStillValid(ctx.app, ctx.actor.grant);
   const site = await directSite(ctx, { sessionKey: approved.site.session.key });
   const call = admitCall(site, input.tool, input.parameters);
-  if (isDeepStrictEqual(call.tool.command?.(call.params, site.agent), approved.approval)) return call;
+  const subject = call.tool.command?.(call.params, site.agent) ?? call.tool.input?.(call.params, site.agent);
+  if (isDeepStrictEqual(subject, approved.approval)) return call;
   const message = "The config changed while the call waited, so it is no longer what was approved. It was not run.";
   throw new MusterError("forbidden", message, { rule: "tools.exec.ask" });
 }

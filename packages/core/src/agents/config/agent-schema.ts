@@ -134,6 +134,7 @@ export const agentSchema = z.looseObject({
   id: agentIdSchema.optional().describe("Required in agents.list; lower-cased"),
   name: text.optional().describe("The name that people see"),
   default: z.boolean().optional().describe("Takes the calls that name no agent"),
+  restore: z.boolean().optional().describe("This is the removed agent of this id, with its keys, sessions and grants"),
   ...settings,
   subagents: z.strictObject(subagents).optional(),
   ...ignored(["models"]),

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { MusterError } from "@muster/protocol";
 import type { Config, ConfigSource } from "../../kernel/config.ts";
+import { isDatabaseAway } from "../../kernel/failures.ts";
 import { parseConfig } from "./parse-config.ts";
 import type { Env } from "./prepare-values.ts";
 
@@ -9,6 +10,8 @@ export interface ConfigFileOptions {
   path: string;
   env: Env;
   home: string;
+  /** Throws to refuse a config that is valid by itself. */
+  admit?(config: Config): Promise<void>;
   onChange(config: Config, previous: Config): void;
   /** Called once for each change that is refused. */
   onError(message: string): void;
@@ -35,7 +38,9 @@ export async function openConfigFile(options: ConfigFileOptions): Promise<Config
   try {
     seen = await read();
     current = parse(seen);
+    await options.admit?.(current);
   } catch (error) {
+    if (isDatabaseAway(error)) throw error;
     throw new MusterError("invalid_request", describe(error));
   }
 
@@ -46,12 +51,15 @@ export async function openConfigFile(options: ConfigFileOptions): Promise<Config
       if (text === seen) return;
       const previous = source.current;
       const config = parse(text);
+      if (config.revision !== previous.revision) await options.admit?.(config);
       source.error = null;
       if (config.revision === previous.revision) return;
       source.current = config;
       options.onChange(config, previous);
     } catch (error) {
-      if (describe(error) === source.error) return;
+      // The change is tried again until the database is back.
+      if (isDatabaseAway(error)) text = seen;
+      if (isDatabaseAway(error) || describe(error) === source.error) return;
       source.error = describe(error);
       options.onError(source.error);
     } finally {

@@ -12,6 +12,7 @@ import { authorize } from "../../access/authorize.ts";
 import type { Ctx } from "../../kernel/context.ts";
 import { askModel } from "../ask-model.ts";
 import { noteReply } from "../model-health.ts";
+import { checkDestinations } from "./destinations.ts";
 import { unmaskDocument } from "./mask.ts";
 import { applyPatch, parseDocument, saveConfig } from "./save.ts";
 
@@ -25,6 +26,7 @@ export function saveProvider(
   return saveConfig(ctx, {
     baseRevision,
     summary: `Set provider ${id}`,
+    given: settings,
     edit(document) {
       const edited = withProvider(document, id, settings);
       if (!defaultModel) return edited;
@@ -62,7 +64,9 @@ export async function testProvider(ctx: Ctx, { id, model, settings }: TestProvid
   const { app } = ctx;
   const { current } = app.config;
   const draft = settings && unmaskDocument(app.redactor, withProvider(current.written, id, settings), current.written);
-  const { providers } = draft ? parseDocument(app, draft) : current;
+  const tested = draft ? parseDocument(app, draft) : current;
+  checkDestinations(current, tested, settings, app.env);
+  const { providers } = tested;
   const started = performance.now();
   const reply = await askModel({
     model: `${id}/${model}`,

@@ -37,7 +37,9 @@ export async function importConfig(ctx: Ctx, { text, dryRun, directory }: Import
   const replaced =
     pathsOf(app.config.current.written, []).length > 0 &&
     `The whole of revision ${app.config.current.revision} is replaced, its providers and keys included. A rollback brings it back.`;
-  const saved = dryRun ? null : await saveConfig(ctx, { summary: "Import an OpenClaw config", edit: () => document });
+  const saved = dryRun
+    ? null
+    : await saveConfig(ctx, { summary: "Import an OpenClaw config", given: document, edit: () => document });
   return app.redactor.value({
     took: pathsOf(document, []),
     left: [...new Set([...left, ...config.warnings])],

@@ -54,7 +54,12 @@ export async function diffRevision(ctx: Ctx, { revision }: RevisionInput): Promi
 export async function rollBackConfig(ctx: Ctx, { revision, baseRevision }: RevisionInput): Promise<ConfigView> {
   authorize(ctx, "administer");
   const document = await readRevision(ctx.app, Number(revision));
-  return saveConfig(ctx, { baseRevision, summary: `Roll back to revision ${revision}`, edit: () => document });
+  return saveConfig(ctx, {
+    baseRevision,
+    summary: `Roll back to revision ${revision}`,
+    isRollback: true,
+    edit: () => document,
+  });
 }
 
 async function readRevision(app: App, id: number): Promise<ConfigDocument> {

@@ -10,10 +10,13 @@ import { authorize } from "../../access/authorize.ts";
 import { writeAudit } from "../../audit/record.ts";
 import type { Config } from "../../kernel/config.ts";
 import { actorName, type App, type Ctx } from "../../kernel/context.ts";
+import type { Tx } from "../../kernel/database.ts";
 import { sql } from "../../kernel/sql.ts";
 import { changedParts } from "../config-changes.ts";
 import { parseConfig } from "../config/parse-config.ts";
 import { readJson5 } from "../config/read-json5.ts";
+import { admitAgents } from "../succession.ts";
+import { checkDestinations } from "./destinations.ts";
 import { maskDocument, unmaskDocument } from "./mask.ts";
 
 export interface Change {
@@ -21,6 +24,12 @@ export interface Change {
   summary: string;
   /** Gets a copy of the stored document, and may be called again if another change gets in first. */
   edit(document: ConfigDocument): ConfigDocument;
+  /** What the change itself says. A credential in it may go to a new address; one that is only kept may not. */
+  given?: unknown;
+  /** The result is a revision that was accepted before. */
+  isRollback?: true;
+  /** Runs first in the transaction, and throws if the change is no longer wanted. */
+  fence?(tx: Tx): Promise<void>;
   /** Throws to refuse the result. */
   check?(before: Config, after: Config): void;
 }
@@ -38,6 +47,8 @@ export function setConfig(
   return saveConfig(ctx, {
     baseRevision,
     summary,
+    // An editor shows a stored ${VAR} as it is, so here only a credential's value counts as given.
+    given: (typeof document === "string" ? document : JSON.stringify(document)).replaceAll("${", ""),
     edit: () => (typeof document === "string" ? readJson5(document) : document),
   });
 }
@@ -47,6 +58,7 @@ export function patchConfig(ctx: Ctx, { baseRevision, patch }: PatchConfigInput)
   return saveConfig(ctx, {
     baseRevision,
     summary: describePatch(patch),
+    given: patch,
     edit: (document) => applyPatch(document, patch),
   });
 }
@@ -93,13 +105,16 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
     if (text === JSON.stringify(before.written)) return viewOf(app);
     const after = parseDocument(app, document);
     change.check?.(before, after);
+    if (!change.isRollback) checkDestinations(before, after, change.given, app.env);
     const id = Number(before.revision) + 1;
     const summary = app.redactor.text(change.summary);
     const stored = await app.db.transaction(async (tx) => {
+      await change.fence?.(tx);
       const inserted = await tx.query(sql`
         INSERT INTO config_revisions (id, sealed, author, summary)
         VALUES (${id}, ${app.vault.seal(text)}, ${actorName(ctx.actor)}, ${summary}) ON CONFLICT DO NOTHING RETURNING id`);
       if (inserted.length === 0) return false;
+      await admitAgents(tx, after, change.isRollback ? "stored" : "edit");
       writeAudit(ctx, tx, {
         action: "config.change",
         target: `revision ${id}`,

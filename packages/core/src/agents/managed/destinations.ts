@@ -1,0 +1,69 @@
+import { CHANNELS, MusterError } from "@muster/protocol";
+import { describeProviders, providerKeyVariables } from "@muster/runtime";
+import type { Config } from "../../kernel/config.ts";
+import type { Env } from "../config/prepare-values.ts";
+
+interface Destination {
+  /** An origin, or words for a service's own address. */
+  server: string;
+  /** All that is sent there, as text. */
+  sent: string;
+}
+
+interface Block {
+  url?: string;
+  headers?: object;
+  apiRoot?: string;
+  accounts?: Record<string, Block>;
+}
+
+function expand(text: string, env: Env): string {
+  return text.replace(/\$\{(\w+)\}/g, (_, name: string) => env[name] ?? "");
+}
+
+function stringsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+}
+
+/** By its place in the config. Servers and accounts are taken as written, since one that is off keeps its credentials. */
+function destinationsOf({ providers, written }: Config, env: Env): Map<string, Destination> {
+  const found = new Map<string, Destination>();
+  function add(place: string, url: string | undefined, sent: unknown): void {
+    const server = URL.parse(expand(url ?? "", env))?.origin ?? "the service's own address";
+    found.set(place, { server, sent: expand(stringsIn(sent).join("\n"), env) });
+  }
+  const keyed = describeProviders({ providers: {}, env: {} }).flatMap(({ id, problem }) => (problem ? [id] : []));
+  for (const { id, baseUrl } of describeProviders({ providers, env })) {
+    const key = providers[id]?.apiKey || (keyed.includes(id) && providerKeyVariables.map((name) => env[name]));
+    add(`models.providers.${id}`, baseUrl ?? undefined, [key, providers[id]?.headers]);
+  }
+  const { mcp, channels } = written as { mcp?: { servers?: Record<string, Block> }; channels?: Record<string, Block> };
+  for (const [name, { url, headers }] of Object.entries(mcp?.servers ?? {})) add(`mcp.servers.${name}`, url, headers);
+  // A webhook has no apiRoot. Its secret only signs, and is not sent.
+  for (const channel of CHANNELS) {
+    const { accounts = {}, ...own } = channels?.[channel] ?? {};
+    add(`channels.${channel}`, accounts.default?.apiRoot ?? own.apiRoot, own);
+    for (const [name, account] of Object.entries(accounts))
+      add(`channels.${channel}.accounts.${name}`, account.apiRoot ?? own.apiRoot, account);
+  }
+  return found;
+}
+
+/** Refuses a change that sends a credential to another server than the one it is for, unless the change gives it again. */
+export function checkDestinations(before: Config, after: Config, given: unknown, env: Env): void {
+  const known = [destinationsOf(before, env), destinationsOf({ ...before, providers: {} }, env)];
+  const said = expand(stringsIn(given).join("\n"), env);
+  for (const [place, { server, sent }] of destinationsOf(after, env)) {
+    for (const secret of after.secrets.filter((each) => sent.includes(each) && !said.includes(each))) {
+      const homes = known.map((each) => each.get(place)).filter((old) => old?.sent.includes(secret));
+      if (homes.length === 0 || homes.some((old) => old?.server === server)) continue;
+      throw new MusterError(
+        "conflict",
+        `${place}: a credential that is for ${homes[0]?.server} would be sent to ${server}. Give the credential with ` +
+          "the new address (in a patch, if it is a ${VAR}), or use another name.",
+        { rule: "config.credential" },
+      );
+    }
+  }
+}
