@@ -3,6 +3,8 @@ import type { Usage } from "./common.ts";
 export interface TextBlock {
   type: "text";
   text: string;
+  /** A note from the gateway, in brackets, that the asker is told too. */
+  notice?: true;
 }
 
 export interface ImageBlock {
@@ -51,6 +53,8 @@ export interface AssistantMessage {
   passing?: "outage" | "doubtful" | "unusable";
   /** Its text goes on, with nothing in between, from the message before, which the output limit cut off. */
   continues?: true;
+  /** The provider gave this answer only once these were left out, so its later requests leave them out too. */
+  omitted?: Omission[];
   /** Absent when no model wrote the message. */
   source?: { provider: string; model: string; api: string };
   usage?: Usage;
@@ -59,6 +63,14 @@ export interface AssistantMessage {
   durationMs?: number;
   /** The gateway's answer to a chat command. The model never sees it. */
   local?: true;
+}
+
+/** What `model` does not get of the messages whose numbers are `from` or more, and less than `before`. A summary's is 0. */
+export interface Omission {
+  model: string;
+  what: "thinking" | "images" | "results" | "text";
+  from: number;
+  before: number;
 }
 
 export interface ToolResultMessage {

@@ -1,7 +1,7 @@
 import type { TextBlock } from "@muster/protocol";
 
 /** A note for the model that the asker is told too. */
-export function notice(text: string): (TextBlock & { notice: true })[] {
+export function notice(text: string): TextBlock[] {
   return [{ type: "text", text: `[${text}]`, notice: true }];
 }
 
