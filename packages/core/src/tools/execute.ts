@@ -1,12 +1,19 @@
 // The one path that runs a tool, whoever calls it: `admitCall`, an approval if it asks for one, then `executeCall`.
-import { type ApprovalSubject, type ContentBlock, MusterError, parseInput, type ToolDecision } from "@muster/protocol";
+import {
+  type ApprovalSubject,
+  type ContentBlock,
+  describeIssues,
+  MusterError,
+  type ToolDecision,
+} from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import type { App, SessionActor } from "../kernel/context.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
+import { plainText } from "./builtin/terminal-text.ts";
 import { actorAt, type CallSite, decideAt } from "./call-site.ts";
 import { refuseMasks } from "./masked-sandbox.ts";
 import { lockedPaths } from "./prompt-guard.ts";
-import { TOOLS } from "./registry.ts";
+import { describeTool, TOOLS } from "./registry.ts";
 import type { Outcome, SessionCall, SessionTool } from "./session-tool.ts";
 
 export interface AdmittedCall {
@@ -30,12 +37,23 @@ export function requireTool(name: string, site?: CallSite): SessionTool {
   return tool;
 }
 
+function parametersFor(tool: SessionTool, args: unknown): unknown {
+  const { data, error } = tool.parameters.safeParse(args);
+  if (!error) return data;
+  const names = Object.keys(describeTool(tool).parameters.properties ?? {}).join(", ");
+  const lost = error.issues.some(({ code, path }) => code === "unrecognized_keys" && path.length === 0);
+  throw new MusterError(
+    "invalid_request",
+    describeIssues(error) + (lost ? `. ${tool.name} takes ${names || "nothing"}.` : ""),
+  );
+}
+
 /** Policy, then validation. Throws the refusal. */
 export function admitCall(site: CallSite, name: string, args: unknown): AdmittedCall {
   const tool = requireTool(name, site);
   const decision = decideAt(site, tool);
   if (!decision.allowed) throw new MusterError("forbidden", `${decision.reason}.`, { rule: decision.rule });
-  const params = parseInput(tool.parameters, args);
+  const params = parametersFor(tool, args);
   if ((tool.command ?? tool.input ?? tool.jsonSchema ?? tool.reachesHost) && tool.changes(params)) refuseMasks(params);
   const { sandboxed, leastAsk } = site.rights;
   // For a direct call the key's grant is the approval, unless every command must be asked for.
@@ -84,7 +102,11 @@ export async function executeCall(
   // Before any cut, which could leave half of a secret.
   const outcome = app.secrets.value(unmasked);
   if (outcome.bounded) return outcome;
-  const bound = (block: ContentBlock): ContentBlock =>
-    block.type === "text" ? { type: "text", text: headAndTail(block.text, limits.toolOutputModelBytes).text } : block;
+  const bound = (block: ContentBlock): ContentBlock => {
+    if (block.type !== "text") return block;
+    const { text } = headAndTail(block.text, limits.toolOutputModelBytes);
+    // An outside tool may pass on what a command printed. Taking the codes out can join the parts of a secret.
+    return { type: "text", text: tool.jsonSchema ? app.secrets.text(plainText(text)) : text };
+  };
   return { ...outcome, content: outcome.content.map(bound) };
 }

@@ -10,6 +10,7 @@ import type { CallSite } from "./call-site.ts";
 import { directSite } from "./direct-site.ts";
 import { type AdmittedCall, admitCall, executeCall } from "./execute.ts";
 import { type Progress, runAsTask, toResult } from "./invoke-task.ts";
+import { mendCall } from "./mend/mend-call.ts";
 import { describeTool } from "./registry.ts";
 
 /** A direct call. It goes on if its caller hangs up: only cancelling its task stops it. */
@@ -26,8 +27,9 @@ export async function invokeTool(
   try {
     authorizeKey(ctx, "invoke");
     const site = await directSite(ctx, input);
-    input = withAction(site, request);
-    Object.assign(entry, { session: site.session, arguments: input.parameters });
+    const { tool, args } = mendCall(site, request.tool, withAction(site, request).parameters);
+    input = { ...request, tool: tool?.name ?? request.tool, parameters: args };
+    Object.assign(entry, { target: canonicalToolName(input.tool), session: site.session, arguments: input.parameters });
     const call = admitCall(site, input.tool, input.parameters);
     if (input.dryRun) {
       await recordAudit(ctx, { ...entry, outcome: "dry_run" });

@@ -1,0 +1,61 @@
+// A call is mended before it is recorded, and the record is what `admitCall` is given. So policy, approval, the audit
+// trail and the transcript all see the call that runs.
+import { type AssistantMessage, toolCallsOf } from "@muster/protocol";
+import { canonicalToolName, modelToolName } from "../../kernel/tool-names.ts";
+import type { CallSite } from "../call-site.ts";
+import { describeTool } from "../registry.ts";
+import type { SessionTool } from "../session-tool.ts";
+import { toolKnownAs, translate } from "./dialects.ts";
+import { decoded, type Fields, fitArguments, isFields } from "./fit-value.ts";
+
+/** What chat templates and other harnesses put around a tool's name. */
+const NAME_WRAPPING = /^(?:(?:functions|tools|default_api)[.:]|mcp__)|(?::\d+|<\|.*)$/gs;
+const ENVELOPES = ["arguments", "args", "input", "parameters", "params"];
+/** Mending looks at every value, on the event loop. */
+const MAX_VALUES = 10_000;
+
+function isSmall(args: Fields): boolean {
+  const waiting: unknown[] = [args];
+  for (let count = 0; count < waiting.length; count++) {
+    const value = waiting[count];
+    const inner = typeof value === "object" && value !== null ? Object.values(value) : [];
+    if (waiting.length + inner.length > MAX_VALUES) return false;
+    waiting.push(...inner);
+  }
+  return true;
+}
+
+function opened(args: Fields, schema: Fields): Fields {
+  const [key = "", ...others] = Object.keys(args);
+  if (others.length > 0 || !ENVELOPES.includes(key) || Object.hasOwn(schema.properties ?? {}, key)) return args;
+  const inner = typeof args[key] === "string" ? decoded(args[key]) : args[key];
+  return isFields(inner) ? inner : args;
+}
+
+/**
+ * The call in the tool's own terms, as far as its meaning is plain. A name that a tool has, and arguments that are
+ * valid, are never changed. `tool` is missing if there is none by any reading of the name.
+ */
+export function mendCall({ tools }: CallSite, name: string, args: Fields): { tool?: SessionTool; args: Fields } {
+  const bare = name.slice(0, 200).trim().replace(NAME_WRAPPING, "");
+  const tool =
+    tools.get(canonicalToolName(name)) ??
+    tools.get(canonicalToolName(bare)) ??
+    tools.get(toolKnownAs(bare, args) ?? "");
+  if (!tool) return { args };
+  if (!isSmall(args) || tool.parameters.safeParse(args).success) return { tool, args };
+  const schema = describeTool(tool).parameters;
+  return { tool, args: fitArguments(translate(tool.name, bare, opened(args, schema)), schema) };
+}
+
+/** Changes the reply itself, so that the loop which holds it goes on from what is stored. */
+export function mendCalls(site: CallSite, reply: AssistantMessage): void {
+  const ids = new Set<string>();
+  for (const call of toolCallsOf(reply)) {
+    const { tool, args } = mendCall(site, call.name, call.arguments);
+    if (tool) Object.assign(call, { name: modelToolName(tool.name), arguments: args });
+    // A viewer pairs a call with its output and its result by the id.
+    while (ids.has(call.id)) call.id += `_${ids.size}`;
+    ids.add(call.id);
+  }
+}
