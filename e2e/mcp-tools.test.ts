@@ -82,7 +82,7 @@ test("every name and schema suits every provider, and each name reaches its own 
   const tools = (await api.tools.list.query({})).tools.filter(({ name }) => name.startsWith("local__"));
   for (const { name, parameters } of tools) {
     expect(name).toMatch(/^[a-z][a-z\d_-]{0,63}$/);
-    expect(Object.keys(parameters).toSorted()).toEqual(["properties", "type"]);
+    expect(["type", "properties", "required"]).toEqual(expect.arrayContaining(Object.keys(parameters)));
   }
   const odd = tools.filter(({ name }) => /files|long/.test(name));
   const answers = await Promise.all(odd.map(async ({ name }) => (await call(name)).result?.content));

@@ -118,12 +118,12 @@ test("sessions_send answers a direct call with the reply, and says who sent the 
   expect((await finished(fleet.client, unwaited.taskId)).result).toBe("later");
 });
 
-test("sessions_history drops thinking and tool scaffolding, and pages by what it shows", async () => {
+test("sessions_history drops thinking and tool calls, and pages by what it shows", async () => {
   const sessionKey = fleet.newKey();
   const echo = call("bash", { command: "echo out" });
   const cue = fleet.steps(echo, echo, {
     thinking: "pondering",
-    text: 'Sure.<tool_call>{"x":1}</tool_call>\n<think>cut off',
+    text: "Sure.\n<think>hm</think>",
   });
   await turn(fleet.client, sessionKey, cue);
 

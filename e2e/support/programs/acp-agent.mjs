@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import * as acp from "@agentclientprotocol/sdk";
 
+console.log("Loaded cached credentials.");
 const seen = {};
 const cancelled = Promise.withResolvers();
 
@@ -49,6 +50,7 @@ async function answer({ params: { sessionId, prompt }, client }) {
   } else {
     await chunk("agent_thought_chunk", "Hm.");
     await say("You said: ");
+    console.log('{"level":"info","msg":"halfway"}\n{ half: true }');
     await say(text);
   }
   return { stopReason: "end_turn" };

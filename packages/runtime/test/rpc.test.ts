@@ -60,8 +60,8 @@ test("a hook that stops or throws ends the run with no further message", async (
 
 test.each([
   ["crash", /exited with code 3 before it answered\n.*\nout of cheese \[redacted\]$/],
-  ["print Loading...", /not a JSON-RPC 2.0 message: Loading/],
-  ["print null", /not a JSON-RPC 2.0 message/],
+  ['print {"jsonrpc":"2.0","id":1,', /not a JSON-RPC 2.0 message: \{/],
+  ['print {"id":1,"result":{"text":"hi"}}', /not a JSON-RPC 2.0 message/],
   ["flood", /line over the limit/],
   ['print {"jsonrpc":"2.0","id":1,"error":{"code":1,"message":"no model"}}', /an error: no model/],
   ['print {"jsonrpc":"2.0","id":1,"result":{"text":4}}', /invalid result: text/],
@@ -77,6 +77,13 @@ test.each([
   [{ cwd: "/no/such/folder" }, "the folder /no/such/folder does not exist"],
 ])("a program that cannot start says why: %j", async (change, cause) => {
   expect((await run("hi", {}, { ...agent, ...change })).replies[0]?.error).toContain(cause);
+});
+
+test("a line that is no message is passed over, and shown if the program fails", async () => {
+  const shell = (script: string) => ({ ...agent, command: "sh", args: ["-c", `read a; echo Loading...; ${script}`] });
+  const answer = `echo null; printf '\\033]0;title\\007'; echo '{"jsonrpc":"2.0","id":1,"result":{"text":"hi"}}'; read b`;
+  expect((await run("", {}, shell(answer))).replies).toMatchObject([{ content: [{ text: "hi" }], stopReason: "stop" }]);
+  expect((await run("", {}, shell("exit 3"))).replies[0]?.error).toMatch(/code 3[^]*\[stdout\] Loading/);
 });
 
 test("silence fails the run, but time in a hook is not silence", async () => {

@@ -8,6 +8,7 @@ export const DEFAULT_LIMITS = {
   searchMaxHits: 25,
   historyBlockChars: 4000,
   historyBytes: 80_000,
+  toolsPerRequest: 128,
   toolOutputModelBytes: 50_000,
   toolOutputKeptBytes: 10_000_000,
   concurrentRuns: 1000,

@@ -13,12 +13,14 @@ import { enqueueRun } from "./enqueue.ts";
 import { answerCall } from "./open-calls.ts";
 import { redirectPieces } from "./outbox.ts";
 import { resumeRun } from "./resume.ts";
-import { describeReport, jsonResult, reportOn, type TaskReport } from "./task-report.ts";
+import { askedFor, describeReport, jsonResult, reportOn, type TaskReport } from "./task-report.ts";
 
 const NOTHING_TO_WAIT_FOR = {
   status: "idle",
   note: "No result is outstanding for this turn. One that was asked for on another's behalf arrives in a turn of its own.",
 };
+const ABRIDGED =
+  "The result is over limits.toolOutputModelBytes. Its requester got the start and the end, and can read the rest.";
 const MORE_TO_COME = "That session has more work under way for this one. Its results will arrive as messages.";
 
 /** If the session is busy this does nothing: its run looks for results when it ends or starts to wait. */
@@ -48,13 +50,7 @@ export async function endWait(app: App, tx: Tx, waiter: TaskRow, details: object
  * answers to the same requester. Any other result would end up with someone who did not ask for it.
  */
 export function owedTo(run: TaskRow, taskId: string | null): Sql {
-  return allOf(
-    pendingFor(run.sessionKey),
-    sql`EXISTS (SELECT FROM tasks asker WHERE asker.id = t.asker_task_id
-      AND asker.requester_session_key = ${run.requesterSessionKey}
-      AND asker.conversation_id IS NOT DISTINCT FROM ${run.conversationId})`,
-    taskId && sql`t.id = ${taskId}`,
-  );
+  return allOf(pendingFor(run.sessionKey), askedFor(run), taskId && sql`t.id = ${taskId}`);
 }
 
 /** Starts a run in a free session with the oldest result that waits for it. */
@@ -116,10 +112,11 @@ function wakeUpRights(asker: Rights, done: Rights): Rights {
 
 /** A child that ends its turn to wait for children of its own has not said its last word, and the report says so. */
 async function handOver(app: App, tx: Tx, done: TaskRow): Promise<TaskReport> {
-  setDelivery(tx, done, "delivered");
+  const report = reportOn(app, toTask(done));
+  setDelivery(tx, done, "delivered", report.truncated ? ABRIDGED : null);
   const queued = sql`${pendingFor(done.requesterSessionKey)} AND t.session_key = ${done.sessionKey}`;
   const goesOn = await anyTask(tx, sql`(${queued}) OR ${owedTo(done, null)}`);
-  return reportOn(app, toTask(done), goesOn ? MORE_TO_COME : undefined);
+  return goesOn ? reportOn(app, toTask(done), MORE_TO_COME) : report;
 }
 
 export function pendingFor(sessionKey: string): Sql {

@@ -5,12 +5,8 @@ import type { App } from "../kernel/context.ts";
 import type { Reader, Tx, Writer } from "../kernel/database.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { json, sql } from "../kernel/sql.ts";
-import { stripScaffolding } from "../sessions/scaffolding.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { splitText } from "./split-text.ts";
-
-/** What a model says when it has nothing to say. */
-const SILENCE = "NO_REPLY";
 
 export interface Post {
   conversationId: string;
@@ -61,8 +57,8 @@ export async function postOutcome(
 ): Promise<void> {
   // An error can name hosts and settings, so it stays in the ledger.
   const failure = task.status === "cancelled" ? "" : `This could not be completed (task ${task.id}: ${task.status}).`;
-  const text = task.status === "succeeded" ? stripScaffolding(unsent ?? task.result ?? "") : failure;
-  if (text !== SILENCE) await postText(app, tx, { conversationId, taskId: task.id, isReply: true }, text);
+  const text = task.status === "succeeded" ? (unsent ?? task.result) : failure;
+  if (text) await postText(app, tx, { conversationId, taskId: task.id, isReply: true }, text);
   settleDelivery(tx, task.id);
 }
 

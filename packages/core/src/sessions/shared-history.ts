@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { type Message, textOf, toolCallsOf } from "@muster/protocol";
+import { type Message, spokenOf, textOf, toolCallsOf } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import { authorize } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
@@ -9,7 +9,6 @@ import { redactAnySize } from "../kernel/redaction/redactor.ts";
 import { empty, sql } from "../kernel/sql.ts";
 import { requireSession } from "./find.ts";
 import type { MessageRow } from "./history.ts";
-import { stripScaffolding } from "./scaffolding.ts";
 
 export interface SharedMessage {
   messageId: string;
@@ -114,7 +113,7 @@ async function redactedText(
   message: Message,
   includeTools: boolean,
 ): Promise<{ text: string; redacted: boolean }> {
-  const said = message.role === "assistant" ? stripScaffolding(textOf(message.content)) : textOf(message.content);
+  const said = message.role === "assistant" ? spokenOf(textOf(message.content)) : textOf(message.content);
   const parts = { said, calls: includeTools && message.role === "assistant" ? toolCallsOf(message) : [] };
   const safe = await redactAnySize(app.redactor, "value", parts);
   const calls = safe.calls.map((call) => `[called ${call.name} ${JSON.stringify(call.arguments)}]`);

@@ -12,6 +12,7 @@ import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { decideAt, toolsAt } from "./call-site.ts";
 import { directSite } from "./direct-site.ts";
 import { requireTool } from "./execute.ts";
+import { crowdedOut, fitTools } from "./outside/too-many.ts";
 import { describeTool } from "./registry.ts";
 
 /** Exactly what this key can invoke there. */
@@ -31,7 +32,8 @@ export async function explainTools(ctx: Ctx<KeyActor>, input: ExplainToolsInput)
     requireAgent(subject, own.agent.id);
     const found = other ? await directSite(subject, input) : own;
     const site = input.via === "direct" ? found : { ...found, caller: null };
-    return { items: tools.map((tool) => decideAt(site, tool)) };
+    const left = new Set(input.via === "direct" ? [] : fitTools(ctx.app, site, toolsAt(site)).left);
+    return { items: tools.map((tool) => (left.has(tool) ? crowdedOut(ctx.app, tool) : decideAt(site, tool))) };
   } catch (error) {
     if (!(error instanceof MusterError) || (error.type !== "forbidden" && error.type !== "not_found")) throw error;
     const refusal = { allowed: false, layer: "key", rule: error.extras.rule ?? "key.sessions", reason: error.message };

@@ -50,7 +50,7 @@ export class ActiveRun implements Disposable {
     if (again) this.#deltas.clear();
     if (thinking) this.#deltas.push("thinking", thinking);
     if (text) this.#deltas.push("text", text);
-    this.blocks?.push(spoken, delta[1]);
+    this.blocks?.push(spoken);
   }
 
   async commit<T>(work: (tx: Tx, task: TaskRow) => Promise<T>): Promise<T> {

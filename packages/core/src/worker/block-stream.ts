@@ -1,4 +1,3 @@
-import { spokenOf } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import { withLease } from "../runs/lease.ts";
 import { accountOf, postPieces } from "../runs/outbox.ts";
@@ -13,7 +12,6 @@ export class BlockStream {
   readonly #conversationId: string;
   readonly #limit: number;
   /** All of the reply so far, and the part of it that is not sent yet. */
-  #raw = "";
   #given = "";
   #buffer = "";
   #began = false;
@@ -34,8 +32,7 @@ export class BlockStream {
     this.#limit = limit;
   }
 
-  push({ text, again }: Spoken, raw: string): void {
-    this.#raw += raw;
+  push({ text, again }: Spoken): void {
     if (again) this.#forget();
     const before = Math.floor(this.#buffer.length / this.#limit);
     this.#given += text;
@@ -53,10 +50,9 @@ export class BlockStream {
   }
 
   /** At the end of a reply: what is still to be sent of `whole`, or undefined if none of it has been. */
-  async takeRest(whole: string = spokenOf(this.#raw)): Promise<string | undefined> {
+  async takeRest(whole: string): Promise<string | undefined> {
     const more = this.#began ? restAfter(this.#given, whole) : undefined;
     const rest = more === undefined ? undefined : this.#buffer + more;
-    this.#raw = "";
     this.#forget();
     await this.#sending;
     return rest;

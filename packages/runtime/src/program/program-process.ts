@@ -28,7 +28,7 @@ function startFault(error: unknown, { cwd }: Program): ProgramFault {
 
 /** A running program, in a process group of its own, and the messages to and from it. */
 export class ProgramProcess {
-  /** The end of what it wrote there. */
+  /** The end of what it wrote there, and of the lines on stdout that were no messages. */
   stderr = "";
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #guard: ChildProcess;
@@ -58,9 +58,7 @@ export class ProgramProcess {
     }, silenceMs);
     // A write fails only if the program has gone or closed its input, which its exit or its silence reports.
     child.stdin.on("error", () => {});
-    child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.stderr = (this.stderr + text).slice(-STDERR_KEPT_CHARS);
-    });
+    child.stderr.setEncoding("utf8").on("data", (text: string) => this.#log(text));
     const drained = new Promise((resolve) => child.stderr.on("close", resolve));
     this.#ended = new Promise((resolve) => {
       child.on("exit", (code, signal) => {
@@ -75,7 +73,7 @@ export class ProgramProcess {
   /** Never ends quietly: when there is no more to read, it throws the cause. */
   async *messages(): AsyncGenerator<object> {
     try {
-      for await (const message of jsonLines(this.#child.stdout)) {
+      for await (const message of jsonLines(this.#child.stdout, (line) => this.#log(`[stdout] ${line}\n`))) {
         if (this.#fault) break;
         this.#silence.refresh();
         yield message;
@@ -115,6 +113,11 @@ export class ProgramProcess {
     this.kill("was stopped");
     await this.#ended;
     this.#child.stderr.destroy();
+  }
+
+  #log(text: string): void {
+    this.stderr += text;
+    if (this.stderr.length > 2 * STDERR_KEPT_CHARS) this.stderr = this.stderr.slice(-STDERR_KEPT_CHARS);
   }
 
   /** Only once, since the group's id may later be another's. */

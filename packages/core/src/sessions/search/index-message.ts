@@ -1,7 +1,6 @@
-import { type Message, textOf } from "@muster/protocol";
+import { type Message, spokenOf, textOf } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import { type Redactor, redactorFor, type RedactorOptions } from "../../kernel/redaction/redactor.ts";
-import { stripScaffolding } from "../scaffolding.ts";
 import { excerpt } from "./excerpt.ts";
 import { type Query, toTsvector } from "./terms.ts";
 
@@ -14,7 +13,7 @@ const ECHOES = new Set(["sessions_search", "sessions_history"]);
 /** Redacted before it is indexed, so that no query can confirm a secret. */
 export function searchableText(redactor: Redactor, message: Message): string {
   const text = textOf(message.content);
-  const redacted = redactor.text(message.role === "assistant" ? stripScaffolding(text) : text);
+  const redacted = redactor.text(message.role === "assistant" ? spokenOf(text) : text);
   return headAndTail(redacted, MAX_INDEXED_BYTES).text;
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import type { CallToolResult } from "@modelcontextprotocol/client";
 import { MusterError } from "@muster/protocol";
 import type { McpServerConfig } from "../../kernel/config.ts";
 import type { App } from "../../kernel/context.ts";
@@ -39,11 +39,11 @@ export class McpServer {
     this.#closed.abort();
   }
 
-  async #call(tool: Tool, args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
+  async #call(tool: string, args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
     // A server that has restarted turns its old session away without running anything, so that is tried once more.
     for (let tries = 0; tries < 2; tries++) {
       if (!this.#connection) await this.#connect();
-      const result = await this.#connection?.call(tool.name, args, signal);
+      const result = await this.#connection?.call(tool, args, signal);
       if (result) return result;
       if (result === undefined) break;
     }
@@ -65,8 +65,8 @@ export class McpServer {
     const since = performance.now();
     this.#connection = await connectTo(this.#app, this.#name, this.config, {
       signal: this.#closed.signal,
-      onTools: (listed) => {
-        this.tools = toolsOf(this.#name, listed, (...call) => this.#call(...call));
+      onTools: (listed, callable) => {
+        this.tools = toolsOf(this.#name, listed, callable, (...call) => this.#call(...call));
         this.#onTools();
       },
       onLost: (cause) => {

@@ -1,4 +1,5 @@
-import type { CallToolResult, JsonSchemaType, Tool } from "@modelcontextprotocol/client";
+import { isDeepStrictEqual } from "node:util";
+import type { CallToolResult, JsonSchemaType } from "@modelcontextprotocol/client";
 import { type Artifact, type ContentBlock, MusterError, textContent } from "@muster/protocol";
 import { headOf } from "@muster/sandbox";
 import { z } from "zod";
@@ -9,43 +10,68 @@ import { storeArtifact } from "../../sessions/artifacts.ts";
 import type { SessionCall, SessionTool } from "../session-tool.ts";
 import type { ToolOutcome } from "../tool.ts";
 import { getValidator } from "./mcp-schemas.ts";
+import type { Params } from "./own-arguments.ts";
+import { portableTool, unfitTool } from "./portable-tool.ts";
 import { showMedia } from "./show-media.ts";
 
-type Params = Record<string, unknown>;
-type Call = (tool: Tool, args: Params, signal: AbortSignal) => Promise<CallToolResult>;
+type Call = (tool: string, args: Params, signal: AbortSignal) => Promise<CallToolResult>;
 
 const MAX_NAME_CHARS = 64;
 const MAX_DESCRIPTION_BYTES = 2000;
+const ANY_ARGUMENTS = z.record(z.string(), z.unknown());
+const TEXT_TYPE = /^text\/|[/+](?:json|xml|yaml)\b/;
+
+/** A field that is not as MCP has it counts as absent. */
+const listedTool = z
+  .object({
+    name: z.string().catch(""),
+    title: z.string().catch(""),
+    description: z.string().catch(""),
+    inputSchema: z.unknown().optional(),
+    annotations: z.object({ readOnlyHint: z.boolean() }).optional().catch(undefined),
+    execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
+  })
+  .catch({ name: "", title: "", description: "" });
+type Listed = z.output<typeof listedTool>;
 
 /** In the order of their names, whatever the server's is. */
-export function toolsOf(server: string, listed: Tool[], call: Call): SessionTool[] {
-  const plain = ({ name }: Tool): string => `${server}__${name}`.toLowerCase().replaceAll(/[^a-z\d_-]/g, "_");
+export function toolsOf(server: string, written: unknown[], callable: ReadonlySet<string>, call: Call): SessionTool[] {
+  const listed = [...new Map(written.map((each) => listedTool.parse(each)).map((tool) => [tool.name, tool])).values()];
+  const plain = ({ name }: Listed): string => `${server}__${name}`.toLowerCase().replaceAll(/[^a-z\d_-]/g, "_");
   const namesakes = Map.groupBy(listed, plain);
+  const rule = `mcp.servers.${server}`;
   return listed
     .map((tool) => {
       const name = plain(tool);
       const fits =
         name.length <= MAX_NAME_CHARS && (namesakes.get(name)?.length === 1 || name.endsWith(`__${tool.name}`));
       const unique = fits ? name : `${name.slice(0, MAX_NAME_CHARS - 9)}_${sha256(tool.name).slice(0, 8)}`;
-      return toSessionTool(canonicalToolName(unique), tool, call) as SessionTool;
+      const made = toSessionTool(canonicalToolName(unique), tool, call);
+      const fault = faultOf(tool, callable);
+      return (
+        fault ? unfitTool(made, rule, fault) : portableTool(made, tool.inputSchema, rule, ANY_ARGUMENTS)
+      ) as SessionTool;
     })
     .toSorted((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-function toSessionTool(name: string, tool: Tool, call: Call): SessionTool<Params> {
-  // Providers refuse a whole request for one of these at the top of a schema. They are still checked.
-  const { anyOf: _any, oneOf: _one, allOf: _all, not: _not, enum: _enum, ...shown } = tool.inputSchema;
+function faultOf({ name, execution }: Listed, callable: ReadonlySet<string>): string | null {
+  if (!name) return "its server gave it no name";
+  if (!callable.has(name)) return "its schema's x-mcp-header is not valid";
+  return execution?.taskSupport === "required" ? "it runs only as an MCP task, and Muster starts none" : null;
+}
+
+function toSessionTool(name: string, tool: Listed, call: Call): SessionTool<Params> {
   return {
     name,
-    description: headOf(tool.description || tool.title || tool.name, MAX_DESCRIPTION_BYTES),
-    jsonSchema: { properties: {}, ...shown },
-    parameters: z.record(z.string(), z.unknown()).superRefine((args, context) => {
+    description: headOf(tool.description.trim() || tool.title || tool.name, MAX_DESCRIPTION_BYTES).toWellFormed(),
+    parameters: ANY_ARGUMENTS.superRefine((args, context) => {
       const message = getValidator(tool.inputSchema as JsonSchemaType)(args).errorMessage;
       if (message) context.addIssue({ code: "custom", message });
     }),
     reachesHost: true,
     changes: () => tool.annotations?.readOnlyHint !== true,
-    execute: async (args, session) => toOutcome(await call(tool, args, session.signal), session),
+    execute: async (args, session) => toOutcome(await call(tool.name, args, session.signal), session),
   };
 }
 
@@ -67,18 +93,42 @@ async function toOutcome(result: CallToolResult, { ctx, site }: SessionCall): Pr
     }
   }
 
+  const say = (...lines: (string | undefined)[]): void => {
+    const text = lines.filter(Boolean).join("\n");
+    if (text.trim()) content.push(...textContent(text));
+  };
   for (const block of result.content) {
-    if (block.type === "text") content.push(...textContent(block.text));
-    else if (block.type === "resource_link") content.push(...textContent(`${block.name}: ${block.uri}`));
+    if (block.type === "text") say(block.text);
+    else if (block.type === "resource_link") say(`${block.name}: ${block.uri}`, block.description);
     else if (block.type !== "resource") content.push(...(await keep(block.data, block.mimeType)));
-    else if ("text" in block.resource) content.push(...textContent(block.resource.text));
+    else if ("text" in block.resource) say(block.resource.text);
+    else if (TEXT_TYPE.test(block.resource.mimeType ?? "")) say(Buffer.from(block.resource.blob, "base64").toString());
     else content.push(...(await keep(block.resource.blob, block.resource.mimeType)));
   }
-  if (content.length === 0) content.push(...textContent(JSON.stringify(structuredContent ?? {})));
-  const structure = z.record(z.string(), z.unknown()).safeParse(structuredContent ?? {}).data ?? { structuredContent };
+  const structure = (structuredContent ?? {}) as Params;
+  if (!isRepeated(structure, content)) say(JSON.stringify(structure));
+  if (content.length === 0)
+    say(isError ? "The tool failed, and gave no reason." : "The tool succeeded, with no output.");
   return {
     content,
     details: { ...structure, ...(artifacts.length > 0 && { artifacts }), ...(isError && { isError }) },
     isError,
   };
+}
+
+/** Most servers send the same as text too. Some wrap a lone value for it, as in `{ result }`. */
+function isRepeated(structure: Params, content: ContentBlock[]): boolean {
+  const values = Object.values(structure);
+  const forms = values.length === 1 ? [structure, ...values] : [structure];
+  const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
+  const said = [...texts, ...texts.map(parsed), texts, texts.map(parsed)];
+  return values.length === 0 || forms.some((form) => said.some((each) => isDeepStrictEqual(each, form)));
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }

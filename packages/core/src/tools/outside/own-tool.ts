@@ -6,16 +6,16 @@ import { bashTool } from "../builtin/bash.ts";
 import type { SessionTool } from "../session-tool.ts";
 import type { ToolOutcome } from "../tool.ts";
 import { buildArguments, type Params, type ValueSchema } from "./own-arguments.ts";
+import { portableTool } from "./portable-tool.ts";
 
 /** The operator chose the command, so it needs no approval. It runs where the session's other commands do. */
 export function ownTool(name: string, config: CustomToolConfig): SessionTool<Params> {
   const jsonSchema = parametersOf(config);
   const schemas = jsonSchema.properties as Record<string, ValueSchema>;
   const declared = timed(validatorOf(config) as z.ZodType<Params>);
-  return {
+  const tool: SessionTool<Params> = {
     name,
     description: config.description,
-    jsonSchema,
     parameters: declared.superRefine((params, context) => {
       for (const [parameter, message] of buildArguments(config.command, schemas, params).faults)
         context.addIssue({ code: "custom", path: [parameter], message });
@@ -29,6 +29,7 @@ export function ownTool(name: string, config: CustomToolConfig): SessionTool<Par
       return structure ? { ...outcome, details: structure } : outcome;
     },
   };
+  return portableTool(tool, jsonSchema, `tools.custom.${name}`);
 }
 
 /** A `pattern` such as `^(\w+ ?)+$` can take hours over a short value that does not match. */
