@@ -1,4 +1,4 @@
-// A llama model of 90 KB that real servers load, so that no test downloads one. Its weights are set so that each token
+// A llama model of 100 KB that real servers load, so that no test downloads one. Its weights are set so that each token
 // decides the next, and its templates choose the reply by the white space that ends the prompt. Everything else is the
 // server's own work: rendering, counting, the window, and the parsing of calls and thoughts. A byte is one token.
 
@@ -16,7 +16,7 @@ const CHAINS = [
   ["\n", "Hello", " there.", END],
   [CUES.read, "<tool_call>", CALL, "</tool_call>", END],
   [CUES.think, "<think>", THOUGHT, "</think>", "Hello"],
-  [CUES.ramble, " and on", " and on"],
+  [CUES.ramble, " on", " and", " on"],
 ];
 
 /** For llama.cpp. */

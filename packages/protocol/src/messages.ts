@@ -58,6 +58,8 @@ export interface AssistantMessage {
   /** Absent when no model wrote the message. */
   source?: { provider: string; model: string; api: string };
   usage?: Usage;
+  /** How many tokens this model counts in this session for each that Muster estimates. Absent for 1. */
+  tokenScale?: number;
   /** US dollars. */
   cost?: number;
   durationMs?: number;

@@ -25,9 +25,19 @@ export interface ModelInfo {
   name: string;
   aliases: string[];
   contextWindow: number | null;
+  /** The longest reply. With null, the server's own limit applies. */
+  maxTokens: number | null;
   /** Whether it takes a thinking level. */
   reasoning: boolean;
+  /** From the lowest. Any other is replaced by the nearest of these. */
+  thinkingLevels: ThinkingLevel[];
   input: ("text" | "image")[];
+  /** Whether it can call tools. */
+  tools: boolean;
+  /** The program that serves it, if that was recognized. */
+  server: string | null;
+  /** The window that its server reports, which the config may have overridden. */
+  serverWindow: number | null;
 }
 
 export interface SystemInfo {

@@ -50,6 +50,11 @@ function extraHeaders(
   return Object.fromEntries([...fromEnv, ...fromConfig].filter(([, value]) => value));
 }
 
+/** Where a server's own API is, beside its OpenAI-style one. */
+export function serverRoot(baseUrl: string): string {
+  return baseUrl.replace(/\/(v1|api)$/, "");
+}
+
 export function keyHeader(api: ModelApi, apiKey: string | undefined): Record<string, string> {
   if (!apiKey) return {};
   if (api === "anthropic-messages") return { "x-api-key": apiKey };

@@ -84,7 +84,7 @@ function failureOf(message: AssistantMessage, exchange: Exchange): Failure {
   const detail = message.errorMessage ?? "no reason given";
   const cause = `failed: ${detail}`;
   if (isContextOverflow(message)) return { cause, refusal: { status: status ?? 200, contextFull: true } };
-  if (MALFORMED_CALL.test(detail)) return { cause, passing: "unusable" };
+  if (MALFORMED_CALL.test(detail) || detail.endsWith("repeats itself")) return { cause, passing: "unusable" };
   // With no finish reason, the stream was cut. With one, such as a content filter's, the provider chose to end it.
   const cut = status !== undefined && !message.rawStopReason;
   return cut || (status && isRetryableAssistantError(message)) ? { cause, passing: "outage" } : { cause };

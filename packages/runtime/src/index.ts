@@ -1,4 +1,4 @@
-export { describeModel } from "./models.ts";
+export { describeModel, type ModelFacts, nearestThinking, referenceProblem } from "./models.ts";
 export { defaultModel, providerKeyVariables } from "./providers.ts";
 export { preloadModel, runLoop } from "./run-loop.ts";
 export * from "./types.ts";
@@ -7,3 +7,4 @@ export type { AcpRequest, Program } from "./program/types.ts";
 export { describeProviders } from "./endpoint.ts";
 export { knownModels } from "./known-models.ts";
 export { priceOf } from "./price.ts";
+export { markOrigin } from "./origin.ts";

@@ -1,22 +1,14 @@
-import type { ModelInfo } from "@muster/protocol";
 import { describeProviders, findEndpoint } from "./endpoint.ts";
-import { resolveModel } from "./models.ts";
+import { describeModel, type ModelFacts } from "./models.ts";
 import { BUILT_IN_PROVIDERS } from "./providers.ts";
 import type { ModelSources } from "./types.ts";
 
-/** The models that the providers list, and those in `named`, if their provider has a URL and a key. Makes no request. */
-export async function knownModels(sources: ModelSources, named: string[]): Promise<Omit<ModelInfo, "aliases">[]> {
+/** The models that the providers list, and those in `named`, if their provider has a URL and a key. */
+export async function knownModels(sources: ModelSources, named: string[]): Promise<ModelFacts[]> {
   const listed = await Promise.all(describeProviders(sources).map(({ id }) => listedBy(id, sources)));
   const references = [...new Set([...listed.flat(), ...named])].toSorted();
-  const found = await Promise.all(
-    references.map(async (model) => {
-      const resolved = await resolveModel(model, sources);
-      if (typeof resolved === "string") return [];
-      const { name, reasoning, input } = resolved.model;
-      return [{ model, name, contextWindow: resolved.contextWindow, reasoning, input }];
-    }),
-  );
-  return found.flat();
+  const found = await Promise.all(references.map((model) => describeModel(model, sources)));
+  return found.filter((each) => each !== null);
 }
 
 async function listedBy(provider: string, { providers, env }: ModelSources): Promise<string[]> {

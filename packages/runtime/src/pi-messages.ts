@@ -9,7 +9,7 @@ type StoredReply = AssistantMessage & Pick<pi.AssistantMessage, "providerThinkin
 export type PiReply = pi.AssistantMessage & Pick<AssistantMessage, "refusal" | "passing">;
 
 const NO_TOKENS = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-const NO_USAGE: pi.Usage = { ...NO_TOKENS, totalTokens: 0, cost: { ...NO_TOKENS, total: 0 } };
+export const NO_USAGE: pi.Usage = { ...NO_TOKENS, totalTokens: 0, cost: { ...NO_TOKENS, total: 0 } };
 const PORTABLE_ID = /^[\w-]{1,40}$/;
 const ARGUMENTS_ERROR_CHARS = 500;
 

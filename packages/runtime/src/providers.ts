@@ -61,7 +61,7 @@ export const BUILT_IN_PROVIDERS = new Map<string, BuiltInProvider>([
       catalog: async () => (await import("@earendil-works/pi-ai/providers/openrouter.models")).OPENROUTER_MODELS,
     },
   ],
-  ["ollama", { api: "openai-completions", baseUrl: "http://127.0.0.1:11434/v1", keyVariables: [], versionPath: "/v1" }],
+  ["ollama", { api: "ollama", baseUrl: "http://127.0.0.1:11434/v1", keyVariables: [], versionPath: "/v1" }],
   [
     "llamacpp",
     { api: "openai-completions", baseUrl: "http://127.0.0.1:8080/v1", keyVariables: [], versionPath: "/v1" },

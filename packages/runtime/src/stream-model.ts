@@ -4,10 +4,10 @@ import {
   type ProviderStreams,
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
-import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { keyHeader } from "./endpoint.ts";
 import { settleReply } from "./failure.ts";
 import type { ResolvedModel } from "./models.ts";
+import { requestOptions } from "./request-options.ts";
 import { Exchange } from "./transport.ts";
 import { type LoopRequest, MAX_REPLY_CHARS, type ModelApi } from "./types.ts";
 
@@ -16,17 +16,18 @@ export const WIRE_FORMATS: Record<ModelApi, () => Promise<unknown>> = {
   "openai-responses": () => import("@earendil-works/pi-ai/api/openai-responses"),
   "anthropic-messages": () => import("@earendil-works/pi-ai/api/anthropic-messages"),
   "google-generative-ai": () => import("@earendil-works/pi-ai/api/google-generative-ai"),
+  ollama: () => import("./ollama.ts"),
 };
 
 /** The SDKs insist on a key, and look for one in the environment. The transport sends the real one, if any. */
 const PLACEHOLDER_KEY = "sk-placeholder";
 /** What the start or the end of a block counts towards the size of a reply, so that empty blocks have a bound too. */
 const BLOCK_CHARS = 100;
-const MIN_REPLY_TOKENS = 1024;
-/** Providers count a prompt up to this much higher than the estimate. */
-const ESTIMATE_MARGIN = 1.15;
 
-type CallOptions = Pick<LoopRequest, "thinking" | "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments">;
+type CallOptions = Pick<
+  LoopRequest,
+  "thinking" | "tokenScale" | "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments"
+>;
 
 /** One try at one reply from one model. A failure is the stream's last event. */
 export async function streamModel(
@@ -35,7 +36,7 @@ export async function streamModel(
   options: CallOptions,
 ): Promise<AssistantMessageEventStream> {
   const { model, endpoint } = resolved;
-  const { thinking, cacheKey, silenceMs, failFastMs = silenceMs, signal } = options;
+  const { cacheKey, silenceMs, failFastMs = silenceMs, signal } = options;
   const wire = (await WIRE_FORMATS[model.api]()) as ProviderStreams;
   const headers = { ...keyHeader(model.api, endpoint.apiKey), ...endpoint.headers };
   const output = createAssistantMessageEventStream();
@@ -47,8 +48,7 @@ export async function streamModel(
       fetch: exchange.fetch,
       signal,
       sessionId: cacheKey,
-      reasoning: thinking === "off" ? undefined : thinking,
-      maxTokens: replyTokens(resolved, context),
+      ...requestOptions(resolved, context, options),
       // The SDK's own limit on the wait for headers must not come before the silence limit.
       timeoutMs: silenceMs * 2,
       // The transcript is the only state: no conversation is kept at the provider.
@@ -79,11 +79,4 @@ export async function streamModel(
   finished.catch(() => {});
   output.result = () => finished.then(() => result);
   return output;
-}
-
-/** Providers refuse a request whose prompt and longest reply together pass the window. */
-function replyTokens({ model, contextWindow }: ResolvedModel, context: TranscriptContext): number {
-  if (contextWindow === null) return model.maxTokens;
-  const room = Math.floor(contextWindow - estimateContextTokens(context).tokens * ESTIMATE_MARGIN);
-  return Math.min(model.maxTokens, Math.max(MIN_REPLY_TOKENS, room));
 }

@@ -5,6 +5,7 @@ export const MODEL_APIS = [
   "openai-responses",
   "anthropic-messages",
   "google-generative-ai",
+  "ollama",
 ] as const;
 export type ModelApi = (typeof MODEL_APIS)[number];
 
@@ -51,6 +52,8 @@ export interface LoopRequest {
   /** The stored transcript. If it ends in calls that have no result yet, those run first. */
   messages: Message[];
   tools: ToolInfo[];
+  /** How many tokens the model counts for each that is estimated. */
+  tokenScale?: number | undefined;
   /** Stable for a session, so that providers can route to a warm cache. */
   cacheKey: string;
   /** A model that sends no more of its reply for this long has failed. */

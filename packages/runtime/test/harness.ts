@@ -1,4 +1,8 @@
+import { once } from "node:events";
+import { createServer, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
 import { type AssistantMessage, type Message, textContent, type ToolCall } from "@muster/protocol";
+import { onTestFinished } from "vitest";
 import { type LoopRequest, runLoop } from "../src/index.ts";
 
 export const user = (text: string): Message => ({ role: "user", content: textContent(text) });
@@ -10,6 +14,14 @@ export function calling(...ids: string[]): AssistantMessage {
 
 export function result(toolCallId: string, text: string): Message {
   return { role: "toolResult", toolCallId, toolName: "echo", content: textContent(text), isError: false };
+}
+
+/** A server on loopback that ends with the test. */
+export async function serve(listener: RequestListener) {
+  const server = createServer(listener).listen(0, "127.0.0.1");
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
 /** Runs the loop on `local/small` at `url`, and returns what its hooks saw. Replies pass through JSON, as in storage. */

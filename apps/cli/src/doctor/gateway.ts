@@ -1,7 +1,7 @@
 import type { Agent, SystemInfo } from "@muster/client";
 import type { Api } from "../connect.ts";
 import { failed, type Finding, passed, warned } from "./finding.ts";
-import { checkModel, checkSpending, probeModel } from "./models.ts";
+import { checkAbilities, checkModel, checkSpending, probeModel } from "./models.ts";
 import { checkHost, checkPolicy, checkSkills } from "./tools.ts";
 import { checkWork } from "./work.ts";
 
@@ -16,10 +16,12 @@ export async function checkGateway(api: Api, focus: Focus): Promise<Finding[]> {
   const isAdmin = you.role === "admin";
   const providers = isAdmin ? (await api.providers.list.query()).items : [];
   const budgets = you.role === "invoker" ? [] : (await api.usage.budgets.query()).items;
+  const models = you.role === "invoker" ? [] : (await api.models.list.query()).items;
 
   async function checkAgent(agent: Agent): Promise<Finding[]> {
     if (you.role === "invoker") return checkModel(agent, providers);
     const groups = await Promise.all([
+      checkAbilities(agent, models),
       isAdmin && focus.probe ? probeModel(api, agent) : [],
       isAdmin ? checkHost(api, agent) : [],
       you.role === "viewer" ? [] : checkPolicy(api, agent),

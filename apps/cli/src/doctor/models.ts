@@ -1,4 +1,4 @@
-import type { Agent, BudgetStatus, ProviderStatus } from "@muster/client";
+import type { Agent, BudgetStatus, ModelInfo, ProviderStatus } from "@muster/client";
 import type { Api } from "../connect.ts";
 import { failed, type Finding, passed, warned } from "./finding.ts";
 
@@ -16,6 +16,25 @@ export function checkModel({ model, modelProblem, runtime }: Agent, providers: P
   }
   if (lastError) return [warned("model", `The last call to ${model} failed: ${lastError}`, NETWORK_FIX)];
   return [passed("model", provider ? `${model}; its credential is ${provider.credential}.` : `${model} is set.`)];
+}
+
+/** What the gateway takes the agent's model to be, from the config, the model's server and the catalog. */
+export function checkAbilities({ model, id }: Agent, models: ModelInfo[]): Finding[] {
+  const info = models.find((each) => each.model === model);
+  if (!info) return [];
+  const { contextWindow, serverWindow, server, input, tools, thinkingLevels } = info;
+  const message =
+    `${model}${server ? ` on ${server}` : ""}: a window of ${contextWindow ?? "unknown"} tokens; ` +
+    `reads ${input.join(" and ")}; ${tools ? "calls" : "cannot call"} tools; thinking: ${thinkingLevels.join(", ")}.`;
+  const setting = `the model's entry in models.providers.${info.model.split("/", 1)[0]}.models`;
+  const fixes = [
+    contextWindow === null && `Check that its server is up, or set contextWindow in ${setting}.`,
+    serverWindow !== null &&
+      serverWindow < (contextWindow ?? 0) &&
+      `Its server reports only ${serverWindow}: raise that, or remove contextWindow from ${setting}.`,
+    !tools && `For ${id} to use tools, choose a model or a chat template that has them.`,
+  ].filter(Boolean);
+  return [fixes.length > 0 ? warned("abilities", message, fixes.join(" ")) : passed("abilities", message)];
 }
 
 export async function probeModel(api: Api, { model, modelProblem }: Agent): Promise<Finding[]> {

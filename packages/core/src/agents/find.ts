@@ -1,5 +1,5 @@
 import { type Agent, MusterError } from "@muster/protocol";
-import { describeModel, type ModelSources } from "@muster/runtime";
+import { type ModelSources, referenceProblem } from "@muster/runtime";
 import { authorizeAgent, mayUseAgent } from "../access/authorize.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App, Ctx } from "../kernel/context.ts";
@@ -30,13 +30,13 @@ export function modelSources(app: App): ModelSources {
 /** The full reference for a model that someone chose by name or alias, once it is known to be reachable. */
 export async function requireModel(app: App, name: string): Promise<string> {
   const model = app.config.current.modelAliases.get(name.toLowerCase()) ?? name;
-  const { problem } = await describeModel(model, modelSources(app));
+  const problem = referenceProblem(model, modelSources(app));
   if (problem) throw new MusterError("invalid_request", `model: ${problem}`);
   return model;
 }
 
 export async function modelProblem(sources: ModelSources, model: string | null): Promise<string | null> {
-  return model ? (await describeModel(model, sources)).problem : NO_MODEL;
+  return model ? referenceProblem(model, sources) : NO_MODEL;
 }
 
 /** Any key may learn of its own agents. */

@@ -82,8 +82,8 @@ const COMMANDS: Record<ChatCommand["name"], (run: ActiveRun, argument: string) =
     const count = run.context.entries.length;
     if (count === 0) return "There is nothing to compact.";
     const models = site.agent.runtime.program ? [] : modelsOf(run, site);
-    const { room, tokens } = await promptAt(run.app, site, undefined);
-    const { error, outage } = await compact(run, count, models, { room: Math.max(room, 2000), tokens });
+    const prompt = await promptAt(run.app, site, run.context);
+    const { error, outage } = await compact(run, count, models, { ...prompt, room: Math.max(prompt.room, 2000) });
     if (outage) return "The model is not available, so nothing was compacted. Try again later.";
     const how = error ? `an extract, because no summary could be written (${error})` : "a summary";
     return `Compacted ${count} messages into ${how}. The stored history is whole.`;

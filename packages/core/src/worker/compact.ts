@@ -32,7 +32,7 @@ export async function compact(
   run: ActiveRun,
   count: number,
   models: string[],
-  { room, tokens: promptTokens }: Pick<Prompt, "room" | "tokens">,
+  { room, tokens: promptTokens, tokenScale }: Prompt,
 ): Promise<{ error?: string | null; outage?: Outage }> {
   const { context, claim } = run;
   const old = context.entries.slice(0, count);
@@ -61,7 +61,7 @@ export async function compact(
     summary += `\n\nThe work in hand began with this request${from}:\n${headAndTail(asked, summaryBytes).text}`;
   }
   const throughSeq = old.at(-1)?.seq ?? 0;
-  const tokens = promptTokens + tokensOf(requestMessages({ summary, entries }, room));
+  const tokens = Math.ceil((promptTokens + tokensOf(requestMessages({ summary, entries }, room))) * tokenScale);
   await run.commit(async (tx, task) => {
     storeSummary(tx, claim.session.key, { taskId: task.id, throughSeq, summary, error });
     // An estimate, until the next reply brings the provider's own count.

@@ -35,10 +35,13 @@ export function tokensOf(messages: Message[]): number {
   return total;
 }
 
-/** The tokens that messages may take, once the prompt, the tools and the reply have theirs. */
-export function roomIn(window: number | null, fixedTokens: number): number {
+/**
+ * The estimated tokens that messages may take, once the prompt, the tools and the reply have theirs. The model counts
+ * `scale` tokens for each that is estimated.
+ */
+export function roomIn(window: number | null, fixedTokens: number, scale: number): number {
   const size = window ?? UNKNOWN_WINDOW;
-  return Math.floor(size - Math.min(size * 0.15, 20_000) - fixedTokens);
+  return Math.floor((size - Math.min(size * 0.15, 20_000)) / scale - fixedTokens);
 }
 
 /**

@@ -21,6 +21,7 @@ import { cutToFit, requestMessages, tokensOf } from "./context-window.ts";
 import { engineOf } from "./engines.ts";
 import { Meter } from "./meter.ts";
 import { ModelChoice } from "./model-choice.ts";
+import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
 import { type Prompt, promptAt } from "./prompt.ts";
 import { type Recovery, storeReply } from "./store-reply.ts";
 
@@ -34,6 +35,7 @@ interface Stretch {
   model: string;
   /** The tokens that messages may take. */
   room: number;
+  prompt: Prompt;
   meter: Meter;
   /** An outside program acts by itself, so asking it again could repeat what it has done. */
   isProgram: boolean;
@@ -83,13 +85,14 @@ export class Conversation {
     if (!model) return this.#waitForModel();
     const site = { ...base, model: (this.#model = model) };
     const engine = engineOf(run, site);
-    const prompt = await promptAt(app, site, claim.input.instructions);
+    const prompt = await promptAt(app, site, run.context, claim.input.instructions);
     const room = Math.min(prompt.room, this.#shrunk.get(model) ?? Infinity);
     const isProgram = Boolean(site.agent.runtime.program);
     const cutParts = isCut(run.context.entries.at(-1)?.message) ? await readCutParts(app.db, run.task) : [];
-    await using meter = new Meter(run, model, () => prompt.tokens + this.#size(room));
-    const stretch: Stretch = { model, room, meter, isProgram, cutParts };
-    if (!hasOpenCalls && !(await this.#prepare(stretch, isProgram ? [] : models, prompt))) return;
+    await using meter = new Meter(run, model, () => Math.ceil((prompt.tokens + this.#size(room)) * prompt.tokenScale));
+    const stretch: Stretch = { model, room, prompt, meter, isProgram, cutParts };
+    if (!hasOpenCalls && !(await this.#prepare(stretch, isProgram ? [] : models))) return;
+    for (const notice of prompt.notices) await run.notify(notice);
 
     const { limits } = app.config.current;
     const messages = withRequestsToGoOn(requestMessages(run.context, room));
@@ -98,6 +101,7 @@ export class Conversation {
       model,
       sources: modelSources(app),
       thinking: prompt.thinking,
+      tokenScale: prompt.tokenScale,
       systemPrompt: prompt.systemPrompt,
       tools: prompt.tools,
       // Chance mends most unusable replies, so the first repeat is the same request.
@@ -124,16 +128,16 @@ export class Conversation {
   }
 
   /** Takes in steering messages and makes the context fit. False if no call can be made. Throws if a budget is used up. */
-  async #prepare(stretch: Stretch, summarizers: string[], prompt: Prompt): Promise<boolean> {
+  async #prepare(stretch: Stretch, summarizers: string[]): Promise<boolean> {
     const run = this.#run;
     const { app, context } = run;
-    const { model, room, cutParts } = stretch;
+    const { model, room, prompt, cutParts } = stretch;
     await this.#checkBudget();
     if (run.task.steered && cutParts.length === 0)
       context.entries.push(...(await run.commit((tx, task) => joinSteers(app, tx, task))));
     const cut = cutToFit(context, room, prompt.room);
     if (cut > 0) {
-      const { outage } = await compact(run, cut, summarizers, { room, tokens: prompt.tokens });
+      const { outage } = await compact(run, cut, summarizers, { ...prompt, room });
       if (outage) {
         this.#choice.noteFailure(outage.model, outage.reply, false);
         this.#restart();
@@ -157,11 +161,11 @@ export class Conversation {
 
   async #takeReply(stretch: Stretch, reply: AssistantMessage): Promise<"stop" | undefined> {
     const run = this.#run;
-    const { model, meter, isProgram, cutParts } = stretch;
+    const { model, room, prompt, meter, isProgram, cutParts } = stretch;
     if (reply.source) noteReply(run.app, model, reply, run.task.id);
     const { message, text } = judgeReply(
       isProgram ? "The agent's program" : model,
-      await meter.read(reply),
+      withTokenScale(await meter.read(reply), requestMessages(run.context, room), prompt),
       cutParts.join(""),
     );
     const recovery = this.#recoveryFrom(stretch, message);
@@ -191,7 +195,7 @@ export class Conversation {
   }
 
   async #answer(
-    { model, room, meter, isProgram }: Stretch,
+    { model, room, prompt, meter, isProgram }: Stretch,
     call: ToolCall,
     flaw: string | undefined,
   ): Promise<ToolStep> {
@@ -203,6 +207,7 @@ export class Conversation {
     const mustPause =
       isLast &&
       (tokensOf(messages) > room ||
+        tokenScaleIn(run.context, model) !== prompt.tokenScale ||
         !this.#choice.available().includes(model) ||
         (run.task.steered && (await waitingSteers(run.app.db, run.task)).length > 0) ||
         (await exhaustedBudget(run.app, run.task)) !== null);
@@ -225,8 +230,8 @@ export class Conversation {
   }
 }
 
-function tooLarge(model: string, { windowTokens, tokens }: Prompt): AssistantMessage {
+function tooLarge(model: string, { windowTokens, tokens, tokenScale }: Prompt): AssistantMessage {
   const window = windowTokens ? `context window of ${windowTokens} tokens` : "context window";
-  const error = `The latest message does not fit ${model}'s ${window}, of which the prompt and tools take about ${tokens}.`;
+  const error = `The latest message does not fit ${model}'s ${window}, of which the prompt and tools take about ${Math.ceil(tokens * tokenScale)}.`;
   return { role: "assistant", content: [], stopReason: "error", error };
 }

@@ -130,7 +130,7 @@ export class ModelChoice {
 }
 
 /** An outside program chooses its own model, and its failure is its own. */
-export function modelsOf({ app }: ActiveRun, { agent, model }: CallSite): string[] {
+export function modelsOf({ app }: Pick<ActiveRun, "app">, { agent, model }: CallSite): string[] {
   if (agent.runtime.program) return [model ?? agent.runtime.type];
   return byHealth(app, model ? [model, ...agent.fallbacks] : []);
 }

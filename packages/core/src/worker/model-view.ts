@@ -1,29 +1,44 @@
 import type { ModelView, SessionInput } from "@muster/protocol";
+import { markOrigin } from "@muster/runtime";
 import { authorizeKey } from "../access/authorize.ts";
-import type { Ctx } from "../kernel/context.ts";
+import { modelProblem, modelSources } from "../agents/find.ts";
+import type { App, Ctx } from "../kernel/context.ts";
 import { readContext, withoutSecrets } from "../sessions/context.ts";
-import { withOutsideTools } from "../tools/call-site.ts";
+import { type CallSite, withOutsideTools } from "../tools/call-site.ts";
 import { directSite } from "../tools/direct-site.ts";
+import { withRequestsToGoOn } from "./answer.ts";
 import { requestMessages, tokensOf } from "./context-window.ts";
+import { modelsOf } from "./model-choice.ts";
 import { promptAt } from "./prompt.ts";
 
 /** Built by the same code as the request, for a run that the caller would start. */
 export async function getModelView(ctx: Ctx, { sessionKey }: SessionInput): Promise<ModelView> {
   authorizeKey(ctx, "operate");
-  const site = await withOutsideTools(ctx.app, { ...(await directSite(ctx, { sessionKey })), caller: null });
-  const [prompt, context] = await Promise.all([
-    promptAt(ctx.app, site, undefined),
-    readContext(ctx.app.db, site.session.key),
-  ]);
+  const { app } = ctx;
+  const chosen = await withOutsideTools(app, { ...(await directSite(ctx, { sessionKey })), caller: null });
+  const site = { ...chosen, model: await nextModel(app, chosen) };
+  const context = withoutSecrets(app, await readContext(app.db, site.session.key));
+  const prompt = await promptAt(app, site, context);
   const { systemPrompt, tools, thinking, windowTokens } = prompt;
-  const messages = requestMessages(withoutSecrets(ctx.app, context), prompt.room);
+  const messages = withRequestsToGoOn(requestMessages(context, prompt.room));
   return {
     model: site.model,
     thinking,
     systemPrompt,
     tools,
-    messages,
-    estimatedTokens: prompt.tokens + tokensOf(messages),
+    // The built-in loop adds the fence, as it writes the request.
+    messages: messages.map((each) =>
+      prompt.model && each.role === "user" ? { ...each, content: markOrigin(each) } : each,
+    ),
+    estimatedTokens: Math.ceil((prompt.tokens + tokensOf(messages)) * prompt.tokenScale),
     windowTokens,
   };
+}
+
+/** A fallback, while the session's own model cools down. */
+async function nextModel(app: App, site: CallSite): Promise<string | null> {
+  if (site.agent.runtime.program) return site.model;
+  for (const model of modelsOf({ app }, site))
+    if (model === site.model || !(await modelProblem(modelSources(app), model))) return model;
+  return null;
 }

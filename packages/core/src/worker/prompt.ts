@@ -1,23 +1,32 @@
 import type { ThinkingLevel, ToolInfo } from "@muster/protocol";
-import { describeModel } from "@muster/runtime";
+import { describeModel, type ModelFacts, nearestThinking } from "@muster/runtime";
 import { modelSources } from "../agents/find.ts";
 import { ensureStarters } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { modelToolName } from "../kernel/tool-names.ts";
+import type { Context } from "../sessions/context.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
 import { type CallSite, toolsAt } from "../tools/call-site.ts";
 import { describeTool } from "../tools/registry.ts";
 import { workspaceAt } from "../tools/sandboxes.ts";
 import type { SessionTool } from "../tools/session-tool.ts";
 import { roomIn, tokensOfText } from "./context-window.ts";
+import { tokenScaleIn } from "./model-fit.ts";
 
 /** All of a request but its messages. It holds nothing that changes from turn to turn, so that providers' caches hit. */
 export interface Prompt {
   systemPrompt: string;
   tools: ToolInfo[];
   thinking: ThinkingLevel;
+  /** Null if the model cannot be used, or if an outside program decides what it gets. */
+  model: ModelFacts | null;
+  /** What the asker should hear: where the model cannot do as the agent or the session says. */
+  notices: string[];
+  /** Estimated, as `room` is. */
   tokens: number;
+  /** How many tokens the model counts for each that is estimated. */
+  tokenScale: number;
   windowTokens: number | null;
   /** The tokens that are left for messages. */
   room: number;
@@ -36,19 +45,19 @@ function offerOf(tool: SessionTool): { info: ToolInfo; tokens: number } {
   return offer;
 }
 
-export async function promptAt(app: App, site: CallSite, instructions: string | undefined): Promise<Prompt> {
+export async function promptAt(app: App, site: CallSite, context: Context, instructions?: string): Promise<Prompt> {
   const { agent, session, model } = site;
-  const offered = toolsAt(site).map(offerOf);
+  const described = model ? await describeModel(model, modelSources(app)) : null;
+  const facts = agent.runtime.program ? null : described;
+  const allowed = toolsAt(site);
+  const offered = facts?.tools === false ? [] : allowed.map(offerOf);
   const tools = offered.map(({ info }) => info);
   if (!started.has(agent)) await ensureStarters(agent.workspace);
   started.add(agent);
-  const [workspace, described] = await Promise.all([
-    workspacePrompt(agent, app.env, {
-      canRead: tools.some((tool) => tool.name === "read"),
-      protectedPaths: app.protectedPaths,
-    }),
-    model ? describeModel(model, modelSources(app)) : null,
-  ]);
+  const workspace = await workspacePrompt(agent, app.env, {
+    canRead: tools.some((tool) => tool.name === "read"),
+    protectedPaths: app.protectedPaths,
+  });
   const parts = [
     `You are ${agent.name}, an agent run by Muster. Your workspace is ${workspaceAt(site)}; paths are relative to it.`,
     workspace,
@@ -59,12 +68,25 @@ export async function promptAt(app: App, site: CallSite, instructions: string | 
   const systemPrompt = app.secrets.text(parts.filter(Boolean).join("\n\n"));
   const tokens = offered.reduce((sum, offer) => sum + offer.tokens, tokensOfText(systemPrompt));
   const windowTokens = described?.contextWindow ?? null;
+  const tokenScale = tokenScaleIn(context, model);
+  const asked = session.thinking ?? agent.thinking;
+  const thinking = facts ? nearestThinking(facts.thinkingLevels, asked) : asked;
+  const notices: string[] = [];
+  // An agent that is left at "off" asks only for as little as the model allows.
+  if (thinking !== asked && (asked !== "off" || session.thinking)) {
+    const instead = thinking === "off" ? "answers without thinking" : `uses "${thinking}"`;
+    notices.push(`${model} has no thinking level "${asked}", so it ${instead}.`);
+  }
+  if (offered.length < allowed.length) notices.push(`${model} cannot call tools, so it is given none.`);
   return {
     systemPrompt,
     tools,
-    thinking: session.thinking ?? agent.thinking,
+    thinking,
+    model: facts,
+    notices,
     tokens,
+    tokenScale,
     windowTokens,
-    room: roomIn(windowTokens, tokens),
+    room: roomIn(windowTokens, tokens, tokenScale),
   };
 }
