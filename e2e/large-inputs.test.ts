@@ -1,7 +1,17 @@
 import { fullHistory, fullPage } from "@muster/client";
+import pg from "pg";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { invoke, issue } from "./support/access.ts";
-import { configFor, type Gateway, type Model, startGateway, startModel, turn, until } from "./support/index.ts";
+import { invoke, issue, obedient, order } from "./support/access.ts";
+import {
+  configFor,
+  type Gateway,
+  type Model,
+  finished,
+  startGateway,
+  startModel,
+  turn,
+  until,
+} from "./support/index.ts";
 
 const SECRET = "sk-Large0123456789abcdefghijklmnop";
 const MESSAGES = 4;
@@ -17,7 +27,7 @@ const bytesOf = (value: unknown) => JSON.stringify(value).length;
 
 beforeAll(async () => {
   model = await startModel(
-    ({ lastUser }) => ({ text: lastUser.startsWith("long") ? `${SECRET}${".".repeat(900_000)}` : "ok" }),
+    (request) => (request.lastUser.startsWith("long") ? `${SECRET}${".".repeat(900_000)}` : obedient(request)),
     { record: false },
   );
   const small = { id: "small", contextWindow: 100_000_000, maxTokens: 1_000_000 };
@@ -110,4 +120,30 @@ test("a batch gives large answers only up to its limit, and says so for the rest
   const answers = (await response.json()) as { error?: { data: { type: string } } }[];
   expect(answers.filter(({ error }) => !error)).toHaveLength(5);
   expect(answers.filter(({ error }) => error?.data.type === "too_large")).toHaveLength(7);
+});
+
+test("a reply's many calls are not kept in its task's row, and each is answered once and in order", async () => {
+  const sessionKey = "agent:main:many";
+  const paths = Array.from({ length: 60 }, (_, index) => `many/${index}.txt`);
+  const calls = paths.map((path) => order("write", { path, content: `${path}\0\ud800`.padEnd(600) }));
+  calls.splice(50, 0, order("bash", { command: "sleep 60" }));
+  const { client } = gateway;
+  const { taskId } = await client.api.sessions.send.mutate({ sessionKey, message: calls.join("") });
+
+  const database = new pg.Client(gateway.databaseUrl);
+  await database.connect();
+  const query = "SELECT answered_calls, length(open_calls::text) FROM tasks WHERE id = $1";
+  const row = await until(async () =>
+    (await database.query(query, [taskId])).rows.find((each) => each.answered_calls === 50),
+  );
+  expect(row.length).toBeLessThan(200);
+  await client.api.tasks.cancel.mutate({ id: taskId });
+  await finished(client, taskId);
+  expect((await database.query("SELECT FROM later_calls")).rowCount).toBe(0);
+  await database.end();
+
+  const [, reply, ...results] = (await client.api.sessions.history.query({ sessionKey, limit: 200 })).items;
+  const asked = reply!.content.flatMap((block) => (block.type === "toolCall" ? block.id : []));
+  expect(results).toMatchObject(asked.map((toolCallId, index) => ({ toolCallId, isError: index >= 50 })));
+  expect(asked).toHaveLength(61);
 });

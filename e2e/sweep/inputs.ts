@@ -2,7 +2,7 @@
 import * as fc from "fast-check";
 
 export interface Schema {
-  type?: string;
+  type?: string | string[];
   format?: string;
   enum?: unknown[];
   const?: unknown;
@@ -27,6 +27,8 @@ export interface Field {
 
 /** A little under `limits.requestBytes`, which leaves room for the rest of a request. */
 const MOST_BYTES = 2_090_000;
+/** A little under `limits.jsonValues`. */
+const MOST_VALUES = 49_900;
 /** As `limits.jsonDepth`, less the levels of a request around the value. */
 const DEEPEST = 60;
 /** Fields that could make the gateway reach an address, run something, or touch a file. */
@@ -61,10 +63,12 @@ function nested(depth: number): unknown {
 const anyObject: fc.Arbitrary<unknown> = fc.oneof(
   text().map((value) => ({ a: value })),
   text().map((key) => ({ [key]: "a" })),
-  fc.constantFrom(0, "a", {}, []).map((item) => ({ a: many(item) })),
+  fc
+    .tuple(fc.constantFrom(0, "a", {}, []), fc.constantFrom(MOST_VALUES, Infinity))
+    .map(([item, most]) => ({ a: many(item, most) })),
   fc.constantFrom(DEEPEST, 2000).map(nested),
   fc
-    .constantFrom(1000, 150_000)
+    .constantFrom(1000, MOST_VALUES, 150_000)
     .map((count) => Object.fromEntries(Array.from({ length: count }, (_, n) => [`k${n}`, "a"]))),
   fc.constantFrom("__proto__", "constructor", "toString").map((key) => ({ [key]: { a: "a" } })),
 );
@@ -80,7 +84,7 @@ export function inputsFor(root: Schema, fields: Record<string, Field>): fc.Arbit
   }
 
   function plain(schema: Schema, name: string): fc.Arbitrary<unknown> {
-    const choices = schema.anyOf ?? schema.oneOf;
+    const choices = choicesOf(schema);
     if ("const" in schema) return fc.constant(schema.const);
     if (schema.enum) return fc.constantFrom(...schema.enum);
     if (fields[name]?.plain !== undefined) return fc.constant(fields[name].plain);
@@ -95,7 +99,7 @@ export function inputsFor(root: Schema, fields: Record<string, Field>): fc.Arbit
   }
 
   function nasty(schema: Schema, name: string): fc.Arbitrary<unknown> {
-    const choices = schema.anyOf ?? schema.oneOf;
+    const choices = choicesOf(schema);
     const { wrap } = fields[name] ?? {};
     if (schema.enum || "const" in schema || schema.type === "boolean" || schema.type === "null")
       return plain(schema, name);
@@ -113,7 +117,13 @@ export function inputsFor(root: Schema, fields: Record<string, Field>): fc.Arbit
       return fc.constantFrom(minimum, maximum, 0, 0.5, Math.min(maximum, 2 ** 31));
     }
     if (schema.format === "date-time") {
-      return fc.constantFrom("0000-01-01T00:00:00Z", "1970-01-01T00:00:00Z", "9999-12-31T23:59:59-23:59");
+      return fc.constantFrom(
+        "0000-01-01T00:00:00Z",
+        "0001-01-02T00:00:00+15:59",
+        "9999-12-30T23:59:59-15:59",
+        "2030-01-01T00:00:00+23:59",
+        "9999-12-31T23:59:59-15:59",
+      );
     }
     if (schema.type === "string") {
       requireHarmless(name);
@@ -127,6 +137,10 @@ export function inputsFor(root: Schema, fields: Record<string, Field>): fc.Arbit
   }
 
   return fc.oneof({ weight: 7, arbitrary: nasty(root, "") }, plain(root, ""));
+}
+
+function choicesOf(schema: Schema): Schema[] | undefined {
+  return Array.isArray(schema.type) ? schema.type.map((type) => ({ ...schema, type })) : (schema.anyOf ?? schema.oneOf);
 }
 
 function requireHarmless(name: string): void {

@@ -1,5 +1,6 @@
 // Sends generated inputs to every tool and procedure of a real gateway. The property test and the benchmark share it.
 import { setTimeout as sleep } from "node:timers/promises";
+import { crc32 } from "node:zlib";
 import { isFinal } from "@muster/protocol";
 import * as fc from "fast-check";
 import { invoke, issue, openSocket } from "../support/access.ts";
@@ -127,7 +128,7 @@ export async function startSweep(options: GatewayOptions = {}): Promise<Sweep> {
     kind,
     inputs: async (seed, numRuns) =>
       schema
-        ? fc.sample(inputsFor(schema, fieldsOf(name, fixtures)), { seed, numRuns, unbiased: true })
+        ? fc.sample(inputsFor(schema, fieldsOf(name, fixtures)), { seed: seed + crc32(name), numRuns, unbiased: true })
         : [undefined, undefined],
   }));
   const owned = stack.move();
@@ -145,7 +146,7 @@ export async function startSweep(options: GatewayOptions = {}): Promise<Sweep> {
         (refusal) => UNCLEAR.exec(refusal)?.[0],
         (error: unknown) => String(error),
       );
-      const logged = /.*Unexpected error.{0,600}/s.exec(gateway.output().slice(printed))?.[0].slice(-650);
+      const logged = /.*Unexpected error.*/.exec(gateway.output().slice(printed))?.[0].slice(0, 600);
       return logged ?? fault ?? null;
     },
     restore,

@@ -11,10 +11,18 @@ export const sessionKeySchema = z
   .max(255)
   .regex(/^[^\p{Cc}\p{Cs}]*$/u, "a session key holds no control characters");
 
-export const idSchema = z.string().min(1).max(100);
+export const idSchema = z
+  .string()
+  .min(1)
+  .max(100)
+  .regex(/^[^\0]*$/, "an id holds no NUL");
 export const byIdInput = z.object({ id: idSchema });
 export const idempotencyKeySchema = z.string().min(1).max(255);
-export const timeSchema = z.iso.datetime({ offset: true });
+/** A day inside the years that both JavaScript and Postgres write with four digits. */
+export const timeSchema = z.iso
+  .datetime({ offset: true })
+  .refine((time) => time >= "0001-01-02" && time < "9999-12-31", "a time lies between the years 1 and 9999")
+  .refine((time) => !/[+-](1[6-9]|2\d):\d\d$/.test(time), "no time zone is 16 hours or more from UTC");
 
 /** A position in a sequence that only grows: an event's number, or a row's. */
 export const positionSchema = z.string().regex(/^\d{1,15}$/, "not a cursor that this gateway gave out");

@@ -120,8 +120,6 @@ async function endWait(tx: Tx, taskId: string): Promise<object> {
 
 async function resume(app: App, tx: Tx, task: TaskRow, attachments: ContentBlock[]): Promise<void> {
   const { content, details } = jsonResult(await endWait(tx, task.id));
-  await resumeRun(
-    tx,
-    answerCall(app, tx, task, { content: [...content, ...attachments], details, isError: false, outcome: "ok" }),
-  );
+  answerCall(app, tx, task, { content: [...content, ...attachments], details, isError: false, outcome: "ok" });
+  await resumeRun(tx, task);
 }

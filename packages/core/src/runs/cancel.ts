@@ -89,7 +89,7 @@ async function stop(app: App, tx: Tx, taskId: string, ending: Ending): Promise<T
   if (isFinal(task.status)) return task;
   const approvals = await closeApprovals(tx, sql`a.task_id = ${task.id}`, { status: "cancelled" });
   const cause = `the task ${ending.status === "cancelled" ? "was cancelled" : "timed out"}`;
-  const answered = abandonCalls(app, tx, task, cause, task.gatewayId !== null && approvals.length === 0);
+  const answered = await abandonCalls(app, tx, task, cause, task.gatewayId !== null && approvals.length === 0);
   const live = app.live.get(task.sessionKey);
   const unfinished = live?.taskId === task.id && task.gatewayId && !task.openCalls ? live.text : "";
   if (!unfinished) return finishTask(app, tx, answered, ending);

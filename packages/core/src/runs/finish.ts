@@ -17,7 +17,7 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
   const { sessionKey } = task;
   const mayBeAsking = task.openCalls ?? app.config.current.agents.get(task.agentId)?.runtime.type === "acp";
   if (mayBeAsking) await closeApprovals(tx, sql`a.task_id = ${task.id}`, { status: "cancelled" });
-  const answered = abandonCalls(app, tx, task, "the task ended", false);
+  const answered = await abandonCalls(app, tx, task, "the task ended", false);
   const [ended, othersWait] = await Promise.all([
     endTask(tx, answered, lockedSession(tx, sessionKey).incognito, ending),
     task.head && hasWaitingWork(tx, sessionKey),

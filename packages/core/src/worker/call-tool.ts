@@ -9,6 +9,7 @@ import { parkUntilResult } from "../runs/wait.ts";
 import { LEASE_LOST } from "../sessions/actor-lease.ts";
 import { lockedSession } from "../sessions/journal.ts";
 import { type Ending, parkTask } from "../tasks/ledger.ts";
+import { lockTask } from "../tasks/records.ts";
 import { describeDenial, requestApproval } from "../tools/approvals/request.ts";
 import { type AdmittedCall, admitCall, executeCall } from "../tools/execute.ts";
 import type { ActiveRun } from "./active-run.ts";
@@ -38,8 +39,8 @@ export function toolCaller(
     const error = `Stopped: the model made the same failing call to ${call.name} ${limit} times in a row (limits.identicalFailingCalls).`;
     const ending = failure && streak.count >= limit ? ({ status: "failed", error } as const) : step.ending;
     const seq = await run.commit(async (tx, task) => {
-      const answered = answerCall(run.app, tx, task, answer);
-      if (ending) await finishTask(run.app, tx, answered, ending);
+      answerCall(run.app, tx, task, answer);
+      if (ending) await finishTask(run.app, tx, await lockTask(tx, task.id), ending);
       return lockedSession(tx, task.sessionKey).lastSeq;
     });
     const { content, isError } = answer;

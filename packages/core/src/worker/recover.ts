@@ -37,7 +37,7 @@ async function recoverTask(app: App, owned: Owned, outcome: "interrupted" | "rel
   try {
     await withLease(app, owned, async (tx, found) => {
       const unapproved = await closeApprovals(tx, sql`a.task_id = ${found.id}`, { status: "cancelled" });
-      const task = abandonCalls(app, tx, found, "the gateway stopped", unapproved.length === 0);
+      const task = await abandonCalls(app, tx, found, "the gateway stopped", unapproved.length === 0);
       const verdict = outcome === "interrupted" && (await readVerdict(tx, task.id));
       if (task.kind === "tool") {
         const error = "Interrupted, outcome unknown: the gateway stopped during the call. It was not run again.";
