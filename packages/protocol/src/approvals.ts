@@ -12,7 +12,7 @@ export type AskMode = (typeof ASK_MODES)[number];
 export interface ApprovalSubject {
   /** With `file`, the text that will be written to it, or the edits. */
   command: string;
-  /** The prompt file or part of a skill that will change, as the call named it. */
+  /** The prompt file, skill or script that will change, as the call named it. */
   file?: string;
   env: Record<string, string>;
   workdir: string;

@@ -15,7 +15,9 @@ const COLUMNS: Columns<{ id: string; agentId: string; subject: ApprovalSubject }
 };
 
 export function approvalsCommand(): Command {
-  const approvals = new Command("approvals").description("commands and changes to a prompt that wait for a person");
+  const approvals = new Command("approvals").description(
+    "commands and changes to guarded files that wait for a person",
+  );
   const printDecision = ({ id, status }: Approval): void => print(`Approval ${id}: ${status}.`);
   answers(
     paged(listOf(approvals, "those that wait")).option("--all", "the decided ones too"),

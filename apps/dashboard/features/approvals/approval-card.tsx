@@ -18,7 +18,7 @@ export function ApprovalCard({ approval, inline }: { approval: Approval; inline?
         <ShieldAlert className="text-warn" />
         <p className="font-medium">
           {approval.agentId} asks to{" "}
-          {approval.subject.file ? "change a prompt file or skill" : `use ${approval.tool} on the host`}
+          {approval.subject.file ? "change a guarded file" : `use ${approval.tool} on the host`}
         </p>
         <p className="wrap-anywhere text-muted">
           for {approval.askerName ?? "a chat sender"}

@@ -1,14 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { MusterError } from "@muster/protocol";
-import { hostSandbox } from "@muster/sandbox";
+import { type ApprovalSubject, MusterError } from "@muster/protocol";
+import { hostSandbox, LOCKED_RULE } from "@muster/sandbox";
 import type { SandboxConfig } from "../kernel/config.ts";
 import { type App, perApp } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
 import { claimsOf } from "./sandbox-claims.ts";
 import { containerSandbox, shareAt } from "./sandboxes.ts";
-import type { SessionTool } from "./session-tool.ts";
+import type { SessionCall, SessionTool } from "./session-tool.ts";
 import type { PlacedCall, Tool, ToolOutcome, WorkspaceCall } from "./tool.ts";
+
+/** The most that a person is asked to read. */
+const MAX_CHANGE_BYTES = 256 * 1024;
 
 type OnOutput = WorkspaceCall["onOutput"];
 type Output = Parameters<OnOutput>[];
@@ -20,6 +23,7 @@ interface SandboxedCall {
   agentId: string;
   sessionKey: string;
   share: string;
+  locked: string[];
   /** Null for a direct call. */
   runId: string | null;
   sandbox: SandboxConfig;
@@ -82,28 +86,54 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
   return tool.executeHere(params, { app, sessionKey, sandboxed: true, agent, limits, sandbox, signal, onOutput });
 }
 
+/** `why` names the file that the path leads to. */
+function changeToApprove(
+  why: string,
+  { path, text }: { path: string; text: string },
+  workdir: string,
+): ApprovalSubject {
+  if (Buffer.byteLength(text) <= MAX_CHANGE_BYTES) return { file: path, command: `${why}. ${text}`, env: {}, workdir };
+  throw new MusterError(
+    "too_large",
+    `${why}, so this change needs approval, and is over the limit of ${MAX_CHANGE_BYTES} bytes for one.`,
+  );
+}
+
 /** Runs a file or command tool where the session's workspace is: here, or on the gateway that holds its container. */
 export function inWorkspace<Params>(tool: Tool<Params, PlacedCall>): WorkspaceTool<Params> {
+  function place(params: Params, call: SessionCall, locked: string[]): Promise<ToolOutcome> {
+    const { site, agent, limits, signal } = call;
+    const { app } = call.ctx;
+    const sessionKey = site.session.key;
+    const onOutput: OnOutput = (stream, text) => call.onOutput(stream, text);
+    if (!site.rights.sandboxed) {
+      const sandbox = maskedSandbox(
+        app,
+        hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths, locked }),
+      );
+      return tool.execute(params, { app, sessionKey, sandboxed: false, agent, limits, sandbox, signal, onOutput });
+    }
+    stateOf(app).tools = site.tools;
+    forward.serve(app);
+    const runId = call.direct ? null : (call.ctx.actor.task?.id ?? null);
+    const placed = { agentId: agent.id, sessionKey, runId, share: shareAt(site), locked, sandbox: agent.sandbox };
+    return atHolder(app, { tool: tool.name, params, ...placed }, signal, onOutput);
+  }
+
   return {
     ...tool,
     executeHere: (params, call) => tool.execute(params, call),
-    execute(params, call) {
-      const { site, agent, limits, signal } = call;
-      const { app } = call.ctx;
-      const sessionKey = site.session.key;
-      const onOutput: OnOutput = (stream, text) => call.onOutput(stream, text);
-      if (!site.rights.sandboxed) {
-        const sandbox = maskedSandbox(
-          app,
-          hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths }),
-        );
-        return tool.execute(params, { app, sessionKey, sandboxed: false, agent, limits, sandbox, signal, onOutput });
+    async execute(params, call) {
+      const { site, agent } = call;
+      const mayWrite = site.rights.sandboxed ? agent.sandbox.workspaceAccess === "rw" : tool.change !== undefined;
+      try {
+        return await place(params, call, mayWrite ? await call.locked() : []);
+      } catch (error) {
+        // Only the write itself knows where its path leads.
+        if (!tool.change || !(error instanceof MusterError) || error.toJSON().rule !== LOCKED_RULE) throw error;
+        await call.approve(changeToApprove(error.message, tool.change(params), agent.workspace));
+        return place(params, call, []);
       }
-      stateOf(app).tools = site.tools;
-      forward.serve(app);
-      const runId = call.direct ? null : (call.ctx.actor.task?.id ?? null);
-      const placed = { agentId: agent.id, sessionKey, runId, share: shareAt(site), sandbox: agent.sandbox };
-      return atHolder(app, { tool: tool.name, params, ...placed }, signal, onOutput);
     },
   };
 }

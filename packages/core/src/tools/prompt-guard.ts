@@ -1,10 +1,22 @@
-// An agent obeys its prompt files and skills with all its rights, so work that has fewer changes them only by approval.
-import { join, relative } from "node:path";
+// An agent obeys its prompt files and skills with all its rights, and some scripts run with nobody asked. So work that
+// has fewer rights changes these only by approval.
+import { stat } from "node:fs/promises";
+import { join, relative, resolve } from "node:path";
+import type { ApprovalSubject } from "@muster/protocol";
 import { actsAsFreely, UNLIMITED } from "../access/rights.ts";
 import { WORKSPACE_FILES } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
+import { sql } from "../kernel/sql.ts";
 import { type CallSite, callSite, toolsAt, withOutsideTools } from "./call-site.ts";
+
+const SCRIPT = /\.(?:(?:ba|z)?sh|py|[cm]?[jt]s|rb|pl|php)$/i;
+/** Programs that take their commands from a file that they are not told of. */
+const MANIFESTS = new Map([
+  ...["npm", "pnpm", "yarn", "bun"].map((runner): [string, string] => [runner, "package.json"]),
+  ["make", "Makefile"],
+  ["just", "justfile"],
+]);
 
 /** What this work may not change unasked, relative to its workspace, which can be or hold other agents' workspaces. */
 export async function lockedPaths(app: App, site: CallSite): Promise<string[]> {
@@ -12,10 +24,49 @@ export async function lockedPaths(app: App, site: CallSite): Promise<string[]> {
   const locked = new Set<string>();
   for (const agent of app.config.current.agents.values()) {
     const folder = relative(workspace, agent.workspace);
-    if (folder.split("/")[0] === ".." || (await hasRightsOf(app, site, agent))) continue;
+    if (leavesFolder(folder) || (await hasRightsOf(app, site, agent))) continue;
     for (const name of [...WORKSPACE_FILES, "skills"]) locked.add(join(folder, name));
   }
+  if (site.rights.trust !== "owner") for (const path of await unaskedScripts(app, workspace)) locked.add(path);
   return [...locked];
+}
+
+function leavesFolder(path: string): boolean {
+  return path.split("/")[0] === "..";
+}
+
+/** The scripts in a workspace that a standing approval, an own tool or an MCP server names. What they load is not followed. */
+async function unaskedScripts(app: App, workspace: string): Promise<string[]> {
+  const { agents, mcpServers } = app.config.current;
+  const standing = await app.db.query<{ subject: ApprovalSubject }>(
+    sql`SELECT subject FROM standing_approvals ORDER BY id`,
+  );
+  const commands = [
+    ...standing.map(({ subject }) => subject),
+    ...agents
+      .values()
+      .flatMap((agent) =>
+        Object.values(agent.customTools).map(({ command }) => ({
+          command: command.join(" "),
+          workdir: agent.workspace,
+        })),
+      ),
+    ...Object.values(mcpServers).map(({ command, args, cwd = "." }) => ({
+      command: [command, ...args].join(" "),
+      workdir: cwd,
+    })),
+  ];
+  const scripts = new Set<string>();
+  for (const { command, workdir } of commands) {
+    for (const word of new Set(command.match(/[^\s"'`;&|<>()=]+/g))) {
+      const manifest = MANIFESTS.get(word);
+      const file = resolve(workdir, manifest ?? word);
+      const path = relative(workspace, file);
+      const stats = leavesFolder(path) ? null : await stat(file).catch(() => null);
+      if (stats?.isFile() && (manifest !== undefined || SCRIPT.test(word) || stats.mode & 0o111)) scripts.add(path);
+    }
+  }
+  return [...scripts];
 }
 
 /** Whether the work can do all that the agent can when an admin talks to it in its main session. */

@@ -67,14 +67,23 @@ export function shareAt({ agent, session }: CallSite): string {
 export function containerSandbox(
   app: App,
   agent: AgentConfig,
-  { share, runId }: { share: string; runId: string | null },
+  { share, locked, runId }: { share: string; locked: string[]; runId: string | null },
   onProgress?: (line: string) => void,
 ): Sandbox {
   const { workspaceAccess: access, docker: settings } = agent.sandbox;
   const protectedPaths = [...app.protectedPaths, scratchRoot(app)];
   const onScratch = async (name: string): Promise<void> => (runId ? useScratch(app, runId, name) : undefined);
   const { workspace } = agent;
-  return containersOf(app).sandbox({ workspace, protectedPaths, share, access, settings, onProgress, onScratch });
+  return containersOf(app).sandbox({
+    workspace,
+    protectedPaths,
+    locked,
+    share,
+    access,
+    settings,
+    onProgress,
+    onScratch,
+  });
 }
 
 /** The workspace, as the site's commands see it. */

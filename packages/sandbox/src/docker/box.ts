@@ -5,7 +5,8 @@ import { type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { explain } from "../system-error.ts";
 import { containerOptions } from "./container-options.ts";
 import { Container } from "./container.ts";
-import { connect } from "./engine.ts";
+import { stampOf } from "./covers.ts";
+import { connect, unavailable } from "./engine.ts";
 import { handOver, makeFolder } from "./held-folder.ts";
 import { DEFAULT_IMAGE, type Images } from "./images.ts";
 import { type Layout, type Mount, NOBODY } from "./layout.ts";
@@ -85,8 +86,14 @@ export class Box {
     });
     const { rgPath } = await import("@vscode/ripgrep");
     const lent = RIPGREP.startsWith("/") ? [{ source: rgPath, target: RIPGREP, readOnly: true }] : [];
-    const options = { ...containerOptions(this.layout, [...this.#mounts, ...lent]), Labels: await this.#host.labels() };
-    return (this.#container = await Container.start(docker, name, options));
+    const { covers } = this.layout;
+    const mounts = covers ? [...this.#mounts, ...covers] : this.#mounts.map((each) => ({ ...each, readOnly: true }));
+    const options = { ...containerOptions(this.layout, [...mounts, ...lent]), Labels: await this.#host.labels() };
+    const stamp = await stampOf(covers ?? []);
+    const container = await Container.start(docker, name, options);
+    if (stamp !== null && stamp === (await stampOf(covers ?? []))) return (this.#container = container);
+    await container.remove();
+    throw unavailable("A guarded file of the workspace changed while the sandbox was starting. Try again.");
   }
 
   async #prepareFolders(): Promise<void> {

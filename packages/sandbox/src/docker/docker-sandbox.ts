@@ -1,3 +1,4 @@
+import { guardWrites } from "../files/guard.ts";
 import { fileOperations, findWorkdir } from "../files/operations.ts";
 import { type Workspace, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import type { Sandbox } from "../sandbox.ts";
@@ -40,7 +41,11 @@ export function dockerSandbox(options: DockerOptions, lease: (layout: Layout) =>
   }
 
   return {
-    ...fileOperations(async (signal) => open(await layoutOf(options), signal)),
+    ...fileOperations(async (signal) => {
+      const workspace = await open(await layoutOf(options), signal);
+      // No program on the host reads a scratch folder, and a read-only workspace refuses by itself.
+      return options.access === "rw" ? guardWrites(workspace, options.locked) : workspace;
+    }),
     async exec(request) {
       const layout = await layoutOf(options);
       // Covering them with mounts would not do: a cover falls off when its file is replaced, as an editor does.

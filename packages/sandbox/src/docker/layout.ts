@@ -2,6 +2,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { contains, type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { destination, type HostOptions, realPaths } from "../host/workspace.ts";
+import { coversOf } from "./covers.ts";
 
 export const NOBODY = 65534;
 
@@ -38,6 +39,8 @@ export interface Layout {
   user: Owner;
   /** With none at `WORKSPACE_MOUNT`, a scratch folder goes there. */
   mounts: Mount[];
+  /** Laid over the mounts, for commands. Null makes all of the workspace read-only to them. */
+  covers: Mount[] | null;
   /** The gateway's own files that the mounts hold, as the host names them. */
   exposed: string[];
 }
@@ -72,5 +75,7 @@ export async function layoutOf(options: DockerOptions): Promise<Layout> {
   const exposed = hidden.filter((path) =>
     mounts.some(({ source }) => contains(source, path) || contains(path, source)),
   );
-  return { share, settings: { image, memory, cpus, network }, user: userFor(stats), mounts, exposed };
+  const user = userFor(stats);
+  const covers = access === "rw" && exposed.length === 0 ? await coversOf(root, options.locked ?? [], user) : [];
+  return { share, settings: { image, memory, cpus, network }, user, mounts, covers, exposed };
 }

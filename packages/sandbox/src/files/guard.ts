@@ -6,7 +6,7 @@ import { MusterError } from "@muster/protocol";
 import { contains, from, type Workspace } from "./workspace.ts";
 
 /** The `rule` of the refusal to change a locked file. */
-export const LOCKED_RULE = "workspace.prompt";
+export const LOCKED_RULE = "workspace.locked";
 
 /** In any folder, and with all that is beneath them. */
 const RUN_BY_HOST = [
@@ -71,7 +71,7 @@ export function guardWrites(workspace: Workspace, locked: readonly string[] = []
       }
       for (const entry of locked) {
         if (await isLockedBy(workspace, join(root, entry), target))
-          throw new MusterError("forbidden", `${path} is part of an agent's prompt (${entry})`, { rule: LOCKED_RULE });
+          throw new MusterError("forbidden", `${path} steers work that has more rights`, { rule: LOCKED_RULE });
       }
       return workspace.hold(real, purpose);
     },

@@ -17,7 +17,7 @@ export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideA
   const { grant } = ctx.actor;
   const { sessionKey, agentId, subject, canAlwaysAllow } = await requireApproval(ctx, id);
   if (decision !== "deny")
-    authorizeHostExec(grant, subject.file ? "Approving a change to the prompt" : "Approving a host command");
+    authorizeHostExec(grant, subject.file ? "Approving a change to a guarded file" : "Approving a host command");
   if (decision === "allow-always" && !canAlwaysAllow) {
     throw new MusterError(
       "invalid_request",

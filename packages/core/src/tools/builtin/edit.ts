@@ -33,6 +33,8 @@ export const editTool = inWorkspace<z.infer<typeof parameters>>({
   description: "Replace exact text in a file. Each oldText must occur once in the original and overlap no other.",
   parameters,
   changes: () => true,
+  // As JSON, so that no text can pass for the end of one edit and the start of another.
+  change: ({ path, ...edits }) => ({ path, text: `It will get these edits:\n${JSON.stringify(edits, null, 2)}` }),
   async execute(params, { sandbox, signal, limits: { toolOutputKeptBytes: maxBytes } }) {
     const { path, edits } = params;
     let edited!: Edited;

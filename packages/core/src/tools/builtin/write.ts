@@ -38,6 +38,7 @@ export const writeTool = inWorkspace<z.infer<typeof parameters>>({
   description: "Create or replace a file in the workspace, making folders as needed.",
   parameters,
   changes: () => true,
+  change: ({ path, content }) => ({ path, text: `Its whole text will be:\n${content}` }),
   async execute(params, call) {
     const { path, content } = params;
     const { old, near } = await lookFirst(path, call);
