@@ -116,6 +116,14 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
       expect(session.refusals()).toEqual([]);
     });
 
+    test("says that a session from another model is too long, and the task recovers", async () => {
+      using session = await open("ollama/tiny");
+      for (let count = 0; count < 2; count++) await session.say(filler(3500));
+      await session.say(`/model ${model}`);
+      expect(await session.say(ASK.read)).toMatchObject({ status: "succeeded", result: GREETING, model });
+      await expect.poll(() => [session.refusals().length, session.compactions().length]).toEqual([1, 1]);
+    });
+
     test("refuses a message that only the estimate fits, and the session goes on", async () => {
       using session = await open(model);
       const task = await session.say(filler(WINDOW));
@@ -126,11 +134,16 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
     });
   });
 
+  test("tasks that together overfill llama.cpp's shared window all succeed", async () => {
+    const tasks = ["a", "b", "c"].map((name) => turn(gateway.client, `agent:main:${name}`, name.repeat(3000)));
+    for (const task of await Promise.all(tasks)) expect(task).toMatchObject({ error: null, result: GREETING });
+  });
+
   test("a reply that Ollama ends at the configured limit is continued", async () => {
     using session = await open("native/tiny");
     expect(await session.say(ASK.ramble)).toMatchObject({
       status: "succeeded",
-      result: " on and".repeat(25) + GREETING,
+      result: " on and".repeat(25).trim() + GREETING,
     });
   });
 

@@ -13,7 +13,7 @@ async function server(routes: Record<string, unknown>, own: Partial<ModelConfig>
     void text(request).then(async (body) => {
       const path = new URL(request.url!, url).pathname;
       requests.push({ path, body });
-      const answer = await (routes[path] ?? 404);
+      const answer = await Promise.resolve(routes[path] ?? 404);
       if (typeof answer === "number") return response.writeHead(answer).end();
       return response.end(typeof answer === "string" ? answer : JSON.stringify(answer));
     });

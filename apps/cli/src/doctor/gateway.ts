@@ -21,14 +21,18 @@ export async function checkGateway(api: Api, focus: Focus): Promise<Finding[]> {
   async function checkAgent(agent: Agent): Promise<Finding[]> {
     if (you.role === "invoker") return checkModel(agent, providers);
     const groups = await Promise.all([
-      checkAbilities(agent, models),
       isAdmin && focus.probe ? probeModel(api, agent) : [],
       isAdmin ? checkHost(api, agent) : [],
       you.role === "viewer" ? [] : checkPolicy(api, agent),
       checkSkills(api, agent),
       checkWork(api, agent),
     ]);
-    return [...checkModel(agent, providers), ...groups.flat(), ...checkSpending(agent, budgets)];
+    return [
+      ...checkModel(agent, providers),
+      ...checkAbilities(agent, models),
+      ...groups.flat(),
+      ...checkSpending(agent, budgets),
+    ];
   }
 
   const findings = config

@@ -19,6 +19,7 @@ const WIRE_FORMATS = [
   { value: "openai-responses", label: "OpenAI Responses" },
   { value: "anthropic-messages", label: "Anthropic Messages" },
   { value: "google-generative-ai", label: "Gemini" },
+  { value: "ollama", label: "Ollama" },
 ];
 
 interface ProviderFormProps {
