@@ -115,7 +115,7 @@ describe("HTTP", () => {
   test("values that Postgres cannot hold get an ordinary answer", async () => {
     const odd = "a\0b\uD800";
     const byId = [api.keys.revoke, api.keys.rotate, api.approvals.forget, api.tasks.cancel];
-    for (const each of byId) expect((await refusalOf(each.mutate({ id: odd }))).type).toBe("not_found");
+    for (const each of byId) expect((await refusalOf(each.mutate({ id: odd }))).type).toBe("invalid_request");
     expect((await invoke(gateway, { tool: odd, args: { [odd]: odd } })).status).toBe(404);
     expect((await trail(gateway, { outcome: "error" })).at(-1)?.arguments).toEqual({ [odd]: odd });
     expect((await invoke(gateway, { tool: "sessions_list", idempotencyKey: odd })).status).toBe(200);

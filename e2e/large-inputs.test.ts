@@ -1,7 +1,7 @@
 import { fullHistory, fullPage } from "@muster/client";
 import pg from "pg";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { invoke, issue, obedient, order } from "./support/access.ts";
+import { invoke, issue, obedient, order, refusalOf } from "./support/access.ts";
 import {
   configFor,
   type Gateway,
@@ -146,4 +146,19 @@ test("a reply's many calls are not kept in its task's row, and each is answered 
   const asked = reply!.content.flatMap((block) => (block.type === "toolCall" ? block.id : []));
   expect(results).toMatchObject(asked.map((toolCallId, index) => ({ toolCallId, isError: index >= 50 })));
   expect(asked).toHaveLength(61);
+});
+
+test("a request of very many values is refused by name", async () => {
+  const { error } = await invoke(gateway, { tool: "read", parameters: { path: Array(50_000).fill(0) } });
+  expect(error).toMatchObject({ type: "invalid_request", rule: "limits.jsonValues" });
+});
+
+test("a config over its limit is refused, unless it raises that limit", async () => {
+  await using managed = await startGateway();
+  const { patch } = managed.client.api.config;
+  const agents = {
+    entries: { main: { skills: Array.from({ length: 2100 }, (_, index) => `${index}`.padEnd(100, "a")) } },
+  };
+  expect(await refusalOf(patch.mutate({ patch: { agents } }))).toMatchObject({ rule: "limits.configBytes" });
+  expect(await patch.mutate({ patch: { agents, limits: { configBytes: 300_000 } } })).toMatchObject({ revision: "1" });
 });

@@ -45,7 +45,7 @@ const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(val
 
 function text(maxLength = Infinity): fc.Arbitrary<string> {
   const lengths =
-    maxLength === Infinity ? [0, 1, 200, 10_000, 120_000, Infinity, Infinity] : [0, 1, maxLength, maxLength];
+    maxLength === Infinity ? [0, 1, 200, 10_000, 190_000, Infinity, Infinity] : [0, 1, maxLength, maxLength];
   return fc.tuple(fc.constantFrom(...UNITS), fc.constantFrom(...lengths)).map(([unit, length]) => {
     const fit = Math.floor(MOST_BYTES / (bytesOf(unit) - 2));
     return unit.repeat(Math.min(Math.ceil(length / unit.length), fit)).slice(0, length);

@@ -6,7 +6,7 @@ import { dashboardDir } from "./host/install-paths.ts";
 import { serveDashboard } from "./http/dashboard.ts";
 import { mapErrors, refuseUrl } from "./http/errors.ts";
 import { guardRoutes } from "./http/guard.ts";
-import { checkDepth } from "./http/json-depth.ts";
+import { checkJsonSize } from "./http/json-size.ts";
 import { mcpRoutes } from "./mcp/routes.ts";
 import { authRoutes } from "./rest/auth.ts";
 import { deviceRoutes } from "./rest/devices.ts";
@@ -85,7 +85,7 @@ function addRoute(server: FastifyInstance, app: App, definition: Route): void {
     async handler(request, reply) {
       if (!open) countCall(app, request.ctx.actor.grant);
       const given = method === "GET" ? request.query : request.body;
-      checkDepth(app, given);
+      checkJsonSize(app, given);
       return definition.handle(input && parseInput(input, given), request, reply);
     },
   };

@@ -9,7 +9,7 @@ import {
 } from "@muster/core";
 import { MusterError } from "@muster/protocol";
 import { initTRPC, TRPCError } from "@trpc/server";
-import { checkDepth } from "../http/json-depth.ts";
+import { checkJsonSize } from "../http/json-size.ts";
 import { fromTrpcError, toTrpcError, trpcErrorShape } from "./errors.ts";
 
 export interface Connection {
@@ -48,7 +48,7 @@ export const procedure = t.procedure.use(async (options) => {
     if (options.type === "subscription" && connection.isGet && caller.actor.person) {
       throw new MusterError("forbidden", "A signed-in browser subscribes over the WebSocket.", { rule: "cookie" });
     }
-    checkDepth(connection.app, await options.getRawInput());
+    checkJsonSize(connection.app, await options.getRawInput());
     const result = await options.next({ ctx: { ...caller, path } });
     if (!result.ok) throw result.error;
     if (connection.batch && options.type === "query") addToBatch(connection.batch, result.data);

@@ -42,7 +42,8 @@ export async function answerWithResult(app: App, tx: Tx, waiter: TaskRow): Promi
 }
 
 export async function endWait(app: App, tx: Tx, waiter: TaskRow, details: object): Promise<void> {
-  await resumeRun(tx, answerCall(app, tx, waiter, { ...jsonResult(details), isError: false, outcome: "ok" }));
+  answerCall(app, tx, waiter, { ...jsonResult(details), isError: false, outcome: "ok" });
+  await resumeRun(tx, waiter);
 }
 
 /**

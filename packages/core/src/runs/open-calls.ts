@@ -23,7 +23,7 @@ export function refusal(outcome: AuditOutcome, reason: string): Answer {
  * A reply's calls are stored together. With the first answer, all but the next move to `later_calls`, and they come
  * back one at a time: a task's row is read and written for each answer, so it must not hold hundreds.
  */
-export function answerCall(app: App, tx: Tx, task: TaskRow, answer: Answer): TaskRow {
+export function answerCall(app: App, tx: Tx, task: TaskRow, answer: Answer): void {
   const [call, next, ...later] = task.openCalls ?? [];
   if (!call) throw new Error(`Task ${task.id} has no open call`);
   recordAnswer(app, tx, task, call, answer);
@@ -40,7 +40,6 @@ export function answerCall(app: App, tx: Tx, task: TaskRow, answer: Answer): Tas
       answered_calls = ${answered}, last_progress_at = now(),
       strikes = CASE WHEN ${answer.outcome === "interrupted"} THEN strikes ELSE 0 END
     WHERE id = ${task.id}`);
-  return task;
 }
 
 function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, { outcome, refused, ...result }: Answer): void {

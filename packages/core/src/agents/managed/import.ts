@@ -8,9 +8,8 @@ import type { App, Ctx } from "../../kernel/context.ts";
 import { describeAt, type Path } from "../config/config-error.ts";
 import { configSchema } from "../config/config-schema.ts";
 import { prepareValues } from "../config/prepare-values.ts";
-import { readJson5 } from "../config/read-json5.ts";
 import { modelProblem } from "../find.ts";
-import { parseDocument, saveConfig } from "./save.ts";
+import { parseDocument, readConfigText, saveConfig } from "./save.ts";
 
 /** Settings that are reported whole, however much they hold. */
 const WHOLE =
@@ -21,7 +20,7 @@ export async function importConfig(ctx: Ctx, { text, dryRun, directory }: Import
   authorize(ctx, "administer");
   const { app } = ctx;
   const left: string[] = [];
-  const kept = prepareValues(configSchema, readJson5(text), [], null, (path, message) =>
+  const kept = prepareValues(configSchema, readConfigText(app, text), [], null, (path, message) =>
     left.push(describeAt(path, message)),
   );
   const document = JSON.parse(JSON.stringify(kept), (key, value: unknown) =>

@@ -11,6 +11,7 @@ import { writeAudit } from "../../audit/record.ts";
 import type { Config } from "../../kernel/config.ts";
 import { actorName, type App, type Ctx } from "../../kernel/context.ts";
 import type { Tx } from "../../kernel/database.ts";
+import { DEFAULT_LIMITS } from "../../kernel/limits.ts";
 import { sql } from "../../kernel/sql.ts";
 import { changedParts } from "../config-changes.ts";
 import { parseConfig } from "../config/parse-config.ts";
@@ -49,7 +50,7 @@ export function setConfig(
     summary,
     // An editor shows a stored ${VAR} as it is, so here only a credential's value counts as given.
     given: (typeof document === "string" ? document : JSON.stringify(document)).replaceAll("${", ""),
-    edit: () => (typeof document === "string" ? readJson5(document) : document),
+    edit: () => (typeof document === "string" ? readConfigText(ctx.app, document) : document),
   });
 }
 
@@ -71,10 +72,26 @@ export function applyPatch(target: unknown, patch: ConfigDocument): ConfigDocume
   return mergePatch.apply(structuredClone(target ?? {}), patch) as ConfigDocument;
 }
 
+export function readConfigText(app: App, text: string): ConfigDocument {
+  checkSize(text, app.config.current.limits.configBytes);
+  return readJson5(text);
+}
+
+/** A megabyte of config takes over half a second to read, and every gateway reads each revision. */
+function checkSize(text: string, limit: number): void {
+  if (Buffer.byteLength(text) <= limit) return;
+  const rule = "limits.configBytes";
+  throw new MusterError("too_large", `The config is over ${limit} bytes (${rule}).`, { rule });
+}
+
 /** A refusal can quote a value after its variables were expanded, so it is redacted. */
 export function parseDocument(app: App, document: ConfigDocument): Config {
+  const text = JSON.stringify(document);
+  // The document's own limit, so that a config that is over it can still raise it.
+  const limit = (document.limits as ConfigDocument | null | undefined)?.configBytes;
+  checkSize(text, typeof limit === "number" ? limit : DEFAULT_LIMITS.configBytes);
   try {
-    return parseConfig(JSON.stringify(document), { env: app.env, home: app.homePath, baseDir: app.homePath });
+    return parseConfig(text, { env: app.env, home: app.homePath, baseDir: app.homePath });
   } catch (error) {
     throw error instanceof MusterError ? new MusterError(error.type, app.redactor.text(error.message)) : error;
   }
