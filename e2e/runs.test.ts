@@ -189,22 +189,22 @@ describe("cancelling", () => {
 });
 
 describe("a model that misbehaves", () => {
-  test.for([400, 401, 503])("a lasting %i fails the task with its cause, and the session goes on", async (status) => {
+  test.for([400, 401])("a %i fails the task with its cause, and the session goes on", async (status) => {
     const failure = { status, text: "the provider's own words", headers: { "retry-after": "0" } };
     const { name, sessionKey } = add(({ lastUser }) => (lastUser === name ? failure : "ok"));
     expect(await turn(client, sessionKey, name)).toMatchObject({
       status: "failed",
       error: expect.stringMatching(new RegExp(`local/small.*${status}.*the provider's own words`)),
     });
-    expect(requestsOf(name).length > 1).toBe(status === 503);
+    expect(requestsOf(name)).toHaveLength(1);
     expect(await turn(client, sessionKey, `${name} next`)).toMatchObject({ status: "succeeded", result: "ok" });
   });
 
   test.for([true, "cleanly"] as const)("a stream that breaks inside a call runs nothing (%s)", async (how) => {
     // The half that arrives is a whole command.
     const broken = { ...bash(`touch broken${" ".repeat(100)}`), breakInArguments: how };
-    const { name, sessionKey } = add(({ lastUser }) => (lastUser === name ? broken : "ok"));
-    expect(await turn(client, sessionKey, name)).toMatchObject({ status: "failed" });
+    const { name, sessionKey } = add(() => (requestsOf(name).length === 1 ? broken : "ok"));
+    expect(await turn(client, sessionKey, name)).toMatchObject({ status: "succeeded", result: "ok" });
     expect(await turn(client, sessionKey, `${name} next`)).toMatchObject({ status: "succeeded" });
     expect(existsSync(join(gateway.workspace("main"), "broken"))).toBe(false);
     expect((await transcript(client, sessionKey)).join()).not.toContain("toolResult");

@@ -92,7 +92,7 @@ function replyTo({ lastUser, lastToolResult, tools }: ModelRequest, { outage }: 
   if (lastUser.includes("<session-result-")) return { text: `${LABEL} A sub-agent's result has arrived.` };
   if (lastUser.includes(PROMPTS.outage)) return { status: 400, text: "a scripted failure, to show a failed task" };
   if (outage && lastUser.includes(PROMPTS.nightly) && lastToolResult !== undefined)
-    return { status: 503, text: "a scripted outage: the service is overloaded" };
+    return { status: 402, text: "a scripted failure: the account has no credit" };
   if (lastUser.includes(PROMPTS.crawl)) return { text: `${LABEL} This one runs until it is cancelled.`, hang: true };
 
   const scene = SCENES.find(([prompt]) => lastUser.includes(prompt));

@@ -23,9 +23,14 @@ export interface Reply {
   headers?: Record<string, string>;
   /** Halfway through the first call's arguments, drop the connection or, with "cleanly", end the response. */
   breakInArguments?: true | "cleanly";
-  finishReason?: string;
-  /** By default, 100 in and 20 out. */
-  usage?: { input: number; output: number };
+  /** With null, none is sent. */
+  finishReason?: string | null;
+  /** By default, 100 in and 20 out. With null, none is sent. */
+  usage?: { input: number; output: number } | null;
+  /** After the text, the test writes the rest of the response itself. */
+  rest?: (response: ServerResponse) => unknown;
+  /** With `status`, the whole body. */
+  body?: unknown;
 }
 
 /** A string is short for `{ text }`. */
@@ -77,9 +82,9 @@ export async function startModel(
   return { url, requests, stop, [Symbol.asyncDispose]: stop };
 }
 
-function fail(response: ServerResponse, { status = 500, text = "scripted failure", headers }: Reply): void {
+function fail(response: ServerResponse, { status = 500, text = "scripted failure", headers, body }: Reply): void {
   if (!response.headersSent) response.writeHead(status, { "content-type": "application/json", ...headers });
-  response.end(JSON.stringify({ error: { message: text } }));
+  response.end(JSON.stringify(body ?? { error: { message: text } }));
 }
 
 function words(text = ""): string[] {
@@ -103,7 +108,7 @@ async function stream(response: ServerResponse, reply: Reply, model: string): Pr
     if (index === reply.pause?.afterWords) await reply.pause.until;
     await send({ content: word });
   }
-  if (reply.hang) return;
+  if (reply.hang || reply.rest) return void reply.rest?.(response);
 
   for (const [index, { name, args = {}, id = `call_${++callCount}` }] of calls.entries()) {
     const text = typeof args === "string" ? args : JSON.stringify(args);
@@ -113,12 +118,12 @@ async function stream(response: ServerResponse, reply: Reply, model: string): Pr
     if (reply.breakInArguments) return void response.write("\n", () => response.destroy());
     await send({ tool_calls: [{ index, function: { arguments: text.slice(half) } }] });
   }
-  const finishReason = reply.finishReason ?? (calls.length > 0 ? "tool_calls" : "stop");
-  const tokens = {
+  const { finishReason = calls.length > 0 ? "tool_calls" : "stop" } = reply;
+  const tokens = usage && {
     prompt_tokens: usage.input,
     completion_tokens: usage.output,
     total_tokens: usage.input + usage.output,
   };
   response.write(frame({ choices: [{ index: 0, delta: {}, finish_reason: finishReason }] }));
-  response.end(`${frame({ choices: [], usage: tokens })}data: [DONE]\n\n`);
+  response.end(`${tokens ? frame({ choices: [], usage: tokens }) : ""}data: [DONE]\n\n`);
 }

@@ -1,3 +1,4 @@
+import type { Task } from "@muster/client";
 import { oneLine, safeJson } from "./safe-text.ts";
 import { note, print } from "./terminal.ts";
 
@@ -33,8 +34,8 @@ export function time(iso: string | null): string | null {
   return iso && `${iso.slice(0, 19)}Z`;
 }
 
-export function dollars(amount: number): string {
-  return `$${amount.toFixed(4)}`;
+export function dollars({ cost, usage }: Pick<Task, "cost" | "usage">): string {
+  return `${usage.estimated ? "~" : ""}$${cost.toFixed(4)}`;
 }
 
 export function shorten(text: string, length = 60): string {

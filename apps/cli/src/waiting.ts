@@ -1,3 +1,4 @@
+import type { Task } from "@muster/client";
 import { EXIT, Failure } from "./failure.ts";
 import { note } from "./terminal.ts";
 
@@ -9,6 +10,8 @@ export interface Waiting {
   taskId?: string;
   /** Something was shown, so the person knows that the work is alive. */
   alive(): void;
+  /** Says, once each, the task's notices and why it waits for a model. */
+  report(task: Task): void;
 }
 
 /** Waits for work that outlives the command. It speaks up in a long silence, and says what became of abandoned work. */
@@ -19,7 +22,17 @@ export async function whileWaiting<T>(
   const stop = new AbortController();
   const started = Date.now();
   const quiet = setInterval(() => note(`Still waiting (${Math.round((Date.now() - started) / 1000)} s).`), QUIET_MS);
-  const waiting: Waiting = { signal: stop.signal, alive: () => void quiet.refresh() };
+  const said = new Set<string>();
+  function report({ notices = [], waitReason }: Task): void {
+    for (const text of notices) sayOnce(text, text);
+    // What follows the colon is the provider's own words, which can differ with each try.
+    if (waitReason) sayOnce(waitReason.split(": ", 1).join(), `Waiting for the model: ${waitReason}`);
+  }
+  function sayOnce(key: string, text: string): void {
+    if (!said.has(key)) note(`[${text}]`);
+    said.add(key);
+  }
+  const waiting: Waiting = { signal: stop.signal, alive: () => void quiet.refresh(), report };
   const fate = ({ taskId } = waiting): string =>
     taskId
       ? `The task goes on. To follow it: muster tasks wait ${taskId}  To cancel it: muster tasks cancel ${taskId}`

@@ -1,3 +1,5 @@
+import type { Usage } from "@muster/protocol";
+
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 export function formatCount(count: number): string {
@@ -7,6 +9,12 @@ export function formatCount(count: number): string {
 export function formatCost(dollars: number): string {
   if (dollars > 0 && dollars < 0.0001) return "<$0.0001";
   return `$${dollars.toFixed(dollars === 0 || dollars >= 1 ? 2 : 4)}`;
+}
+
+/** Their total cost, with "~" if some of it is an estimate. */
+export function formatSpend(...items: { cost: number; usage: Usage }[]): string {
+  const mark = items.some(({ usage }) => usage.estimated) ? "~" : "";
+  return mark + formatCost(items.reduce((sum, { cost }) => sum + cost, 0));
 }
 
 export function formatDuration(ms: number): string {

@@ -92,7 +92,11 @@ export interface BuiltinTools {
     details: object;
   };
   edit: {
-    parameters: { path: string; edits: { oldText: string; newText: string }[] };
+    parameters: {
+      path: string;
+      edits: { oldText: string; newText: string; replaceAll?: boolean | undefined }[];
+      encoding?: string | undefined;
+    };
     details: { path: string; diff: null | string };
   };
   "gateway.config": {
@@ -109,12 +113,21 @@ export interface BuiltinTools {
     details: { restarting: boolean; gatewayId: string };
   };
   glob: {
-    parameters: { pattern: string; path?: string | undefined };
+    parameters: { pattern: string; path?: string | undefined; limit?: number | undefined };
     details: { files: string[]; truncated: boolean };
   };
   grep: {
-    parameters: { pattern: string; path?: string | undefined };
-    details: { matches: { path: string; line: number; text: string }[]; truncated: boolean };
+    parameters: {
+      pattern: string;
+      path?: string | undefined;
+      limit?: number | undefined;
+      glob?: string | undefined;
+      context?: number | undefined;
+    };
+    details: {
+      matches: { path: string; line: number; text: string; context?: true | undefined }[];
+      truncated: boolean;
+    };
   };
   "node.invoke": {
     parameters: {
@@ -170,10 +183,22 @@ export interface BuiltinTools {
         };
   };
   read: {
-    parameters: { path: string; offset?: number | undefined; limit?: number | undefined };
+    parameters: {
+      path: string;
+      offset?: number | undefined;
+      limit?: number | undefined;
+      encoding?: string | undefined;
+    };
     details:
       | { path: string; mimeType: string; bytes: number }
-      | { path: string; offset: number; lines: number; nextOffset: null | number; truncated: boolean };
+      | {
+          path: string;
+          offset: number;
+          lines: number;
+          nextOffset: null | number;
+          truncated: boolean;
+          notUtf8?: true | undefined;
+        };
   };
   session_status: {
     parameters: { sessionKey?: string | undefined; model?: string | undefined };
@@ -413,7 +438,7 @@ export interface BuiltinTools {
         };
   };
   write: {
-    parameters: { path: string; content: string };
+    parameters: { path: string; content: string; encoding?: string | undefined };
     details: { path: string; bytes: number };
   };
 }

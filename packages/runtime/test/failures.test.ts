@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { startModel } from "../../../e2e/support/model.ts";
+import { type Reply, startModel } from "../../../e2e/support/model.ts";
 import { reservePort } from "../../../e2e/support/ports.ts";
-import { run } from "./harness.ts";
+import { run, user } from "./harness.ts";
 
 const failed = (error: RegExp) => [{ stopReason: "error", error: expect.stringMatching(error) }];
 
@@ -17,28 +18,111 @@ test.each([true, "cleanly"] as const)("a stream that breaks (%s) inside argument
   expect(model.requests).toHaveLength(1);
 });
 
-test.each([429, 503, 529])("%i is tried twice more", async (status) => {
-  let failures = 2;
-  await using model = await startModel(() => (failures-- > 0 ? { status, headers: { "retry-after": "0" } } : "done"));
-  expect((await run(model.url)).replies).toMatchObject([{ stopReason: "stop" }]);
-
-  failures = 3;
-  expect((await run(model.url)).replies).toMatchObject(failed(new RegExp(`local/small.*answered ${status}`)));
-  expect(model.requests).toHaveLength(6);
+const error = (message: string, more = {}) => ({ error: { message, ...more } });
+const inStream = (body: object, field = "data"): Reply => ({
+  rest: (response) => response.end(`${field}: ${JSON.stringify(body)}\n\ndata: [DONE]\n\n`),
 });
+const OVER_QUOTA = "You exceeded your current quota, please check your plan and billing details.";
 
-test("a long Retry-After fails at once", async () => {
-  await using model = await startModel(() => ({ status: 429, headers: { "retry-after": "3600" } }));
-  expect((await run(model.url)).replies).toMatchObject(failed(/429/));
+async function verdictOn(reply: Reply) {
+  await using model = await startModel(() => reply);
+  const { replies } = await run(model.url);
   expect(model.requests).toHaveLength(1);
+  const { stopReason, passing, refusal } = replies[0]!;
+  const kind = stopReason !== "error" ? stopReason : refusal?.contextFull ? "overflow" : (passing ?? "lasting");
+  return refusal?.retryAfterMs === undefined ? kind : `${kind} ${refusal.retryAfterMs}`;
+}
+
+test.each<[string, Reply, string]>([
+  ...[408, 429, 500, 502, 503, 529].map((status): [string, Reply, string] => [`${status}`, { status }, "outage"]),
+  ...[400, 401, 402, 403, 404, 501].map((status): [string, Reply, string] => [`${status}`, { status }, "lasting"]),
+  ["a wait in a header", { status: 429, headers: { "retry-after": "31" } }, "outage 31000"],
+  ["a wait in milliseconds", { status: 429, headers: { "retry-after": "1", "retry-after-ms": "250" } }, "outage 250"],
+  [
+    "a wait in words",
+    { status: 429, text: "Rate limit reached. Please try again in 1m2.5s. Visit us." },
+    "outage 62500",
+  ],
+  ["a short wait in words", { status: 429, text: "Please try again in 340ms." }, "outage 340"],
+  ["a wait in whole words", { status: 429, text: "Please retry after 20 seconds." }, "outage 20000"],
+  ["no wait in words", { status: 503, text: "Please try again in a moment." }, "outage"],
+  [
+    "Google's quota for a minute",
+    { status: 429, body: [error(OVER_QUOTA, { status: "RESOURCE_EXHAUSTED", details: [{ retryDelay: "26s" }] })] },
+    "outage 26000",
+  ],
+  ["OpenAI's empty account", { status: 429, body: error(OVER_QUOTA, { code: "insufficient_quota" }) }, "lasting"],
+  ["a model that the plan lacks", { status: 429, text: "Quota exceeded, limit: 0. Please retry in 9s." }, "lasting"],
+  ["a rate limit on tokens", { status: 429, text: "Too many tokens, please wait before trying again." }, "outage"],
+  ["a request over a minute's tokens", { status: 429, text: "Request too large for m on tokens per min" }, "overflow"],
+  ["llama.cpp's full window", { status: 500, text: "Context size has been exceeded." }, "overflow"],
+  ["Ollama's", { status: 400, body: { error: "the input length exceeds the context length" } }, "overflow"],
+  ["a bad request under a 500", { status: 500, text: "tools param requires --jinja flag" }, "lasting"],
+  ["a call that the server cannot read", { status: 500, text: "error parsing tool call: raw='{'" }, "unusable"],
+  ["an overload in a stream", inStream(error("Overloaded", { type: "overloaded_error" })), "outage"],
+  ["a wait in a stream", inStream(error("Try again in 3s", { code: 429 })), "outage 3000"],
+  ["an unknown error in a stream", inStream({ error: "the runner stopped" }), "outage"],
+  ["an overflow in a stream", inStream(error("Too long", { code: "context_length_exceeded" })), "overflow"],
+  ["no credit in a stream", inStream(error("Insufficient credits", { code: 402 })), "lasting"],
+  ["a bad request in a stream", inStream(error("No", { type: "invalid_request_error" })), "lasting"],
+  ["an error in a field of its own", { text: "half", ...inStream({ code: 500, message: "x" }, "error") }, "outage"],
+  ["a stream that ends early", { text: "half", rest: (response) => response.end() }, "outage"],
+  [
+    "a stream that is reset",
+    { text: "half", rest: (response) => response.write("\n", () => response.destroy()) },
+    "outage",
+  ],
+  ["a provider's failure as the finish reason", { text: "half", finishReason: "error" }, "outage"],
+  ["a content filter", { text: "half", finishReason: "content_filter" }, "lasting"],
+  ["a web page", { headers: { "content-type": "text/html" }, rest: (response) => response.end("<p>") }, "lasting"],
+  ["no finish reason", { text: "whole", finishReason: null }, "stop"],
+  ["another word for the end", { text: "whole", finishReason: "eos_token" }, "stop"],
+  ["another word for the limit", { text: "half", finishReason: "max_tokens" }, "length"],
+])("what a failure comes to: %s", async (_name, reply, verdict) => expect(await verdictOn(reply)).toBe(verdict));
+
+test("the cause that OpenRouter passes on is named", async () => {
+  const raw = JSON.stringify(error("image too large"));
+  await using model = await startModel(() => ({
+    status: 400,
+    body: error("Provider returned error", { metadata: { raw } }),
+  }));
+  expect((await run(model.url)).replies).toMatchObject(failed(/400: Provider returned error: image too large$/));
 });
 
-test("an abort ends the wait for a retry", async () => {
-  await using model = await startModel(() => ({ status: 429, headers: { "retry-after": "29" } }));
-  expect((await run(model.url, { signal: AbortSignal.timeout(200) })).replies).toEqual([]);
+/** Writes `text` for as long as the client listens, and at most 400 MB. */
+function flood(text: string, everyMs = 0): Reply["rest"] {
+  return async (response) => {
+    for (let bytes = 0; !response.destroyed && bytes < 400e6; bytes += text.length) {
+      await new Promise((resolve) => response.write(text, resolve));
+      if (everyMs) await sleep(everyMs);
+    }
+    response.end();
+  };
+}
+const delta = (fields: object) => `data: ${JSON.stringify({ choices: [{ index: 0, delta: fields }] })}\n\n`;
+
+test.each([
+  ["text", delta({ content: "word ".repeat(2000) })],
+  ["thinking", delta({ reasoning_content: "word ".repeat(2000) })],
+  ["arguments", delta({ tool_calls: [{ index: 0, function: { name: "echo", arguments: " ".repeat(10_000) } }] })],
+  ["one line", "x".repeat(100_000)],
+])("endless %s is cut off, and little of it is kept", async (_name, text) => {
+  await using model = await startModel(() => ({ rest: flood(text) }));
+  const { replies } = await run(model.url, { silenceMs: 25_000 });
+  expect(replies).toMatchObject(failed(/sent a reply over the limit of 4194304 characters/));
+  expect(replies[0]).not.toHaveProperty("passing");
+  expect(JSON.stringify(replies).length).toBeLessThan(25_000);
 });
 
-test("a refusal is not retried, and the key that it echoes is cut out", async () => {
+test("keep-alives and empty pieces do not end a silence", async () => {
+  const fillers = [": keep-alive\n\n", delta({}), delta({ content: "" })];
+  await using model = await startModel(({ lastUser }) => ({ rest: flood(lastUser, 50) }));
+  const runs = await Promise.all(fillers.map((text) => run(model.url, { silenceMs: 4000, messages: [user(text)] })));
+  for (const { replies } of runs)
+    expect(replies).toMatchObject([{ passing: "doubtful", error: expect.stringMatching(/sent nothing for 4 s/) }]);
+});
+
+test("the key that a refusal echoes is cut out", async () => {
   await using model = await startModel(({ headers }) => ({ status: 401, text: `bad key: ${headers.authorization}` }));
   const providers = { local: { baseUrl: model.url, apiKey: "very-secret-key", models: [] } };
   const { replies } = await run(model.url, { sources: { providers, env: {} } });
@@ -54,7 +138,7 @@ test("a server that is down is named, with the cause", async () => {
 test("silence is an error, before the reply and in the middle of it", async () => {
   await using mute = await startModel(() => new Promise(() => {}));
   await using stalled = await startModel(() => ({ text: "half", hang: true }));
-  // A socket's timer cannot be faked, and must outlast a busy machine's delay in sending the request.
+  // The limit must outlast a busy machine's delay in sending the request.
   const runs = await Promise.all([mute, stalled].map(({ url }) => run(url, { silenceMs: 5000 })));
   for (const { replies } of runs) expect(replies).toMatchObject(failed(/sent nothing for 5 s/));
   expect(runs.map(({ text }) => text)).toEqual(["", "half"]);

@@ -46,6 +46,7 @@ async function converse(options: Options): Promise<void> {
         waiting.alive();
         if (!json) reply(event);
         showProgress(event);
+        if ("task" in event) waiting.report(event.task);
         if (event.type !== "end") continue;
         if (json) printJson(event.task);
         requireSuccess(event.task);
@@ -67,20 +68,37 @@ async function sessionKeyOf(api: Api, { agent, session }: Options): Promise<stri
   throw new Failure(`${id ? `This key has no agent "${id}"` : "Choose an agent with --agent"}. Its agents: ${known}.`);
 }
 
-/** Each message ends its line. */
+/** Each reply ends its line. One that is continued, or said again after a failure, is printed as one text. */
 function replyPrinter(): (event: RunEvent) => void {
-  let text = "";
+  /** The reply as it stands, the part of it that is stored, and what the line holds, which cannot be taken back. */
+  let [text, stored, printed] = ["", "", ""];
   let last = "";
   const owed = ({ status, result }: Task): string | null =>
     status === "succeeded" && result?.replace(/\s/g, "") !== last.replace(/\s/g, "") ? result : null;
+  function endLine(): void {
+    if (printed && !printed.endsWith("\n")) write("stdout", "\n");
+    last = printed || last;
+    printed = "";
+  }
+  function add(more: string): void {
+    const expected = printed.slice(text.length, text.length + more.length);
+    text += more;
+    if (!more.startsWith(expected)) {
+      endLine();
+      note("[The reply starts again.]");
+    }
+    if (text.length <= printed.length) return;
+    write("stdout", printed ? more.slice(expected.length) : text);
+    printed = text;
+  }
   return (event) => {
-    if (event.type === "text") {
-      text += event.text;
-      write("stdout", event.text);
-    } else if (event.type === "message" || event.type === "restart" || event.type === "end") {
-      if (text && !text.endsWith("\n")) write("stdout", "\n");
-      if (text) last = text;
-      text = "";
+    const ending = event.type === "message" ? event.message.stopReason : event.type;
+    if (event.type === "text") add(event.text);
+    else if (ending === "error" || ending === "restart") text = stored;
+    else if (ending === "length") stored = text;
+    else if (event.type === "message" || event.type === "toolCall" || event.type === "end") {
+      endLine();
+      text = stored = "";
       // A run that yields has a reply which no message holds.
       const rest = event.type === "end" && owed(event.task);
       if (rest) print(rest);
@@ -89,10 +107,9 @@ function replyPrinter(): (event: RunEvent) => void {
 }
 
 function showProgress(event: RunEvent): void {
-  if (event.type === "restart") note("[The reply starts again.]");
-  else if (event.type === "toolCall") note(`[${event.call.name}] ${shorten(safeJson(event.call.arguments), 120)}`);
+  if (event.type === "toolCall") note(`[${event.call.name}] ${shorten(safeJson(event.call.arguments), 120)}`);
   else if (event.type === "toolResult" && event.result.isError) note(`[${event.result.toolName} failed]`);
-  else if (event.type === "status" && event.task.waitingOn && event.task.waitingOn !== "approval") {
+  else if (event.type === "status" && (event.task.waitingOn === "task" || event.task.waitingOn === "reply")) {
     note(`[Waiting for a ${event.task.waitingOn}.]`);
   } else if (event.type === "approval") {
     const { id, status, subject } = event.approval;

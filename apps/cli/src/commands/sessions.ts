@@ -20,7 +20,7 @@ export function sessionsCommand(): Command {
         session: (session) => session.sessionKey,
         state: (session) => session.state,
         active: (session) => time(session.lastActive),
-        cost: (session) => dollars(session.cost),
+        cost: (session) => dollars(session),
         label: (session) => session.label,
       }),
   );
@@ -34,7 +34,7 @@ export function sessionsCommand(): Command {
         model,
         queued,
         context: `${context.usedTokens} of ${context.windowTokens ?? "?"} tokens`,
-        cost: dollars(session.cost),
+        cost: dollars(session),
         "latest task": tasks[0] && `${tasks[0].id} (${tasks[0].status})`,
       }),
   );

@@ -7,6 +7,8 @@ import { dollars, printFields, printTable, shorten, time } from "../table.ts";
 import { note, print, printJson } from "../terminal.ts";
 import { whileWaiting } from "../waiting.ts";
 
+const LOOK_MS = 3000;
+
 type Filter = Paging & { status?: TaskStatus; kind?: TaskKind; agent?: string; session?: string };
 
 export function tasksCommand(): Command {
@@ -69,7 +71,9 @@ function printTask(task: Task): void {
     attempts: task.attempts,
     created: time(task.createdAt),
     finished: time(task.finishedAt),
-    cost: dollars(task.cost),
+    cost: dollars(task),
+    ...(task.waitReason && { waiting: task.waitReason }),
+    ...(task.notices && { notices: task.notices.join(" ") }),
     error: task.error,
   });
   if (task.result) print(`\n${task.partial ? "Partial result:\n" : ""}${task.result}`);
@@ -77,9 +81,17 @@ function printTask(task: Task): void {
 
 async function wait(id: string, { timeout, json }: { timeout?: number; json?: boolean }): Promise<void> {
   const task = await withGateway(async (client) => {
-    const { waitingOn } = await client.api.tasks.get.query({ id });
-    if (waitingOn === "approval") note("The task waits for approval. To see and decide it: muster approvals list");
-    return whileWaiting(timeout, (waiting) => client.waitForTask((waiting.taskId = id), waiting));
+    const first = await client.api.tasks.get.query({ id });
+    if (first.waitingOn === "approval")
+      note("The task waits for approval. To see and decide it: muster approvals list");
+    return whileWaiting(timeout, async (waiting) => {
+      waiting.report(first);
+      // The wait itself deals with a gateway that is away.
+      const look = setInterval(() => void client.api.tasks.get.query({ id }).then(waiting.report, () => {}), LOOK_MS);
+      const ended = await client.waitForTask((waiting.taskId = id), waiting).finally(() => clearInterval(look));
+      waiting.report(ended);
+      return ended;
+    });
   });
   if (json) printJson(task);
   else if (task.result) print(task.result);

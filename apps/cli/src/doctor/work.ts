@@ -34,6 +34,15 @@ function checkSessions(statuses: SessionStatus[], tasks: Task[]): Finding[] {
     problems.push(
       warned("sessions", `Tasks that wait for approval: ${waiting}.`, "Decide them: muster approvals list"),
     );
+  const outage = tasks.find(({ waitReason }) => waitReason);
+  if (outage)
+    problems.push(
+      warned(
+        "sessions",
+        `Tasks wait for the model: ${outage.waitReason}`,
+        "They go on when it is back. To not wait, give the agent a fallback model.",
+      ),
+    );
   return problems.length > 0 ? problems : [passed("sessions", "None of the latest has stalled or waits for approval.")];
 }
 

@@ -4,7 +4,7 @@ import { History } from "lucide-react";
 import type { ReactNode } from "react";
 import { Code, CodeBlock } from "../../ui/code.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
-import { formatCost, formatDuration, formatTime } from "../../ui/format.ts";
+import { formatSpend, formatDuration, formatTime } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { Notice } from "../../ui/notice.tsx";
 import { Facts, Section } from "../../ui/page.tsx";
@@ -20,7 +20,7 @@ import { describeSchedule, formatFiringTime } from "./schedule-draft.ts";
 const COLUMNS: Column<Firing>[] = [
   { header: "Due", grow: true, cell: (firing) => <FiringTime firing={firing} /> },
   { header: "Outcome", cell: (firing) => <OutcomeBadge firing={firing} /> },
-  { header: "Cost", from: "sm", end: true, cell: ({ task }) => task && formatCost(task.cost) },
+  { header: "Cost", from: "sm", end: true, cell: ({ task }) => task && formatSpend(task) },
 ];
 
 function FiringTime({ firing: { dueAt, lastDueAt, manual, reason, task } }: { firing: Firing }): ReactNode {

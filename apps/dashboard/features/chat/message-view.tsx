@@ -73,12 +73,17 @@ function AssistantMessageView({
   const thinking = [...thoughts, parted.reasoning].filter(Boolean).join("\n");
   const text = withoutToken(parted);
   if (!thinking && !text && stopReason === "toolUse") return null;
+  const sequel = !nextModel
+    ? ""
+    : nextModel === modelOf(item)
+      ? ", and was asked again"
+      : `, so the run went on with ${nextModel}`;
   return (
     <Reply thinking={thinking} text={text}>
       {stopReason === "error" && (
         <Notice
-          tone={nextModel ? "warn" : "bad"}
-          title={`${modelOf(item) ?? "The model call"} failed${nextModel ? `, so the run went on with ${nextModel}` : ""}`}
+          tone={nextModel || item.passing ? "warn" : "bad"}
+          title={`${modelOf(item) ?? "The model call"} failed${sequel}`}
         >
           {error}
         </Notice>

@@ -2,6 +2,8 @@ import {
   type AssistantMessage,
   type DurableEvent,
   type History,
+  textContent,
+  textOf,
   type ToolCall,
   toolCallsOf,
   type TranscriptItem,
@@ -39,6 +41,12 @@ function isCut({ stopReason }: AssistantMessage): boolean {
   return stopReason === "error" || stopReason === "aborted";
 }
 
+/** A reply that was continued is shown as one text, since the cut may lie inside a word or a code block. */
+function joined(start: MessageRow["item"], rest: ItemOf<"assistant">): ItemOf<"assistant"> {
+  const others = [...start.content, ...rest.content].filter((block) => block.type === "thinking");
+  return { ...rest, content: [...others, ...textContent(textOf(start.content) + textOf(rest.content))] };
+}
+
 export function inOrder({ items, compactions }: History): (TranscriptItem | Compaction)[] {
   const seqOf = (each: TranscriptItem | Compaction): number => ("seq" in each ? each.seq : Number(each.id));
   return [...items, ...compactions].toSorted((a, b) => seqOf(a) - seqOf(b));
@@ -49,6 +57,7 @@ export function rowsOf(items: (TranscriptItem | Compaction)[]): Row[] {
   const rows: Row[] = [];
   const open = new Map<string, ToolRow>();
   let failed: MessageRow | undefined;
+  let cutOff: MessageRow | undefined;
   for (const item of items) {
     if ("throughSeq" in item) {
       rows.push({ kind: "compaction", key: String(item.seq), taskId: item.taskId, compaction: item });
@@ -62,8 +71,13 @@ export function rowsOf(items: (TranscriptItem | Compaction)[]): Row[] {
       continue;
     }
     const message: MessageRow = { kind: "message", key: item.id, taskId: item.taskId, item };
+    if (cutOff && item.role === "assistant" && item.continues) {
+      rows.splice(rows.indexOf(cutOff), 1);
+      message.item = joined(cutOff.item, item);
+    }
     rows.push(message);
     if (item.role === "user" || item.local) continue;
+    if (item.stopReason === "length") cutOff = message;
     if (failed?.taskId === item.taskId) failed.nextModel = modelOf(item);
     failed = item.stopReason === "error" ? message : undefined;
     if (isCut(item)) continue;

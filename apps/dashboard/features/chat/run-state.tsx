@@ -10,6 +10,7 @@ import { hrefOf } from "../../ui/url-state.ts";
 import { ApprovalCard } from "../approvals/approval-card.tsx";
 import { usePendingApprovals } from "../approvals/use-pending.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
+import { TaskNotices } from "../tasks/task-notices.tsx";
 import { BUBBLE, Reply } from "./message-view.tsx";
 import type { Row } from "./rows.ts";
 
@@ -25,19 +26,21 @@ interface RunStateProps {
 export function RunState({ status, last, live, running, queued }: RunStateProps): ReactNode {
   const { sessionKey } = status.session;
   const approvals = usePendingApprovals(sessionKey).data?.items ?? [];
+  const latest = running ?? status.tasks.find((task) => task.id === last?.taskId);
   return (
     <>
       {live && (live.text || live.thinking) && <Reply thinking={live.thinking} text={live.text} />}
       {approvals.map((approval) => (
         <ApprovalCard key={approval.id} approval={approval} inline />
       ))}
-      {running && running.waitingOn !== "approval" && (
+      {latest && <TaskNotices task={latest} />}
+      {running && running.waitingOn !== "approval" && running.waitingOn !== "model" && (
         <p role="status" className="flex items-center gap-2 text-muted">
           <LoaderCircle className="size-3.5 motion-safe:animate-spin" />
           {running.waitingOn ? "Waiting for another session…" : "Working…"}
         </p>
       )}
-      {!running && last && <Ending task={status.tasks.find((task) => task.id === last.taskId)} last={last} />}
+      {!running && last && <Ending task={latest} last={last} />}
       {queued.map((task) => (
         <Queued key={task.id} task={task} steers={running !== undefined && task.steersTaskId === running.id} />
       ))}

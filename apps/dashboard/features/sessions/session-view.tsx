@@ -5,7 +5,7 @@ import { ArrowLeft, EyeOff, PanelRight } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Badge } from "../../ui/badge.tsx";
 import { IconButton } from "../../ui/button.tsx";
-import { formatCost } from "../../ui/format.ts";
+import { formatSpend } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { Failure, Loading } from "../../ui/states.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
@@ -78,7 +78,7 @@ function Meters({ status: { session, model, context } }: { status: SessionStatus
       <ContextMeter used={context.usedTokens} size={context.windowTokens} />
       <p className="max-w-64 truncate tabular-nums">
         <span className="@max-lg:hidden">{model ?? "No model"} · </span>
-        {formatCost(session.cost)}
+        {formatSpend(session)}
       </p>
     </div>
   );

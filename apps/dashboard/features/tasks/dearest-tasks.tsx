@@ -1,7 +1,7 @@
 import type { Task, Waterfall } from "@muster/protocol";
 import type { ReactNode } from "react";
 import { ShareBar } from "../../ui/chart.tsx";
-import { formatCost, formatCount } from "../../ui/format.ts";
+import { formatSpend, formatCount } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { Section } from "../../ui/page.tsx";
 import { type Column, ROW_TARGET, Table } from "../../ui/table.tsx";
@@ -24,7 +24,7 @@ export function DearestTasks({ waterfall: { dearest, cost } }: { waterfall: Wate
     { header: "Model", from: "sm", cell: (task) => <span className="text-muted">{task.model}</span> },
     { header: "Tokens", from: "sm", end: true, cell: (task) => formatCount(tokensOf(task.usage)) },
     { header: "Share", cell: (task) => <ShareBar share={task.cost / cost} /> },
-    { header: "Cost", end: true, cell: (task) => formatCost(task.cost) },
+    { header: "Cost", end: true, cell: (task) => formatSpend(task) },
   ];
   return (
     <Section title="Where the cost went">

@@ -4,7 +4,7 @@ import { lazy, type ReactNode, Suspense } from "react";
 import { buttonStyle } from "../../ui/button.tsx";
 import { Code, CodeBlock } from "../../ui/code.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
-import { formatCost, formatCount, formatTime, words } from "../../ui/format.ts";
+import { formatCost, formatCount, formatSpend, formatTime, words } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { Notice } from "../../ui/notice.tsx";
 import { Facts, Section } from "../../ui/page.tsx";
@@ -17,6 +17,7 @@ import { SessionLink } from "../sessions/session-link.tsx";
 import { DearestTasks } from "./dearest-tasks.tsx";
 import { TaskActions } from "./task-actions.tsx";
 import { DeliveryBadge, StatusBadge } from "./task-badges.tsx";
+import { TaskNotices } from "./task-notices.tsx";
 import { titleOf } from "./task-table.tsx";
 import { Timeline } from "./timeline.tsx";
 
@@ -71,7 +72,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
   const mayOperate = useMay("operate");
   const mayAudit = useMay("administer");
   const { explanation, tasks = 1, cost = task.cost } = waterfall.data ?? {};
-  const { inputTokens, outputTokens, cacheReadTokens } = task.usage;
+  const { inputTokens, outputTokens, cacheReadTokens, estimated } = task.usage;
   return (
     <>
       <div className="flex flex-wrap items-center gap-2">
@@ -88,6 +89,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           {explanation ? <Code>{task.error}</Code> : task.error}
         </Notice>
       )}
+      <TaskNotices task={task} />
       {task.retriedAs && (
         <Notice
           action={
@@ -148,8 +150,8 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           "Last progress": task.status === "running" && task.lastProgressAt && (
             <RelativeTime at={task.lastProgressAt} />
           ),
-          "Own cost": formatCost(task.cost),
-          Tokens: `${formatCount(inputTokens)} in, ${formatCount(outputTokens)} out, ${formatCount(cacheReadTokens)} from cache`,
+          "Own cost": formatSpend(task),
+          Tokens: `${formatCount(inputTokens)} in, ${formatCount(outputTokens)} out, ${formatCount(cacheReadTokens)} from cache${estimated ? ", partly estimated" : ""}`,
           Id: <Code>{task.id}</Code>,
           Audit: mayAudit && <Link href={hrefOf("/audit", { taskId: task.id })}>Entries for this task</Link>,
         }}

@@ -1,6 +1,6 @@
 import type { Task } from "@muster/protocol";
 import type { ReactNode } from "react";
-import { formatCost } from "../../ui/format.ts";
+import { formatSpend } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { type Column, ROW_TARGET, Table } from "../../ui/table.tsx";
 import { Elapsed, RelativeTime } from "../../ui/time.tsx";
@@ -40,7 +40,7 @@ export const TASK_COLUMNS: Column<Task>[] = [
     end: true,
     cell: (task) => task.startedAt && <Elapsed from={task.startedAt} to={task.finishedAt} />,
   },
-  { header: "Cost", from: "sm", end: true, cell: (task) => formatCost(task.cost) },
+  { header: "Cost", from: "sm", end: true, cell: (task) => formatSpend(task) },
   { header: "Created", from: "md", end: true, cell: (task) => <RelativeTime at={task.createdAt} /> },
 ];
 

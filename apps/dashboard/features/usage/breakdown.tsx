@@ -2,7 +2,7 @@ import type { UsageInput, UsageRow } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Chart, ShareBar } from "../../ui/chart.tsx";
-import { formatCost, formatCount } from "../../ui/format.ts";
+import { formatCost, formatCount, formatSpend } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { type Column, ROW_TARGET, Table } from "../../ui/table.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
@@ -86,7 +86,7 @@ export function Breakdown({ rows, by, period, agentId }: Props): ReactNode {
     count("Tokens out", "sm", (row) => row.usage.outputTokens),
     count("From cache", "md", (row) => row.usage.cacheReadTokens),
     { header: "Share", cell: (group) => <ShareBar share={sumOf(group.rows, costOf) / total} colour={group.colour} /> },
-    { header: "Cost", end: true, cell: (group) => formatCost(sumOf(group.rows, costOf)) },
+    { header: "Cost", end: true, cell: (group) => formatSpend(...group.rows) },
   ];
   return (
     <>

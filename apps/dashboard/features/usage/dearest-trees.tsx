@@ -1,7 +1,7 @@
 import type { TaskTree } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { formatCost, formatCount } from "../../ui/format.ts";
+import { formatSpend, formatCount } from "../../ui/format.ts";
 import { Section } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
@@ -16,7 +16,7 @@ const COLUMNS: Column<TaskTree>[] = [
   { header: "Created", from: "sm", end: true, cell: ({ root }) => <RelativeTime at={root.createdAt} /> },
   { header: "Tasks", end: true, cell: ({ tasks }) => tasks },
   { header: "Tokens", from: "sm", end: true, cell: ({ usage }) => formatCount(tokensOf(usage)) },
-  { header: "Cost", end: true, cell: ({ cost }) => formatCost(cost) },
+  { header: "Cost", end: true, cell: (tree) => formatSpend(tree) },
 ];
 
 export function DearestTrees({ since, agentId }: { since: string; agentId: string | undefined }): ReactNode {

@@ -110,8 +110,20 @@ function taskTool<Input>(
 }
 
 function toCallResult(task: Task): CallToolResult {
-  const { id: taskId, status, waitingOn, result, partial, error, agentId, sessionKey, cost } = task;
-  const view = { taskId, status, waitingOn, result, partial, error, agentId, sessionKey, cost };
+  const {
+    id: taskId,
+    status,
+    waitingOn,
+    waitReason,
+    notices,
+    result,
+    partial,
+    error,
+    agentId,
+    sessionKey,
+    cost,
+  } = task;
+  const view = { taskId, status, waitingOn, waitReason, notices, result, partial, error, agentId, sessionKey, cost };
   return {
     content: textContent(JSON.stringify(view)),
     structuredContent: view,

@@ -45,6 +45,7 @@ const TASK_COLUMNS: (keyof Task | keyof Task["usage"])[] = [
   "cost",
   "error",
   "deliveryError",
+  "estimated",
 ];
 
 export const exportRoutes: Route[] = [

@@ -46,7 +46,13 @@ export const openaiRoutes: Route[] = [
         if (event.type !== "end") continue;
         const message = { role: "assistant", content: event.reply, refusal: null };
         const choice = { index: 0, message, logprobs: null, finish_reason: finishReason(event.task) };
-        return { ...head, object: "chat.completion", choices: [choice], usage: usageOf(event.task) };
+        return {
+          ...head,
+          object: "chat.completion",
+          choices: [choice],
+          usage: usageOf(event.task),
+          notices: event.task.notices,
+        };
       }
       return reply.hijack();
     },
@@ -59,8 +65,8 @@ async function* toChunks(
   withUsage: boolean,
 ): AsyncGenerator<ServerEvent> {
   const base = { ...head, object: "chat.completion.chunk" };
-  const chunk = (delta: object, reason: string | null = null): ServerEvent => ({
-    data: { ...base, choices: [{ index: 0, delta, finish_reason: reason }] },
+  const chunk = (delta: object, reason: string | null = null, notices?: string[]): ServerEvent => ({
+    data: { ...base, choices: [{ index: 0, delta, finish_reason: reason }], notices },
   });
   yield chunk({ role: "assistant", content: "" });
   for await (const event of events) {
@@ -68,17 +74,17 @@ async function* toChunks(
       yield chunk({ content: event.text });
       continue;
     }
-    yield chunk({}, finishReason(event.task));
+    yield chunk({}, finishReason(event.task), event.task.notices);
     if (withUsage) yield { data: { ...base, choices: [], usage: usageOf(event.task) } };
     yield { data: "[DONE]" };
   }
 }
 
 /** Throws if the task did not succeed. */
-function finishReason({ id, status, partial, error }: Task): "stop" | "length" {
+function finishReason({ id, status, error }: Task): "stop" {
   if (status !== "succeeded")
     throw new MusterError("run_failed", `The task ended as ${status}. ${error ?? ""}`.trim(), { taskId: id });
-  return partial ? "length" : "stop";
+  return "stop";
 }
 
 function usageOf({ usage }: Task): object {
@@ -88,5 +94,6 @@ function usageOf({ usage }: Task): object {
     completion_tokens: usage.outputTokens,
     total_tokens: prompt + usage.outputTokens,
     prompt_tokens_details: { cached_tokens: usage.cacheReadTokens },
+    estimated: usage.estimated,
   };
 }

@@ -31,7 +31,7 @@ export function reportOn(app: App, task: Task, note?: string): TaskReport {
   const { id: taskId, status, sessionKey, result, partial, error } = task;
   const maxBytes = app.config.current.limits.toolOutputModelBytes;
   const reply = result === null ? null : headAndTail(app.redactor.text(spokenOf(result)), maxBytes);
-  const notes = [note, reply?.truncated && CUT].filter(Boolean).join(" ");
+  const notes = [note, ...(task.notices ?? []), reply?.truncated && CUT].filter(Boolean).join(" ");
   return {
     taskId,
     status,

@@ -2,6 +2,8 @@ import type { AssistantMessage, Explanation, Step, Task } from "@muster/protocol
 
 type Refusal = NonNullable<AssistantMessage["refusal"]>;
 
+export const CUT_OFF = "The reply was cut off by the model's output limit, and could not be completed.";
+
 /** Says why a task ended as it did and what to do next. Its `error` keeps the exact words. */
 export function explainFailure(task: Task, steps: Step[], refusal: Refusal | undefined): Explanation | null {
   if (task.status === "lost") {
@@ -18,7 +20,13 @@ export function explainFailure(task: Task, steps: Step[], refusal: Refusal | und
   if (task.status !== "failed") return null;
 
   const setting = /\(((?:limits|budget|agents)\.[\w.-]+)\)\.$/.exec(task.error ?? "")?.[1];
-  if (setting && !refusal) {
+  if (setting === "limits.modelOutageSeconds") {
+    return {
+      cause: `Its model was not available for as long as a run may wait (${setting}).`,
+      advice: "Retry once the provider is back, or give the agent a fallback model.",
+    };
+  }
+  if (setting) {
     return {
       cause: `The gateway stopped it at the limit ${setting}.`,
       advice: "If the work was on course, raise that setting and retry.",
@@ -26,6 +34,8 @@ export function explainFailure(task: Task, steps: Step[], refusal: Refusal | und
   }
   if (task.kind === "tool")
     return { cause: "The tool reported a failure.", advice: "Correct the call and make it again." };
+  if (task.error === CUT_OFF)
+    return { cause: "The model's reply had no end.", advice: "Ask for less at once, or raise the model's maxTokens." };
   const last = steps.at(-1);
   if (last?.kind !== "model" || !last.failed) {
     return { cause: "The run could not go on.", advice: "Put right what the error names, then retry." };

@@ -3,6 +3,7 @@ import { json, sql } from "../kernel/sql.ts";
 import { finishTask } from "../runs/finish.ts";
 import { postText } from "../runs/outbox.ts";
 import { appendMessage } from "../sessions/journal.ts";
+import { CUT_OFF } from "../tasks/explain-failure.ts";
 import { type Ending, parkForModel } from "../tasks/ledger.ts";
 import type { ModelWait } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
@@ -76,7 +77,7 @@ function endingOf(
   if (isCut(message) && !recovery)
     return {
       status: "failed",
-      error: "The reply was cut off by the model's output limit, and could not be completed.",
+      error: CUT_OFF,
     };
   if (!recovery && toolCallsOf(message).length === 0) return { status: "succeeded", result: spoken };
   return reachedLimit

@@ -1,0 +1,19 @@
+import type { Task } from "@muster/protocol";
+import type { ReactNode } from "react";
+import { Notice } from "../../ui/notice.tsx";
+
+/** What the asker is told besides the result. */
+export function TaskNotices({ task: { notices = [], waitReason } }: { task: Task }): ReactNode {
+  return (
+    <>
+      {notices.map((text) => (
+        <Notice key={text}>{text}</Notice>
+      ))}
+      {waitReason && (
+        <Notice tone="warn" title="Waiting for the model. The run goes on by itself when it is back.">
+          {waitReason}
+        </Notice>
+      )}
+    </>
+  );
+}
