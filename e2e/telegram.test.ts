@@ -85,7 +85,11 @@ test("an image reaches the model, and what is too large or no image becomes a no
   telegram.say(3, undefined, photo("page"));
   telegram.say(3, undefined, photo("huge"));
   telegram.say(3, undefined, { voice: { file_id: "voice", mime_type: "audio/ogg" } });
-  expect((await telegram.texts(3, 4)).slice(1).join()).toMatch(/not a PNG.*over 20000000 bytes.*only images/);
+  const texts = await telegram.texts(3, 7);
+  const reasons = /not a PNG.*over 20000000 bytes.*only images/;
+  // The sender is told, and the model, which repeats what it reads, was told too.
+  expect(texts.filter((text) => text.startsWith("An attachment")).join()).toMatch(reasons);
+  expect(texts.filter((text) => text.includes("[An attachment")).join()).toMatch(reasons);
 });
 
 test("Markdown becomes Telegram's HTML, in which nothing pings; refused markup is sent as plain text", async () => {

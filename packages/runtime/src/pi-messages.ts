@@ -1,6 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type * as pi from "@earendil-works/pi-ai";
-import { type AssistantMessage, type Message, textOf, type ToolCall } from "@muster/protocol";
+import {
+  type AssistantMessage,
+  type ContentBlock,
+  type Message,
+  textContent,
+  textOf,
+  type ToolCall,
+} from "@muster/protocol";
 import { markOrigin } from "./origin.ts";
 
 /** Some models bind their signed thinking to the effort it was made at, so that is stored and sent back too. */
@@ -35,25 +42,39 @@ export function toPiMessages(messages: Message[], model: pi.Model<pi.Api>): pi.M
     if (message.role === "toolResult") {
       const call = unanswered.shift();
       if (!call) return [];
-      const { content, isError } = message;
+      const { isError } = message;
+      const said = withoutBlanks(message.content);
+      const content = isError && said.length === 0 ? textContent("The tool failed, and gave no reason.") : said;
       return [{ role: "toolResult", toolCallId: call.id, toolName: call.name, content, isError, timestamp: 0 }];
     }
     if (message.role === "user") {
       unanswered = [];
       const blocks = markOrigin(message);
       // Plain servers take a string where they refuse a list of parts.
-      const content = blocks.every((block) => block.type === "text") ? textOf(blocks) : blocks;
+      const content = blocks.every((block) => block.type === "text") ? textOf(blocks) : withoutBlanks(blocks);
       return [{ role: "user", content, timestamp: 0 }];
     }
     const { source = { provider: "", model: "", api: "" }, stopReason, providerThinkingLevel }: StoredReply = message;
     const sameModel = source.provider === model.provider && source.model === model.id && source.api === model.api;
-    const blocks = message.content.map((block) => (block.type === "toolCall" ? withWireId(block, sameModel) : block));
+    const blocks = message.content.map((block) =>
+      block.type === "toolCall" ? withWireId(withWireName(block), sameModel) : block,
+    );
     unanswered = blocks.filter((block) => block.type === "toolCall");
     const content = blocks as pi.AssistantMessage["content"];
     return [
       { role: "assistant", ...source, content, stopReason, providerThinkingLevel, usage: NO_USAGE, timestamp: 0 },
     ];
   });
+}
+
+/** A model can make up any name, and providers check the names in the history too. */
+function withWireName(call: ToolCall): ToolCall {
+  return { ...call, name: call.name.slice(0, 64).replaceAll(/[^\w-]/g, "_") || "unnamed" };
+}
+
+/** Anthropic and Gemini refuse a text block with nothing in it. */
+function withoutBlanks(content: ContentBlock[]): ContentBlock[] {
+  return content.filter((block) => block.type !== "text" || block.text.trim() !== "");
 }
 
 export function fromPiReply(reply: PiReply): StoredReply {

@@ -23,6 +23,8 @@ import { Meter } from "./meter.ts";
 import { ModelChoice } from "./model-choice.ts";
 import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
 import { type Prompt, promptAt } from "./prompt.ts";
+import { RefusedContent } from "./refused-content.ts";
+import { cutUnsentImages, makeSendable, readerOf } from "./sendable.ts";
 import { type Recovery, storeReply } from "./store-reply.ts";
 
 /** How often a run halves its room because a provider says that the context is full. */
@@ -52,6 +54,7 @@ export class Conversation {
   readonly #run: ActiveRun;
   readonly #callTool: (call: ToolCall, flaw?: string) => Promise<ToolStep>;
   readonly #choice: ModelChoice;
+  readonly #refused = new RefusedContent();
   #model: string | null = null;
   /** By model: the room that was left after its provider refused a request which the estimate said would fit. */
   readonly #shrunk = new Map<string, number>();
@@ -135,7 +138,8 @@ export class Conversation {
     await this.#checkBudget();
     if (run.task.steered && cutParts.length === 0)
       context.entries.push(...(await run.commit((tx, task) => joinSteers(app, tx, task))));
-    const cut = cutToFit(context, room, prompt.room);
+    await this.#makeSendable(stretch);
+    const cut = Math.max(cutToFit(context, room, prompt.room), cutUnsentImages(context.entries));
     if (cut > 0) {
       const { outage } = await compact(run, cut, summarizers, { ...prompt, room });
       if (outage) {
@@ -148,6 +152,15 @@ export class Conversation {
     if (this.#size(room) <= prompt.room) return true;
     await this.#takeReply(stretch, tooLarge(model, prompt));
     return false;
+  }
+
+  /** Returns whether a message before the last has changed. */
+  async #makeSendable({ model, prompt }: Stretch): Promise<boolean> {
+    const run = this.#run;
+    const trial = this.#refused.trialFor(model);
+    const { notices, rewound } = await makeSendable(run.context, readerOf(model, prompt), trial, run.signal);
+    for (const notice of notices) await run.notify(notice);
+    return rewound;
   }
 
   async #checkBudget(): Promise<void> {
@@ -169,7 +182,9 @@ export class Conversation {
       cutParts.join(""),
     );
     const recovery = this.#recoveryFrom(stretch, message);
-    const left = await storeReply(run, model, message, { text, recovery });
+    const { reply: stored, notices } = this.#refused.confirm(model, message);
+    for (const notice of notices) await run.notify(notice);
+    const left = await storeReply(run, model, stored, { text, recovery });
     meter.recorded();
     stretch.cutParts = [];
     if (left) return "stop";
@@ -182,6 +197,7 @@ export class Conversation {
       this.#continuations = isCut(reply) ? this.#continuations + 1 : 0;
       return isCut(reply) && !isProgram && this.#continuations <= MAX_CONTINUATIONS ? "askAgain" : null;
     }
+    if (this.#refused.tryWithout(model, reply, this.#run.context)) return "askAgain";
     // If the overflow may be another request's doing, one wait comes before any of the context is given up.
     const overflows = reply.refusal?.contextFull && (!reply.passing || this.#run.task.modelWait);
     const tried = overflows ? Math.min(room, this.#size(room)) : 0;
@@ -194,14 +210,12 @@ export class Conversation {
     return this.#choice.available().length > 0 ? "askAgain" : this.#choice.wait();
   }
 
-  async #answer(
-    { model, room, prompt, meter, isProgram }: Stretch,
-    call: ToolCall,
-    flaw: string | undefined,
-  ): Promise<ToolStep> {
+  async #answer(stretch: Stretch, call: ToolCall, flaw: string | undefined): Promise<ToolStep> {
     const run = this.#run;
+    const { model, room, prompt, meter, isProgram } = stretch;
     const step = await this.#callTool(call, flaw);
     if (step === "stop") return step;
+    if (await this.#makeSendable(stretch)) return this.#restart();
     const messages = requestMessages(run.context, room);
     const isLast = !this.#hasOpenCalls();
     const mustPause =

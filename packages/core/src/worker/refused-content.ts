@@ -1,7 +1,15 @@
 // Every request repeats the history, so one thing in it that a provider refuses would fail every later turn.
 // The request is sent again without each suspect in turn. Only an omission that was answered lasts: it is stored with
 // that answer, and holds for that model. So a request that is bad for another reason costs the session nothing.
-import { type AssistantMessage, type Message, type Omission, textContent, textOf, toolCallsOf } from "@muster/protocol";
+import {
+  type AssistantMessage,
+  isForModel,
+  type Message,
+  type Omission,
+  textContent,
+  textOf,
+  toolCallsOf,
+} from "@muster/protocol";
 import type { Context, ContextEntry } from "../sessions/context.ts";
 
 type What = Omission["what"];
@@ -57,8 +65,9 @@ export class RefusedContent {
     return true;
   }
 
-  /** After an answer: the reply as it is to be stored, and what the asker should hear. */
+  /** After any reply: the reply as it is to be stored, and what the asker should hear. */
   confirm(model: string, reply: AssistantMessage): { reply: AssistantMessage; notices: string[] } {
+    if (!isForModel(reply)) return { reply, notices: [] };
     const omitted = this.trialFor(model);
     this.#trial = [];
     this.#tried.clear();

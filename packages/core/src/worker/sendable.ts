@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type ContentBlock, type ImageBlock, type Message, type Omission, textContent } from "@muster/protocol";
 import { fitImage, MAX_PARTS } from "../kernel/images/fit.ts";
 import type { Context, ContextEntry } from "../sessions/context.ts";
+import type { Prompt } from "./prompt.ts";
 import { omissionsFor, REFUSED_TEXT, without } from "./refused-content.ts";
 
 /** The lowest limits among the providers: Anthropic's on images, and Gemini's 20 MB less room for the text. */
@@ -21,6 +22,10 @@ export interface Reader {
   model: string | null;
   windowTokens: number | null;
   seesImages: boolean;
+}
+
+export function readerOf(model: string | null, prompt: Prompt): Reader {
+  return { model, windowTokens: prompt.windowTokens, seesImages: prompt.model?.input.includes("image") ?? true };
 }
 
 interface Picture {
