@@ -43,14 +43,12 @@ async function unaskedScripts(app: App, workspace: string): Promise<string[]> {
   );
   const commands = [
     ...standing.map(({ subject }) => subject),
-    ...agents
-      .values()
-      .flatMap((agent) =>
-        Object.values(agent.customTools).map(({ command }) => ({
-          command: command.join(" "),
-          workdir: agent.workspace,
-        })),
-      ),
+    ...agents.values().flatMap((agent) =>
+      Object.values(agent.customTools).map(({ command }) => ({
+        command: command.join(" "),
+        workdir: agent.workspace,
+      })),
+    ),
     ...Object.values(mcpServers).map(({ command, args, cwd = "." }) => ({
       command: [command, ...args].join(" "),
       workdir: cwd,

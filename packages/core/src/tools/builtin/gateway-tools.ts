@@ -2,6 +2,7 @@ import { type ConfigView, isFinal, textContent } from "@muster/protocol";
 import { z } from "zod";
 import { mayUseAgent } from "../../access/authorize.ts";
 import { ADMIN_GRANT, requireKeyRow } from "../../access/key-records.ts";
+import { keyAsker } from "../../access/rights.ts";
 import { saveConfig, viewOf } from "../../agents/managed/save.ts";
 import type { Ctx, SessionActor } from "../../kernel/context.ts";
 import { checkActorLease } from "../../sessions/actor-lease.ts";
@@ -42,9 +43,9 @@ const configTool: SessionTool<z.infer<typeof parameters>> = {
 
 /** The whole config is for admins. Other work sees what it could patch, for the agents on its key. */
 async function limitView({ app, actor }: Ctx<SessionActor>, view: ConfigView): Promise<ConfigView> {
-  const { keyId } = actor.rights;
+  const { asker, keyId } = actor.rights;
   const key = keyId === ADMIN_GRANT.id ? ADMIN_GRANT : keyId && (await requireKeyRow(await app.db.orm(), keyId));
-  if (key && key.role === "admin") return view;
+  if (key && key.role === "admin" && asker === keyAsker(key.id)) return view;
   const entries = [...app.config.current.agents.values()]
     .filter(({ id }) => mayUseAgent(actor, id))
     .map(({ id, name, model, fallbacks, thinking, skills, budget }) => [
