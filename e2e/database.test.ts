@@ -1,14 +1,20 @@
 /* oxlint-disable no-restricted-imports -- No request can make a statement fail at a chosen place, and this needs Postgres. */
+import type { Socket } from "node:net";
 import * as fc from "fast-check";
+import type pg from "pg";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { Bus } from "../packages/core/src/kernel/bus.ts";
 import { Database } from "../packages/core/src/kernel/database.ts";
+import { withPatience } from "../packages/core/src/kernel/patience.ts";
 import { raw, sql } from "../packages/core/src/kernel/sql.ts";
 import { createDatabase } from "./support/database.ts";
 
 const bus = new Bus();
 const db = new Database(await createDatabase(), bus);
 await db.query(sql`CREATE TABLE notes (id int PRIMARY KEY, twin int UNIQUE DEFERRABLE INITIALLY DEFERRED)`);
+await db.query(
+  sql`CREATE TABLE commit_marks (writer text, number bigint, at timestamptz, PRIMARY KEY (writer, number))`,
+);
 const stored = async () => (await db.query<{ id: number }>(sql`SELECT id FROM notes ORDER BY id`)).map(({ id }) => id);
 
 beforeEach(async () => {
@@ -134,4 +140,38 @@ describe("a list's riders", () => {
     await Promise.all(riders.map((rider) => db.list(sql`SELECT ${rider.row}::int`, { rider })));
     expect([riders.map(({ committed }) => committed), await stored()]).toEqual([[true, false], [1]]);
   });
+});
+
+test("with patience, a transaction is committed and announced once, wherever its connection breaks", async () => {
+  let socket: Socket;
+  const remember = (client: pg.PoolClient) => void (socket = client.connection.stream as Socket);
+  db.pool.on("acquire", remember);
+  let published = 0;
+  using _listener = bus.on("resync", null, () => published++);
+  const patience = { waits: () => true, asks: () => true };
+  const breaks = fc.array(fc.constantFrom("in the middle", "before the commit", "after the commit"), { maxLength: 2 });
+  let id = 0;
+  const property = fc.asyncProperty(breaks, fc.boolean(), async (plan, reads) => {
+    await db.query(sql`DELETE FROM notes`);
+    published = 0;
+    const left = [...plan];
+    const result = await withPatience(patience, () =>
+      db.transaction(async (tx) => {
+        const [where, own, mine] = [left.shift(), socket, ++id];
+        tx.write(sql`INSERT INTO notes VALUES (${mine})`);
+        tx.publish({ topic: "resync" });
+        if (where === "in the middle") own.destroy();
+        if (reads) await tx.query(sql`SELECT`);
+        if (where === "before the commit") tx.beforeCommit(() => own.destroy());
+        // The commit is sent, and its answer is never read.
+        if (where === "after the commit") tx.beforeCommit(() => setTimeout(() => own.destroy(), 20) && own.pause());
+        return mine;
+      }),
+    );
+    expect([await stored(), published]).toEqual([[result], 1]);
+  });
+  await fc.assert(property, { seed: 20_270_102, numRuns: 20 });
+  db.pool.off("acquire", remember);
+  await db.forgetCommits();
+  expect(await db.query(sql`SELECT FROM commit_marks`)).toEqual([]);
 });

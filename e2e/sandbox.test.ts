@@ -2,12 +2,24 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import { textOf } from "@muster/protocol";
 import { afterAll, describe, expect, test } from "vitest";
 import { hidingChildren, sleeper } from "../packages/sandbox/test/fixture.ts";
+import { bash as calls, send } from "./run-probes.ts";
 import { invoke, obedient, order } from "./support/access.ts";
 import { startEngine, TEST_IMAGE } from "./support/docker.ts";
-import { type Config, configFor, type Gateway, startGateway, startModel, turn } from "./support/index.ts";
+import {
+  type Config,
+  configFor,
+  finished,
+  gate,
+  type Gateway,
+  startGateway,
+  startModel,
+  turn,
+  until,
+} from "./support/index.ts";
 
 const [engine, model] = await Promise.all([startEngine(), startModel(obedient)]);
 const configWith = (limits: Config = {}) =>
@@ -109,6 +121,53 @@ describe.skipIf(!engine)("the sandbox", () => {
     expect(idle).toMatch(/^[0-9a-f]{12}$/);
     await expect.poll(async () => [...(await containerOf(idle)), ...(await scratchOf(peer))]).toEqual([]);
     expect(await bash(mine, "hostname")).toBe(kept);
+  });
+
+  test("a run keeps its scratch files until it ends, and is told if it goes on where they are not", async () => {
+    const over = gate();
+    const waits = new Set<string>();
+    await using scripted = await startModel(async ({ lastUser, messages }) => {
+      if (lastUser.includes("child")) return (await over.wait(), "done");
+      const results = messages.filter(({ role }) => role === "tool").map(({ text }) => text);
+      if (results.length === 0) return calls("echo kept > note");
+      if (lastUser === "parks" && results.length === 1)
+        return { calls: [{ name: "sessions_spawn", args: { message: "child" } }] };
+      if (lastUser === "parks" && results.length === 2)
+        return { calls: [{ name: "subagents", args: { action: "wait" } }] };
+      waits.add(lastUser);
+      await (lastUser === "moves" ? moved : over).wait();
+      const last = results.at(-1)!;
+      if (/^kept|No such file/.test(last)) return results.slice(-2).join("|");
+      return calls("cat note");
+    });
+    const moved = gate();
+    const config = { ...configWith({ sandboxIdleSeconds: 1 }), models: configFor(scripted).models };
+    await using own = await startGateway({ config, env });
+    const begin = async (message: string) => send(own.client, await open("main", false, own), message);
+    const [stays, parks, moves] = [await begin("stays"), await begin("parks"), await begin("moves")];
+    await until(async () => (await own.client.api.tasks.get.query({ id: parks })).waitingOn === "task", 30_000);
+    await until(() => waits.size === 2, 30_000);
+    const stop = async () => {
+      process.kill(own.pid, "SIGTERM");
+      await pause(400);
+      await own.kill("SIGTERM");
+    };
+
+    await stop();
+    expect(await scratchOf(own)).toHaveLength(3);
+    await own.restart();
+    await own.kill();
+    await own.restart();
+    over.open();
+    for (const id of [stays, parks]) expect((await finished(own.client, id)).result).toMatch(/\|kept\s*$/);
+    await expect.poll(() => scratchOf(own)).toHaveLength(1);
+
+    await stop();
+    moved.open();
+    await using other = await startGateway({ config, env, databaseUrl: own.databaseUrl });
+    expect((await finished(other.client, moves)).result).toMatch(/^Not run: .* are not there.*\|.*No such file/);
+    await own.restart();
+    await expect.poll(() => Promise.all([own, other].map(scratchOf))).toEqual([[], []]);
   });
 
   test("a gateway that stops leaves nothing, and one with no engine runs nothing", async () => {

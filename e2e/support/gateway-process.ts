@@ -20,10 +20,14 @@ const running = new Set<ChildProcess>();
 process.on("exit", () => running.forEach((child) => child.kill("SIGKILL")));
 
 /** Resolves when the gateway says that it is ready. Rejects, with all that it printed, if it exits first. */
-export function launch(env: NodeJS.ProcessEnv, onOutput: (text: string) => void): Promise<GatewayProcess> {
+export function launch(
+  env: NodeJS.ProcessEnv,
+  onOutput: (text: string) => void,
+  program?: string,
+): Promise<GatewayProcess> {
   const entry = process.env.MUSTER_E2E_SOURCE ? "apps/cli/src/main.ts" : "bin/muster.mjs";
   const inherited = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name));
-  const child = spawn(process.execPath, [join(ROOT, entry), "gateway", "run"], {
+  const child = spawn(process.execPath, [program ?? join(ROOT, entry), "gateway", "run"], {
     env: { ...Object.fromEntries(inherited), ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });

@@ -18,6 +18,8 @@ export interface GatewayOptions {
   databaseUrl?: string;
   /** Let the gateway run its own Postgres, as it does for a user. The only choice outside Vitest. */
   privatePostgres?: boolean;
+  /** The path of another build's `muster.mjs`. */
+  program?: string;
 }
 
 export interface FetchOptions {
@@ -81,7 +83,7 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
   let output = "";
   let current: GatewayProcess;
 
-  const start = (): Promise<GatewayProcess> => launch(env, (text) => (output += text));
+  const start = (): Promise<GatewayProcess> => launch(env, (text) => (output += text), options.program);
   // A private Postgres may still be writing its last files after its gateway was killed.
   const removeHome = (): Promise<void> => rm(home, { recursive: true, force: true, maxRetries: 5 });
 

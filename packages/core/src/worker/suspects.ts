@@ -55,7 +55,8 @@ export function afterDeath<T extends Witness>(witnesses: T[]): T[] {
   const culprit = groups.find((group) => group.length === 1)?.[0];
   return witnesses.map((each) => ({
     ...each,
-    deaths: each.deaths + 1,
+    // Or each trial of the culprit would lengthen the next trials of all who have passed theirs.
+    deaths: each.deaths + (each.trial === "passed" && onTrial.length > 0 ? 0 : 1),
     strikes: each === culprit ? each.strikes + 1 : each.trial === "passed" ? 0 : each.strikes,
   }));
 }
