@@ -170,6 +170,7 @@ describe("doctor", () => {
         /^warn context: agent:main:big .*\/compact/,
         /^warn tokens: .*thinkingLevel/,
         /^fail credentials: other rejected.*models\.providers\.other\.apiKey/,
+        /^warn abilities: other\/locked: its window is unknown.*contextWindow .*models\.providers\.other\.models/,
         /^fail workspace: .*a-file is not a folder.*chown/,
         /^fail programs: .*no-such-program.* Install/,
         /^fail sandbox: .*Start Docker/,

@@ -24,7 +24,7 @@ export function checkAbilities({ model, id }: Agent, models: ModelInfo[]): Findi
   if (!info) return [];
   const { contextWindow, serverWindow, server, input, tools, thinkingLevels } = info;
   const message =
-    `${model}${server ? ` on ${server}` : ""}: a window of ${contextWindow ?? "unknown"} tokens; ` +
+    `${model}${server ? ` on ${server}` : ""}: ${contextWindow ? `a window of ${contextWindow} tokens` : "its window is unknown"}; ` +
     `reads ${input.join(" and ")}; ${tools ? "calls" : "cannot call"} tools; thinking: ${thinkingLevels.join(", ")}.`;
   const setting = `the model's entry in models.providers.${info.model.split("/", 1)[0]}.models`;
   const fixes = [

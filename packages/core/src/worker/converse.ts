@@ -191,7 +191,7 @@ export class Conversation {
     return recovery ? this.#restart() : undefined;
   }
 
-  #recoveryFrom({ model, room, isProgram }: Stretch, reply: AssistantMessage): Recovery {
+  #recoveryFrom({ model, room, prompt, isProgram }: Stretch, reply: AssistantMessage): Recovery {
     if (isForModel(reply)) {
       this.#choice.noteSuccess();
       this.#continuations = isCut(reply) ? this.#continuations + 1 : 0;
@@ -201,9 +201,10 @@ export class Conversation {
     // If the overflow may be another request's doing, one wait comes before any of the context is given up.
     const overflows = reply.refusal?.contextFull && (!reply.passing || this.#run.task.modelWait);
     const tried = overflows ? Math.min(room, this.#size(room)) : 0;
-    if (tried > SMALLEST_ROOM && this.#shrinks < MAX_SHRINKS) {
+    const smallest = Math.floor(SMALLEST_ROOM / prompt.tokenScale);
+    if (tried > smallest && this.#shrinks < MAX_SHRINKS) {
       this.#shrinks++;
-      this.#shrunk.set(model, Math.max(SMALLEST_ROOM, Math.floor(tried / 2)));
+      this.#shrunk.set(model, Math.max(smallest, Math.floor(tried / 2)));
       return "askAgain";
     }
     this.#choice.noteFailure(model, reply, !isProgram);
