@@ -189,19 +189,16 @@ describe("a direct call", () => {
 
   test.each([
     ["it is denied", "tools.exec.ask"],
-    ["its key was revoked meanwhile", "key"],
     ["its tool was denied meanwhile", "agents.strict.tools.deny"],
   ])("does not run if %s", async (what, rule) => {
     const { id, key } = await issue(gateway, { role: "invoker", tools: ["bash"], hostExec: true, sessions: [STRICT] });
-    // Revocation cuts the request off, so the outcome is read from the trail.
-    const answer = invoke(gateway, { ...touch("never.txt"), sessionKey: STRICT }, { key }).catch(() => null);
+    const answer = invoke(gateway, { ...touch("never.txt"), sessionKey: STRICT }, { key });
     const approval = await pendingIn(STRICT);
-    if (rule === "key") await api.keys.revoke.mutate({ id });
     await using _ = what.includes("tool") ? await reconfigure({ strict: { deny: ["bash"] } }) : null;
     await decide(approval.id, what === "it is denied" ? "deny" : "allow-once");
     await finished(gateway.client, approval.taskId);
     expect(await trail(gateway, { keyId: id, action: "tool.call" })).toMatchObject([{ outcome: "denied" }]);
-    expect((await answer)?.error?.rule ?? "key").toBe(rule);
+    expect((await answer).error?.rule).toBe(rule);
     expect(existsSync(file("never.txt", "strict"))).toBe(false);
   });
 });

@@ -132,3 +132,16 @@ test("no mask is written over a secret, after a restart either, and none moves a
   expect(await readFile(path, "utf8")).toBe(file(3, "C"));
   expect(existsSync(join(workspace, "moved"))).toBe(false);
 });
+
+test.each(["LE", "BE"])("nor in a UTF-16%s file", async (order) => {
+  const path = join(workspace, "wide.ini");
+  const file = (port: number) => {
+    const bytes = Buffer.from(`\ufeffport=${port}\r\ntoken=${TOKEN}\r\n`, "utf16le");
+    return order === "BE" ? bytes.swap16() : bytes;
+  };
+  await writeFile(path, file(1));
+  const read = await seen("read", { path: "wide.ini" });
+  expect(read).toSatisfy(hides);
+  await call("write", { path: "wide.ini", content: read.replace("port=1", "port=2") });
+  expect(await readFile(path)).toEqual(file(2));
+});

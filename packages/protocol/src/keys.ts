@@ -20,6 +20,8 @@ export interface ApiKey extends Grant {
   /** The first characters of the key, to tell it from others. */
   prefix: string;
   createdBy: string;
+  /** The key that made or last rotated it, and so has seen it. */
+  issuerId: string | null;
   createdAt: string;
   lastUsedAt: string | null;
   revokedAt: string | null;
@@ -47,6 +49,25 @@ export const createKeyInput = z.strictObject({
   expiresAt: timeSchema.optional(),
 });
 export type CreateKeyInput = z.output<typeof createKeyInput>;
+
+export const revokeKeyInput = z.strictObject({
+  id: idSchema,
+  /** The keys that it issued stay valid, and become the caller's. Otherwise they are revoked with it. */
+  keepIssued: z.boolean().default(false),
+});
+export type RevokeKeyInput = z.output<typeof revokeKeyInput>;
+
+/** The unrevoked keys that go with `id`: those it issued, and theirs in turn. The caller's own key is spared, with its. */
+export function issuedBy<Key extends { id: string; issuerId: string | null; revokedAt: unknown }>(
+  keys: Key[],
+  id: string,
+  callerId: string,
+): Key[] {
+  const byIssuer = Map.groupBy(keys, (key) => key.issuerId);
+  const reached = new Set([id]);
+  for (const each of reached) for (const key of byIssuer.get(each) ?? []) if (key.id !== callerId) reached.add(key.id);
+  return keys.filter((key) => key.id !== id && reached.has(key.id) && !key.revokedAt);
+}
 
 export const rotateKeyInput = z.strictObject({
   id: idSchema,

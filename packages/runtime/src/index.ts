@@ -4,7 +4,7 @@ export { preloadModel, runLoop } from "./run-loop.ts";
 export * from "./types.ts";
 export { runAcp, runRpcLoop } from "./program/lazy.ts";
 export type { AcpRequest, Program } from "./program/types.ts";
-export { describeProviders } from "./endpoint.ts";
+export { describeProviders, findEndpoint } from "./endpoint.ts";
 export { knownModels } from "./known-models.ts";
 export { priceOf } from "./price.ts";
 export { markOrigin } from "./origin.ts";

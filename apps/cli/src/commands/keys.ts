@@ -43,9 +43,14 @@ export function keysCommand(): Command {
     printKey,
   );
   answers(
-    keys.command("revoke <id>").description("end a key at once"),
-    (api, id: string) => api.keys.revoke.mutate({ id }),
-    () => print("Revoked."),
+    keys
+      .command("revoke <id>")
+      .description("end a key at once, with its open work and the keys that it issued")
+      .option("--keep-issued", "leave the keys that it issued valid"),
+    (api, id: string, options: { keepIssued?: boolean }) =>
+      api.keys.revoke.mutate({ id, keepIssued: options.keepIssued }),
+    ({ alsoRevoked }) =>
+      print(alsoRevoked.length > 0 ? `Revoked, with the keys that it issued: ${alsoRevoked.join(", ")}.` : "Revoked."),
   );
   return keys;
 }

@@ -1,8 +1,8 @@
-import type { ApiKey } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
+import { type ApiKey, issuedBy } from "@muster/protocol";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Dialog, DialogActions } from "../../ui/dialog.tsx";
-import { Field, Select } from "../../ui/field.tsx";
+import { Checkbox, Field, Select } from "../../ui/field.tsx";
 import { Form } from "../../ui/form.tsx";
 import { Notice } from "../../ui/notice.tsx";
 import { Failure } from "../../ui/states.tsx";
@@ -41,12 +41,23 @@ export function RotateDialog({ apiKey: { id, name, agents }, onClose }: KeyDialo
 }
 
 export function RevokeDialog({ apiKey: { id, name }, onClose }: KeyDialogProps): ReactNode {
-  const own = useGateway().you.id === id;
+  const you = useGateway().you.id;
+  const own = you === id;
+  const issued = issuedBy(useQuery(useTRPC().keys.list.queryOptions()).data?.items ?? [], id, you);
   const revoke = useMutation(useTRPC().keys.revoke.mutationOptions({ ...INLINE_ERROR, onSuccess: onClose }));
   return (
     <Dialog title={`Revoke ${name}?`} onClose={onClose}>
-      <Form onSubmit={() => revoke.mutate({ id })}>
-        <p>The key stops working at once and its open connections close. This cannot be undone.</p>
+      <Form onSubmit={({ keep }) => revoke.mutate({ id, keepIssued: !!keep })}>
+        <p>
+          The key stops working at once, its connections close and its open work is cancelled. This cannot be undone.
+        </p>
+        {issued.length > 0 && (
+          <Checkbox
+            name="keep"
+            label="Keep the keys that it issued"
+            hint={`Its holder has seen them, so they are otherwise revoked too: ${issued.map((key) => key.name).join(", ")}.`}
+          />
+        )}
         {own && <Notice tone="warn">You are signed in with this key.</Notice>}
         <Failure error={revoke.error} />
         <DialogActions submit="Revoke" danger busy={revoke.isPending} onClose={onClose} />

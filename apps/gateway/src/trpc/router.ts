@@ -87,7 +87,7 @@ export const appRouter = router({
     list: procedure.query(({ ctx }) => core.listKeys(ctx)),
     create: procedure.input(protocol.createKeyInput).mutation(({ ctx, input }) => core.createKey(ctx, input)),
     rotate: procedure.input(protocol.rotateKeyInput).mutation(({ ctx, input }) => core.rotateKey(ctx, input)),
-    revoke: byId.mutation(({ ctx, input }) => core.revokeKey(ctx, input)),
+    revoke: procedure.input(protocol.revokeKeyInput).mutation(({ ctx, input }) => core.revokeKey(ctx, input)),
   },
   audit: {
     list: procedure.input(listAuditInput).query(({ ctx, input }) => core.listAudit(ctx, input)),

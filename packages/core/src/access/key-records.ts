@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { type ApiKey, type Grant, MusterError, type Role } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
+import type { Reader } from "../kernel/database.ts";
 import { sha256 } from "../kernel/digest.ts";
 import type { ApiKey as KeyRow, Prisma } from "../kernel/generated/client.ts";
-import { sql, storable } from "../kernel/sql.ts";
+import { raw, sql, storable } from "../kernel/sql.ts";
 
 /** The key in `MUSTER_ADMIN_KEY` or the home. It is not stored, so replacing it there revokes it. */
 export const ADMIN_GRANT: Grant = {
@@ -34,6 +35,7 @@ export function toApiKey(row: KeyRow): ApiKey {
     ...toGrant(row),
     prefix: row.prefix,
     createdBy: row.createdBy,
+    issuerId: row.issuerId,
     createdAt: row.createdAt.toISOString(),
     lastUsedAt: iso(row.lastUsedAt),
     revokedAt: iso(row.revokedAt),
@@ -59,10 +61,18 @@ export function hasLapsed({ revokedAt, expiresAt }: KeyRow): boolean {
   return revokedAt !== null || (expiresAt !== null && expiresAt.getTime() <= Date.now());
 }
 
+/** For `api_keys k`: what became of the key, or null while it is valid. */
+export const keyLapse = raw(
+  "CASE WHEN k.revoked_at IS NOT NULL THEN 'was revoked' WHEN k.expires_at <= now() THEN 'has expired' END",
+);
+
 /** For work that has waited since its key was checked. */
-export async function checkStillValid(app: App, { id }: Grant): Promise<void> {
-  if (id === ADMIN_GRANT.id || !hasLapsed(await requireKeyRow(await app.db.orm(), id))) return;
-  throw new MusterError("forbidden", "The key was revoked, or expired, while the call waited.", { rule: "key" });
+export async function checkStillValid(reader: Reader, keyId: string | null): Promise<void> {
+  const [key] = await reader.query<{ name: string; lapse: string | null }>(
+    sql`SELECT name, ${keyLapse} AS lapse FROM api_keys k WHERE id = ${keyId}`,
+  );
+  if (key?.lapse)
+    throw new MusterError("forbidden", `The key "${key.name}", which asked, ${key.lapse}.`, { rule: "key" });
 }
 
 function iso(time: Date | null): string | null {

@@ -3,17 +3,20 @@ import {
   type CreateKeyInput,
   type Grant,
   type IssuedKey,
+  issuedBy,
   MusterError,
+  type RevokeKeyInput,
   type RotateKeyInput,
 } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import type { Writer } from "../kernel/database.ts";
-import { storable } from "../kernel/sql.ts";
+import type { Prisma } from "../kernel/generated/client.ts";
 import { patternProblem } from "../kernel/tool-names.ts";
 import { authorizeKey } from "./authorize.ts";
 import { ADMIN_GRANT, hasLapsed, mintKey, requireKeyRow, toApiKey, toGrant } from "./key-records.ts";
+import { keyAsker } from "./rights.ts";
 
 export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<IssuedKey> {
   authorizeKey(ctx, "administer");
@@ -26,9 +29,10 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
   const { name, role, agents = null, tools = role === "invoker" ? [] : null, sessions = null } = input;
   const hostExec = role === "admin" || (input.hostExec ?? false);
   await ctx.app.db.ormTransaction(async (orm, writer) => {
+    await holdIssuer(orm, issuer);
     const limits = { agents, tools, sessions };
     await orm.apiKey.create({
-      data: { id, name, role, hash, prefix, limits, hostExec, expiresAt, createdBy: issuer.name },
+      data: { id, name, role, hash, prefix, limits, hostExec, expiresAt, createdBy: issuer.name, issuerId: issuer.id },
     });
     writeAudit(ctx, writer, {
       action: "key.create",
@@ -57,32 +61,63 @@ export async function rotateKey(ctx: Ctx, { id, graceSeconds }: RotateKeyInput):
   const issuer = ctx.actor.grant;
   const { key, hash, prefix } = mintKey();
   await ctx.app.db.ormTransaction(async (orm, writer) => {
+    await holdIssuer(orm, issuer);
     const row = await requireKeyRow(orm, id);
     if (hasLapsed(row)) throw new MusterError("conflict", "The key is revoked or has expired. Make a new one.");
     checkLifetime(issuer, toGrant(row).expiresAt);
-    const { count } = await orm.apiKey.updateMany({
-      where: { id, hash: row.hash, revokedAt: null },
-      data: { hash, prefix, previousHash: row.hash, previousValidUntil: new Date(Date.now() + graceSeconds * 1000) },
+    const issuerId = id === issuer.id ? row.issuerId : issuer.id;
+    await orm.apiKey.update({
+      where: { id },
+      data: {
+        hash,
+        prefix,
+        issuerId,
+        previousHash: row.hash,
+        previousValidUntil: new Date(Date.now() + graceSeconds * 1000),
+      },
     });
-    if (count === 0) throw new MusterError("conflict", "The key was revoked or rotated just now.");
     writeAudit(ctx, writer, { action: "key.rotate", target: id, arguments: { name: row.name, graceSeconds } });
     announce(writer);
   });
   return { id, key };
 }
 
-export async function revokeKey(ctx: Ctx, { id }: { id: string }): Promise<ApiKey> {
+/** Whoever held a key has seen those that it issued. The worker stops the open work of all that are revoked. */
+export async function revokeKey(
+  ctx: Ctx,
+  { id, keepIssued }: RevokeKeyInput,
+): Promise<ApiKey & { alsoRevoked: string[] }> {
   authorizeKey(ctx, "administer");
+  const callerId = ctx.actor.grant.id;
   return ctx.app.db.ormTransaction(async (orm, writer) => {
-    const where = { id: storable(id), revokedAt: null };
-    const { count } = await orm.apiKey.updateMany({ where, data: { revokedAt: new Date() } });
+    await lockKeys(orm);
     const row = await requireKeyRow(orm, id);
-    if (count > 0) {
-      writeAudit(ctx, writer, { action: "key.revoke", target: id, arguments: { name: row.name } });
-      announce(writer);
+    const issued = keepIssued ? [] : issuedBy(await orm.apiKey.findMany(), id, callerId);
+    const ending = [...(row.revokedAt ? [] : [row]), ...issued];
+    await orm.apiKey.updateMany({
+      where: { id: { in: ending.map((key) => key.id) } },
+      data: { revokedAt: new Date() },
+    });
+    await orm.apiKey.updateMany({ where: { issuerId: id, revokedAt: null }, data: { issuerId: callerId } });
+    await orm.standingApproval.deleteMany({ where: { asker: { in: ending.map((key) => keyAsker(key.id)) } } });
+    for (const { id: target, name } of ending) {
+      const cause = target === id ? keepIssued && { keepIssued } : { with: id };
+      writeAudit(ctx, writer, { action: "key.revoke", target, arguments: { name, ...cause } });
     }
-    return toApiKey(row);
+    announce(writer);
+    return { ...toApiKey(await requireKeyRow(orm, id)), alsoRevoked: issued.map(({ name }) => name) };
   });
+}
+
+/** Keys are issued and revoked one at a time, so that none is issued behind its issuer's revocation. */
+async function lockKeys(orm: Prisma.TransactionClient): Promise<void> {
+  await orm.$executeRaw`SELECT FROM pg_advisory_xact_lock(hashtextextended('keys', 0))`;
+}
+
+async function holdIssuer(orm: Prisma.TransactionClient, { id }: Grant): Promise<void> {
+  await lockKeys(orm);
+  if (id !== ADMIN_GRANT.id && hasLapsed(await requireKeyRow(orm, id)))
+    throw new MusterError("unauthorized", "Your key was revoked, or expired, just now.");
 }
 
 function announce(writer: Writer): void {

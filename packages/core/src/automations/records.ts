@@ -1,5 +1,6 @@
 import { MusterError, type UpdateAutomationInput } from "@muster/protocol";
-import { ADMIN_GRANT } from "../access/key-records.ts";
+import { ADMIN_GRANT, keyLapse } from "../access/key-records.ts";
+import { closure, type Peer, peerOf } from "../conversations/standing.ts";
 import type { App, Ctx, KeyActor, Rights } from "../kernel/context.ts";
 import type { Reader, Tx, Writer } from "../kernel/database.ts";
 import { addJob } from "../kernel/jobs.ts";
@@ -12,6 +13,8 @@ export interface AutomationRow extends UpdateAutomationInput {
   keyId: string;
   keyName: string;
   keyLapse: "was revoked" | "has expired" | null;
+  /** Who gets its results. */
+  peer: Peer | null;
   rights: Rights;
   paused: boolean;
   stoppedReason: string | null;
@@ -23,13 +26,13 @@ export interface AutomationRow extends UpdateAutomationInput {
 const COLUMNS = raw(`a.id, a.position, a.name, a.agent_id AS "agentId", a.message, a.schedule,
   a.session_key AS "sessionKey", a.conversation_id AS "conversationRef", a.timeout_seconds AS "timeoutSeconds",
   a.catch_up AS "catchUp", a.key_id AS "keyId", a.rights, a.paused, a.stopped_reason AS "stoppedReason",
-  a.next_at AS "nextAt", a.last_task_id AS "lastTaskId", a.updated_at AS "updatedAt",
-  CASE WHEN k.revoked_at IS NOT NULL THEN 'was revoked' WHEN k.expires_at <= now() THEN 'has expired' END AS "keyLapse"`);
+  a.next_at AS "nextAt", a.last_task_id AS "lastTaskId", a.updated_at AS "updatedAt"`);
 
 /** `rest` follows WHERE, on `automations a`. */
 export function selectAutomations(reader: Reader, rest: Sql): Promise<AutomationRow[]> {
   return reader.query<AutomationRow>(sql`
-    SELECT ${COLUMNS}, coalesce(k.name, ${ADMIN_GRANT.name}) AS "keyName"
+    SELECT ${COLUMNS}, coalesce(k.name, ${ADMIN_GRANT.name}) AS "keyName", ${keyLapse} AS "keyLapse",
+      (SELECT ${peerOf()} FROM conversations c WHERE c.id = a.conversation_id) AS peer
     FROM automations a LEFT JOIN api_keys k ON k.id = a.key_id WHERE ${rest}`);
 }
 
@@ -57,8 +60,10 @@ export function lockAutomation(tx: Tx, id: string): void {
 }
 
 /** Why it cannot fire, if it cannot. */
-export function obstacleTo(app: App, { keyLapse, keyName, agentId }: AutomationRow): string | null {
-  if (keyLapse) return `The key "${keyName}", which saved it, ${keyLapse}. Save it with another key.`;
+export function obstacleTo(app: App, { keyLapse: lapse, keyName, agentId, peer }: AutomationRow): string | null {
+  if (lapse) return `The key "${keyName}", which saved it, ${lapse}. Save it with another key.`;
+  const closed = peer && closure(app, peer);
+  if (closed) return `Its results have nowhere to go. ${closed}`;
   return app.config.current.agents.has(agentId) ? null : `Its agent "${agentId}" is no longer in the config.`;
 }
 

@@ -2,6 +2,7 @@ import { randomInt } from "node:crypto";
 import { type ApproveSenderInput, type Channel, MusterError, type Sender } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
+import { senderAsker } from "../access/rights.ts";
 import { type AuditInput, writeAudit } from "../audit/record.ts";
 import type { ChannelAccount, InboundMessage } from "../kernel/channels.ts";
 import { actorName, type App, type Ctx } from "../kernel/context.ts";
@@ -67,7 +68,18 @@ export function approveSender(ctx: Ctx, { id, owner }: ApproveSenderInput): Prom
 }
 
 export function revokeSender(ctx: Ctx, { id }: { id: string }): Promise<Sender> {
-  return changeSender(ctx, id, { action: "sender.revoke" }, (orm, where) => orm.sender.delete({ where }));
+  return changeSender(ctx, id, { action: "sender.revoke" }, async (orm, where) => {
+    const row = await orm.sender.delete({ where });
+    const { channel, account, senderId, approvedBy } = row;
+    if (!approvedBy) return row;
+    await orm.standingApproval.deleteMany({ where: { asker: senderAsker(row) } });
+    // An address that an admin opened for them closes too.
+    await orm.conversation.updateMany({
+      where: { channel, account, kind: "direct", peerId: senderId, senderId: null },
+      data: { senderId },
+    });
+    return row;
+  });
 }
 
 async function changeSender(
@@ -84,6 +96,7 @@ async function changeSender(
     if (!found)
       throw new MusterError("not_found", `There is no sender or pairing request "${id}". A request lasts an hour.`);
     writeAudit(ctx, writer, { ...entry, target: `${found.channel}:${found.account}:${found.senderId}` });
+    writer.publish({ topic: "credentials" });
     writer.publish({ topic: "changed", key: "conversations" });
     return toSender(await change(orm, { id: found.id }));
   });

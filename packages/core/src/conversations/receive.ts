@@ -71,7 +71,8 @@ export async function receiveMessage(
     tx.write(sql`
       UPDATE sessions SET kind = ${kind}, guest = ${guest} WHERE key = ${key} AND (kind <> ${kind} OR guest <> ${guest})`);
     const session = await lockSession(tx, key);
-    const place = { ...message.address, agentId, channel, account: name, label, sessionKey: key };
+    const from = { senderId, groupKeys: message.groupKeys };
+    const place = { ...message.address, agentId, channel, account: name, label, sessionKey: key, from };
     const { conversationRef: conversationId } = await upsertConversation(tx, place);
     const waiter = command ? null : await answerWaitingTurn(app, tx, conversationId, message, attachments);
     const input: RunInput = {

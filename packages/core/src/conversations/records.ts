@@ -3,7 +3,7 @@ import { type Conversation, MusterError } from "@muster/protocol";
 import type { Address } from "../kernel/channels.ts";
 import type { Ctx } from "../kernel/context.ts";
 import type { Tx } from "../kernel/database.ts";
-import { allOf, raw, sql, type Sql } from "../kernel/sql.ts";
+import { allOf, json, raw, sql, type Sql } from "../kernel/sql.ts";
 
 /** Selects a `Conversation` from `conversations c`. */
 export const CONVERSATION_VIEW = raw(`c.id AS "conversationRef", c.agent_id AS "agentId", c.channel, c.account, c.kind,
@@ -45,17 +45,20 @@ export interface Whereabouts extends Address {
   account: string;
   label: string | null;
   sessionKey: string | null;
+  /** Of the message that came from there. An address that an admin opens has none, and is open whatever the lists say. */
+  from?: { senderId: string; groupKeys: string[] };
 }
 
 export async function upsertConversation(tx: Tx, place: Whereabouts): Promise<Conversation> {
-  const { agentId, channel, account, kind, peerId, threadId, label, sessionKey } = place;
+  const { agentId, channel, account, kind, peerId, threadId, label, sessionKey, from } = place;
   const [conversation] = await tx.query<Conversation>(sql`
-    INSERT INTO conversations AS c (id, agent_id, channel, account, kind, peer_id, thread_id, label, session_key)
+    INSERT INTO conversations AS c (id, agent_id, channel, account, kind, peer_id, thread_id, label, session_key,
+      sender_id, group_keys)
     VALUES (${`conv_${randomBytes(12).toString("hex")}`}, ${agentId}, ${channel}, ${account}, ${kind}, ${peerId},
-      ${threadId ?? ""}, ${label?.slice(0, 200).toWellFormed()}, ${sessionKey})
+      ${threadId ?? ""}, ${label?.slice(0, 200).toWellFormed()}, ${sessionKey}, ${from?.senderId}, ${json(from?.groupKeys)})
     ON CONFLICT (agent_id, channel, account, peer_id, thread_id) DO UPDATE SET kind = excluded.kind,
       label = coalesce(excluded.label, c.label), session_key = coalesce(excluded.session_key, c.session_key),
-      last_active_at = now()
+      sender_id = excluded.sender_id, group_keys = excluded.group_keys, last_active_at = now()
     RETURNING ${CONVERSATION_VIEW}`);
   tx.publish({ topic: "changed", key: "conversations" });
   return conversation as Conversation;

@@ -1,6 +1,6 @@
 // Pure decisions about an inbound message: whether it is let in, which agent takes it, and in which session.
 import type { SessionKind } from "@muster/protocol";
-import type { Binding, ChannelAccount, InboundMessage } from "../kernel/channels.ts";
+import type { Binding, ChannelAccount, GroupRule, InboundMessage } from "../kernel/channels.ts";
 import type { Config } from "../kernel/config.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { mainSessionKey } from "../sessions/session-keys.ts";
@@ -12,15 +12,22 @@ export type Admission =
   | { verdict: "ignore" }
   | { verdict: "refuse"; reason: string };
 
-export function admit(account: ChannelAccount, message: InboundMessage, paired: boolean): Admission {
+type Arrival = Pick<InboundMessage, "groupKeys" | "mentioned"> & {
+  sender: { id: string };
+  address: Pick<InboundMessage["address"], "kind">;
+};
+
+export function groupRule({ groups }: ChannelAccount, groupKeys: string[]): GroupRule | undefined {
+  return [...groupKeys, "*"].flatMap((key) => (Object.hasOwn(groups, key) ? [groups[key]] : []))[0];
+}
+
+export function admit(account: ChannelAccount, message: Arrival, paired: boolean): Admission {
   const { sender, address, groupKeys, mentioned } = message;
   const listedIn = (ids: string[] | null): boolean => ids?.includes(sender.id) ?? false;
   // A webhook's signature vouches for whoever it says is speaking.
   const known = listedIn(account.allowFrom) || listedIn(account.owners) || paired || account.channel === "webhook";
   if (address.kind === "group") {
-    const rule = [...groupKeys, "*"].flatMap((key) =>
-      Object.hasOwn(account.groups, key) ? [account.groups[key]] : [],
-    )[0];
+    const rule = groupRule(account, groupKeys);
     if (!mentioned && (rule?.requireMention ?? true)) return { verdict: "ignore" };
     if (!rule?.enabled) return { verdict: "refuse", reason: "This group is not allowed." };
     const allowed = !rule.allowFrom || rule.allowFrom.includes("*") || listedIn(rule.allowFrom);

@@ -6,10 +6,13 @@ import { sql } from "../kernel/sql.ts";
 import { failPieces, settleDelivery } from "../runs/outbox.ts";
 import { lockTask } from "../tasks/records.ts";
 import { CONVERSATION_VIEW } from "./records.ts";
+import { closure, type Peer, peerOf } from "./standing.ts";
 
 const TRY_SECONDS = 30;
 const RECHECK_SECONDS = 2;
 const LONGEST_BACKOFF_SECONDS = 600;
+
+type Destination = Conversation & { peer: Peer };
 
 interface Piece {
   id: string;
@@ -28,11 +31,11 @@ export async function sendPending(app: App, { conversationId }: { conversationId
   }
 }
 
-function claimNext(app: App, conversationId: string): Promise<{ conversation: Conversation; piece: Piece } | null> {
+function claimNext(app: App, conversationId: string): Promise<{ conversation: Destination; piece: Piece } | null> {
   return app.db.transaction(async (tx) => {
     const [[conversation], [first]] = await Promise.all([
-      tx.query<Conversation>(
-        sql`SELECT ${CONVERSATION_VIEW} FROM conversations c WHERE id = ${conversationId} FOR NO KEY UPDATE`,
+      tx.query<Destination>(
+        sql`SELECT ${CONVERSATION_VIEW}, ${peerOf()} AS peer FROM conversations c WHERE id = ${conversationId} FOR NO KEY UPDATE`,
       ),
       tx.query<Piece & { due: boolean; sender: "none" | "alive" | "dead" }>(sql`
         SELECT id, task_id AS "taskId", is_reply AS "isReply", text, attempts + 1 AS attempts,
@@ -57,13 +60,15 @@ function claimNext(app: App, conversationId: string): Promise<{ conversation: Co
 
 async function trySending(
   app: App,
-  conversation: Conversation,
+  conversation: Destination,
   { id, taskId, text }: Piece,
 ): Promise<ChannelError | null> {
   const { channel, account: name, kind, peerId, threadId } = conversation;
   const account = findAccount(app.config.current.channels, conversation);
   if (!account)
     return new ChannelError(`The ${channel} account "${name}" is no longer in the config.`, { permanent: true });
+  const closed = closure(app, conversation.peer);
+  if (closed) return new ChannelError(closed, { permanent: true });
   try {
     const adapter = await app.channelAdapter(channel);
     const signal = AbortSignal.timeout(TRY_SECONDS * 1000);

@@ -52,7 +52,8 @@ export async function timeOutTask(app: App, ref: TaskRef): Promise<void> {
   });
 }
 
-async function stopTree(app: App, tx: Tx, ref: TaskRef, ending: Ending, dismiss: boolean): Promise<TaskRow> {
+/** With `dismiss`, not even the requester hears of it. */
+export async function stopTree(app: App, tx: Tx, ref: TaskRef, ending: Ending, dismiss: boolean): Promise<TaskRow> {
   const tree = await lockTree(tx, ref);
   const beneath = tree.slice(1).toSorted((a, b) => b.position - a.position);
   // Silenced first: ending any task frees its session, which would then take up a result that was still pending.

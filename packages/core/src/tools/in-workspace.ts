@@ -22,6 +22,7 @@ interface SandboxedCall {
   params: unknown;
   agentId: string;
   sessionKey: string;
+  taskId: string | null;
   share: string;
   locked: string[];
   /** Null for a direct call. */
@@ -82,8 +83,18 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
     app,
     containerSandbox(app, agent, call, (line) => onOutput("stderr", `${line}\n`)),
   );
-  const { params, sessionKey } = call;
-  return tool.executeHere(params, { app, sessionKey, sandboxed: true, agent, limits, sandbox, signal, onOutput });
+  const { params, sessionKey, taskId } = call;
+  return tool.executeHere(params, {
+    app,
+    sessionKey,
+    taskId,
+    sandboxed: true,
+    agent,
+    limits,
+    sandbox,
+    signal,
+    onOutput,
+  });
 }
 
 /** `why` names the file that the path leads to. */
@@ -104,6 +115,7 @@ export function inWorkspace<Params>(tool: Tool<Params, PlacedCall>): WorkspaceTo
   function place(params: Params, call: SessionCall, locked: string[]): Promise<ToolOutcome> {
     const { site, agent, limits, signal } = call;
     const { app } = call.ctx;
+    const taskId = call.ctx.actor.task?.id ?? null;
     const sessionKey = site.session.key;
     const onOutput: OnOutput = (stream, text) => call.onOutput(stream, text);
     if (!site.rights.sandboxed) {
@@ -111,12 +123,30 @@ export function inWorkspace<Params>(tool: Tool<Params, PlacedCall>): WorkspaceTo
         app,
         hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths, locked }),
       );
-      return tool.execute(params, { app, sessionKey, sandboxed: false, agent, limits, sandbox, signal, onOutput });
+      return tool.execute(params, {
+        app,
+        sessionKey,
+        taskId,
+        sandboxed: false,
+        agent,
+        limits,
+        sandbox,
+        signal,
+        onOutput,
+      });
     }
     stateOf(app).tools = site.tools;
     forward.serve(app);
-    const runId = call.direct ? null : (call.ctx.actor.task?.id ?? null);
-    const placed = { agentId: agent.id, sessionKey, runId, share: shareAt(site), locked, sandbox: agent.sandbox };
+    const runId = call.direct ? null : taskId;
+    const placed = {
+      agentId: agent.id,
+      sessionKey,
+      taskId,
+      runId,
+      share: shareAt(site),
+      locked,
+      sandbox: agent.sandbox,
+    };
     return atHolder(app, { tool: tool.name, params, ...placed }, signal, onOutput);
   }
 

@@ -159,7 +159,7 @@ async function awaitApproval(
 
 /** An approval can take a long time to come, and it revives neither a key nor a tool that was taken away meanwhile. */
 async function admitAgain(ctx: Ctx<KeyActor>, approved: AdmittedCall, input: InvokeInput): Promise<AdmittedCall> {
-  await checkStillValid(ctx.app, ctx.actor.grant);
+  await checkStillValid(ctx.app.db, ctx.actor.grant.id);
   const site = await directSite(ctx, { sessionKey: approved.site.session.key });
   const call = admitCall(site, input.tool, input.parameters);
   const subject = call.tool.command?.(call.params, site.agent) ?? call.tool.input?.(call.params, site.agent);

@@ -10,7 +10,7 @@ const CUT_LINE = " [... omitted end of long line]";
 function strayMask(mask: string, outcome: string): MusterError {
   return new MusterError(
     "tool_error",
-    `${mask} stands for a secret that is hidden from you, and is not its value. write and edit keep it in a file that ` +
+    `${mask.replaceAll("\0", "")} stands for a secret that is hidden from you, and is not its value. write and edit keep it in a file that ` +
       `already holds it. Elsewhere, use its environment variable or copy its file with a command. ${outcome}`,
   );
 }
@@ -22,7 +22,9 @@ export function refuseMasks(params: unknown): void {
 }
 
 function firstMask(data: Buffer): string | undefined {
-  return data.includes("[secret:") ? data.toString("latin1").match(SECRET_MASKS)?.[0] : undefined;
+  return data.includes("[secret:") || data.includes("[\0")
+    ? data.toString("latin1").match(SECRET_MASKS)?.[0]
+    : undefined;
 }
 
 /**

@@ -18,6 +18,7 @@ export interface WorkspaceCall {
 export interface PlacedCall extends WorkspaceCall {
   app: App;
   sessionKey: string;
+  taskId: string | null;
   sandboxed: boolean;
 }
 

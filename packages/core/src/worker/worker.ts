@@ -21,6 +21,7 @@ import { startTraces } from "./observe.ts";
 import { tendOutages } from "./outages.ts";
 import { recoverTasks } from "./recover.ts";
 import { startRetention } from "./retention.ts";
+import { watchRevocations } from "./revocation.ts";
 import { Slots } from "./slots.ts";
 
 /** A run keeps its job only until it has started. There are this many so that sends to slow receivers hold nothing up. */
@@ -51,6 +52,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   await heartbeat.join();
   slots.open();
   startRetention(app);
+  watchRevocations(app);
   tendOutages(app);
 
   const handlers: { [Name in keyof JobPayloads]: (payload: JobPayloads[Name]) => Promise<void> } = {

@@ -1,5 +1,5 @@
 import { CHANNELS, MusterError } from "@muster/protocol";
-import { describeProviders, providerKeyVariables } from "@muster/runtime";
+import { describeProviders, findEndpoint } from "@muster/runtime";
 import type { Config } from "../../kernel/config.ts";
 import type { Env } from "../config/prepare-values.ts";
 
@@ -33,10 +33,9 @@ function destinationsOf({ providers, written }: Config, env: Env): Map<string, D
     const server = URL.parse(expand(url ?? "", env))?.origin ?? "the service's own address";
     found.set(place, { server, sent: expand(stringsIn(sent).join("\n"), env) });
   }
-  const keyed = describeProviders({ providers: {}, env: {} }).flatMap(({ id, problem }) => (problem ? [id] : []));
-  for (const { id, baseUrl } of describeProviders({ providers, env })) {
-    const key = providers[id]?.apiKey || (keyed.includes(id) && providerKeyVariables.map((name) => env[name]));
-    add(`models.providers.${id}`, baseUrl ?? undefined, [key, providers[id]?.headers]);
+  for (const { id } of describeProviders({ providers, env })) {
+    const endpoint = findEndpoint(id, providers[id], env);
+    if (typeof endpoint !== "string") add(`models.providers.${id}`, endpoint.baseUrl, endpoint);
   }
   const { mcp, channels } = written as { mcp?: { servers?: Record<string, Block> }; channels?: Record<string, Block> };
   for (const [name, { url, headers }] of Object.entries(mcp?.servers ?? {})) add(`mcp.servers.${name}`, url, headers);

@@ -3,7 +3,12 @@ import { createHmac } from "node:crypto";
 import { createFormFinder, formsOf } from "./known-secrets.ts";
 
 /** A mask names what it covers by a keyed digest, so it is the same on every gateway and after a restart. */
-export const SECRET_MASKS = /\[secret:[\da-f]{8}\]/g;
+export const SECRET_MASKS = /\[\0*s\0*e\0*c\0*r\0*e\0*t\0*:(?:\0*[\da-f]){8}\0*\]/g;
+
+/** ASCII as a UTF-16 file holds it, in either byte order, between its first and last letter. */
+function widen(text: string): string {
+  return text.split("").join("\0");
+}
 
 /** Bytes that end in this much of a secret are taken to have been cut inside it. */
 const CUT_SECRET = 12;
@@ -29,7 +34,9 @@ export interface SecretMask {
 
 export function createSecretMask(secrets: string[], key: string): SecretMask {
   // Bytes are searched as Latin-1, so that whatever is not valid UTF-8 passes unchanged.
-  const forms = [...new Set(formsOf(secrets).flatMap((form) => [form, Buffer.from(form).toString("latin1")]))];
+  const narrow = formsOf(secrets).flatMap((form) => [form, Buffer.from(form).toString("latin1")]);
+  const wide = narrow.filter((form) => /^[ -~]+$/.test(form)).map(widen);
+  const forms = [...new Set([...narrow, ...wide])];
   const find = createFormFinder(forms);
   const byFirst = Map.groupBy(forms, (form) => form[0]);
   const longest = forms.reduce((most, form) => Math.max(most, form.length), 0);
@@ -42,6 +49,14 @@ export function createSecretMask(secrets: string[], key: string): SecretMask {
     // A copy, since a slice would keep its whole text in memory.
     masks.set(structuredClone(part), mask);
     return mask;
+  }
+
+  /** UTF-16 gets a mask in UTF-16, which starts and ends on the same half of a character as what it covers. */
+  function maskPart(part: string, covered?: Map<string, string>): string {
+    const [, before = "", core = "", after = ""] = /^(\0?)(.*?)(\0?)$/s.exec(part) ?? [];
+    const mask = part.includes("\0") ? widen(maskOf(core.replaceAll("\0", ""))) : maskOf(core);
+    covered?.set(mask, core);
+    return before + mask + after;
   }
 
   /** Where the end of the text begins to be the start of a secret. */
@@ -71,9 +86,7 @@ export function createSecretMask(secrets: string[], key: string): SecretMask {
     for (const [start, end] of spans.sort((a, b) => a[0] - b[0] || b[1] - a[1])) {
       if (start >= to || end <= at) continue;
       const part = text.slice(Math.max(at, start), end);
-      const mask = maskOf(part);
-      covered?.set(mask, part);
-      masked += text.slice(at, start) + mask;
+      masked += text.slice(at, start) + maskPart(part, covered);
       at = end;
     }
     return { masked: masked + text.slice(at, to), reached: Math.max(at, to) };

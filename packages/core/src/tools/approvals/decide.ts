@@ -1,5 +1,6 @@
 import { type Approval, type DecideApprovalInput, MusterError } from "@muster/protocol";
 import { authorizeHostExec, authorizeKey } from "../../access/authorize.ts";
+import { checkStillValid } from "../../access/key-records.ts";
 import { writeAudit } from "../../audit/record.ts";
 import { type App, asSystem, type Ctx } from "../../kernel/context.ts";
 import type { Tx } from "../../kernel/database.ts";
@@ -67,6 +68,7 @@ async function settle(
   const [approval] = await closeApprovals(tx, which, verdict);
   if (!approval) return undefined;
   const task = await lockTask(tx, approval.taskId);
+  if (verdict.status === "allowed") await checkStillValid(tx, task.rights.keyId);
   if (task.parked?.on === "approval") await resumeRun(tx, task);
   writeAudit(ctx, tx, {
     action: "approval.decide",

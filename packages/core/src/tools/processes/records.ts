@@ -38,14 +38,19 @@ function visibleTo({ sessionKey, sandboxed }: Viewer): Sql {
 }
 
 /** Also forgets ended processes: all after a day, and the session's oldest once it has as many as it may run. */
-export async function insertProcess(app: App, viewer: Viewer, id: string, command: string): Promise<void> {
-  const { sessionKey, sandboxed } = viewer;
+export async function insertProcess(
+  app: App,
+  starter: Viewer & { taskId: string | null },
+  id: string,
+  command: string,
+): Promise<void> {
+  const { sessionKey, sandboxed, taskId } = starter;
   const limit = app.config.current.limits.backgroundProcesses;
   await app.db.transaction(async (tx) => {
     await tx.query(sql`SELECT FROM pg_advisory_xact_lock(hashtextextended(${`processes ${sessionKey}`}, 0))`);
     const inserted = await tx.query(sql`
-      INSERT INTO processes (id, session_key, gateway_id, sandboxed, command)
-      SELECT ${id}, ${sessionKey}, ${app.gatewayId}, ${sandboxed}, ${storable(command)}
+      INSERT INTO processes (id, session_key, task_id, gateway_id, sandboxed, command)
+      SELECT ${id}, ${sessionKey}, ${taskId}, ${app.gatewayId}, ${sandboxed}, ${storable(command)}
       WHERE (SELECT count(*) FROM processes WHERE session_key = ${sessionKey} AND ${raw(STATUS)} = 'running') < ${limit}
       RETURNING id`);
     if (inserted.length > 0) return;
