@@ -3,11 +3,10 @@
 //   node e2e/released/make.ts ../muster-0.1.0
 // Use Postgres 15, the oldest that Muster supports, since no older one can read a dump.
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { postgresBinaries } from "../../apps/gateway/src/host/postgres-binaries.ts";
 import { send } from "../run-probes.ts";
 import { hook, HOOK_SECRET, startReceiver } from "../support/chat/webhook.ts";
 import { configFor, finished, startGateway, startModel, turn, until } from "../support/index.ts";
@@ -101,7 +100,6 @@ execFileSync(process.execPath, [program, "backup", dump], {
 cpSync(gateway.home, join(FIXTURE, "home"), { recursive: true, filter: (path) => !/\/postgres(\.log)?$/.test(path) });
 writeFileSync(join(FIXTURE, "facts.json"), `${JSON.stringify(facts, null, 2)}\n`);
 
-const restorer = join(dirname(realpathSync(join(postgresBinaries(15, undefined), "postgres"))), "pg_restore");
-const stored = execFileSync(restorer, ["--file=-", dump], { encoding: "utf8" });
+const stored = execFileSync("pg_restore", ["--file=-", dump], { encoding: "utf8" });
 for (const local of [gateway.home, resolve(checkout), hostname()])
   if (stored.includes(local)) throw new Error(`The fixture holds ${local}`);

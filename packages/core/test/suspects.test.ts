@@ -46,7 +46,7 @@ function play(given: Pick<Run, "seconds" | "poison">[], poisonProgresses: boolea
   return { lost, deaths, seconds: now };
 }
 
-test("however long the runs take, the one that kills its gateway is lost, and no other", () => {
+test("however long the runs take, the one that kills its gateway is lost, and no other", async () => {
   const innocents = fc.array(fc.constantFrom(1, 5, 20, 100, 700, 5000), { maxLength: 40 });
   const poison = fc.constantFrom(0.5, 7.5, 45.5, 400.5);
   const property = fc.property(innocents, poison, fc.nat(40), fc.boolean(), (others, seconds, place, progresses) => {
@@ -57,7 +57,7 @@ test("however long the runs take, the one that kills its gateway is lost, and no
     expect(lost.map((run) => run.poison)).toEqual([true]);
     expect(deaths).toBeLessThanOrEqual(seconds < 10 ? 10 : 15);
   });
-  fc.assert(property, { seed: 20_270_102, numRuns: 500 });
+  await fc.assert(property, { seed: 20_270_102, numRuns: 500 });
 });
 
 test("a thousand suspects that never end do not wait for each other one by one", () => {
