@@ -28,7 +28,7 @@ const LASTING_500 =
   /image input is not supported|failed to (?:load|process|decode) (?:image|inputs)|invalid image|illegal base64|image: unknown format|requires --jinja|jinja exception|roles must alternate|json schema conversion failed|requires more system memory/i;
 /** The model wrote a call that the server could not read. */
 const MALFORMED_CALL =
-  /malformed_function_call|unexpected_tool_call|(?:error parsing|failed to parse) tool call|tool_use_failed/i;
+  /malformed_function_call|unexpected_tool_call|(?:error parsing|failed to parse) (?:tool call|input at pos)|tool_use_failed/i;
 const PASSING_STATUSES = [200, 408, 409, 425, 429];
 /** A certificate or a protocol that is wrong stays wrong. */
 const LASTING_FAULT = /CERT|^ERR_SSL|^ERR_TLS|^EPROTO$|^UNABLE_TO_VERIFY|^HPE_INVALID_CONSTANT/;

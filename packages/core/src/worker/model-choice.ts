@@ -122,10 +122,12 @@ export class ModelChoice {
     return this.#models.map((model) => this.#reasonOf(model)).at(-1);
   }
 
+  /** A provider's own words, after the colon, can quote a request. They are given only for this run's, unless it is private. */
   #reasonOf(model: string): string {
-    const { app } = this.#run;
-    const error = this.#failed.get(model)?.reply.error;
-    return error ? app.redactor.text(error) : (outageOf(app, model).reason ?? `${model} is not available.`);
+    const { app, claim } = this.#run;
+    const own = this.#failed.get(model)?.reply.error;
+    if (own && !claim.session.incognito) return app.redactor.text(own);
+    return (own ?? outageOf(app, model).reason)?.split(": ", 1)[0] ?? `${model} is not available`;
   }
 }
 
