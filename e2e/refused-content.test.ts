@@ -168,8 +168,22 @@ test("a tool's result that is refused is left out, and the run goes on", async (
   const refuse = refusing("FORBIDDEN", "Content Exists Risk");
   script = (request) =>
     request.lastToolResult ? refuse(request) : { calls: [{ name: "read", args: { path: "page.txt" } }] };
-  expect(await session()("go")).toMatchObject({ ...OK, notices: [expect.stringContaining("a tool's result")] });
+  expect(await session()("go", [red])).toMatchObject({ ...OK, notices: [expect.stringContaining("a tool's result")] });
+  // It was a suspect, and leaving it out did not help.
+  expect(lastImages()).toHaveLength(1);
   expect(model.requests.at(-1)).toMatchObject({ lastUser: "go", lastToolResult: expect.stringContaining("Left out") });
+});
+
+test("two things that are refused are both left out", async () => {
+  const say = session();
+  script = refusing("FORBIDDEN", "Flagged.");
+  await say("first", [red]);
+  await say("FORBIDDEN");
+  const [image, text] = [refusing(red, "Could not process image"), script];
+  script = (request) => (holds(request, red) ? image : text)(request);
+  expect((await say("third")).notices).toHaveLength(2);
+  expect(await callsDuring(() => say("fourth"))).toBe(1);
+  expect(holds(model.requests.at(-1)!, "first")).toBe(true);
 });
 
 test("a summary that is refused is left out too", async () => {

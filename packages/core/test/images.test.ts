@@ -125,7 +125,7 @@ describe("an image", () => {
 });
 
 describe("a conversation", async () => {
-  const READER = { model: "local/small", windowTokens: null, seesImages: true };
+  const READER = { model: "local/small", prompt: { model: null, windowTokens: null } };
   const png = await flat(4, 4).png().toBuffer();
   const [light, heavy] = [block(png), block(Buffer.concat([png], 900_000))];
   const reply: Message = { role: "assistant", content: textContent("Seen."), stopReason: "stop" };

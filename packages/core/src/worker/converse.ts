@@ -24,7 +24,7 @@ import { ModelChoice } from "./model-choice.ts";
 import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
 import { type Prompt, promptAt } from "./prompt.ts";
 import { RefusedContent } from "./refused-content.ts";
-import { cutUnsentImages, makeSendable, readerOf } from "./sendable.ts";
+import { cutUnsentImages, makeSendable } from "./sendable.ts";
 import { type Recovery, storeReply } from "./store-reply.ts";
 
 /** How often a run halves its room because a provider says that the context is full. */
@@ -158,7 +158,7 @@ export class Conversation {
   async #makeSendable({ model, prompt }: Stretch): Promise<boolean> {
     const run = this.#run;
     const trial = this.#refused.trialFor(model);
-    const { notices, rewound } = await makeSendable(run.context, readerOf(model, prompt), trial, run.signal);
+    const { notices, rewound } = await makeSendable(run.context, { model, prompt }, trial, run.signal);
     for (const notice of notices) await run.notify(notice);
     return rewound;
   }

@@ -9,8 +9,8 @@ const BELIEVABLE = { least: 0.3, most: 5 };
 /** However thin the text so far, the next message may be dense. */
 const LEAST_SCALE = 0.7;
 
-const hasImage = ({ content }: Message): boolean => content.some((block) => block.type === "image");
-const wrote = ({ source }: AssistantMessage, model: string): boolean =>
+export const hasImage = ({ content }: Message): boolean => content.some((block) => block.type === "image");
+export const wrote = ({ source }: AssistantMessage, model: string): boolean =>
   `${source?.provider}/${source?.model}` === model;
 
 /** The message without images that the model cannot see, and without thoughts that are another model's. */

@@ -10,7 +10,7 @@ import { withRequestsToGoOn } from "./answer.ts";
 import { requestMessages, tokensOf } from "./context-window.ts";
 import { modelsOf } from "./model-choice.ts";
 import { promptAt } from "./prompt.ts";
-import { makeSendable, readerOf } from "./sendable.ts";
+import { makeSendable } from "./sendable.ts";
 
 /** Built by the same code as the request, for a run that the caller would start. */
 export async function getModelView(ctx: Ctx, { sessionKey }: SessionInput): Promise<ModelView> {
@@ -20,7 +20,7 @@ export async function getModelView(ctx: Ctx, { sessionKey }: SessionInput): Prom
   const site = { ...chosen, model: await nextModel(app, chosen) };
   const context = withoutSecrets(app, await readContext(app.db, site.session.key));
   const prompt = await promptAt(app, site, context);
-  await makeSendable(context, readerOf(site.model, prompt));
+  await makeSendable(context, { model: site.model, prompt });
   const { systemPrompt, tools, thinking, windowTokens } = prompt;
   const messages = withRequestsToGoOn(requestMessages(context, prompt.room));
   return {

@@ -11,6 +11,7 @@ import {
   toolCallsOf,
 } from "@muster/protocol";
 import type { Context, ContextEntry } from "../sessions/context.ts";
+import { hasImage, wrote } from "./model-fit.ts";
 
 type What = Omission["what"];
 
@@ -30,9 +31,9 @@ const CAUSES: [RegExp, What[]][] = [
   [/\btools?[.[]\d|schema|function_declarations|max_?\w*tokens|effort|budget|thinking\.type|temperature/i, []],
   [/api.?key|credit|billing|quota|(unsupported|unknown|unrecognized) (parameter|request argument)/i, []],
   [/signature|encrypted.content|thinking`? block|'reasoning'|reasoning_(content|details)/i, ["thinking"]],
-  [/image|\bmedia\b|mime|vision|multimodal/i, ["images"]],
+  [/image|\bmedia\b|mime|\bvision|multimodal/i, ["images"]],
   [/too large|payload size|maximum size/i, ["images", "results", "text"]],
-  [/\b(messages|input|contents)[.[]\d|tool_use|tool.call|string too long/i, ["thinking", "results", "text"]],
+  [/\b(messages|input|contents)[.[]\d|tool_use|tool_call|string too long/i, ["thinking", "results", "text"]],
   [
     /content.(filter|policy|management|exists risk)|flagged|moderation|inappropriate|safety/i,
     ["images", "results", "text"],
@@ -42,6 +43,7 @@ const CAUSES: [RegExp, What[]][] = [
 /** One run's search for what a provider refuses. */
 export class RefusedContent {
   #trial: Omission[] = [];
+  #lastWords = "";
   readonly #tried = new Set<string>();
 
   /** What the next request to `model` leaves out, beyond what is stored. */
@@ -55,14 +57,20 @@ export class RefusedContent {
     // The start names the model and the host, which may hold any word.
     const words = error.replace(/^\S+ at \S+ /, "");
     // A smaller context mends too many tokens. Images are most of a request's bytes, and few of its tokens.
-    const tooLarge: What[] = refusal.status === 413 ? ["images"] : [];
-    const named =
-      refusal.contextFull || refusal.status === 413 ? tooLarge : CAUSES.find(([pattern]) => pattern.test(words))?.[1];
-    const next = suspects(model, named, context).find((each) => !this.#tried.has(JSON.stringify(each)));
-    if (!next) return false;
-    this.#trial = [...this.#trial.filter((each) => each.model !== model || each.what !== next.what), next];
-    this.#tried.add(JSON.stringify(next));
-    return true;
+    if (refusal.contextFull && refusal.status !== 413) return false;
+    const named = refusal.status === 413 ? ["images" as const] : CAUSES.find(([pattern]) => pattern.test(words))?.[1];
+    const trial = this.trialFor(model);
+    const hadImages =
+      trial.some(({ what }) => what === "images") || context.entries.some(({ message }) => hasImage(message));
+    const next = suspects(model, named, context).find(
+      (each) => !this.#tried.has(JSON.stringify(each)) && (hadImages || each.what !== "images"),
+    );
+    // The same error again shows that the last omission was of no use.
+    const useful = words === this.#lastWords ? trial.slice(0, -1) : trial;
+    this.#trial = next ? [...useful.filter(({ what }) => what !== next.what), next] : [];
+    this.#lastWords = words;
+    if (next) this.#tried.add(JSON.stringify(next));
+    return next !== undefined;
   }
 
   /** After any reply: the reply as it is to be stored, and what the asker should hear. */
@@ -125,18 +133,15 @@ export function omissionsFor(entries: ContextEntry[], model: string | null): Omi
 
 /** The very same message, if none of `omissions` takes anything from it. */
 export function without(message: Message, seq: number, omissions: Omission[]): Message {
-  return omissions.reduce(
-    (rest, { what, from, before }) => (seq >= from && seq < before ? strip(rest, what) : rest),
-    message,
-  );
+  return omissions.reduce((rest, each) => (seq >= each.from && seq < each.before ? strip(rest, each) : rest), message);
 }
 
-function strip(message: Message, what: What): Message {
+function strip(message: Message, { what, model }: Omission): Message {
   if (message.role === "assistant") {
     // With no source it is sent as another model's would be: with no signatures, and no ids that tie it to them.
-    const { source, ...unsigned } = message;
+    const { source: _source, ...unsigned } = message;
     const isSigned = message.content.some((block) => Object.keys(block).some((key) => key.endsWith("Signature")));
-    if (what === "thinking" && source && isSigned)
+    if (what === "thinking" && wrote(message, model) && isSigned)
       return { ...unsigned, content: message.content.filter(({ type }) => type !== "thinking") };
     if (what !== "text") return message;
     const calls = toolCallsOf(message).map(({ type, id, name }) => ({ type, id, name, arguments: {} }));
@@ -144,7 +149,7 @@ function strip(message: Message, what: What): Message {
   }
   if (what === "text" || (what === "results" && message.role === "toolResult"))
     return textOf(message.content) === REFUSED_TEXT ? message : { ...message, content: textContent(REFUSED_TEXT) };
-  if (what !== "images" || !message.content.some(({ type }) => type === "image")) return message;
+  if (what !== "images" || !hasImage(message)) return message;
   const content = message.content.flatMap((block) => (block.type === "image" ? textContent(REFUSED_IMAGE) : [block]));
   return { ...message, content };
 }

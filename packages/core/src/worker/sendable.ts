@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type ContentBlock, type ImageBlock, type Message, type Omission, textContent } from "@muster/protocol";
 import { fitImage, MAX_PARTS } from "../kernel/images/fit.ts";
 import type { Context, ContextEntry } from "../sessions/context.ts";
+import { asSeenBy } from "./model-fit.ts";
 import type { Prompt } from "./prompt.ts";
 import { omissionsFor, REFUSED_TEXT, without } from "./refused-content.ts";
 
@@ -18,14 +19,10 @@ const TOO_MANY = textContent("[An image was left out, since one request holds on
 const TOO_MANY_NOTICE =
   "This conversation has more images than one request holds, so the model no longer sees the oldest.";
 
-export interface Reader {
+/** Whom the messages are for. */
+interface Reader {
   model: string | null;
-  windowTokens: number | null;
-  seesImages: boolean;
-}
-
-export function readerOf(model: string | null, prompt: Prompt): Reader {
-  return { model, windowTokens: prompt.windowTokens, seesImages: prompt.model?.input.includes("image") ?? true };
+  prompt: Pick<Prompt, "model" | "windowTokens">;
 }
 
 interface Picture {
@@ -39,20 +36,23 @@ const fitted = new WeakMap<ImageBlock, { maxParts: number; shown: ContentBlock[]
 const hiddenSummaries = new WeakMap<Context, string | null>();
 
 /**
- * Rewrites each entry's `message` for `reader`, leaving out `trial` too. Returns what the asker should hear of the
+ * Rewrites each entry's `message` for its reader, leaving out `trial` too. Returns what the asker should hear of the
  * messages that the model has yet to answer, and whether any message before the last has changed.
  */
 export async function makeSendable(
   context: Context,
-  reader: Reader,
+  { model, prompt }: Reader,
   trial: Omission[] = [],
   signal?: AbortSignal,
 ): Promise<{ notices: string[]; rewound: boolean }> {
   const { entries } = context;
-  const omissions = [...omissionsFor(entries, reader.model), ...trial];
+  const omissions = [...omissionsFor(entries, model), ...trial];
   hideSummary(context, omissions);
-  const messages = entries.map(({ seq, message, stored = message }) => without(stored, seq, omissions));
-  const pictures = reader.seesImages ? await picturesIn(messages, reader, signal) : [];
+  const messages = entries.map(({ seq, message, stored = message }) => {
+    const rest = without(stored, seq, omissions);
+    return prompt.model ? asSeenBy(rest, prompt.model) : rest;
+  });
+  const pictures = await picturesIn(messages, prompt.windowTokens, signal);
   const unanswered = messages.findLastIndex(({ role }) => role === "assistant") + 1;
   const notices = dropOldest(pictures, messages) >= unanswered ? [TOO_MANY_NOTICE] : [];
 
@@ -86,7 +86,7 @@ function hideSummary(context: Context, omissions: Omission[]): void {
   context.summary = REFUSED_TEXT;
 }
 
-async function picturesIn(messages: Message[], { windowTokens }: Reader, signal?: AbortSignal): Promise<Picture[]> {
+async function picturesIn(messages: Message[], windowTokens: number | null, signal?: AbortSignal): Promise<Picture[]> {
   const maxParts = Math.max(1, Math.min(MAX_PARTS, Math.floor((windowTokens ?? Infinity) / WINDOW_PER_PART)));
   const pictures: Picture[] = [];
   for (const [entry, { content }] of messages.entries()) {
