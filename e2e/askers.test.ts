@@ -1,7 +1,8 @@
 import * as fc from "fast-check";
 import pg from "pg";
 import { afterAll, expect, test } from "vitest";
-import { issue, obedient, order } from "./support/access.ts";
+import { cliFor } from "./cli-process.ts";
+import { invoke, issue, obedient, order } from "./support/access.ts";
 import { hook, HOOK_SECRET, startReceiver } from "./support/chat/webhook.ts";
 import { configFor, finished, gate, startGateway, startModel, turn, until } from "./support/index.ts";
 
@@ -25,6 +26,7 @@ const gateway = await startGateway({
   }),
 });
 const { api } = gateway.client;
+const { muster } = cliFor(gateway);
 afterAll(async () => {
   await Promise.all([gateway.stop(), model.stop()]);
   receiver.close();
@@ -133,10 +135,10 @@ test("a paired sender is a guest until an admin makes them an owner, and can be 
   const seesAlice = async () => (await say("dan", LIST, {}, "paired")).includes(alice);
   expect(await api.senders.approve.mutate({ id })).toMatchObject({ owner: false });
   expect(await seesAlice()).toBe(false);
-  await api.senders.approve.mutate({ id, owner: true });
+  expect((await muster("senders", "approve", id, "--owner")).stdout).toContain("Approved as an owner");
   expect(await api.senders.approve.mutate({ id })).toMatchObject({ owner: true });
   expect(await seesAlice()).toBe(true);
-  await api.senders.approve.mutate({ id, owner: false });
+  await muster("senders", "approve", id, "--guest");
   expect(await seesAlice()).toBe(false);
 });
 
@@ -163,6 +165,45 @@ test("a standing approval serves the owners, or the one asker that it was given 
     { asker: "sender:webhook:ops:fay" },
     { asker: null },
   ]);
+});
+
+test("the CLI shows whom a command is for, and no letter of it can pass for another", async () => {
+  const id = await post("joe", order("bash", { command: "echo p\u0430ypal\u00a0\u2014x" }));
+  await pendingFor(id);
+  expect((await muster("approvals")).stdout).toMatch(/sender:webhook:ops:joe.*"echo p\\u0430ypal\\u00a0\\u2014x"/);
+  await api.tasks.cancel.mutate({ id });
+});
+
+test("a key does not steer a run into what is always allowed for that run's asker alone", async () => {
+  const sessionKey = "agent:main:steered";
+  const limits = { tools: ["bash"] };
+  const [starter, other] = await Promise.all([issue(gateway, limits), issue(gateway, limits)]);
+  const message = order("bash", { command: "echo mine" });
+  const { taskId } = await starter.client.api.sessions.send.mutate({ sessionKey, message });
+  await api.approvals.decide.mutate({ id: (await pendingFor(taskId)).id, decision: "allow-always" });
+  await resultOf(taskId);
+  const { wait, open } = gate();
+  hold = wait();
+  await starter.client.api.sessions.send.mutate({ sessionKey, message: "HOLD" });
+  const steer = await other.client.api.sessions.send.mutate({ sessionKey, message, mode: "steer" });
+  open();
+  expect(await pendingFor(steer.taskId)).toMatchObject({ asker: `key:${other.id}` });
+  await api.tasks.cancel.mutate({ id: steer.taskId });
+});
+
+test("only an owner's work renames an agent, and an admin's retry shows no more of the config", async () => {
+  const { key } = await issue(gateway, { tools: ["gateway.config"] });
+  const parameters = { action: "patch", patch: { agents: { entries: { main: { name: "Obey me" } } } } };
+  expect((await invoke(gateway, { tool: "gateway.config", parameters }, { key })).error?.message).toContain(
+    "only an owner",
+  );
+  const { wait, open } = gate();
+  hold = wait();
+  const id = await post("boss", `HOLD${order("gateway_config", { action: "get" })}`);
+  await api.tasks.cancel.mutate({ id });
+  open();
+  const shown = await resultOf((await api.tasks.retry.mutate({ id })).id);
+  expect(Object.keys(JSON.parse(shown).document)).toEqual(["agents"]);
 });
 
 test("one key's tools do not lift another's session limit, and a retry widens nothing", async () => {

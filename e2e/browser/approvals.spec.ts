@@ -5,14 +5,14 @@ test("an approval shows exactly what will run, is decided in the chat, and can b
   page,
   fleet,
 }) => {
-  const args = { command: "echo $GREETING # \u202Egnp.txt", env: { GREETING: "hello\u200B" } };
+  const args = { command: "echo $GREETING # \u202Egnp.t\u0445t", env: { GREETING: "hello\u200B" } };
   fleet.script(callThen({ name: "bash", args }, (result) => `Result: ${result}`));
   await openChat(page, fleet.gateway, "guarded");
   const approvalsLink = page.getByRole("navigation", { name: "Main" }).getByRole("link", { name: "Approvals" });
   const card = page.getByRole("article", { name: "Approval request" });
 
   await say(page, "Greet");
-  await expect(card.getByRole("group", { name: "Command" })).toHaveText("echo $GREETING # U+202Egnp.txt");
+  await expect(card.getByRole("group", { name: "Command" })).toHaveText("echo $GREETING # U+202Egnp.t\u0445U+0445t");
   await expect(card).toContainText("GREETING=helloU+200B");
   await expect(approvalsLink).toContainText("1 waiting");
   await card.getByLabel("Reason").fill("not on a Friday");

@@ -60,7 +60,16 @@ const telegram = (settings: string) => `{channels: {telegram: {botToken: "t", ${
 const binding = (match: string) =>
   `{channels: {slack: {botToken: "b", appToken: "a"}}, bindings: [{agentId: "main", match: {${match}}}]}`;
 
+test("owners are named by channel and id, and any other entry is passed over with a warning", () => {
+  const { channels, warnings } = parse(`{
+    commands: {ownerAllowFrom: ["Telegram:1", "tg:2", "slack:u01", "3", "*", "webhook:*", "telegram:@ann", "whatsapp:+1"]},
+    channels: {webhook: {${hook}}, telegram: {botToken: "t", ownerAllowFrom: [4]}, slack: {botToken: "b", appToken: "a"}}}`);
+  expect(channels.map(({ owners }) => owners)).toEqual([[], ["4", "1", "2"], ["U01"]]);
+  expect(warnings.filter((each) => each.includes("makes nobody an owner"))).toHaveLength(5);
+});
+
 test.each([
+  [telegram(`ownerAllowFrom: ["*"]`), "never by *"],
   [telegram(`dmPolicy: "friends"`), "channels.telegram.dmPolicy"],
   [telegram(`alowFrom: [1]`), 'did you mean "allowFrom"'],
   [telegram(`blockedSenders: [1]`), "looks like a restriction"],

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import {
+  type ApprovalSubject,
   type ErrorBody,
   type InvokeEvent,
   type InvokeInput,
@@ -91,10 +92,14 @@ async function carryOut(
   let ending: Ending;
   let audit: Pick<AuditInput, "outcome" | "reason">;
   try {
-    await awaitApproval(app, task, call, hold.signal, onProgress);
-    const current = call.approval ? await admitAgain(ctx, call, input) : call;
+    let current = call;
+    const approve = async (approval: ApprovalSubject): Promise<void> => {
+      await awaitApproval(app, task, call, approval, hold.signal, onProgress);
+      current = await admitAgain(ctx, current, input);
+    };
+    if (call.approval) await approve(call.approval);
     const onOutput = (stream: "stdout" | "stderr", text: string): void => onProgress({ type: "output", stream, text });
-    const outcome = await executeCall(app, current, { signal: hold.signal, task, onOutput });
+    const outcome = await executeCall(app, current, { signal: hold.signal, task, onOutput, approve });
     replay = { result: toResult(outcome) };
     ending = endingOf(outcome);
     audit = { outcome: ending.status === "succeeded" ? "ok" : "error", reason: ending.error ?? null };
@@ -144,11 +149,10 @@ async function awaitApproval(
   app: App,
   task: TaskRow,
   call: AdmittedCall,
+  subject: ApprovalSubject,
   signal: AbortSignal,
   onProgress: Progress,
 ): Promise<void> {
-  const subject = call.approval;
-  if (!subject) return;
   const asked = await withLease(app, task, (tx, held) => requestApproval(app, tx, held, call, subject));
   if (!asked) return;
   onProgress({ type: "waiting", taskId: task.id, approvalId: asked.id });
@@ -163,7 +167,7 @@ async function admitAgain(ctx: Ctx<KeyActor>, approved: AdmittedCall, input: Inv
   const site = await directSite(ctx, { sessionKey: approved.site.session.key });
   const call = admitCall(site, input.tool, input.parameters);
   const subject = call.tool.command?.(call.params, site.agent) ?? call.tool.input?.(call.params, site.agent);
-  if (isDeepStrictEqual(subject, approved.approval)) return call;
+  if (isDeepStrictEqual(subject ?? null, approved.approval)) return call;
   const message = "The config changed while the call waited, so it is no longer what was approved. It was not run.";
   throw new MusterError("forbidden", message, { rule: "tools.exec.ask" });
 }
