@@ -8,6 +8,7 @@ import { buildUnfenced } from "./crash/unfenced.ts";
 /** For each rule, damage to sound evidence that the rule must notice. */
 const FORGERIES: Record<keyof typeof RULES, (evidence: Evidence) => unknown> = {
   "nothing lost": ({ accepted }) => accepted.push({ ...accepted[0]!, label: "m9-9" }),
+  "only the poison ends badly": ({ tasks }) => (tasks.find((task) => task.status === "succeeded")!.status = "lost"),
   "one final state": ({ tasks }) => (tasks[0]!.status = "cancelled"),
   "one run at a time": ({ events }) => {
     const all = [...events.values()].flat();
@@ -24,6 +25,7 @@ describe.concurrent("the crash suite", { timeout: 300_000 }, () => {
     const { violations, evidence } = await runCrashSuite({ seed: 1, faults, messages: 1, perSecond: 8 });
     expect(violations).toEqual([]);
     expect(evidence.tasks.some((task) => task.attempts > 1)).toBe(true);
+    expect(evidence.tasks.filter((task) => task.status === "lost")).toHaveLength(1);
     expect(evidence.tasks.some((task) => task.childSessionKey)).toBe(true);
     for (const [rule, forge] of Object.entries(FORGERIES)) {
       const forged = structuredClone(evidence);

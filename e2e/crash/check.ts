@@ -1,9 +1,10 @@
 // Judges a run from its evidence alone. It shares no code with the gateway and reads none of its tables.
 import type { DurableEvent, Message, Task } from "@muster/protocol";
-import type { Evidence } from "./evidence.ts";
+import type { Evidence, Post } from "./evidence.ts";
 
 export const RULES = {
   "nothing lost": nothingLost,
+  "only the poison ends badly": onlyPoisonEndsBadly,
   "one final state": oneFinalState,
   "one run at a time": oneRunAtATime,
   "in order": inOrder,
@@ -20,13 +21,14 @@ export function check(evidence: Evidence): Violation[] {
   return Object.entries(RULES).flatMap(([rule, find]) => Array.from(find(evidence), (detail) => ({ rule, detail })));
 }
 
-/** In the model's script, `m…` is a sender's message, `c…` a child's brief, and `r…` the arrival of a child's result. */
+/** In the model's script, `m…` is a sender's message, `p…` poison, `c…` a child's brief, and `r…` the arrival of a child's result. */
 export function labelIn(text: string): string {
   const result = /Task (\S+) ended/.exec(text);
-  return result ? `r${result[1]}` : (/\b[mc]\d+-\d+/.exec(text)?.[0] ?? "");
+  return result ? `r${result[1]}` : (/\b[mpc]\d+-\d+/.exec(text)?.[0] ?? "");
 }
 
 const isOver = (task: Task): boolean => task.status !== "queued" && task.status !== "running";
+const isWaitNotice = ({ text }: Post): boolean => text.startsWith("Waiting for the model");
 const textIn = ({ content }: Message): string => content.map((block) => ("text" in block ? block.text : "")).join("");
 
 function messagesOf(events: Iterable<DurableEvent>): { taskId: string | null; message: Message }[] {
@@ -47,14 +49,14 @@ function* nothingLost(evidence: Evidence): Generator<string> {
     const takers = byLabel.get(label)?.map((input) => input.taskId) ?? [];
     if (takers.join() !== taskId) yield `${label} was accepted as ${taskId}, and run as [${takers.join()}]`;
   }
-  const labels = new Map(inputs.map(({ taskId, label }) => [taskId, label]));
+}
+
+function* onlyPoisonEndsBadly(evidence: Evidence): Generator<string> {
+  const labels = new Map(inputsOf(evidence).map(({ taskId, label }) => [taskId, label]));
   for (const { id, status, result, error, attempts } of evidence.tasks) {
     const label = labels.get(id) ?? "";
-    const explained =
-      (status === "succeeded" && result === `re ${label}`) ||
-      (status === "failed" && evidence.modelFailures.has(label)) ||
-      (status === "lost" && attempts >= 3);
-    if (!explained) yield `${id} (${label}) is ${status} after ${attempts} attempts: ${error ?? result}`;
+    const isRight = label.startsWith("p") ? status === "lost" : status === "succeeded" && result === `re ${label}`;
+    if (!isRight) yield `${id} (${label}) is ${status} after ${attempts} attempts: ${error ?? result}`;
   }
 }
 
@@ -124,7 +126,7 @@ function* deliveredOnce({ tasks, events, posts, accepted }: Evidence): Generator
     }
     // The run that a child's result starts answers whoever asked its parent.
     const asker = task.childSessionKey ? undefined : hooks.get(byId.get(task.parentTaskId ?? "")?.id ?? task.id);
-    const got = postsFor.get(task.id) ?? [];
+    const got = (postsFor.get(task.id) ?? []).filter((post) => post.conversation !== asker || !isWaitNotice(post));
     // A post may be repeated, but only under the same id, by which the receiver knows it.
     const ids = new Set(got.map((post) => post.webhookId)).size;
     if (ids !== (asker ? 1 : 0)) yield `${task.id} was posted under ${ids} ids, for ${asker ?? "nobody"}`;

@@ -26,8 +26,6 @@ export interface Evidence {
   effects: string[];
   /** What the webhook receiver accepted. */
   posts: Post[];
-  /** The labels for which the model failed at least once. */
-  modelFailures: Set<string>;
   tasks: Task[];
   events: Map<string, DurableEvent[]>;
 }

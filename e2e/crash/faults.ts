@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { postgresPid } from "../start-process.ts";
+import { isRunning, postgresPid } from "../start-process.ts";
 import { type Gateway, until } from "../support/index.ts";
 import type { Outside } from "./outside.ts";
 import { pick } from "./random.ts";
+import type { Traffic } from "./traffic.ts";
 
 const PATIENCE_MS = 90_000;
 
@@ -10,6 +11,7 @@ export interface Stage {
   seed: number;
   gateways: Gateway[];
   outside: Outside;
+  traffic: Traffic;
   postgresHome: string;
   /** From each kill until another gateway asked the model for the victim's run. */
   takeoverSeconds: number[];
@@ -40,10 +42,43 @@ export const FAULTS = {
     process.kill(postgresPid(postgresHome), pick(["SIGQUIT", "SIGINT"], seed, "signal", step));
     await sleep(2000);
   },
-  async model({ outside }) {
+  /** Five restarts, each as soon as the last is over and some work has got through. */
+  async flicker({ gateways, postgresHome, seed }, step) {
+    const answers = (): Promise<unknown> => gateways[0]!.client.api.tasks.list.query({ limit: 1 }).catch(() => false);
+    for (let count = 0; count < 5; count++) {
+      const pid = postgresPid(postgresHome);
+      process.kill(pid, pick(["SIGQUIT", "SIGINT"], seed, "signal", step, count));
+      await until(() => !isRunning(pid), PATIENCE_MS);
+      await until(answers, PATIENCE_MS);
+      await sleep(300);
+    }
+  },
+  /** Longer than a call's own retries, so that runs park. */
+  async model({ gateways, outside }) {
     outside.outage = true;
-    await sleep(1500);
+    const running = () => gateways[0]!.client.api.tasks.list.query({ status: "running", limit: 200 });
+    await until(async () => (await running()).items.some((task) => task.waitingOn === "model"), PATIENCE_MS);
+    await sleep(3000);
     outside.outage = false;
+  },
+  /** A task that kills each gateway that runs it. They are started again, as a supervisor would. */
+  async poison({ gateways, outside, traffic }, step) {
+    const label = `p${step}-0`;
+    const restarts = new Map<number, Promise<unknown>>();
+    outside.onPoison = (number) => {
+      const victim = gateways[number]!;
+      const before = restarts.get(number) ?? Promise.resolve();
+      restarts.set(
+        number,
+        before.then(() => victim.kill()).then(() => victim.restart()),
+      );
+    };
+    await traffic.send({ label, sender: `agent:main:${label}`, viaWebhook: false });
+    const id = traffic.accepted.find((each) => each.label === label)!.taskId;
+    const hasEnded = async ({ client }: Gateway): Promise<unknown> =>
+      (await client.api.tasks.get.query({ id }).catch(() => null))?.finishedAt;
+    await until(async () => (await sleep(200), hasEnded(gateways[0]!)), 2 * PATIENCE_MS);
+    await Promise.all(restarts.values());
   },
 } satisfies Record<string, (stage: Stage, step: number) => Promise<void>>;
 

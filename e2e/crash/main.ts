@@ -10,7 +10,7 @@ if (given.some((seed) => !/^\d+$/.test(seed))) {
 
 let failed = false;
 console.log(
-  "| Seed | Tasks | Children | Commands | Posts | Faults | Resumed | Failed | Lost | Slowest takeover | Violations | Time |",
+  "| Seed | Tasks | Children | Commands | Posts | Faults | Resumed | Parked | Poison | Failed | Lost | Slowest takeover | Violations | Time |",
 );
 for (const seed of given.length > 0 ? given.map(Number) : [1, 2, 3, 4, 5]) {
   const started = performance.now();
@@ -19,6 +19,9 @@ for (const seed of given.length > 0 ? given.map(Number) : [1, 2, 3, 4, 5]) {
   const { violations, evidence, faults, takeoverSeconds } = await runCrashSuite(plan);
   const { tasks, effects, posts } = evidence;
   if (tasks.length < LEAST_TASKS) violations.push({ rule: "enough work", detail: `only ${tasks.length} tasks ran` });
+  const parked = [...evidence.events.values()]
+    .flat()
+    .filter((event) => event.type === "task" && event.task.waitingOn === "model");
   const row = [
     seed,
     tasks.length,
@@ -27,6 +30,8 @@ for (const seed of given.length > 0 ? given.map(Number) : [1, 2, 3, 4, 5]) {
     posts.length,
     faults.length,
     tasks.filter((task) => task.attempts > 1).length,
+    new Set(parked.map((event) => event.taskId)).size,
+    faults.filter((fault) => fault === "poison").length,
     tasks.filter((task) => task.status === "failed").length,
     tasks.filter((task) => task.status === "lost").length,
     `${Math.max(...takeoverSeconds).toFixed(1)} s`,

@@ -8,15 +8,24 @@ import { labelIn } from "./check.ts";
 import type { Post } from "./evidence.ts";
 import { chance, pick } from "./random.ts";
 
+const MODEL_FAILURES: Reply[] = [
+  { status: 500 },
+  { status: 503 },
+  { status: 529 },
+  { status: 429, headers: { "retry-after": "1" } },
+  { calls: [{ name: "bash", args: { command: "true" } }], breakInArguments: true },
+];
+
 export interface Outside extends AsyncDisposable {
   modelUrl: string;
   receiverUrl: string;
   posts: Post[];
-  modelFailures: Set<string>;
-  /** While set, half of the model's replies fail, and the receiver refuses everything. */
+  /** While set, the model and the receiver refuse everything. */
   outage: boolean;
   /** Called before the model asks a gateway to run a command. That reply waits for it. While set, the model does not fail. */
   beforeCommand: ((gateway: number, label: string) => Promise<void> | void) | null;
+  /** Called when a gateway asks the model about a poison message. It gets no answer. */
+  onPoison: (gateway: number) => void;
 }
 
 /** The model and the webhook receiver. A gateway's API key is its number, which tells the model who is asking. */
@@ -25,12 +34,11 @@ export async function startOutside(seed: number, effectsPath: string): Promise<O
   async function answer(request: ModelRequest): Promise<Reply> {
     const label = labelIn(request.lastUser);
     await sleep(chance(seed, "latency", label) * 150);
-    if (!outside.beforeCommand && chance(seed, "failure", requests++) < (outside.outage ? 0.5 : 0.01)) {
-      outside.modelFailures.add(label);
-      return { status: pick([500, 503, 429, 400], seed, "status", requests), text: "scripted failure" };
-    }
-    const reply = replyTo(request, label);
     const gateway = Number(request.headers.authorization?.at(-1));
+    if (label.startsWith("p")) return (outside.onPoison(gateway), { hang: true });
+    if (!outside.beforeCommand && chance(seed, "failure", requests++) < (outside.outage ? 1 : 0.01))
+      return pick(MODEL_FAILURES, seed, "kind", requests);
+    const reply = replyTo(request, label);
     if (reply.calls?.[0]?.name === "bash") await outside.beforeCommand?.(gateway, label);
     return reply;
   }
@@ -68,9 +76,9 @@ export async function startOutside(seed: number, effectsPath: string): Promise<O
     modelUrl: model.url,
     receiverUrl: `http://127.0.0.1:${(receiver.address() as AddressInfo).port}/`,
     posts: [],
-    modelFailures: new Set(),
     outage: false,
     beforeCommand: null,
+    onPoison: () => {},
     async [Symbol.asyncDispose]() {
       receiver.close().closeAllConnections();
       await model.stop();

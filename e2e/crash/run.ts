@@ -53,8 +53,8 @@ export async function runCrashSuite(plan: Plan): Promise<Outcome> {
     gateways.push(stack.use(await startGateway({ config, databaseUrl: postgres.url, env: plan.env ?? {} })));
   }
 
-  const stage: Stage = { seed, gateways, outside, postgresHome: postgres.home, takeoverSeconds: [] };
   const traffic = stack.use(startTraffic(seed, gateways, plan.perSecond));
+  const stage: Stage = { seed, gateways, outside, traffic, postgresHome: postgres.home, takeoverSeconds: [] };
   const faults: Fault[] = [];
   do {
     const rank = (fault: Fault): number => chance(seed, "order", faults.length, fault);
@@ -68,9 +68,10 @@ export async function runCrashSuite(plan: Plan): Promise<Outcome> {
 
   const ledger = await readLedger(gateways[0]!);
   const effects = (await readFile(effectsPath, "utf8")).split("\n").filter(Boolean);
-  const { posts, modelFailures } = outside;
-  const evidence = { accepted: traffic.accepted, effects, posts, modelFailures, ...ledger };
-  const logged = gateways.flatMap((each) => each.output().match(/.*(Unexpected error|Unhandled rejection).*/g) ?? []);
+  const evidence = { accepted: traffic.accepted, effects, posts: outside.posts, ...ledger };
+  const logged = gateways.flatMap(
+    (each) => each.output().match(/.*(Unexpected error|Unhandled rejection|A run broke off).*/g) ?? [],
+  );
   const surprises = [...traffic.surprises, ...logged].map((detail) => ({ rule: "no surprises", detail }));
   return { violations: [...check(evidence), ...surprises], evidence, faults, takeoverSeconds: stage.takeoverSeconds };
 }

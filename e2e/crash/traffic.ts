@@ -13,6 +13,8 @@ export interface Traffic extends AsyncDisposable {
   accepted: Accepted[];
   /** Answers that neither accepted a message nor asked for it again later. */
   surprises: string[];
+  /** Sends one more message in the same way, and resolves once it has been accepted. */
+  send(message: Omit<Accepted, "taskId">): Promise<void>;
   /** Resolves once every message that was begun has been acknowledged. */
   stop(): Promise<void>;
 }
@@ -71,5 +73,5 @@ export function startTraffic(seed: number, gateways: Gateway[], perSecond: numbe
     stopped = true;
     await Promise.all(senders);
   }
-  return { accepted, surprises, stop, [Symbol.asyncDispose]: stop };
+  return { accepted, surprises, send, stop, [Symbol.asyncDispose]: stop };
 }
