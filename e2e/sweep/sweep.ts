@@ -68,12 +68,12 @@ export async function startSweep(options: GatewayOptions = {}): Promise<Sweep> {
     channels: { webhook: { accounts: { ops: { secret: HOOK_SECRET, url: site.url } } } },
     limits: { keyCallsPerSecond: 100_000 },
   });
-  let revision = "";
+  const first = await api.config.set.mutate({ baseRevision: "0", document });
+  let { revision } = first;
   async function restore(): Promise<void> {
-    const baseRevision = (await api.config.get.query()).revision;
-    if (baseRevision !== revision) ({ revision } = await api.config.set.mutate({ baseRevision, document }));
+    if ((await api.config.revisions.query({ limit: 1 })).items[0]?.revision === revision) return;
+    ({ revision } = await api.config.rollback.mutate({ revision: first.revision }));
   }
-  await restore();
   const fixtures = await makeFixtures(gateway, site.url);
   const viewer = await issue(gateway, { role: "viewer" });
   let calls = 0;
