@@ -25,6 +25,7 @@ const accounts: fc.Arbitrary<ChannelAccount> = fc
     account: fc.constantFrom("default", "a".repeat(40)),
     dmPolicy: fc.constantFrom("pairing", "allowlist", "open", "disabled"),
     owners: fc.constant([]),
+    commandSenders: fc.constant(null),
     allowFrom: senders,
     groups: fc.dictionary(fc.constantFrom("1", "2", "*"), rules, { noNullPrototype: true }),
   })

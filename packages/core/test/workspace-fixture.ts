@@ -19,6 +19,13 @@ export function folderWith(files: Record<string, string | Buffer> = {}) {
 }
 
 export const agentIn = (workspace: string, more: object = {}) =>
-  ({ workspace, skills: null, exec: { ask: "off", env: {} }, sandbox: { mode: "off" }, ...more }) as AgentConfig;
+  ({
+    workspace,
+    skills: null,
+    disabledSkills: [],
+    exec: { ask: "off", env: {} },
+    sandbox: { mode: "off" },
+    ...more,
+  }) as AgentConfig;
 
 export const skillFile = (front: string) => `---\n${front}\n---\n\n# Heading\n\nThe body.\n`;

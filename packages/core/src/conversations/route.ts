@@ -25,21 +25,23 @@ export function admit(account: ChannelAccount, message: Arrival, paired: boolean
   const { sender, address, groupKeys, mentioned } = message;
   const listedIn = (ids: string[] | null): boolean => ids?.includes(sender.id) ?? false;
   // A webhook's signature vouches for whoever it says is speaking.
-  const known = listedIn(account.allowFrom) || listedIn(account.owners) || paired || account.channel === "webhook";
+  const named = listedIn(account.allowFrom) || listedIn(account.owners) || paired || account.channel === "webhook";
+  const { commandSenders } = account;
+  const mayCommand = !commandSenders || commandSenders.includes("*") || listedIn(commandSenders);
   if (address.kind === "group") {
     const rule = groupRule(account, groupKeys);
     if (!mentioned && (rule?.requireMention ?? true)) return { verdict: "ignore" };
     if (!rule?.enabled) return { verdict: "refuse", reason: "This group is not allowed." };
     const allowed = !rule.allowFrom || rule.allowFrom.includes("*") || listedIn(rule.allowFrom);
     return allowed
-      ? { verdict: "admit", known: known || listedIn(rule.allowFrom) }
+      ? { verdict: "admit", known: mayCommand && (named || listedIn(rule.allowFrom)) }
       : { verdict: "refuse", reason: "This sender is not allowed in this group." };
   }
   const { dmPolicy, allowFrom } = account;
   if (dmPolicy === "disabled") return { verdict: "refuse", reason: "Direct messages are disabled." };
   const allowed =
     dmPolicy === "open" || allowFrom.includes("*") || listedIn(allowFrom) || (dmPolicy === "pairing" && paired);
-  if (allowed) return { verdict: "admit", known };
+  if (allowed) return { verdict: "admit", known: mayCommand && named };
   return dmPolicy === "pairing"
     ? { verdict: "pair" }
     : { verdict: "refuse", reason: "This sender is not in allowFrom." };

@@ -21,6 +21,8 @@ export interface ChannelAccount {
   allowFrom: string[];
   /** The senders whom the config makes owners. It lets nobody in. */
   owners: string[];
+  /** If set, only these may use chat commands. */
+  commandSenders: string[] | null;
   /** By `InboundMessage.groupKeys`, or `*`. A group that has no rule is not answered. */
   groups: Record<string, GroupRule>;
 }

@@ -95,6 +95,8 @@ export interface AgentConfig {
   workspace: string;
   /** Null means every skill. */
   skills: string[] | null;
+  /** In lower case. Off whatever `skills` says. */
+  disabledSkills: string[];
   tools: AgentToolPolicy;
   customTools: Record<string, CustomToolConfig>;
   exec: { ask: AskMode; env: Record<string, string> };

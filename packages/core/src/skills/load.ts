@@ -21,11 +21,12 @@ async function readSkill(
   place: Place,
   { folder, path, error }: SkillFolder,
   commands: CommandEnvironment,
+  disabled: string[],
   dependOn: DependOn,
 ): Promise<Skill> {
   const unread = { name: basename(folder), description: "", path };
   if (error) return { ...unread, error };
-  const [{ parseSkillText }, { unmetRequirements }] = await Promise.all([
+  const [{ parseSkillText }, { skillKeyOf, unmetRequirements }] = await Promise.all([
     import("./front-matter.ts"),
     import("./requirements.ts"),
   ]);
@@ -35,6 +36,8 @@ async function readSkill(
     if (!text.trim()) return { ...unread, error: `${path} is empty` };
     const { name = unread.name, description, offered, metadata } = parseSkillText(text);
     const unmet = unmetRequirements(metadata, commands, dependOn);
+    const off = [name, unread.name, skillKeyOf(metadata)].find((each) => each && disabled.includes(each.toLowerCase()));
+    if (off) unmet.push(`The config sets skills.entries.${off}.enabled to false`);
     if (!offered) unmet.push("Its front matter sets disable-model-invocation");
     return { name, description, path, ...(unmet.length > 0 && { unmet }) };
   } catch (failure) {
@@ -77,10 +80,10 @@ function limitTo(names: string[], skills: Skill[]): Skill[] {
 export function loadSkills(agent: AgentConfig, env: Env, protectedPaths: readonly string[] = []): Promise<Skill[]> {
   const place = { workspace: agent.workspace, protectedPaths };
   const commands = commandEnvironment(agent, env);
-  return cache.get([place, commands, agent.skills], async (dependOn) => {
+  return cache.get([place, commands, agent.skills, agent.disabledSkills], async (dependOn) => {
     const all: Skill[] = [];
     for (const folder of await findSkillFolders(place, dependOn)) {
-      all.push(await readSkill(place, folder, commands, dependOn));
+      all.push(await readSkill(place, folder, commands, agent.disabledSkills, dependOn));
     }
     const skills = markDuplicates(agent.skills ? limitTo(agent.skills, all) : all);
     const order = (skill: Skill): string => `${skill.name.toLowerCase()}\0${skill.error ? 1 : 0}${skill.path}`;

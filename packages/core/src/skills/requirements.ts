@@ -27,6 +27,7 @@ const names = z.preprocess(
   z.array(name).max(64),
 );
 const gatesSchema = block({
+  skillKey: z.string().optional().catch(undefined),
   always: z.unknown().optional(),
   os: names,
   requires: block({ bins: names, anyBins: names, env: names, config: names }),
@@ -44,6 +45,15 @@ function gatesOf(metadata: unknown): z.output<typeof gatesSchema> {
   const parsed = gatesSchema.safeParse(unwrap(own?.[1]));
   if (!parsed.success) throw new Error(describeIssues(parsed.error));
   return parsed.data;
+}
+
+/** The name by which the skill asks to be known in `skills.entries`. */
+export function skillKeyOf(metadata: unknown): string | undefined {
+  try {
+    return gatesOf(metadata).skillKey;
+  } catch {
+    return undefined;
+  }
 }
 
 function hasProgram(program: string, { variables, cwd }: CommandEnvironment, dependOn: DependOn): boolean {

@@ -124,6 +124,11 @@ export const bindingsSchema = z.array(
 
 export const commandsSchema = z.looseObject({
   ownerAllowFrom: senders.describe("Owners on every account of a channel, such as telegram:123456789"),
+  allowFrom: z
+    .union([z.array(id), z.record(z.string(), z.array(id))])
+    .optional()
+    .describe("Only these may use chat commands: by channel, or * for all others"),
+  restart: flag.describe("false denies gateway.restart"),
 });
 
 export const sessionSchema = z.looseObject({

@@ -4,7 +4,7 @@ import { DEFAULT_LIMITS, type Limits } from "../../kernel/limits.ts";
 import { compileRedactPattern } from "../../kernel/redaction/custom-pattern.ts";
 import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
 import { bindingsSchema, channelsSchema, commandsSchema, sessionSchema } from "./channels-schema.ts";
-import { ignored, refused } from "./foreign-keys.ts";
+import { ignored, partly, refused } from "./foreign-keys.ts";
 import { browserSchema, httpUrl, mcpSchema } from "./outside-schema.ts";
 import { toolPatternsSchema, toolsSchema } from "./tools-schema.ts";
 
@@ -95,6 +95,10 @@ const limitsShape = Object.fromEntries(
   }),
 ) as Record<keyof Limits, z.ZodOptional<z.ZodInt>>;
 
+const enabled = z.boolean().optional();
+const names = z.array(z.string().toLowerCase()).optional();
+const switches = z.record(z.string(), z.object({ enabled })).optional();
+
 /** The config as people write it. In a strict object an unknown key is an error; in a loose one, a warning. */
 export const configSchema = z.looseObject({
   $schema: z.string().optional(),
@@ -131,9 +135,17 @@ export const configSchema = z.looseObject({
   bindings: bindingsSchema.optional().describe("Which agent takes a channel's messages"),
   session: sessionSchema.optional(),
   commands: commandsSchema.optional(),
-  ...ignored(["skills"], "ignored; skills are read from each workspace, and chosen by the agent's skills list"),
+  skills: partly(
+    { entries: switches },
+    "only entries.<name>.enabled counts; skills are read from each workspace, and get their variables from tools.exec.env",
+  ),
+  plugins: partly(
+    { enabled, allow: names, deny: names, entries: switches },
+    "Muster has no plugins; this can only switch off the browser, the canvas or a channel",
+  ),
+  canvasHost: partly({ enabled }, "only enabled: false counts, and denies the canvas tools"),
   ...ignored(["env"], "ignored; set variables in the gateway's environment, or in tools.exec.env for commands"),
-  ...ignored(["hooks", "plugins", "cron", "messages", "memory", "auth", "talk", "tts", "acp"]),
+  ...ignored(["hooks", "cron", "messages", "memory", "auth", "talk", "tts", "acp"]),
 });
 
 export type ConfigFile = z.output<typeof configSchema>;

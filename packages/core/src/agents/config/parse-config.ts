@@ -14,7 +14,7 @@ import { readJson5 } from "./read-json5.ts";
 import { type ParseOptions, resolveAgent, type Shared } from "./resolve-agent.ts";
 import { resolveChannels } from "./resolve-channels.ts";
 import { resolveModelNames } from "./resolve-models.ts";
-import { outsideDenials } from "./resolve-policy.ts";
+import { outsideDenials, switchedOff } from "./resolve-policy.ts";
 import { agentBlocks, agreed, defaultsBlocks, field, type Located } from "./spellings.ts";
 
 function chooseDefaultAgent(agents: Map<string, Located<AgentBlock>>): string {
@@ -65,6 +65,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
       customNames.some((name) => matchesTool(pattern, name)) ||
       servers.some(([name]) => pattern.toLowerCase().startsWith(name.toLowerCase())),
     denials: outsideDenials(file, warn),
+    disabledSkills: switchedOff(file.skills?.entries),
     models: resolveModelNames(file, defaults, warn),
     warn,
   };

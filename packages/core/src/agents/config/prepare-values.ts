@@ -56,10 +56,15 @@ export function prepareValues(
     const field = fields.get(key);
     const foreign = field && foreignKeys.get(field);
     if (foreign?.refused) throw configError([...path, key], foreign.message);
-    if (foreign) warn([...path, key], foreign.message);
-    else if (field) kept[key] = prepare(field, key, item);
+    if (foreign) {
+      warn([...path, key], foreign.message);
+      // A restriction that cannot be read is kept whole, so that validation says what is wrong with it.
+      if (foreign.partly && z.core.util.isPlainObject(item)) kept[key] = z.safeParse(field, item).data ?? item;
+    } else if (field) kept[key] = prepare(field, key, item);
     else {
-      const keys = [...fields].filter(([, known]) => !foreignKeys.has(known)).map(([name]) => name);
+      const keys = [...fields]
+        .filter(([, known]) => !foreignKeys.has(known) || foreignKeys.get(known)?.partly)
+        .map(([name]) => name);
       reviewUnknownKey([...path, key], item, { keys, strict: container.def.catchall instanceof z.ZodNever }, warn);
     }
   }

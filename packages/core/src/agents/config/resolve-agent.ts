@@ -26,6 +26,7 @@ export interface Shared extends ParseOptions {
   defaultAgentId: string;
   globalTools: Located<ToolsBlock>[];
   denials: PatternList[];
+  disabledSkills: string[];
   models: ModelNames;
   /** Whether a pattern can match a tool that the config itself adds. */
   isOwnTool(pattern: string): boolean;
@@ -134,6 +135,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     budget: Object.assign({}, ...field(settings, "budget").map(({ value }) => value)),
     workspace: workspace ? resolvePath(workspace, shared) : resolve(shared.home, "workspaces", id),
     skills: last(field(settings, "skills")) ?? null,
+    disabledSkills: shared.disabledSkills,
     tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials),
     customTools,
     exec: resolveExec(tools, sandbox, warn),

@@ -4,8 +4,10 @@ import type { Binding, ChannelAccount } from "../../kernel/channels.ts";
 import type { Config } from "../../kernel/config.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
+import { deniedPlugins } from "./resolve-policy.ts";
 import {
   type AccountBlocks,
+  resolveCommandSenders,
   resolveOwners,
   resolveSenders,
   resolveSharedOwners,
@@ -32,6 +34,10 @@ export function resolveChannels(
   const channels: ChannelAccount[] = [];
   const sharedOwners = resolveSharedOwners(file.commands?.ownerAllowFrom ?? [], warn);
   for (const channel of CHANNELS) {
+    if (file.channels?.[channel] && deniedPlugins(file).includes(channel)) {
+      warn(["channels", channel], "is off, since plugins switches it off");
+      continue;
+    }
     const [token = "token"] = SERVICES[channel].tokens;
     for (const [account, blocks] of accountBlocks(file, channel)) {
       const settings = settingsOf(channel, blocks, warn);
@@ -48,6 +54,7 @@ export function resolveChannels(
         textLimit: textLimit && Math.min(textLimit, field(blocks, "textChunkLimit").at(-1)?.value ?? textLimit),
         blockStreaming: field(blocks, "blockStreaming").at(-1)?.value ?? textLimit !== null,
         ...resolveSenders(channel, blocks, file.channels?.defaults?.groupPolicy),
+        commandSenders: resolveCommandSenders(channel, file.commands?.allowFrom),
         owners: [
           ...resolveOwners(channel, blocks),
           ...sharedOwners.filter((each) => each.channel === channel).map(({ id }) => id),

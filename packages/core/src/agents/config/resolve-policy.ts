@@ -40,7 +40,19 @@ function topRules(blocks: Blocks): ToolRules {
     const denials = field(execBlocks(blocks), key).filter(({ value }) => value === "deny");
     rules.deny.push(...denials.map(({ path }) => toList({ path, value: ["group:runtime"] })));
   }
+  for (const { path, value } of field(field(blocks, "message"), "crossContext")) {
+    if (Object.values(value).includes(false)) rules.deny.push(toList({ path, value: ["message"] }));
+  }
   return rules;
+}
+
+/** The names in a block of OpenClaw's `entries` that are switched off, in lower case. */
+export function switchedOff(entries: NonNullable<ConfigFile["skills"]>["entries"] = {}): string[] {
+  return Object.entries(entries).flatMap(([name, { enabled }]) => (enabled === false ? [name.toLowerCase()] : []));
+}
+
+export function deniedPlugins({ plugins }: ConfigFile): string[] {
+  return [...(plugins?.deny ?? []), ...switchedOff(plugins?.entries)];
 }
 
 /** Guards that OpenClaw keeps outside `tools`. Where Muster has no rule as narrow, the wider one applies. */
@@ -53,6 +65,13 @@ export function outsideDenials(file: ConfigFile, warn: Warn): PatternList[] {
   const { tools, nodes } = file.gateway ?? {};
   const wholeTool = "Muster has no rule for single device commands, so node.invoke is denied";
   if (file.browser?.enabled === false) deny(["browser", "enabled"], ["browser"]);
+  if (file.canvasHost?.enabled === false) deny(["canvasHost", "enabled"], ["canvas"]);
+  if (file.commands?.restart === false) deny(["commands", "restart"], ["gateway.restart"]);
+  const { enabled, allow = [] } = file.plugins ?? {};
+  const off = ["browser", "canvas"].filter(
+    (name) => enabled === false || deniedPlugins(file).includes(name) || (allow.length > 0 && !allow.includes(name)),
+  );
+  if (off.length > 0) deny(["plugins"], off, `denies the tools of ${off.join(" and ")}`);
   if (tools?.deny?.length)
     deny(["gateway", "tools", "deny"], tools.deny, "applies to agents too, not only to HTTP calls");
   if (nodes?.denyCommands?.length) deny(["gateway", "nodes", "denyCommands"], ["node.invoke"], wholeTool);

@@ -53,6 +53,16 @@ export function resolveSharedOwners(written: string[], warn: Warn): { channel: C
   });
 }
 
+/** `commands.allowFrom`. One list can serve several channels, so an entry that is no id here is passed over. */
+export function resolveCommandSenders(
+  channel: Channel,
+  lists: string[] | Record<string, string[]> | undefined,
+): string[] | null {
+  if (!lists) return null;
+  const written = Array.isArray(lists) ? lists : (lists[channel] ?? lists["*"] ?? []);
+  return written.map((each) => idIn(channel, "direct", each) ?? each);
+}
+
 export function resolveOwners(channel: Channel, blocks: AccountBlocks): string[] {
   const lists = field(blocks, "ownerAllowFrom");
   const owners = senderIds(channel, lists) ?? [];

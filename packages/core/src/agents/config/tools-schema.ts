@@ -1,7 +1,7 @@
 import { ASK_MODES, VISIBILITY_SCOPES } from "@muster/protocol";
 import { z } from "zod";
 import { patternProblem } from "../../kernel/tool-names.ts";
-import { ignored, refused } from "./foreign-keys.ts";
+import { ignored, partly, refused } from "./foreign-keys.ts";
 import { customToolsSchema } from "./outside-schema.ts";
 
 export const toolPatternsSchema = z.array(
@@ -72,7 +72,16 @@ export const toolsSchema = z
     ...refused(["toolsBySender"], "give those senders an agent with fewer tools"),
     ...ignored(["elevated"], "ignored; a sandboxed session never runs commands on the host"),
     ...ignored(["loopDetection"], "ignored; set limits.identicalFailingCalls and limits.modelCallsPerRun"),
-    ...ignored(["web", "media", "links", "message", "codeMode", "toolSearch", "sessions_spawn", "github"]),
+    message: partly(
+      {
+        crossContext: z
+          .object({ allowWithinProvider: z.boolean(), allowAcrossProviders: z.boolean() })
+          .partial()
+          .optional(),
+      },
+      "only crossContext counts; false there denies conversations_send and conversations_turn",
+    ),
+    ...ignored(["web", "media", "links", "codeMode", "toolSearch", "sessions_spawn", "github"]),
     ...ignored(["experimental", "updatePlan", "swarm"]),
   })
   .describe("Which tools are available, and how they run");
