@@ -142,6 +142,25 @@ describe.concurrent("a fault stays with its task", { timeout: 180_000 }, () => {
     expect(await keeper.ended(id)).toMatchObject({ status: "lost", error: expect.stringContaining("in 10 of its") });
   });
 
+  test("a task whose very claim kills its gateway is lost too", async () => {
+    await using gateway = await start();
+    const keeper = supervise(gateway);
+    const database = new pg.Client(gateway.databaseUrl);
+    await database.connect();
+    await database.query(`
+      CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(60); RETURN NEW; END $$;
+      CREATE TRIGGER linger BEFORE UPDATE ON tasks FOR EACH ROW WHEN (NEW.status = 'running') EXECUTE FUNCTION linger()`);
+    const id = await send(gateway.client, "agent:main:main", "never read");
+    const claiming = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
+    for (let deaths = 0; deaths < 4; deaths++) {
+      await until(async () => (await database.query(`SELECT ${claiming}`)).rowCount, 60_000);
+      await keeper.kill();
+      await database.query(`SELECT pg_terminate_backend(pid, 5000) ${claiming}`);
+    }
+    await database.end();
+    expect(await keeper.ended(id)).toMatchObject({ status: "lost", attempts: 0 });
+  });
+
   test("a task that can never be claimed, or never store its end, ends with a cause and frees its session", async () => {
     await using gateway = await start();
     const { client } = gateway;

@@ -8,7 +8,7 @@ import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { awaitSlot, SLOT_WANTED, startTask } from "../tasks/ledger.ts";
 import { lockTask, readInput, type RunInput, type TaskRow } from "../tasks/records.ts";
-import { beginTrial, isSuspect } from "./suspects.ts";
+import { isSuspect } from "./suspects.ts";
 
 export interface Claim {
   task: TaskRow;
@@ -51,7 +51,6 @@ export function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | 
     const context = early ?? (await readContext(tx, sessionKey));
     const model = input.message.local ? null : (session.model ?? app.config.current.agents.get(session.agentId)?.model);
     const task = await startTask(app, tx, found, model ?? null);
-    if (offer === "trial") beginTrial(tx, task);
     if (found.status === "queued" && task.timeoutSeconds) addJob(tx, "timeOut", ref, task.timeoutSeconds);
     // The input joins the transcript only now, so that queued messages do not land inside an earlier run's turns.
     const unwritten = found.inputWritten ? [] : [...(input.earlier ?? []), input.message];

@@ -13,6 +13,7 @@ const BEAT_MS = 1000;
 const LEASE_SECONDS = 6;
 /** How many beats in a row a gateway with peers may miss before it takes it that they have its work. */
 const CUT_OFF_BEATS = 30;
+const WARY_MS = 30_000;
 const DATABASE_LOST = new MusterError("unavailable", "The gateway lost its database.");
 
 /** Says that this gateway lives, and takes over from those that have stopped saying so. */
@@ -32,6 +33,7 @@ export class Heartbeat {
   #steadySince = performance.now();
   #missedBeats = 0;
   #wasFull = false;
+  #lastDeath = -Infinity;
   #sweeps = 0;
   #members = "";
   #connection: number | undefined;
@@ -43,6 +45,11 @@ export class Heartbeat {
     this.#app = app;
     this.#homeId = homeId;
     this.#relay = relay;
+  }
+
+  /** Whether a gateway has gone within the last while. */
+  get sawDeath(): boolean {
+    return performance.now() - this.#lastDeath < WARY_MS;
   }
 
   /** Why the database cannot be relied on to take work, or null. */
@@ -132,6 +139,7 @@ export class Heartbeat {
     const members = row?.members ?? "";
     this.#relay.setHasPeers(members !== "");
     if (members !== this.#members) bus.deliver({ topic: "resync" });
+    if (!this.#members.split(",").every((id) => members.includes(id))) this.#lastDeath = performance.now();
     this.#members = members;
     if (row?.backlog) this.#onBacklog();
   }
@@ -164,7 +172,9 @@ export class Heartbeat {
   async #bury(dead: Sql): Promise<void> {
     const { db, gatewayId } = this.#app;
     await db.transaction(async (tx) => {
-      if (await buryGateways(tx, sql`id <> ${gatewayId} AND ${dead}`)) tx.write(UNLOCK_ORPHANED_JOBS);
+      if (!(await buryGateways(tx, sql`id <> ${gatewayId} AND ${dead}`))) return;
+      this.#lastDeath = performance.now();
+      tx.write(UNLOCK_ORPHANED_JOBS);
     });
   }
 

@@ -10,7 +10,7 @@ import { closeApprovals } from "../tasks/approval-records.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { disownTask } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
-import { readVerdict } from "./suspects.ts";
+import { readHistory, verdictOn } from "./suspects.ts";
 
 const AT_ONCE = 4;
 
@@ -38,7 +38,7 @@ async function recoverTask(app: App, owned: Owned, outcome: "interrupted" | "rel
     await withLease(app, owned, async (tx, found) => {
       const unapproved = await closeApprovals(tx, sql`a.task_id = ${found.id}`, { status: "cancelled" });
       const task = await abandonCalls(app, tx, found, "the gateway stopped", unapproved.length === 0);
-      const verdict = outcome === "interrupted" && (await readVerdict(tx, task.id));
+      const verdict = outcome === "interrupted" && verdictOn(await readHistory(tx, task.id));
       if (task.kind === "tool") {
         const error = "Interrupted, outcome unknown: the gateway stopped during the call. It was not run again.";
         await finishTask(app, tx, task, { status: "lost", error });

@@ -1,23 +1,17 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { isFinal, MusterError } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import { isDatabaseAway, logFailure, toPublicError } from "../kernel/failures.ts";
+import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { withPatience } from "../kernel/patience.ts";
 import { sql } from "../kernel/sql.ts";
-import { finishTask } from "../runs/finish.ts";
-import { lockSession } from "../sessions/journal.ts";
 import { Hold } from "../tasks/holds.ts";
 import { SLOT_WANTED } from "../tasks/ledger.ts";
-import { lockTask } from "../tasks/records.ts";
-import { type Claim, claimRun, type Offer } from "./claim.ts";
+import type { Claim, Offer } from "./claim.ts";
 import { executeRun } from "./execute-run.ts";
 import { FairShare, type Lane } from "./fair-share.ts";
+import { claimOrEnd, claimWarily } from "./guarded-claim.ts";
 import { nextToTry, readSuspects } from "./suspects.ts";
 
 const AT_ONCE = 16;
-const CLAIM_TRIES = 3;
-const CLAIM_PAUSE_MS = 500;
 
 /**
  * This gateway's `limits.concurrentRuns`. A run whose job finds no slot waits in the ledger, with no job, and any
@@ -25,6 +19,7 @@ const CLAIM_PAUSE_MS = 500;
  */
 export class Slots {
   readonly #app: App;
+  readonly #isWary: () => boolean;
   readonly #share = new FairShare();
   #used = 0;
   /** Whether any run is known to wait. Until one is, the end of a run costs no query. */
@@ -33,8 +28,10 @@ export class Slots {
   #filling = false;
   #closed = true;
 
-  constructor(app: App) {
+  /** `isWary` says whether a gateway has died of late. Only then is a claim worth two more commits. */
+  constructor(app: App, isWary: () => boolean) {
     this.#app = app;
+    this.#isWary = isWary;
   }
 
   /** Call it once this gateway is a member of the fleet: before that, others would take back what it claimed. */
@@ -73,7 +70,8 @@ export class Slots {
       if (offer !== "none") this.#used--;
     });
     const hold = stack.use(new Hold(this.#app, ref.taskId));
-    const claim = await hold.persist(() => claimOrEnd(this.#app, ref, offer));
+    const take = offer === "trial" || (offer !== "none" && this.#isWary()) ? claimWarily : claimOrEnd;
+    const claim = await hold.persist(() => take(this.#app, ref, offer));
     if (claim) void this.#execute(claim, hold, stack.move());
     return claim !== null;
   }
@@ -130,28 +128,6 @@ export class Slots {
   #report(what: string, error: unknown): void {
     if (!isDatabaseAway(error)) logFailure(this.#app, what, error);
   }
-}
-
-/** A claim that fails leaves no trace in the ledger, so its task would be offered for ever. It is ended instead. */
-async function claimOrEnd(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
-  for (let tries = 1; ; tries++) {
-    try {
-      return await claimRun(app, ref, offer);
-    } catch (error) {
-      if (isDatabaseAway(error)) throw error;
-      if (tries < CLAIM_TRIES && !(error instanceof MusterError)) await sleep(CLAIM_PAUSE_MS);
-      else return endUnclaimed(app, ref, `It could not be started. ${toPublicError(app, error).message}`);
-    }
-  }
-}
-
-function endUnclaimed(app: App, { taskId, sessionKey }: TaskRef, error: string): Promise<null> {
-  return app.db.transaction(async (tx) => {
-    const [, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, taskId)]);
-    if (!isFinal(task.status) && !task.gatewayId && !task.parked)
-      await finishTask(app, tx, task, { status: "failed", error });
-    return null;
-  });
 }
 
 /** Hops through the index from lane to lane, so its cost does not grow with the backlog. */

@@ -28,6 +28,9 @@ export interface Witness extends History {
 
 export interface Suspect extends History, TaskRef {}
 
+/** Begins the kind of resource by which a gateway records that it is claiming a task. */
+export const CLAIMING = "claim";
+
 const SUSPECT = raw(`deaths >= ${SUSPECT_DEATHS} AND head`);
 export const AWAITS_TRIAL = sql`${SUSPECT} AND gateway_id IS NULL AND parked IS NULL`;
 
@@ -42,9 +45,9 @@ export function verdictOn({ deaths, strikes }: History): string | null {
   return strikes > 0 && deaths >= MAX_DEATHS ? `Its gateway stopped in ${deaths} of its attempts.` : null;
 }
 
-export async function readVerdict(tx: Tx, taskId: string): Promise<string | null> {
-  const [history] = await tx.query<History>(sql`SELECT deaths, strikes FROM tasks WHERE id = ${taskId}`);
-  return history ? verdictOn(history) : null;
+export async function readHistory(db: Reader, taskId: string): Promise<History> {
+  const [history] = await db.query<History>(sql`SELECT deaths, strikes FROM tasks WHERE id = ${taskId}`);
+  return history ?? { deaths: 0, strikes: 0 };
 }
 
 /** The history of each task that was on one gateway, after that gateway's death. */
@@ -75,10 +78,10 @@ export function trialSeconds(deaths: number): number {
   return Math.min(FIRST_TRIAL_SECONDS * 3 ** (deaths - SUSPECT_DEATHS), LONGEST_TRIAL_SECONDS);
 }
 
-export function beginTrial(tx: Tx, task: TaskRow): void {
-  tx.write(
-    sql`UPDATE tasks SET trial_until = now() + make_interval(secs => ${trialSeconds(task.deaths)}) WHERE id = ${task.id}`,
-  );
+export async function beginTrial(db: Reader, taskId: string, deaths: number): Promise<void> {
+  await db.query(sql`
+    UPDATE tasks SET trial_until = now() + make_interval(secs => ${trialSeconds(deaths)})
+    WHERE id = ${taskId} AND ${AWAITS_TRIAL}`);
 }
 
 /** For a run that could neither go on nor store its end, and would be resumed for ever. */
@@ -96,16 +99,19 @@ export async function readSuspects(db: Reader, gatewayId: string): Promise<{ onT
 
 /** Deletes the gateways that `dead` selects, and counts each one's death for its tasks. Returns whether there were any. */
 export async function buryGateways(tx: Tx, dead: Sql): Promise<boolean> {
-  const buried = await tx.query<{ id: string; lastBeat: string }>(
-    sql`DELETE FROM gateways WHERE ${dead} RETURNING id, heartbeat_at AS "lastBeat"`,
+  const buried = await tx.query<{ id: string; lastBeat: string; claiming: string[] }>(
+    sql`DELETE FROM gateways g WHERE ${dead} RETURNING id, heartbeat_at AS "lastBeat",
+      ARRAY(SELECT key FROM resource_owners WHERE starts_with(kind, ${CLAIMING}) AND gateway_id = g.id) AS claiming`,
   );
-  for (const { id, lastBeat } of buried) {
+  for (const { id, lastBeat, claiming } of buried) {
     const witnesses = await tx.query<Witness & { id: string }>(sql`
       SELECT id, deaths, strikes,
         CASE WHEN trial_until IS NULL THEN 'none' WHEN trial_until > ${lastBeat} THEN 'open' ELSE 'passed' END AS trial
-      FROM tasks WHERE gateway_id = ${id} ORDER BY id FOR NO KEY UPDATE`);
+      FROM tasks WHERE gateway_id = ${id} OR (id = ANY(${claiming}) AND head AND gateway_id IS NULL AND parked IS NULL)
+      ORDER BY id FOR NO KEY UPDATE`);
     tx.write(sql`
-      UPDATE tasks t SET deaths = counted.deaths, strikes = counted.strikes
+      UPDATE tasks t SET deaths = counted.deaths, strikes = counted.strikes,
+        awaits_slot = awaits_slot AND counted.deaths < ${SUSPECT_DEATHS}
       FROM json_to_recordset(${JSON.stringify(afterDeath(witnesses))}::json) AS counted (id text, deaths int, strikes int)
       WHERE t.id = counted.id`);
   }

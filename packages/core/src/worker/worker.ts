@@ -43,7 +43,7 @@ export async function migrateQueue(db: Database): Promise<void> {
 
 export async function startWorker(app: App, homeId: string, relay: BusRelay): Promise<Worker> {
   const { db } = app;
-  const slots = new Slots(app);
+  const slots: Slots = new Slots(app, () => heartbeat.sawDeath);
   const heartbeat = new Heartbeat(app, homeId, relay, () => slots.noteBacklog());
   const logger = new Logger(() => (level, message) => {
     if (String(level) === "error" && !heartbeat.problem) app.log.error(app.redactor.text(message));
