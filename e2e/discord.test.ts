@@ -78,7 +78,8 @@ test("an image reaches the model, but only from Discord's own host", async () =>
     url: `${url}/attachments/image`,
   }));
   discord.say("3", "", { attachments });
-  expect((await discord.texts("13"))[0]).toContain("could not be downloaded");
+  // The notice, and then the model's echo of its own note.
+  expect(await discord.texts("13", 2)).toEqual(Array(2).fill(expect.stringContaining("could not be downloaded")));
   expect(imagesIn(model.requests.at(-1)!)).toEqual([`data:image/png;base64,${PNG.toString("base64")}`]);
   expect(fetched).toBe(0);
 });
