@@ -108,6 +108,13 @@ test.each<[string, Record<string, unknown>]>([
   expect(mended.tool?.parameters.safeParse(mended.args).success).toBe(false);
 });
 
+test("too many values are left as they are, but a large file to write is one value", () => {
+  const json = JSON.stringify(Array.from({ length: 20_000 }, () => edits[0]));
+  const args = { path, edits: json };
+  expect(mendCall(site, "edit", args).args).toBe(args);
+  expect(mendCall(site, "write", { file_path: path, content: json }).args.path).toBe(path);
+});
+
 test("a tool that has a name keeps it", () => {
   const own = { ...TOOLS.get("glob")!, name: "shell" };
   expect(mendCall({ ...site, tools: new Map([...TOOLS, ["shell", own]]) }, "shell", {}).tool).toBe(own);

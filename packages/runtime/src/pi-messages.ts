@@ -9,6 +9,7 @@ import {
   type ToolCall,
 } from "@muster/protocol";
 import { markOrigin } from "./origin.ts";
+import { withReadArguments } from "./wire-calls.ts";
 
 /** Some models bind their signed thinking to the effort it was made at, so that is stored and sent back too. */
 type StoredReply = AssistantMessage & Pick<pi.AssistantMessage, "providerThinkingLevel">;
@@ -82,7 +83,7 @@ export function fromPiReply(reply: PiReply): StoredReply {
   const failed = reply.stopReason === "error";
   const content = reply.content.flatMap((block): AssistantMessage["content"] => {
     if (block.type !== "toolCall") return [block];
-    return failed ? [] : [storedCall(block)];
+    return failed ? [] : [storedCall(withReadArguments(block))];
   });
   // Some servers say "stop" after a call, and some say "tool_calls" after none.
   const ending = content.some((block) => block.type === "toolCall") ? "toolUse" : "stop";

@@ -10,6 +10,7 @@ import type { ResolvedModel } from "./models.ts";
 import { requestOptions } from "./request-options.ts";
 import { Exchange } from "./transport.ts";
 import { type LoopRequest, MAX_REPLY_CHARS, type ModelApi } from "./types.ts";
+import { callSeparator } from "./wire-calls.ts";
 
 export const WIRE_FORMATS: Record<ModelApi, () => Promise<unknown>> = {
   "openai-completions": () => import("@earendil-works/pi-ai/api/openai-completions"),
@@ -48,6 +49,7 @@ export async function streamModel(
       fetch: exchange.fetch,
       signal,
       sessionId: cacheKey,
+      onProviderStreamEvent: callSeparator(),
       ...requestOptions(resolved, context, options),
       // The SDK's own limit on the wait for headers must not come before the silence limit.
       timeoutMs: silenceMs * 2,

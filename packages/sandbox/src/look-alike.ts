@@ -10,9 +10,11 @@ export function skeletonOf(text: string): string {
       .replace(/[‘’‚‛′ʼ´`]/g, "'")
       .replace(/[“”„‟″«»]/g, '"')
       .replace(/[\p{Pd}−]/gu, "-")
-      .normalize("NFKD")
+      // Only ellipses, ligatures and full-width letters: other compatibility forms grow up to eighteenfold.
+      .replace(/[…\ufb00-\ufb06\uff01-\uff5e]+/g, (forms) => forms.normalize("NFKD"))
+      .normalize("NFD")
       .toUpperCase()
-      .replace(/[\s\p{M}]+/gu, "")
+      .replace(/\p{M}+/gu, "")
   );
 }
 

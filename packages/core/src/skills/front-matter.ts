@@ -82,7 +82,7 @@ export function parseSkillText(text: string): SkillText {
   return {
     name: oneLine(textField(fields.get("name")), MAX_NAME_CHARS) || undefined,
     description: oneLine(description, MAX_DESCRIPTION_CHARS),
-    offered: textField(fields.get("disable-model-invocation")).toLowerCase() !== "true",
+    offered: !/^(true|yes|on|1)\.?$/i.test(textField(fields.get("disable-model-invocation"))),
     metadata: metadataField(fields.get("metadata") ?? ""),
   };
 }

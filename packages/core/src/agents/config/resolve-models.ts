@@ -1,4 +1,5 @@
 import type { ProviderConfig } from "@muster/runtime";
+import { skeletonOf, spellOut } from "@muster/sandbox/look-alike";
 import type { DefaultsBlock, ModelChoice } from "./agent-schema.ts";
 import { configError, type Path, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
@@ -7,6 +8,7 @@ import { field, type Located } from "./spellings.ts";
 export interface ModelNames {
   providers: Record<string, ProviderConfig>;
   aliases: Map<string, string>;
+  warn: Warn;
 }
 
 /** Splits at the first slash only. The provider's name has no case; the model's own name keeps its. */
@@ -35,17 +37,29 @@ export function resolveModelNames(file: ConfigFile, defaults: Located<DefaultsBl
       aliases.set(alias.toLowerCase(), reference);
     }
   }
-  return { providers, aliases };
+  return { providers, aliases, warn };
+}
+
+/** A model need not be listed, so one that just misses its entry would quietly go without its window and its prices. */
+function warnOfNearMiss(reference: string, at: Path, { providers, warn }: ModelNames): void {
+  const listed = Object.entries(providers).flatMap(([name, { models }]) =>
+    models.map(({ id }) => `${name}/${id}`),
+  );
+  const shape = (text: string): string => skeletonOf(text).replace(/\.$/, "");
+  const near = listed.includes(reference) ? undefined : listed.find((each) => shape(each) === shape(reference));
+  if (near)
+    warn(at, `${spellOut(reference)} differs from the listed ${spellOut(near)}, whose settings do not apply to it`);
 }
 
 /** A choice of model as full references. Undefined parts are left to the next, more general choice. */
 export function resolveModelChoice(
   { path, value }: Located<ModelChoice>,
-  { aliases }: ModelNames,
+  names: ModelNames,
 ): Located<{ primary: string | undefined; fallbacks: string[] }> {
   const resolve = (written: string, at: Path): string => {
-    const reference = aliases.get(written.toLowerCase()) ?? fullReference(written);
+    const reference = names.aliases.get(written.toLowerCase()) ?? fullReference(written);
     if (!reference) throw configError(at, `${JSON.stringify(written)} is neither provider/model nor an alias`);
+    warnOfNearMiss(reference, at, names);
     return reference;
   };
   if (typeof value === "string") return { path, value: { primary: resolve(value, path), fallbacks: [] } };

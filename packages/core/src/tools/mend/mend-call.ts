@@ -14,13 +14,15 @@ const ENVELOPES = ["arguments", "args", "input", "parameters", "params"];
 /** Mending looks at every value, on the event loop. */
 const MAX_VALUES = 10_000;
 
-function isSmall(args: Fields): boolean {
-  const waiting: unknown[] = [args];
-  for (let count = 0; count < waiting.length; count++) {
-    const value = waiting[count];
+/** JSON in a string counts by its punctuation, since it may be decoded. */
+function isSmall(values: unknown[]): boolean {
+  let inStrings = 0;
+  for (let next = 0; next < values.length; next++) {
+    const value = values[next];
+    if (typeof value === "string" && /^\s*["[{]/.test(value)) inStrings += value.split(/[,[{]/, MAX_VALUES).length;
     const inner = typeof value === "object" && value !== null ? Object.values(value) : [];
-    if (waiting.length + inner.length > MAX_VALUES) return false;
-    waiting.push(...inner);
+    if (values.length + inner.length + inStrings > MAX_VALUES) return false;
+    values.push(...inner);
   }
   return true;
 }
@@ -43,7 +45,9 @@ export function mendCall({ tools }: CallSite, name: string, args: Fields): { too
     tools.get(canonicalToolName(bare)) ??
     tools.get(toolKnownAs(bare, args) ?? "");
   if (!tool) return { args };
-  if (!isSmall(args) || tool.parameters.safeParse(args).success) return { tool, args };
+  // What goes into a file is never decoded, however much it looks like JSON.
+  const values = Object.entries(args).filter(([key]) => tool.name !== "write" || !/content|text/i.test(key));
+  if (!isSmall(values.map(([, value]) => value)) || tool.parameters.safeParse(args).success) return { tool, args };
   const schema = describeTool(tool).parameters;
   return { tool, args: fitArguments(translate(tool.name, bare, opened(args, schema)), schema) };
 }
