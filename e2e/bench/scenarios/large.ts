@@ -29,9 +29,15 @@ const prose = (chars: number): string =>
 
 export const run: Scenario = async ({ report, nodeOptions }) => {
   let reply: Reply = { text: "ok" };
-  await using model = await startModel(({ lastToolResult }) => (lastToolResult === undefined ? reply : "ok"), {
-    record: false,
-  });
+  await using model = await startModel(
+    () => {
+      const next = reply;
+      // Calls are made once, though the request after them may be for a summary.
+      if (next.calls) reply = { text: "ok" };
+      return next;
+    },
+    { record: false },
+  );
   const config = configFor(model, { logging: { redactPatterns: [EMAIL] }, tools: { sessions: { visibility: "all" } } });
   await using gateway = await startGateway({ ...withStallProbe(nodeOptions), config });
   const { client } = gateway;

@@ -10,6 +10,7 @@ import {
 } from "@muster/protocol";
 import { headOf } from "@muster/sandbox";
 import { z } from "zod";
+import { redactAnySize } from "../../kernel/redaction/redactor.ts";
 import { allOf, sql, type Sql } from "../../kernel/sql.ts";
 import { cancelTask } from "../../runs/cancel.ts";
 import { sendToSession, spawnChild } from "../../runs/delegate.ts";
@@ -130,7 +131,7 @@ async function readResult(
   const [task] = await selectTasks(app.db, allOf(ours(call), run && askedFor(run), sql`t.id = ${taskId}`));
   if (!task) throw notOurs(taskId);
   if (!isFinal(task.status)) throw new MusterError("invalid_request", `Task ${taskId} has not ended. Wait for it.`);
-  const rest = app.redactor.text(task.result ?? "").slice(offset);
+  const rest = (await redactAnySize(app.redactor, "value", task.result ?? "")).slice(offset);
   const text = headOf(rest, Math.ceil(call.limits.toolOutputModelBytes * 0.8));
   const nextOffset = text.length < rest.length ? offset + text.length : null;
   const ending = nextOffset === null ? "[The reply ends here.]" : `[It goes on at offset ${nextOffset}.]`;
