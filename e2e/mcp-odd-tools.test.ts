@@ -154,3 +154,14 @@ test("a tool that wants a person's input fails alone", async () => {
   expect(await said("piped__ask", {})).toMatch(/failed: .*elicitation/);
   expect(await said("piped__pid", {})).toBe(pid);
 });
+
+test("a server with 200 tools crowds out only its own, and the asker is told", async () => {
+  await until(async () => (await api.tools.list.query({ agentId: "crowded" })).tools.length > 200);
+  const task = await turn(gateway.client, "agent:crowded:main", order("piped__where", { region: "east" }));
+  expect(task).toMatchObject({ status: "succeeded", result: "east" });
+  expect(task.notices).toEqual([expect.stringContaining("limits.toolsPerRequest")]);
+  const { items } = await api.tools.explain.query({ agentId: "crowded", via: "model" });
+  const left = items.filter(({ rule }) => rule === "limits.toolsPerRequest").map(({ tool }) => tool.split("__")[0]);
+  expect(new Set(left)).toEqual(new Set(["many"]));
+  expect(items.filter(({ allowed }) => allowed)).toHaveLength(128);
+});

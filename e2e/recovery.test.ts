@@ -150,7 +150,7 @@ describe.concurrent("recovery", () => {
     writeFileSync(join(owner.workspace("main"), "go"), "");
     await sawEnd(watcher, silentId!);
     expect(watcher.events).toContainEqual(expect.objectContaining({ channel: "output", text: "quiet\n" }));
-    expect(await finished(other.client, silentId!)).toMatchObject({ result: "saw: quiet\n", attempts: 1 });
+    expect(await finished(other.client, silentId!)).toMatchObject({ result: "saw: quiet", attempts: 1 });
   });
 
   test("a gateway that wakes after its work was taken over writes nothing, stops, and serves again", async () => {

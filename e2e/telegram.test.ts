@@ -106,6 +106,14 @@ test("Markdown becomes Telegram's HTML, in which nothing pings; refused markup i
   expect((await telegram.texts(4, 3))[2]).toBe("＠boss ＠<b>boss</b>");
 });
 
+test("markup drops no sign and no word", async () => {
+  telegram.say(4, 'say ## 2**10 is **big**\n\n2*3*4 __init__ [a](https://example.org "title")\n\n```js a.js\nx\n```');
+  expect((await telegram.texts(4, 4))[3]).toBe(
+    '<b>2**10 is big</b>\n\n2*3*4 __init__ <a href="https://example.org">a</a> (title)\n\n' +
+      'js a.js\n<pre><code class="language-js">x</code></pre>',
+  );
+});
+
 test("a long code block arrives in pieces that are each a code block", async () => {
   const lines = Array.from({ length: 600 }, (_, index) => `let line${index} = 1;`);
   telegram.say(5, `say \`\`\`js\n${lines.join("\n")}\n\`\`\``);

@@ -17,7 +17,9 @@ const REPLIES: Record<string, [string, string]> = {
 const PRE_OPENED = `${"I ponder. ".repeat(400)}\n</think>\n\nYes.`;
 
 const model = await startModel((request) =>
-  request.lastUser === "pre-opened" ? PRE_OPENED : (REPLIES[request.lastUser.split("\n").at(-2) ?? request.lastUser]?.[0] ?? obedient(request)),
+  request.lastUser === "pre-opened"
+    ? PRE_OPENED
+    : (REPLIES[request.lastUser.split("\n").at(-2) ?? request.lastUser]?.[0] ?? obedient(request)),
 );
 const discord = await startDiscord();
 const channels = { discord: { token: DISCORD_TOKEN, apiRoot: discord.url, dmPolicy: "open", allowFrom: ["*"] } };
@@ -72,11 +74,14 @@ test("a chat gets each reply whole, with no reasoning or token in any piece", as
 
 test("a parent is told that a long result is cut, and can read all of it", async () => {
   const sessionKey = "agent:main:parent";
-  const { taskId } = JSON.parse((await turn(gateway.client, sessionKey, order("sessions_spawn", { message: "long" }))).result!);
+  const { taskId } = JSON.parse(
+    (await turn(gateway.client, sessionKey, order("sessions_spawn", { message: "long" }))).result!,
+  );
   await finished(gateway.client, taskId);
   await until(() => model.requests.some(({ lastUser }) => /left out.*action "read"/.test(lastUser)));
   expect((await api.tasks.get.query({ id: taskId })).deliveryError).toContain("limits.toolOutputModelBytes");
-  const read = (from: string, offset: number) => turn(gateway.client, from, order("subagents", { action: "read", taskId, offset }));
+  const read = (from: string, offset: number) =>
+    turn(gateway.client, from, order("subagents", { action: "read", taskId, offset }));
   const [, first, offset] = /^([^]*)\n\[It goes on at offset (\d+)/.exec((await read(sessionKey, 0)).result!)!;
   expect(first! + (await read(sessionKey, Number(offset))).result).toBe(`${LONG}\n[The reply ends here.]`);
   expect((await read("agent:main:stranger", 0)).result).toContain("started no task");

@@ -1,4 +1,4 @@
-import { spokenOf, type Task, textContent, type ToolResult } from "@muster/protocol";
+import { type Task, textContent, type ToolResult } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import type { App } from "../kernel/context.ts";
 import { sql, type Sql } from "../kernel/sql.ts";
@@ -30,7 +30,7 @@ export function askedFor(run: TaskRow): Sql {
 export function reportOn(app: App, task: Task, note?: string): TaskReport {
   const { id: taskId, status, sessionKey, result, partial, error } = task;
   const maxBytes = app.config.current.limits.toolOutputModelBytes;
-  const reply = result === null ? null : headAndTail(app.redactor.text(spokenOf(result)), maxBytes);
+  const reply = result === null ? null : headAndTail(app.redactor.text(result), maxBytes);
   const notes = [note, ...(task.notices ?? []), reply?.truncated && CUT].filter(Boolean).join(" ");
   return {
     taskId,

@@ -8,6 +8,7 @@ import { modelToolName } from "../kernel/tool-names.ts";
 import type { Context } from "../sessions/context.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
 import { type CallSite, toolsAt } from "../tools/call-site.ts";
+import { describeLeftOut, fitTools } from "../tools/outside/too-many.ts";
 import { describeTool } from "../tools/registry.ts";
 import { workspaceAt } from "../tools/sandboxes.ts";
 import type { SessionTool } from "../tools/session-tool.ts";
@@ -49,7 +50,7 @@ export async function promptAt(app: App, site: CallSite, context: Context, instr
   const { agent, session, model } = site;
   const described = model ? await describeModel(model, modelSources(app)) : null;
   const facts = agent.runtime.program ? null : described;
-  const allowed = toolsAt(site);
+  const { kept: allowed, left } = fitTools(app, site, toolsAt(site));
   const offered = facts?.tools === false ? [] : allowed.map(offerOf);
   const tools = offered.map(({ info }) => info);
   if (!started.has(agent)) await ensureStarters(agent.workspace);
@@ -78,6 +79,7 @@ export async function promptAt(app: App, site: CallSite, context: Context, instr
     notices.push(`${model} has no thinking level "${asked}", so it ${instead}.`);
   }
   if (offered.length < allowed.length) notices.push(`${model} cannot call tools, so it is given none.`);
+  else if (left.length > 0) notices.push(describeLeftOut(left));
   return {
     systemPrompt,
     tools,
