@@ -2,10 +2,8 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { textOf } from "@muster/protocol";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { portableSchema } from "../packages/core/src/tools/outside/portable-schema.ts";
 import { type Gateway, startGateway, turn, watch } from "./support/index.ts";
 import { HAS_MODEL_SERVERS, type ModelServer, startLlamaCpp, startOllama } from "./support/model-servers.ts";
-import { ODD_SCHEMAS } from "./support/odd-schemas.ts";
 import { reservePort } from "./support/ports.ts";
 import { ASK, GREETING, NOTE_PATH, THOUGHT } from "./support/tiny-model.ts";
 
@@ -164,20 +162,6 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
       status: "failed",
       error: expect.stringMatching(/404: model 'absent' not found$/),
     });
-  });
-
-  test("both servers take each odd tool schema once it is rewritten", async () => {
-    const accepts = async (url: string, parameters: unknown) => {
-      const tools = [{ type: "function", function: { name: "t", description: "T", parameters } }];
-      const messages = [{ role: "user", content: "Hello." }];
-      const body = JSON.stringify({ model: "tiny", messages, tools, max_tokens: 1 });
-      return (await fetch(`${url}/v1/chat/completions`, { method: "POST", body })).ok;
-    };
-    for (const { url } of [llamaCpp, ollama]) {
-      expect(await accepts(url, ODD_SCHEMAS.booleans!.schema)).toBe(false);
-      for (const [name, { schema }] of Object.entries(ODD_SCHEMAS))
-        expect(await accepts(url, portableSchema(schema).schema), name).toBe(true);
-    }
   });
 
   test("a session outlives a restart of the gateway, and one of its server with a smaller window", async () => {

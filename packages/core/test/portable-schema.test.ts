@@ -1,7 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { HAS_MODEL_SERVERS, startLlamaCpp, startOllama } from "../../../e2e/support/model-servers.ts";
 import { ODD_SCHEMAS } from "../../../e2e/support/odd-schemas.ts";
+import { reservePort } from "../../../e2e/support/ports.ts";
 import { checkClaudeTools } from "../../../e2e/support/providers/anthropic.ts";
 import { eachSchema, lacksItems } from "../../../e2e/support/providers/rules.ts";
 import { portableTool } from "../src/tools/outside/portable-tool.ts";
@@ -85,4 +87,20 @@ test("whatever a server writes, the tool is either withheld or fit for a provide
   });
   await fc.assert(property, { seed: 8, numRuns: 500 });
   expect(offered).toBeGreaterThan(50);
+});
+
+test.skipIf(!HAS_MODEL_SERVERS)("llama.cpp and Ollama take each odd schema once it is rewritten", async () => {
+  await using llamaCpp = await startLlamaCpp(8192, await reservePort());
+  await using ollama = await startOllama({ tiny: "" });
+  const accepts = async (url: string, parameters: unknown) => {
+    const tools = [{ type: "function", function: { name: "t", description: "T", parameters } }];
+    const messages = [{ role: "user", content: "Hello." }];
+    const body = JSON.stringify({ model: "tiny", messages, tools, max_tokens: 1 });
+    return (await fetch(`${url}/v1/chat/completions`, { method: "POST", body })).ok;
+  };
+  for (const { url } of [llamaCpp, ollama]) {
+    expect(await accepts(url, ODD_SCHEMAS.booleans!.schema)).toBe(false);
+    for (const [name, { schema }] of Object.entries(ODD_SCHEMAS))
+      expect(await accepts(url, shown(schema)), name).toBe(true);
+  }
 });
