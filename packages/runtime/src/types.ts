@@ -67,7 +67,7 @@ export interface LoopRequest {
   onArguments?(text: string): void;
   /**
    * Awaited before anything else happens. A message that failed holds no tool calls.
-   * "stop" ends the loop.
+   * It may mend the message's calls in place. "stop" ends the loop.
    */
   onAssistant(message: AssistantMessage): Promise<"stop" | void>;
   /**

@@ -6,6 +6,7 @@ import { sha256 } from "../kernel/digest.ts";
 import { joinSteers, waitingSteers } from "../runs/steer.ts";
 import { parkForModel } from "../tasks/ledger.ts";
 import { exhaustedBudget } from "../tasks/spend.ts";
+import { mendCalls } from "../tools/mend/mend-call.ts";
 import type { ActiveRun } from "./active-run.ts";
 import {
   isCut,
@@ -119,7 +120,10 @@ export class Conversation {
         run.stream(channel, channel === "text" && stretch.cutParts.length > 0 ? "" : text);
       },
       onArguments: meter.addOutput,
-      onAssistant: (reply) => this.#takeReply(stretch, reply),
+      onAssistant: async (reply) => {
+        await mendCalls(site, reply);
+        return this.#takeReply(stretch, reply);
+      },
       callTool: (call, flaw) => this.#answer(stretch, call, flaw),
     });
   }

@@ -1,5 +1,6 @@
 // A call is mended before it is recorded, and the record is what `admitCall` is given. So policy, approval, the audit
 // trail and the transcript all see the call that runs.
+import { setImmediate } from "node:timers/promises";
 import { type AssistantMessage, toolCallsOf } from "@muster/protocol";
 import { canonicalToolName, modelToolName } from "../../kernel/tool-names.ts";
 import type { CallSite } from "../call-site.ts";
@@ -53,9 +54,10 @@ export function mendCall({ tools }: CallSite, name: string, args: Fields): { too
 }
 
 /** Changes the reply itself, so that the loop which holds it goes on from what is stored. */
-export function mendCalls(site: CallSite, reply: AssistantMessage): void {
+export async function mendCalls(site: CallSite, reply: AssistantMessage): Promise<void> {
   const ids = new Set<string>();
   for (const call of toolCallsOf(reply)) {
+    if (ids.size > 0) await setImmediate();
     const { tool, args } = mendCall(site, call.name, call.arguments);
     if (tool) Object.assign(call, { name: modelToolName(tool.name), arguments: args });
     // A viewer pairs a call with its output and its result by the id.
