@@ -26,3 +26,14 @@ test("the fleet page follows a gateway's runs and an agent's queue", async ({ pa
   reply.open();
   await expect(cells).toHaveText(row(0, 0));
 });
+
+test("the overview says why the gateway takes no work, until it does again", async ({ page, fleet }) => {
+  // A disk that is really full needs a mount of its own, and `full-disk.test.ts` has that.
+  const error = { type: "unavailable", message: "The database's disk is full." };
+  await page.route("**/readyz", (route) => route.fulfill({ json: { ok: false, error } }));
+  await signIn(page, fleet.gateway.url, fleet.gateway.adminKey);
+  const notice = page.getByRole("alert").filter({ hasText: "The gateway takes no work" });
+  await expect(notice).toContainText(error.message);
+  await page.unroute("**/readyz");
+  await expect(notice).toBeHidden({ timeout: 15_000 });
+});
