@@ -19,6 +19,11 @@ afterAll(() => Promise.all([gateway.stop(), model.stop()]).finally(() => receive
 const { client } = gateway;
 const { api } = client;
 
+async function inDatabase(statement: string) {
+  const db = new pg.Client(gateway.databaseUrl);
+  await db.connect();
+  await db.query(statement).finally(() => db.end());
+}
 const pendingIn = (sessionKey: string) =>
   until(async () => (await api.approvals.list.query({ sessionKey, status: "pending" })).items[0]);
 const running = (id: string) => until(async () => (await api.tasks.get.query({ id })).status === "running");
@@ -33,11 +38,7 @@ describe("a key's work", () => {
     const queued = await send("Queued behind it");
 
     if (lapse === "was revoked") await api.keys.revoke.mutate({ id });
-    else {
-      const db = new pg.Client(gateway.databaseUrl);
-      await db.connect();
-      await db.query("UPDATE api_keys SET expires_at = now() WHERE id = $1", [id]).finally(() => db.end());
-    }
+    else await inDatabase(`UPDATE api_keys SET expires_at = now() WHERE id = '${id}'`);
     await refusalOf(api.approvals.decide.mutate({ id: approval.id, decision: "allow-once" }));
     const reason = `The key "ci" ${lapse}.`;
     for (const { taskId } of [parked, queued])
@@ -149,6 +150,23 @@ describe("a sender", () => {
     const { taskId } = await say("bob", "hang");
     await api.senders.approve.mutate({ id, owner: false });
     expect((await finished(client, taskId)).error).toBe("The webhook sender bob is no longer an owner.");
+  });
+
+  test("who was revoked before the upgrade is cut off, and older keys learn their issuer", async () => {
+    const sender = "zoë+1@example.org";
+    await pair(sender);
+    await finished(client, (await say(sender, "Hello")).taskId);
+    const automation = await automationFor(`with ${sender}`);
+    const parent = await issue(gateway, { role: "admin" });
+    await parent.client.api.keys.create.mutate({ name: "older", role: "viewer" });
+    await gateway.kill("SIGTERM");
+    await inDatabase(`
+      DELETE FROM senders WHERE sender_id = '${sender}'; DROP TABLE agent_records; ALTER TABLE api_keys DROP issuer_id;
+      ALTER TABLE conversations DROP sender_id, DROP group_keys; ALTER TABLE processes DROP task_id;
+      DELETE FROM muster_migrations WHERE name = '0016_revocation'`);
+    await gateway.restart();
+    expect((await refusalOf(api.automations.run.mutate({ id: automation.id }))).message).toContain(sender);
+    expect((await api.keys.revoke.mutate({ id: parent.id })).alsoRevoked).toEqual(["older"]);
   });
 
   test("or a group that leaves the config's lists is cut off too", async () => {

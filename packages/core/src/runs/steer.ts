@@ -30,7 +30,10 @@ export async function joinSteers(app: App, tx: Tx, task: TaskRow): Promise<Conte
   for (const steer of await waitingSteers(tx, task)) {
     const [input] = await Promise.all([readInput(tx, steer.id), joinTask(tx, steer)]);
     if (input)
-      entries.push({ seq: appendMessage(app, tx, task.sessionKey, steer.id, input.message), message: input.message });
+      entries.push({
+        seq: appendMessage(app, tx, task.sessionKey, steer.id, input.message),
+        message: app.secrets.value(input.message),
+      });
   }
   return entries;
 }

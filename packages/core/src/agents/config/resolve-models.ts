@@ -42,9 +42,7 @@ export function resolveModelNames(file: ConfigFile, defaults: Located<DefaultsBl
 
 /** A model need not be listed, so one that just misses its entry would quietly go without its window and its prices. */
 function warnOfNearMiss(reference: string, at: Path, { providers, warn }: ModelNames): void {
-  const listed = Object.entries(providers).flatMap(([name, { models }]) =>
-    models.map(({ id }) => `${name}/${id}`),
-  );
+  const listed = Object.entries(providers).flatMap(([name, { models }]) => models.map(({ id }) => `${name}/${id}`));
   const shape = (text: string): string => skeletonOf(text).replace(/\.$/, "");
   const near = listed.includes(reference) ? undefined : listed.find((each) => shape(each) === shape(reference));
   if (near)

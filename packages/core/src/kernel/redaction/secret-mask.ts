@@ -53,7 +53,8 @@ export function createSecretMask(secrets: string[], key: string): SecretMask {
 
   /** UTF-16 gets a mask in UTF-16, which starts and ends on the same half of a character as what it covers. */
   function maskPart(part: string, covered?: Map<string, string>): string {
-    const [, before = "", core = "", after = ""] = /^(\0?)(.*?)(\0?)$/s.exec(part) ?? [];
+    const [before, after] = [part.startsWith("\0") ? "\0" : "", part.length > 1 && part.endsWith("\0") ? "\0" : ""];
+    const core = part.slice(before.length, part.length - after.length);
     const mask = part.includes("\0") ? widen(maskOf(core.replaceAll("\0", ""))) : maskOf(core);
     covered?.set(mask, core);
     return before + mask + after;
