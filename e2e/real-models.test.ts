@@ -2,8 +2,9 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { textOf } from "@muster/protocol";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { type Gateway, startGateway, turn, watch } from "./support/index.ts";
+import { finished, type Gateway, startGateway, turn, watch } from "./support/index.ts";
 import { HAS_MODEL_SERVERS, type ModelServer, startLlamaCpp, startOllama } from "./support/model-servers.ts";
+import { flat } from "./support/pictures.ts";
 import { reservePort } from "./support/ports.ts";
 import { ASK, GREETING, NOTE_PATH, THOUGHT } from "./support/tiny-model.ts";
 
@@ -23,6 +24,7 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
     const providers = {
       llamacpp: { baseUrl: llamaCpp.url },
       ollama: { baseUrl: `${ollama.url}/v1` },
+      mistaken: { baseUrl: llamaCpp.url, models: [{ id: "tiny", input: ["text", "image"], contextWindow: 32_000 }] },
       native: { baseUrl: ollama.url, api: "ollama", models: [{ id: "tiny", contextWindow: 12_000, maxTokens: 50 }] },
       custom: { baseUrl: `${ollama.url}/v1`, api: "openai-completions" },
     };
@@ -54,6 +56,17 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
       [Symbol.dispose]: seen.stop,
     };
   }
+
+  test("an image that llama.cpp refuses, against what the config says, is left out from then on", async () => {
+    using session = await open("mistaken/tiny");
+    const { sessionKey } = await session.say("Hello");
+    const images = [{ mimeType: "image/png" as const, data: (await flat(64, 64).png().toBuffer()).toString("base64") }];
+    const { taskId } = await gateway.client.api.sessions.send.mutate({ sessionKey, message: "Look", images });
+    const notices = [expect.stringContaining("refused an image")];
+    expect(await finished(gateway.client, taskId)).toMatchObject({ status: "succeeded", error: null, notices });
+    expect(await session.say("And now?")).toMatchObject({ status: "succeeded" });
+    expect(session.seen.messages.filter((message) => message.role === "assistant" && message.refusal)).toHaveLength(1);
+  });
 
   test.each(["llamacpp/tiny", "ollama/tiny", "native/tiny", "custom/tiny"])(
     "%s reads a long message whole, calls a tool and answers, and the ledger has it all",
