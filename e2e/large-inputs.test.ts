@@ -1,6 +1,7 @@
 import { fullHistory, fullPage } from "@muster/client";
 import pg from "pg";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { cliFor } from "./cli-process.ts";
 import { invoke, issue, obedient, order, refusalOf } from "./support/access.ts";
 import {
   configFor,
@@ -91,6 +92,7 @@ test("tasks with long results come in short pages, and a list inside another ans
   const { items } = await fullPage(tasks.list, { sessionKey: LARGE, limit: 50 });
   expect(items.map(({ result }) => result?.slice(0, 10))).toEqual(Array(MESSAGES).fill("[redacted]"));
   const csv = await (await gateway.fetch(`/v1/tasks/export?format=csv&sessionKey=${LARGE}`)).text();
+  expect((await cliFor(gateway).json("tasks", "list", "--session", LARGE)).items).toHaveLength(MESSAGES);
   expect(items.filter(({ id }) => csv.includes(id))).toHaveLength(MESSAGES);
 
   expect((await sessions.status.query({ sessionKey: LARGE })).tasks[0]).toMatchObject({

@@ -58,6 +58,7 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
   const briefly: Field = { plain: 1, wrap: [() => 1] };
   const particular: [RegExp, Record<string, Field>][] = [
     [/^agents\./, { id: { plain: "spare" }, settings: { wrap: AGENT_SETTINGS } }],
+    [/^agents\.create/, { id: { plain: "made" } }],
     [/^agents\.writeFile/, { agentId: { plain: "spare" }, baseRevision: { wrap: [() => null] } }],
     [/^providers\./, { id: { plain: "local" }, model: { plain: "small" } }],
     [/^providers\./, { settings: { wrap: [(apiKey) => ({ apiKey }), (text) => ({ headers: { "x-a": text } })] } }],

@@ -3,11 +3,10 @@ import { MusterError } from "@muster/protocol";
 import type { ThreadAnswer, ThreadJob } from "./kernel/off-loop.ts";
 import { redactWith } from "./kernel/redaction/redactor.ts";
 import { excerptWith, termsOfEach } from "./sessions/search/index-message.ts";
-import { toTsvector } from "./sessions/search/terms.ts";
 import { applyEdits } from "./tools/builtin/apply-edits.ts";
 import { rewrite } from "./tools/builtin/rewrite.ts";
 
-const JOBS: ((...args: never[]) => unknown)[] = [toTsvector, redactWith, termsOfEach, excerptWith, applyEdits, rewrite];
+const JOBS: ((...args: never[]) => unknown)[] = [redactWith, termsOfEach, excerptWith, applyEdits, rewrite];
 
 export default async function runJob({ name, args }: ThreadJob): Promise<ThreadAnswer> {
   const job = JOBS.find((each) => each.name === name);

@@ -27,7 +27,7 @@ export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task
   const by = actor.kind === "key" ? actor.grant.name : actor.kind === "session" ? actor.sessionKey : "the gateway";
   // A requester is told that its child was cancelled, unless it did that itself.
   const dismiss = actor.kind === "session" && actor.sessionKey === requesterSessionKey;
-  return app.db.transaction(async (tx) => {
+  const stopped = await app.db.transaction(async (tx) => {
     await checkActorLease(ctx, tx);
     const task = await stopTree(
       app,
@@ -37,8 +37,9 @@ export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task
       dismiss,
     );
     writeAudit(ctx, tx, { action: "task.cancel", target: id, taskId: id, session: await lockSession(tx, sessionKey) });
-    return taskViewFor(ctx, task);
+    return task;
   });
+  return taskViewFor(ctx, stopped);
 }
 
 export async function timeOutTask(app: App, ref: TaskRef): Promise<void> {

@@ -9,7 +9,7 @@ export interface TaskReport extends Pick<Task, "status" | "sessionKey"> {
   taskId: string;
   reply: string | null;
   partial?: true;
-  /** The reply was too long, and its middle is left out. */
+  /** The reply was too long, and part of it is left out. */
   truncated?: true;
   error?: string;
   note?: string;
@@ -17,7 +17,7 @@ export interface TaskReport extends Pick<Task, "status" | "sessionKey"> {
 
 export const STILL_WORKING = "It has not finished. Its result will arrive in this session when it does.";
 const CUT =
-  'The middle of its long reply is left out. To read all of it, call subagents with action "read" and this taskId.';
+  'Part of its long reply is left out. To read all of it, call subagents with action "read" and this taskId.';
 
 /** The tasks, as `tasks t`, that were asked for on behalf of the one to whom `run` answers. */
 export function askedFor(run: TaskRow): Sql {
@@ -30,7 +30,7 @@ export function askedFor(run: TaskRow): Sql {
 export function reportOn(app: App, task: Task, note?: string): TaskReport {
   const { id: taskId, status, sessionKey, result, partial, error } = task;
   const maxBytes = app.config.current.limits.toolOutputModelBytes;
-  const reply = result === null ? null : headAndTail(app.redactor.text(result), maxBytes);
+  const reply = result === null ? null : cutReply(app, result, maxBytes);
   const notes = [note, ...(task.notices ?? []), reply?.truncated && CUT].filter(Boolean).join(" ");
   return {
     taskId,
@@ -39,9 +39,15 @@ export function reportOn(app: App, task: Task, note?: string): TaskReport {
     reply: reply?.text ?? null,
     ...(reply?.truncated && { truncated: true }),
     ...(partial && { partial }),
-    ...(error && { error: app.redactor.text(error) }),
+    ...(error && { error: app.redactor.brief(error) }),
     ...(notes && { note: notes }),
   };
+}
+
+function cutReply({ redactor }: App, reply: string, maxBytes: number): { text: string; truncated: boolean } {
+  // The end can be shown only once all before it is redacted, which for so much would hold the event loop.
+  if (reply.length > 1_000_000) return { text: headAndTail(redactor.brief(reply), maxBytes).text, truncated: true };
+  return headAndTail(redactor.text(reply), maxBytes);
 }
 
 export function describeReport({ taskId, status, reply, partial, error, note }: TaskReport): string {
