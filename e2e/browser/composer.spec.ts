@@ -1,5 +1,6 @@
 import { expect } from "@playwright/test";
 import { gate, type ModelRequest, turn } from "../support/index.ts";
+import { flat } from "../support/pictures.ts";
 import { callThen, choose, openChat, replies, say, test } from "./fixtures.ts";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -96,4 +97,14 @@ test("the canvas follows its session in an origin of its own, and a snapshot sho
   const picture = page.getByRole("img", { name: "Captured by the tool" });
   await expect(picture).toHaveAttribute("src", /^\/v1\/artifacts\//);
   await expect(picture).not.toHaveJSProperty("naturalWidth", 0);
+});
+
+test("a long screenshot that must be made lighter stays wide enough to read", async ({ page, fleet }) => {
+  fleet.script(() => "Seen.");
+  await openChat(page, fleet.gateway);
+  const buffer = Buffer.concat([await flat(1280, 9000).png().toBuffer(), Buffer.alloc(1_000_000)]);
+  await page.locator("input[type=file]").setInputFiles({ name: "page.png", mimeType: "image/png", buffer });
+  await expect(page.getByRole("list", { name: "Attachments" }).getByRole("listitem")).toHaveCount(1);
+  await say(page, "Look");
+  await expect(page.getByRole("article", { name: "User" }).getByRole("img")).toHaveJSProperty("naturalWidth", 924);
 });
