@@ -42,11 +42,13 @@ async function completion(content: string, stream: boolean) {
 test.each(Object.entries(REPLIES))("every face gives the same %s reply", async (cue, [, answer]) => {
   const sessionKey = `agent:main:${cue}`;
   let streamed = "";
+  let task;
   for await (const event of await gateway.client.send({ sessionKey, message: cue })) {
     if (event.type === "text") streamed += event.text;
-    if (event.type === "end") expect(event.task).toMatchObject({ status: "succeeded", result: answer });
+    if (event.type === "end") task = event.task;
     expect(event.type).not.toBe("restart");
   }
+  expect(task).toMatchObject({ status: "succeeded", result: answer });
   expect([streamed, await completion(cue, true), await completion(cue, false)]).toEqual([answer, answer, answer]);
 
   const params = { name: "muster_ask", arguments: { message: cue } };

@@ -131,3 +131,16 @@ test("a model's Markdown runs no script, loads nothing, and links only outwards"
   await expect(page.getByRole("region", { name: "Transcript" }).locator("img, script, b")).toHaveCount(0);
   await expect(page).toHaveTitle("Sessions · Muster");
 });
+
+test("reasoning in a reply folds under Thinking, and silence is said in words", async ({ page, fleet }) => {
+  const { gateway } = fleet;
+  fleet.script(({ lastUser }) => (lastUser === "Hush" ? "NO_REPLY." : "<think>I ponder.</think>Use `<think>`."));
+  await signIn(page, `${gateway.url}/sessions`, gateway.adminKey);
+  await say(page, "Which tag?");
+  await expect(replies(page).getByText("Use <think>.")).toBeVisible();
+  await expect(page.getByText("I ponder.")).toBeHidden();
+  await replies(page).getByText("Thinking").click();
+  await expect(page.getByText("I ponder.")).toBeVisible();
+  await say(page, "Hush");
+  await expect(replies(page).last()).toHaveText("The agent chose not to reply.");
+});
