@@ -12,7 +12,7 @@ export { fingerprint, sha256 } from "./kernel/digest.ts";
 export { isDatabaseAway, logFailure, toPublicError } from "./kernel/failures.ts";
 export { imageContent, MAX_IMAGE_BYTES } from "./kernel/images/fit.ts";
 export { leftOut } from "./kernel/images/notes.ts";
-export { withinTime } from "./kernel/time-limit.ts";
+export { withinCpuTime } from "./kernel/time-limit.ts";
 export { cancelTask } from "./runs/cancel.ts";
 export { followReply, type ReplyEvent } from "./runs/follow.ts";
 export { dismissDelivery, redeliverTask, retryTask } from "./runs/review.ts";

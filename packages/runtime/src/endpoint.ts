@@ -36,7 +36,7 @@ export function findEndpoint(
   if (variable && !apiKey && !givenUrl && !headers.authorization) {
     return `Provider "${id}" has no API key. Set ${variable} and restart, or set models.providers.${id}.apiKey in the config.`;
   }
-  const baseUrl = url.replace(/\/+$/, "") + (parsed.pathname === "/" ? (builtIn?.versionPath ?? "") : "");
+  const baseUrl = url.replace(/(?<!\/)\/+$/, "") + (parsed.pathname === "/" ? (builtIn?.versionPath ?? "") : "");
   return { baseUrl, custom: Boolean(givenUrl) && baseUrl !== builtIn?.baseUrl, apiKey, headers };
 }
 

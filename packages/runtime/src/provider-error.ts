@@ -74,6 +74,6 @@ export function namedWaitMs(headers: IncomingHttpHeaders, text: string, now: num
 
 /** Reads "1m2.5s", "340ms" and "20 seconds". NaN for anything else. */
 function durationMs(words = ""): number {
-  const parts = [...words.toLowerCase().matchAll(/([\d.]+) ?(ms|milli|s|m|h)/g)];
+  const parts = [...words.toLowerCase().matchAll(/(?<![\d.])([\d.]+) ?(ms|milli|s|m|h)/g)];
   return parts.length > 0 ? parts.reduce((sum, [, n, unit = ""]) => sum + Number(n) * (UNIT_MS[unit] ?? 0), 0) : NaN;
 }

@@ -1,4 +1,4 @@
-import { withinTime } from "@muster/core";
+import { withinCpuTime } from "@muster/core";
 import { lexer, type MarkedToken, type Token } from "marked";
 
 /** How a service writes what Markdown can say. Each is given text that is escaped already. */
@@ -73,7 +73,7 @@ export function render(markdown: string, markup: Markup): string {
   }
   try {
     // The parser is quadratic on some runs of marks. Such a text is sent as it was written.
-    return withinTime(() => all(lexer(markdown)).trim()) || escapeAngles(markdown);
+    return withinCpuTime(() => all(lexer(markdown)).trim()) || escapeAngles(markdown);
   } catch {
     // Nesting deep enough to overflow the parser's stack must not hold up the conversation.
     return escapeAngles(markdown);

@@ -1,6 +1,6 @@
 import { type Context, createContext, Script } from "node:vm";
 
-/** All that runs before the event loop's next turn shares this, so that many slow calls cost no more than one. */
+/** Calls with no `await` between them share this: a value's many strings cost as one, and never use up another's time. */
 const SHARED_MS = 50;
 const LEAST_MS = 2;
 
@@ -16,8 +16,8 @@ function cpuMs(): number {
  * Runs code whose cost Muster cannot bound, such as another's regular expression, and returns null if it had to be
  * stopped. It can be stopped anywhere, so it must change nothing that outlives it. `ownMs` is what its input needs.
  */
-export function withinTime<T extends NonNullable<unknown>>(work: () => T, ownMs = 0): T | null {
-  if (sharedLeft === undefined) setImmediate(() => (sharedLeft = undefined));
+export function withinCpuTime<T extends NonNullable<unknown>>(work: () => T, ownMs = 0): T | null {
+  if (sharedLeft === undefined) queueMicrotask(() => (sharedLeft = undefined));
   sharedLeft ??= SHARED_MS;
   const allowed = Math.ceil(LEAST_MS + ownMs + sharedLeft);
   const { script, context } = (runner ??= { script: new Script("work()"), context: createContext() });

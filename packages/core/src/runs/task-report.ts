@@ -16,8 +16,7 @@ export interface TaskReport extends Pick<Task, "status" | "sessionKey"> {
 }
 
 export const STILL_WORKING = "It has not finished. Its result will arrive in this session when it does.";
-const CUT =
-  'Part of its long reply is left out. To read all of it, call subagents with action "read" and this taskId.';
+const CUT = 'Part of its long reply is left out. To read all of it, call subagents with action "read" and this taskId.';
 
 /** The tasks, as `tasks t`, that were asked for on behalf of the one to whom `run` answers. */
 export function askedFor(run: TaskRow): Sql {

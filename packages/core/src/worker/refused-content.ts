@@ -28,7 +28,7 @@ const NOTICES: Record<What, string> = {
 
 /** What an error's words point at. The first that matches counts. */
 const CAUSES: [RegExp, What[]][] = [
-  [/\btools?[.[]\d|schema|function_declarations|max_?\w*tokens|effort|budget|thinking\.type|temperature/i, []],
+  [/\btools?[.[]\d|schema|function_declarations|max\w{0,30}tokens|effort|budget|thinking\.type|temperature/i, []],
   [/api.?key|credit|billing|quota|(unsupported|unknown|unrecognized) (parameter|request argument)/i, []],
   [/signature|encrypted.content|thinking`? block|'reasoning'|reasoning_(content|details)/i, ["thinking"]],
   [/image|\bmedia\b|mime|\bvision|multimodal/i, ["images"]],

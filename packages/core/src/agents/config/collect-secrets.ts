@@ -8,7 +8,7 @@ const PLAIN_HEADER =
   /^(?:accept(?:-\w+)?|content-type|user-agent|(?:http-)?referer|origin|x-title)$|-(?:version|beta)$/i;
 /** Variables that name something, even if the name looks random. */
 const PLAIN_VARIABLE =
-  /(?:^|_)(?:\w*path|home|dir|file|host|region|zone|name|user|email|id|sha|commit|ref|version|image|tag|model|bucket|project|profile|context|namespace)$/i;
+  /(?:^|_)(?:\w{0,100}path|home|dir|file|host|region|zone|name|user|email|id|sha|commit|ref|version|image|tag|model|bucket|project|profile|context|namespace)$/i;
 /** As in `TOKEN_PROD`, or a bare `KEY`. */
 const CREDENTIAL_WORD = /(?:^|_)(?:token|secret|password|passwd|pass|pw|key|apikey)(?:_|\d*$)/i;
 const PATH = /^(?:~|\.{0,2})(?:\/[\w.@ -]+)+\/?$/;

@@ -24,7 +24,7 @@ const SERVICES: Record<Channel, { tokens: Token[]; textLimit: number | null; api
   slack: { tokens: ["botToken", "appToken"], textLimit: 4000, apiRoot: "https://slack.com/api" },
 };
 
-const PLACEHOLDER = /<.*>|(?:^|-)(?:YOUR|REPLACE)[_-]|\.\.\.$|^_*REDACTED_*$/i;
+const PLACEHOLDER = /^[^<]*<.*>|(?:^|-)(?:YOUR|REPLACE)[_-]|\.\.\.$|^_*REDACTED_*$/i;
 
 export function resolveChannels(
   file: ConfigFile,
@@ -102,7 +102,8 @@ function settingsOf(channel: Channel, blocks: AccountBlocks, warn: Warn): Record
     warn([...path, "mode"], "Muster reaches Slack in Socket Mode only, so this account is off");
     return null;
   }
-  if (apiRoot) return { ...settings, apiRoot: (field(blocks, "apiRoot").at(-1)?.value ?? apiRoot).replace(/\/+$/, "") };
+  if (apiRoot)
+    return { ...settings, apiRoot: (field(blocks, "apiRoot").at(-1)?.value ?? apiRoot).replace(/(?<!\/)\/+$/, "") };
 
   const { secret = "" } = settings;
   if (secret.startsWith("whsec_") && !z.base64().min(1).safeParse(secret.slice(6)).success) {

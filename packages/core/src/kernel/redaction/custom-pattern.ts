@@ -1,5 +1,5 @@
 import { RE2JS, RE2JSException } from "re2js";
-import { withinTime } from "../time-limit.ts";
+import { withinCpuTime } from "../time-limit.ts";
 import type { Finder } from "./spans.ts";
 
 /** About a fifth of what the linear engine reads. */
@@ -51,7 +51,7 @@ export function createPatternFinder(written: string): Finder {
 
   return (text, report) => {
     const isQuick = linear && text.length <= SHORT_TEXT;
-    const spans = isQuick ? spansIn(text) : withinTime(() => spansIn(text), text.length / CHARS_PER_MS);
+    const spans = isQuick ? spansIn(text) : withinCpuTime(() => spansIn(text), text.length / CHARS_PER_MS);
     for (const span of spans ?? [[0, text.length]]) report(...span);
   };
 }

@@ -1,6 +1,6 @@
 import type { JsonSchemaType, JsonSchemaValidator } from "@modelcontextprotocol/client";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
-import { withinTime } from "../../kernel/time-limit.ts";
+import { withinCpuTime } from "../../kernel/time-limit.ts";
 
 const validators = new CfWorkerJsonSchemaValidator();
 
@@ -9,7 +9,7 @@ export function getValidator<T>(schema: JsonSchemaType): JsonSchemaValidator<T> 
   return (value) => {
     const unchecked = { valid: true, data: value as T, errorMessage: undefined } as const;
     try {
-      return withinTime(() => validators.getValidator<T>(structuredClone(schema))(value)) ?? unchecked;
+      return withinCpuTime(() => validators.getValidator<T>(structuredClone(schema))(value)) ?? unchecked;
     } catch {
       return unchecked;
     }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { parametersOf, validatorOf } from "../../agents/config/own-tool-schema.ts";
 import type { CustomToolConfig } from "../../kernel/config.ts";
-import { withinTime } from "../../kernel/time-limit.ts";
+import { withinCpuTime } from "../../kernel/time-limit.ts";
 import { bashTool } from "../builtin/bash.ts";
 import type { SessionTool } from "../session-tool.ts";
 import type { ToolOutcome } from "../tool.ts";
@@ -35,7 +35,7 @@ export function ownTool(name: string, config: CustomToolConfig): SessionTool<Par
 /** A `pattern` such as `^(\w+ ?)+$` can take hours over a short value that does not match. */
 function timed(schema: z.ZodType<Params>): z.ZodType<Params> {
   return z.unknown().transform((given, context) => {
-    const parsed = withinTime(() => schema.safeParse(given));
+    const parsed = withinCpuTime(() => schema.safeParse(given));
     if (parsed?.success) return parsed.data;
     if (!parsed) context.addIssue("A value took too long to check against its pattern, and so was refused");
     for (const issue of parsed?.error.issues ?? []) context.addIssue({ ...issue });

@@ -43,7 +43,7 @@ function withSchema(tool: SessionTool<Params>, { schema, note }: PortableSchema)
   const names = new Set(namesIn(schema));
   const shown = new Map<string, string>();
   for (const name of [...names].filter((each) => !PLAIN_KEY.test(each))) {
-    const plain = name.replaceAll(/[^\w.-]+/g, "_").replaceAll(/^_+|_+$/g, "");
+    const plain = name.replaceAll(/[^\w.-]+/g, "_").replaceAll(/^_+|(?<!_)_+$/g, "");
     const free =
       PLAIN_KEY.test(plain) && !names.has(plain) ? plain : `${plain.slice(0, 55)}_${sha256(name).slice(0, 8)}`;
     names.add(free);
