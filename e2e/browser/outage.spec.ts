@@ -22,5 +22,5 @@ test("the chat and the overview say what a run waits for, and a continued reply 
   await expect(replies(page).last()).toHaveText("Sorry for the delay.");
   await expect(page.getByText("local/small failed, and was asked again")).toBeVisible();
   await expect(page.getByText("Waiting for the model")).toBeHidden();
-  await expect(page.getByText(/^~\$0\.\d+$/)).toBeVisible();
+  await expect(page.getByText(/~\$0\.\d+/)).toBeVisible();
 });

@@ -41,9 +41,9 @@ test("nobody goes before the wait that the provider named", () => {
   expect(sizes(play(waiting(3, "a/1"), 4, () => true, 2500))).toEqual([0, 0, 1, 2]);
 });
 
-test("whatever waits: a provider that is down gets one probe a round, and a model that is up is drained", () => {
+test("whatever waits: a provider that is down gets one probe a round, and a model that is up is drained", async () => {
   const line = fc.record({ count: fc.integer({ min: 1, max: 40 }), model: fc.constantFrom(...MODELS) });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(line, { maxLength: 5 }), fc.subarray(MODELS), (lines, up) => {
       const waiters = lines.flatMap(({ count, model }) => waiting(count, model));
       const rounds = play(waiters, 15, (model) => up.includes(model));
