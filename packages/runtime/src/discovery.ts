@@ -54,7 +54,7 @@ export async function discover(endpoint: Endpoint, api: ModelApi, id: string): P
 async function refresh(entry: Entry, endpoint: Endpoint, api: ModelApi, id: string): Promise<void> {
   const signal = AbortSignal.timeout(ASK_MS);
   const headers = { ...keyHeader(api, endpoint.apiKey), ...endpoint.headers, "content-type": "application/json" };
-  const ask: Ask = (url, body) => request(url, headers, body && JSON.stringify(body), signal);
+  const ask: Ask = (url, { body, guess } = {}) => request(url, headers, { body: JSON.stringify(body), guess, signal });
   try {
     entry.known = await identify(ask, endpoint.baseUrl, api, id);
     entry.freshUntil = performance.now() + (entry.known.server ? FRESH_MS.own : FRESH_MS.hosted);
@@ -64,20 +64,20 @@ async function refresh(entry: Entry, endpoint: Endpoint, api: ModelApi, id: stri
   entry.silent = signal.aborted;
 }
 
-type Ask = (url: string, body?: object) => Promise<{ ok: boolean; text: string }>;
+/** `guess` is for a path that most servers lack, and may refuse in any way. */
+type Ask = (url: string, options?: { body?: object; guess?: true }) => Promise<{ ok: boolean; text: string }>;
 
 /** Throws if the server may answer otherwise in a moment. */
 async function request(
   url: string,
   headers: Record<string, string>,
-  body: string | undefined,
-  signal: AbortSignal,
+  { body, guess, signal }: { body: string | undefined; guess: true | undefined; signal: AbortSignal },
 ): ReturnType<Ask> {
   using exchange = new Exchange(headers, ASK_MS, ASK_MS);
   const response = await exchange.fetch(url, { method: body ? "POST" : "GET", body, signal });
   const text = await response.text();
   // 501 is how some servers say that they have no such route.
-  if (response.status === 429 || (response.status >= 500 && response.status !== 501))
+  if (!guess && (response.status === 429 || (response.status >= 500 && response.status !== 501)))
     throw new Error(`${url} answered ${response.status}`);
   return { ok: response.ok, text: text };
 }
@@ -139,8 +139,11 @@ async function identify(ask: Ask, baseUrl: string, api: ModelApi, id: string): P
     };
   }
   // Other servers imitate Ollama's API in part, but not its greeting.
-  if ((await ask(`${root}/`)).text === "Ollama is running") return (await askOllama(ask, root, id)) ?? {};
-  const studio = read(listSchema, await ask(`${root}/api/v0/models`))?.data.find((each) => each.id === id);
+  if ((await ask(`${root}/`, { guess: true })).text === "Ollama is running")
+    return (await askOllama(ask, root, id)) ?? {};
+  const studio = read(listSchema, await ask(`${root}/api/v0/models`, { guess: true }))?.data.find(
+    (each) => each.id === id,
+  );
   // Its window is chosen when the model is loaded, and is unknown until then.
   return studio
     ? { server: "LM Studio", contextWindow: studio.loaded_context_length, images: studio.type === "vlm" }
@@ -182,7 +185,7 @@ const showSchema = z.object({
 
 /** Null if the server is not Ollama. */
 async function askOllama(ask: Ask, root: string, id: string): Promise<Discovered | null> {
-  const shown = read(showSchema, await ask(`${root}/api/show`, { model: id }));
+  const shown = read(showSchema, await ask(`${root}/api/show`, { body: { model: id } }));
   if (!shown?.details) return /^model .* not found/.test(shown?.error ?? "") ? { server: "Ollama" } : null;
   const { capabilities, model_info: info = {} } = shown;
   const trained = tokens.parse(info[`${String(info["general.architecture"])}.context_length`]);

@@ -8,6 +8,7 @@ import { keyHeader } from "./endpoint.ts";
 import { settleReply } from "./failure.ts";
 import type { ResolvedModel } from "./models.ts";
 import { requestOptions } from "./request-options.ts";
+import { takeTurn } from "./shared-window.ts";
 import { Exchange } from "./transport.ts";
 import { type LoopRequest, MAX_REPLY_CHARS, type ModelApi } from "./types.ts";
 import { callSeparator } from "./wire-calls.ts";
@@ -43,6 +44,7 @@ export async function streamModel(
   const output = createAssistantMessageEventStream();
 
   async function relay(): Promise<void> {
+    using turn = await takeTurn(resolved, signal);
     using exchange = new Exchange(headers, silenceMs, Math.min(failFastMs, silenceMs));
     const events = wire.streamSimple(model, context, {
       apiKey: PLACEHOLDER_KEY,
@@ -72,7 +74,9 @@ export async function streamModel(
         output.push(event);
       }
     }
-    output.end(settleReply(resolved, exchange, await events.result(), openCalls));
+    const reply = settleReply(resolved, exchange, await events.result(), openCalls);
+    if (reply.refusal?.contextFull && reply.passing) turn?.noteCrowded();
+    output.end(reply);
   }
 
   // pi's loop reads the result after the last event, so a bug in here reaches its caller from there.

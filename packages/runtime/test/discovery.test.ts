@@ -101,6 +101,13 @@ test("a server is asked once for many callers, keeps its answer while it is down
   await expect.poll(describe).toMatchObject({ contextWindow: 4096 });
 });
 
+test("a proxy that fails on the paths that were only guessed is not asked again each turn", async () => {
+  const { describe, requests } = await server({ "/v1/models": list({}), "/": 502, "/api/v0/models": 500 });
+  await describe();
+  await describe();
+  expect(requests).toHaveLength(3);
+});
+
 test("a caller does not wait for a server that has stopped answering, and its late answer counts", async () => {
   const routes: Record<string, unknown> = { "/v1/models": vllm(8192) };
   const { describe } = await server(routes);
