@@ -307,6 +307,7 @@ describe("encodings", () => {
       await expect(edit(oldText, "x")).rejects.toThrow("not UTF-8");
       await expect(edit("x=1", "😀", { encoding })).rejects.toThrow(`${encoding} cannot hold "😀"`);
       await expect(use(writeTool, { path: "a", content: read.text })).rejects.toThrow("not UTF-8");
+      await expect(use(writeTool, { path: "a", content: read.text, encoding: "utf-8" })).rejects.toThrow("U+FFFD");
       await edit("x=1", "x=2");
       expect((await use(readTool, { path: "a", encoding })).text).toBe(`${oldText}\nx=2`);
       await edit(oldText, newText, { encoding });

@@ -21,14 +21,18 @@ export async function rewrite(
   // Two names for one encoding write a mark alike.
   const encoding = was.mark.length === 0 || asked.encode("\uFEFF").equals(was.mark) ? was : asked;
   const binary = isBinary(old, was);
-  if (named === undefined && isPlainUtf8(was) && !binary && !isUtf8(old) && !isAscii(content))
+  const unknown = isPlainUtf8(was) && was.mark.length === 0 && !binary && !isUtf8(old);
+  if (unknown && content.includes("\uFFFD"))
+    refuse(`${path} is not UTF-8, and U+FFFD would replace characters that were not read; to read them, ${NAME_IT}`);
+  if (unknown && named === undefined && !isAscii(content))
     refuse(`${path} is not UTF-8, and the content is not ASCII; ${NAME_IT}, or "utf-8" to convert it`);
   const sample = binary ? "" : was.decode(old.subarray(0, SAMPLE_BYTES));
   // A script cannot start with CRLF, and a caller who spells out carriage returns means them.
   const hadCrlf = sample.includes("\r\n") && content.includes("\n") && !content.includes("\r");
   const crlf = hadCrlf && !LONE_LF.test(sample) && !content.startsWith("#!");
   const notes = [
-    !isPlainUtf8(encoding) && `It is ${encoding.name}.`,
+    (!isPlainUtf8(encoding) || encoding !== was || (unknown && named !== undefined)) &&
+      `It is saved as ${encoding.name}.`,
     encoding.mark.length > 0 && "Its byte order mark was kept.",
     binary && named === undefined && "It held NUL bytes, as a binary file or UTF-16 does, and is now UTF-8.",
     hadCrlf && (crlf ? "Its CRLF line endings were kept." : "It had CRLF line endings, and now has only LF."),

@@ -23,7 +23,7 @@ async function lookFirst(
       chunks.push(chunk);
       if ((bytes += chunk.length) <= limits.toolOutputKeptBytes) continue;
       const start = Buffer.concat(chunks);
-      return { old: start.subarray(0, start.lastIndexOf("\n") + 1), near: "" };
+      return { old: start.subarray(0, start.lastIndexOf("\n") + 1 || bytes), near: "" };
     }
   } catch (error) {
     // Whether the path can be written is for the write to say.
@@ -38,7 +38,10 @@ export const writeTool = inWorkspace<z.infer<typeof parameters>>({
   description: "Create or replace a file in the workspace, making folders as needed.",
   parameters,
   changes: () => true,
-  change: ({ path, content }) => ({ path, text: `Its whole text will be:\n${content}` }),
+  change: ({ path, content, encoding }) => ({
+    path,
+    text: `Its whole text${encoding ? `, in ${JSON.stringify(encoding)},` : ""} will be:\n${content}`,
+  }),
   async execute(params, call) {
     const { path, content } = params;
     const { old, near } = await lookFirst(path, call);
