@@ -54,7 +54,7 @@ const DIRECTIONS = [
   ["apps/dashboard/**", [...only(publicFaces), noPi, noDatabase]],
   ["apps/cli/src/**", [...only(publicFaces), noPi, noDatabase]],
   ["apps/cli/src/commands/{gateway,backup}.ts", [...only([...publicFaces, "gateway"]), noPi, noDatabase]],
-  ["e2e/**", [...only(publicFaces), noPi]],
+  ["{e2e,bench,crash,demo}/**", [...only(publicFaces), noPi]],
   [
     "e2e/support/**",
     [

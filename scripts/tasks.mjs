@@ -11,9 +11,9 @@ import { setUp } from "./set-up.mjs";
 export const tasks = {
   build: () => setUp(),
   start: (args) => become("bin/muster.mjs", ["gateway", "run", ...args]),
-  demo: (args) => become("e2e/demo/main.ts", args),
-  bench: (args) => become("e2e/bench/main.ts", args),
-  crash: (args) => become("e2e/crash/main.ts", args),
+  demo: (args) => become("demo/main.ts", args),
+  bench: (args) => become("bench/main.ts", args),
+  crash: (args) => become("crash/main.ts", args),
 
   /** npm runs this before it packs the package, and when it installs it from git. */
   async prepare() {

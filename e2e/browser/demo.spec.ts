@@ -1,7 +1,7 @@
 import { AxeBuilder } from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
-import { PROMPTS } from "../demo/script.ts";
-import { startDemo } from "../demo/start.ts";
+import { PROMPTS } from "../../demo/script.ts";
+import { startDemo } from "../../demo/start.ts";
 import type { Gateway } from "../support/index.ts";
 import { test as base, signIn } from "./fixtures.ts";
 

@@ -1,4 +1,4 @@
-// llama.cpp and Ollama themselves are in e2e/real-models.test.ts. These are the other servers, and the faults.
+// llama.cpp and Ollama themselves are in e2e/models/real-models.test.ts. These are the other servers, and the faults.
 import { text } from "node:stream/consumers";
 import { afterEach, expect, test, vi } from "vitest";
 import { describeModel, type ModelConfig } from "../src/index.ts";

@@ -1,0 +1,71 @@
+import assert from "node:assert/strict";
+import type { Client } from "@muster/client";
+import type { TaskFilter } from "@muster/protocol";
+import { type Gateway, privateDatabaseUrl } from "../../e2e/support/index.ts";
+import { launchBrowser, signedInPage, timeToShow } from "../browser.ts";
+import { latency, median, type Scenario } from "../measure.ts";
+import { DAYS, seedTasks, TASKS } from "../seed-tasks.ts";
+
+const daysAgo = (days: number): string => new Date(Date.now() - days * 86_400_000).toISOString();
+
+export const run: Scenario = async ({ start, report }) => {
+  await using gateway = await start({
+    agents: { list: [{ id: "main" }, { id: "rare" }] },
+    limits: { keyCallsPerSecond: 100_000 },
+  });
+  await seedTasks(privateDatabaseUrl(gateway));
+  const { client } = gateway;
+  const [child] = (await client.api.tasks.list.query({ kind: "subagent", cursor: "1000" })).items;
+  const filters: Record<string, TaskFilter> = {
+    "no filter": {},
+    status: { status: "lost" },
+    failures: { only: "failures" },
+    delivery: { deliveryStatus: "failed" },
+    kind: { kind: "automation" },
+    agent: { agentId: "rare" },
+    session: { sessionKey: "agent:a1:s1" },
+    key: { keyId: "rare" },
+    model: { model: "local/rare" },
+    tree: { treeId: child!.parentTaskId! },
+    "an old day": { since: daysAgo(DAYS - 1), until: daysAgo(DAYS - 2) },
+    "common word": { search: "w2" },
+    "middling word": { search: "w150" },
+    "rare word": { search: "w4000" },
+    "agent and failures": { agentId: "a3", only: "failures" },
+    "word and model": { search: "w30", model: "local/m1" },
+  };
+  const page = (as: Client, filter: TaskFilter, cursor?: string): Promise<string> =>
+    latency(async () => assert.ok((await as.api.tasks.list.query({ ...filter, cursor })).items.length > 0));
+  const deep = String(TASKS / 10);
+  for (const [name, filter] of Object.entries(filters)) {
+    report(`First page, ${name}`, await page(client, filter));
+    report(`Deep page, ${name}`, await page(client, filter, deep));
+  }
+  report("First page, needs attention", await page(client, { only: "attention" }));
+  const { key } = await client.api.keys.create.mutate({ name: "bench", role: "viewer", agents: ["rare"] });
+  report("Deep page, one-agent viewer", await page(gateway.clientFor(key), {}, deep));
+
+  const { ledger, usage } = client.api;
+  report("Counts", await latency(async () => assert.ok((await ledger.counts.query()).failures > 0)));
+  for (const points of [1, 7]) {
+    const input = { since: daysAgo(points), stepSeconds: 3600 * points, points: 24 };
+    report(
+      `Series, ${points} days`,
+      await latency(async () => assert.ok((await ledger.series.query(input)).items[0]!.tasks > 0)),
+    );
+  }
+  report("Most expensive trees, 7 days", await latency(async () => assert.ok((await usage.trees.query()).items[0])));
+  report("/tasks in a new browser, to its first rows", await openLedger(gateway));
+};
+
+async function openLedger(gateway: Gateway): Promise<string> {
+  await using browser = await launchBrowser();
+  const [newest] = (await gateway.client.api.tasks.list.query({ limit: 1 })).items;
+  const times: number[] = [];
+  for (let count = 0; count < 5; count++) {
+    const page = await signedInPage(browser, gateway);
+    times.push(await timeToShow(page, `${gateway.url}/tasks`, newest!.title));
+    await page.close();
+  }
+  return `p50 ${median(times).toFixed(0)} ms`;
+}

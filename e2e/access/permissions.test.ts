@@ -1,0 +1,217 @@
+import { type ErrorBody, type Role, ROLES } from "@muster/protocol";
+import { afterAll, expect, test } from "vitest";
+import { issue, openSocket, trail } from "../support/access.ts";
+import { configFor, startGateway, startModel } from "../support/index.ts";
+
+type Who = Role | "nobody";
+const ADMIN: Who[] = ["admin"];
+const OPERATE: Who[] = ["admin", "operator"];
+const READ: Who[] = ["admin", "operator", "viewer"];
+const INVOKE: Who[] = ["admin", "operator", "invoker"];
+const ANY_KEY: Who[] = [...ROLES];
+/** Opened by a device's token or a signature, and by no key. */
+const NO_KEY: Who[] = [];
+const OPEN: Who[] = [...ROLES, "nobody"];
+
+const session = { sessionKey: "agent:main:main" };
+const agent = { agentId: "main" };
+const automation = { ...agent, name: "n", message: "hi", schedule: { kind: "interval", everySeconds: 86_400 } };
+const missing = { id: "missing" };
+const call = { tool: "sessions_list" };
+
+/** Who gets past the guard, and a valid input. A procedure goes by its name, and a route by its method and path. */
+const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
+  "GET /healthz": [OPEN],
+  "GET /readyz": [OPEN],
+  "GET /openapi.json": [ANY_KEY],
+  "POST /auth/sign-in": [OPEN, { key: "replaced below" }],
+  "GET /auth/link": [OPEN, { token: "used" }],
+  "POST /auth/sign-out": [OPEN],
+  "GET /v1/tools": [INVOKE],
+  "POST /v1/tools/invoke": [INVOKE, call],
+  "POST /tools/invoke": [INVOKE, call],
+  "POST /mcp": [INVOKE, { jsonrpc: "2.0", id: 1, method: "tools/list" }],
+  "GET /mcp": [ANY_KEY],
+  "GET /v1/models": [ANY_KEY],
+  "POST /v1/chat/completions": [OPERATE, { model: "muster", messages: [{ role: "user", content: "hi" }] }],
+  "GET /v1/audit/export": [ADMIN],
+  "GET /v1/sessions/export": [ADMIN, session],
+  "GET /v1/canvas": [READ, session],
+  "GET /v1/artifacts/{id}": [ANY_KEY],
+  "canvas.get": [READ, session],
+  "canvas.changes": [READ, session],
+  "auth.link": [ANY_KEY, { key: "another" }],
+  "doctor.host": [ADMIN, agent],
+  "system.info": [ANY_KEY],
+  "system.activity": [READ],
+  "system.gateways": [READ],
+  "GET /metrics": [READ],
+  "agents.list": [ANY_KEY],
+  "models.list": [READ],
+  "sessions.list": [READ],
+  "sessions.get": [READ, session],
+  "sessions.status": [READ, session],
+  "sessions.history": [READ, session],
+  "sessions.output": [READ, { ...session, messageId: "1" }],
+  "sessions.search": [READ, { query: "hi" }],
+  "sessions.explainVisibility": [READ, { ...session, targetSessionKey: session.sessionKey }],
+  "sessions.events": [READ, session],
+  "sessions.create": [OPERATE, { agentId: "main" }],
+  "sessions.send": [OPERATE, { ...session, message: "hi" }],
+  "sessions.spawn": [OPERATE, { ...session, message: "hi" }],
+  "sessions.patch": [OPERATE, { ...session, pinned: true }],
+  "sessions.reset": [OPERATE, session],
+  "tasks.list": [READ],
+  "tasks.get": [READ, missing],
+  "tasks.detail": [READ, missing],
+  "tasks.wait": [READ, missing],
+  "tasks.cancel": [OPERATE, missing],
+  "tasks.retry": [OPERATE, missing],
+  "tasks.redeliver": [OPERATE, missing],
+  "tasks.dismiss": [OPERATE, missing],
+  "GET /v1/tasks/export": [READ],
+  "ledger.counts": [READ],
+  "ledger.series": [READ, { since: "2020-01-01T00:00:00Z", stepSeconds: 60, points: 1 }],
+  "ledger.waterfall": [READ, missing],
+  "ledger.cancel": [OPERATE, { filter: { kind: "acp" } }],
+  "ledger.retry": [OPERATE, { filter: { kind: "acp" } }],
+  "tools.list": [INVOKE],
+  "tools.explain": [ANY_KEY],
+  "tools.invoke": [INVOKE, call],
+  "tools.stream": [INVOKE, { ...call, idempotencyKey: "matrix" }],
+  "approvals.list": [READ],
+  "approvals.standing": [READ],
+  "approvals.decide": [OPERATE, { ...missing, decision: "deny" }],
+  "approvals.forget": [OPERATE, missing],
+  "keys.list": [ADMIN],
+  "keys.create": [ADMIN, { name: "new", role: "viewer" }],
+  "keys.rotate": [ADMIN, missing],
+  "keys.revoke": [ADMIN, missing],
+  "audit.list": [ADMIN],
+  "sessions.context": [OPERATE, session],
+  "agents.settings": [ADMIN, agent],
+  "agents.create": [ADMIN, missing],
+  "agents.update": [ADMIN, missing],
+  "agents.remove": [ADMIN, missing],
+  "agents.files": [ADMIN, agent],
+  "agents.writeFile": [ADMIN, { ...agent, name: "SOUL.md", text: "", baseRevision: "stale" }],
+  "skills.list": [READ, agent],
+  "providers.list": [ADMIN],
+  "providers.save": [ADMIN, { ...missing, settings: {} }],
+  "providers.remove": [ADMIN, missing],
+  "providers.test": [ADMIN, { id: "local", model: "small" }],
+  "config.get": [ADMIN],
+  "config.schema": [ANY_KEY],
+  "config.set": [ADMIN, { baseRevision: "0", document: {} }],
+  "config.patch": [ADMIN, { patch: {} }],
+  "config.import": [ADMIN, { text: "{}", dryRun: true }],
+  "config.revisions": [ADMIN],
+  "config.diff": [ADMIN, { revision: "9" }],
+  "config.rollback": [ADMIN, { revision: "9" }],
+  "usage.summary": [READ],
+  "usage.trees": [READ],
+  "usage.budgets": [READ],
+  "channels.list": [ADMIN],
+  "conversations.list": [READ],
+  "conversations.open": [ADMIN, { ...agent, channel: "webhook", account: "ops", kind: "direct", peerId: "1" }],
+  "outbox.list": [READ],
+  "outbox.redeliver": [OPERATE, missing],
+  "outbox.dismiss": [OPERATE, missing],
+  "automations.list": [READ],
+  "automations.get": [READ, missing],
+  "automations.history": [READ, missing],
+  "automations.preview": [READ, { schedule: automation.schedule }],
+  "automations.create": [OPERATE, automation],
+  "automations.update": [OPERATE, { ...missing, ...automation }],
+  "automations.remove": [OPERATE, missing],
+  "automations.pause": [OPERATE, missing],
+  "automations.resume": [OPERATE, missing],
+  "automations.run": [OPERATE, missing],
+  "devices.list": [ADMIN],
+  "devices.invite": [ADMIN, {}],
+  "devices.approve": [ADMIN, { ...missing, commands: [] }],
+  "devices.grant": [ADMIN, { ...missing, commands: [] }],
+  "devices.revoke": [ADMIN, missing],
+  "POST /v1/device/pair": [NO_KEY, { code: "wrong", name: "x", commands: [] }],
+  "GET /v1/device/stream": [NO_KEY],
+  "POST /v1/device/calls/{id}/accept": [NO_KEY],
+  "POST /v1/device/calls/{id}/result": [NO_KEY],
+  "POST /hooks/{account}": [NO_KEY],
+  "senders.list": [ADMIN],
+  "senders.approve": [ADMIN, missing],
+  "senders.revoke": [ADMIN, missing],
+};
+
+const model = await startModel(() => "ok");
+const gateway = await startGateway({
+  config: configFor(model, {
+    limits: { keyCallsPerSecond: 100_000 },
+    channels: { webhook: { accounts: { ops: { secret: "s".repeat(32), url: model.url } } } },
+  }),
+});
+afterAll(() => Promise.all([gateway.stop(), model.stop()]));
+MATRIX["POST /auth/sign-in"]![1] = { key: gateway.adminKey };
+
+const { paths } = (await (await gateway.fetch("/openapi.json")).json()) as {
+  paths: Record<string, Record<string, { "x-trpc-type"?: string }>>;
+};
+const operations = Object.entries(paths).flatMap(([path, methods]) =>
+  Object.entries(methods).map(([verb, { "x-trpc-type": type }]) => {
+    const method = verb.toUpperCase();
+    return { name: type ? path.slice("/trpc/".length) : `${method} ${path}`, method, path, type };
+  }),
+);
+type Operation = (typeof operations)[number];
+
+/** Only a missing object or a read-only config may stop a call that the guard let by. Any other failure shows as itself. */
+function verdict(error: ErrorBody | undefined): string {
+  // An address that keeps failing to authenticate is throttled, which is the same refusal.
+  if (error?.type === "rate_limited" && !error.rule?.startsWith("limits.")) return "unauthorized";
+  return !error || error.type === "not_found" || error.type === "conflict" ? "allowed" : (error.rule ?? error.type);
+}
+
+async function overHttp({ name, method, path, type }: Operation, key: string | null): Promise<string> {
+  const input = MATRIX[name]?.[1];
+  const query = new URLSearchParams(
+    (type && input ? { input: JSON.stringify(input) } : input) as Record<string, string>,
+  );
+  const response = await (method === "GET"
+    ? gateway.fetch(`${path}?${query.toString()}`, { key })
+    : gateway.fetch(path, { key, method, body: input ?? {} }));
+  const body = await response.text();
+  // The link leads to the dashboard.
+  if (response.ok || response.redirected) return "allowed";
+  const { error } = JSON.parse(body);
+  return verdict(type ? error.data : error);
+}
+
+async function overWebSocket({ name, type = "" }: Operation, key: string | null): Promise<string> {
+  using socket = await openSocket(gateway, key);
+  const answer = socket.call(type, name, MATRIX[name]?.[1]);
+  const frame = await Promise.race([answer, socket.closed.then(() => undefined)]);
+  answer.catch(() => {});
+  return frame ? verdict(frame.error?.data) : "unauthorized";
+}
+
+test("every procedure and route has a row, and every row has one", () => {
+  expect(operations.map(({ name }) => name).toSorted()).toEqual(Object.keys(MATRIX).toSorted());
+});
+
+test.each(OPEN)("%s gets what the matrix says, and each refusal of a key is audited", async (who) => {
+  const issued =
+    who === "nobody" ? null : await issue(gateway, { role: who, ...(who === "invoker" && { tools: ["*"] }) });
+  const got: Record<string, string> = {};
+  const wanted: Record<string, string> = {};
+  for (const operation of operations) {
+    const { name, type } = operation;
+    for (const face of [...(type === "subscription" ? [] : [overHttp]), ...(type ? [overWebSocket] : [])]) {
+      const cell = `${name} ${face.name}`;
+      got[cell] = await face(operation, issued?.key ?? null);
+      const allowed = MATRIX[name]?.[0];
+      wanted[cell] = allowed?.includes(who) ? "allowed" : issued && allowed !== NO_KEY ? "key.role" : "unauthorized";
+    }
+  }
+  expect(got).toEqual(wanted);
+  const rows = issued ? await trail(gateway, { keyId: issued.id, outcome: "denied" }) : [];
+  expect(rows).toHaveLength(Object.values(wanted).filter((each) => each === "key.role").length);
+});
