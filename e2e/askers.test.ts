@@ -222,9 +222,13 @@ test("one key's tools do not lift another's session limit, and a retry widens no
 });
 
 test("chat work that was parked before askers were recorded goes on as a guest's", async () => {
-  const waitsOnAlice = await post("boss", order("conversations_turn", { conversationRef: alice, message: "Well?" }));
-  await receiver.texts("alice", 2);
   const parked = await post("ida", order("bash", { command: "echo old" }) + LIST);
+  const intoIdas = order("sessions_send", { sessionKey: sessionOf("ida"), message: LIST, timeoutSeconds: 0 });
+  const waitsOnAlice = await post(
+    "boss",
+    intoIdas + order("conversations_turn", { conversationRef: alice, message: "Well?" }),
+  );
+  await receiver.texts("alice", 2);
   const admins = await api.sessions.send.mutate({
     sessionKey: "agent:main:old",
     message: order("bash", { command: "echo old" }) + LIST,
@@ -250,12 +254,17 @@ test("chat work that was parked before askers were recorded goes on as a guest's
   await gateway.restart();
 
   expect(await post("alice", "Only for you")).not.toBe(waitsOnAlice);
-  await api.tasks.cancel.mutate({ id: waitsOnAlice });
   expect(await pendingFor(parked)).toMatchObject({ asker: null, byOwner: false, canAlwaysAllow: false });
   expect(await pendingFor(admins.taskId)).toMatchObject({ byOwner: true, canAlwaysAllow: true });
   for (const id of [parked, admins.taskId])
     await api.approvals.decide.mutate({ id: (await pendingFor(id)).id, decision: "deny" });
   expect(JSON.parse(await resultOf(parked)).conversations).toMatchObject([{ peerId: "ida" }]);
+  const strayed = (await api.tasks.list.query({})).items.find((task) => task.parentTaskId === waitsOnAlice)!;
+  expect(await finished(gateway.client, strayed.id)).toMatchObject({
+    deliveryStatus: "dismissed",
+    result: expect.stringContaining("is not in"),
+  });
+  await api.tasks.cancel.mutate({ id: waitsOnAlice });
   expect(await resultOf(admins.taskId)).toContain(alice);
   expect(await resultOf((await api.automations.run.mutate({ id: automation.id })).taskId)).toContain(alice);
   expect(await say("boss", order("bash", { command: "echo one" }))).toContain("one");
