@@ -8,6 +8,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { hidingChildren, sleeper } from "../packages/sandbox/test/fixture.ts";
 import { bash as calls, send } from "./run-probes.ts";
 import { invoke, obedient, order } from "./support/access.ts";
+import { whileAway } from "./support/database.ts";
 import { startEngine, TEST_IMAGE } from "./support/docker.ts";
 import {
   type Config,
@@ -121,6 +122,20 @@ describe.skipIf(!engine)("the sandbox", () => {
     expect(idle).toMatch(/^[0-9a-f]{12}$/);
     await expect.poll(async () => [...(await containerOf(idle)), ...(await scratchOf(peer))]).toEqual([]);
     expect(await bash(mine, "hostname")).toBe(kept);
+  });
+
+  test("a call on another gateway gets its answer, though that was sent while the database was away", async () => {
+    await bash("agent:writer:main", "true");
+    await using peer = await startGateway({ config: configWith(), env, databaseUrl: gateway.databaseUrl });
+    const file = (name: string) => join(gateway.workspace("writer"), name);
+    const answer = bash("agent:writer:main", "echo >>began; until [ -e go ]; do sleep 0.1; done; wc -l <began", peer);
+    await until(() => existsSync(file("began")));
+    await whileAway(gateway.databaseUrl!, async () => {
+      await writeFile(file("go"), "");
+      await pause(1000);
+    });
+    expect(await answer).toBe("1");
+    await until(async () => (await gateway.fetch("/readyz")).ok);
   });
 
   test("a run keeps its scratch files until it ends, and is told if it goes on where they are not", async () => {

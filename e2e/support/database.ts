@@ -20,6 +20,21 @@ export async function createDatabase(): Promise<string> {
   return clusterUrl.replace(/^(\w+:\/\/[^/?]*)[^?]*/, `$1/${name}`);
 }
 
+/** Cuts every connection to one database of the shared cluster, and refuses new ones until `work` is done. */
+export async function whileAway(databaseUrl: string, work: () => Promise<void>): Promise<void> {
+  const name = new URL(databaseUrl).pathname.slice(1);
+  const client = new pg.Client(process.env[CLUSTER_VARIABLE]);
+  await client.connect();
+  try {
+    await client.query(`alter database ${name} allow_connections false`);
+    await client.query("select pg_terminate_backend(pid) from pg_stat_activity where datname = $1", [name]);
+    await work();
+  } finally {
+    await client.query(`alter database ${name} allow_connections true`);
+    await client.end();
+  }
+}
+
 /** The database of a gateway that was started with `privatePostgres`. */
 export function privateDatabaseUrl({ home }: { home: string }): string {
   return `postgres://muster@localhost/postgres?host=${encodeURIComponent(join(home, "postgres"))}`;

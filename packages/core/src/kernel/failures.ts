@@ -4,7 +4,7 @@ import type { App } from "./context.ts";
 /** No connection to be had, and Postgres's classes for exhausted resources and for a shutdown. */
 const OUTAGE_CODE = /^(ECONNREFUSED|ETIMEDOUT|EHOSTUNREACH|ENOTFOUND|EAI_AGAIN|53|57P|P10(01|02|08)$)/;
 const OUTAGE_MESSAGE =
-  /connection timeout|timeout exceeded when trying to connect|\.s\.PGSQL\.|the database system is|terminating connection due to administrator/;
+  /connection timeout|timeout exceeded when trying to connect|\.s\.PGSQL\.|the database system is|not currently accepting connections|terminating connection due to administrator/;
 /** A connection that broke, which an outage can have caused, or the work that used it. */
 const BROKEN_CODE = /^(ECONN|EPIPE|08|25P03|P1017$)/;
 const BROKEN_MESSAGE = /Connection terminated|not queryable|Query read timeout/;
