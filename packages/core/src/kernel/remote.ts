@@ -88,5 +88,5 @@ export function remote<Input, Output>(
     return await promise;
   }
 
-  return Object.assign(call, { serve: (app: App): void => void serve(app) });
+  return Object.assign(call, { serve });
 }
