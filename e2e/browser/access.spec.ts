@@ -89,6 +89,19 @@ test("a key is shown once, works within its limits, is audited, and can be revok
   expect(await invoke("glob", { pattern: "*" })).toBe(401);
 });
 
+test("revoking a key names those that it issued, which can be kept", async ({ page, fleet: { gateway } }) => {
+  const { key } = await gateway.client.api.keys.create.mutate({ name: "leaver", role: "admin" });
+  const issued = await gateway.clientFor(key).api.keys.create.mutate({ name: "nightly", role: "viewer" });
+  await signIn(page, `${gateway.url}/keys`, gateway.adminKey);
+  await choose(page, "Actions for leaver", "Revoke");
+  await page.getByLabel(/Keep the keys that it issued.*nightly/).check();
+  await page.getByRole("button", { name: "Revoke" }).click();
+  await expect(page.getByText("revoked", { exact: true }).first()).toBeVisible();
+  await expect(page.getByRole("dialog")).toBeHidden();
+  expect((await gateway.fetch("/trpc/system.info", { key: issued.key })).status).toBe(200);
+  expect((await gateway.fetch("/trpc/system.info", { key })).status).toBe(401);
+});
+
 test("a viewer gets no controls, and is signed out when its key is revoked", async ({ page, fleet: { gateway } }) => {
   const { keys } = gateway.client.api;
   const { id, key } = await keys.create.mutate({ name: "onlooker", role: "viewer" });

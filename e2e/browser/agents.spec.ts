@@ -11,6 +11,8 @@ test("a first provider is tested, saved and used, and its key is never shown", a
   await managed.configure({});
   await signIn(page, `${managed.gateway.url}/sessions`, managed.gateway.adminKey);
   await page.getByLabel("Provider").selectOption("Another server");
+  await page.getByLabel("Name", { exact: true }).fill("local");
+  await expect(page.getByText('There is already a provider "local"')).toBeVisible();
   await page.getByLabel("Name", { exact: true }).fill("lab");
   await page.getByLabel("Base URL").fill(model.url);
   await page.getByLabel("Model", { exact: true }).fill("small");
@@ -72,6 +74,14 @@ test("an agent is created, edited and removed", async ({ page, managed, fleet })
   await choose(page, "Agent actions", "Remove…");
   await page.getByRole("button", { name: "Remove" }).click();
   await expect(page.getByRole("article").getByRole("heading")).toHaveText(["main"]);
+
+  await page.getByRole("button", { name: "New agent" }).click();
+  await page.getByLabel("Id", { exact: true }).fill("research");
+  await page.getByRole("button", { name: "Create agent" }).click();
+  await expect(page.getByRole("dialog")).toContainText("is the id of a removed agent");
+  await page.getByLabel("Bring the removed agent back").check();
+  await page.getByRole("button", { name: "Create agent" }).click();
+  await expect(page.getByRole("heading", { name: "research" })).toBeVisible();
 });
 
 test("a config edit never undoes another's, and is diffed, rolled back and replaced by an import", async ({
