@@ -129,7 +129,8 @@ function* deliveredOnce({ tasks, events, posts, accepted }: Evidence): Generator
     const got = (postsFor.get(task.id) ?? []).filter((post) => post.conversation !== asker || !isWaitNotice(post));
     // A post may be repeated, but only under the same id, by which the receiver knows it.
     const ids = new Set(got.map((post) => post.webhookId)).size;
-    if (ids !== (asker ? 1 : 0)) yield `${task.id} was posted under ${ids} ids, for ${asker ?? "nobody"}`;
+    if (ids !== (asker ? 1 : 0))
+      yield `${task.id} was posted under ${ids} ids, for ${asker ?? "nobody"} (${task.deliveryStatus}: ${task.deliveryError})`;
     for (const { conversation, text } of got) {
       const isRight = conversation === asker && (task.status !== "succeeded" || text === task.result);
       if (!isRight) yield `${task.id} was posted to ${conversation} as "${text}"`;

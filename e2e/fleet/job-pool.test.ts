@@ -1,7 +1,11 @@
-import { Logger, makeWorkerUtils } from "graphile-worker";
+/* oxlint-disable no-restricted-imports -- No request can time what the queue does, and it needs Postgres. */
+import { Logger, makeWorkerUtils, runMigrations } from "graphile-worker";
 import pg from "pg";
 import { expect, test } from "vitest";
-// oxlint-disable-next-line no-restricted-imports -- No request can time the opening of a pool, and it needs Postgres.
+import { Bus } from "../../packages/core/src/kernel/bus.ts";
+import { Database } from "../../packages/core/src/kernel/database.ts";
+import { addJob } from "../../packages/core/src/kernel/jobs.ts";
+import { sql } from "../../packages/core/src/kernel/sql.ts";
 import { keepTakingJobs } from "../../packages/core/src/worker/job-pool.ts";
 import { createDatabase } from "../support/database.ts";
 
@@ -37,4 +41,18 @@ test("a job pool that opens while Postgres refuses connections takes jobs once i
     await stop();
     await Promise.all([pgPool.end(), admin.end()]);
   }
+});
+
+test("a job that was unlocked while it ran does not, when it ends, delete the next one of its key", async () => {
+  const db = new Database(await createDatabase(), new Bus());
+  await runMigrations({ pgPool: db.pool, logger: new Logger(() => () => {}) });
+  const add = () => db.transaction(async (tx) => addJob(tx, "send", { conversationId: "c" }, 2, "recheck c"));
+  const jobs = () => db.query<{ id: number }>(sql`SELECT id FROM graphile_worker.jobs`);
+  await add();
+  const [running] = await jobs();
+  await add();
+  await add();
+  await db.query(sql`SELECT FROM graphile_worker.complete_jobs(${[running!.id]}::bigint[])`);
+  expect(await jobs()).toHaveLength(1);
+  await db.pool.end();
 });

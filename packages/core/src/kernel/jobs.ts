@@ -35,6 +35,8 @@ export function addJob<Name extends keyof JobPayloads>(
 ): void {
   // Short chores go ahead of runs.
   const priority = name === "run" ? 0 : -1;
+  // Not replaced in place: a job that was unlocked after an outage may still be running, and its end deletes its row.
+  if (key) writer.write(sql`SELECT FROM graphile_worker.remove_job(${key})`);
   writer.write(sql`
     SELECT FROM graphile_worker.add_job(${name}, ${json(payload)}::json,
       run_at => now() + make_interval(secs => ${delaySeconds}), priority => ${priority}, job_key => ${key})`);
