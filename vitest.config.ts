@@ -1,19 +1,39 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+const CORE = ["packages/core/test/postgres/**/*.test.ts"];
+/** A package's tests that start Docker or a model server. */
+const SERVERS = ["packages/sandbox/test/docker.test.ts", "packages/core/test/portable-schema.test.ts"];
+/** These take minutes. Left to the end, each would run alone. */
+const LONG = ["e2e/fleet/long-outage.test.ts", "e2e/install/package.test.ts", "e2e/fleet/crash.test.ts"];
+
+class LongFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isLong = ({ moduleId }: TestSpecification) => Number(LONG.some((path) => moduleId.endsWith(path)));
+    return (await super.sort(files)).toSorted((a, b) => isLong(b) - isLong(a));
+  }
+}
+
+const inProcess = { testTimeout: 30_000, hookTimeout: 60_000, expect: { poll: { timeout: 15_000 } } };
 
 export default defineConfig({
   test: {
     maxWorkers: 3,
+    sequence: { sequencer: LongFirst },
     reporters: process.env.CI ? ["default", "./scripts/no-skips-reporter.mjs"] : ["default"],
     projects: [
       {
         test: {
           name: "unit",
           include: ["{packages,apps}/*/test/**/*.test.{ts,tsx}", "scripts/test/*.test.ts"],
-          testTimeout: 30_000,
-          hookTimeout: 60_000,
-          expect: { poll: { timeout: 15_000 } },
+          exclude: [...CORE, ...SERVERS],
+          ...inProcess,
         },
       },
+      {
+        test: { name: "core", include: CORE, globalSetup: "packages/core/test/postgres/global-setup.ts", ...inProcess },
+      },
+      { test: { name: "servers", include: SERVERS, ...inProcess } },
       {
         test: {
           name: "e2e",

@@ -33,6 +33,13 @@ export const tasks = {
     if (args.length === 0) await exec("playwright", ["test"], { env });
   },
 
+  /** For use while working. Its tests start no gateway, browser, container or model server. Arguments go to Vitest. */
+  async check(args) {
+    await tasks.typecheck();
+    await tasks.lint();
+    await exec("vitest", ["run", "--project=unit", "--project=core", ...args], { env: { NODE_ENV: "test" } });
+  },
+
   async lint() {
     await setUp(["database"]);
     await exec("oxlint", []);

@@ -5,15 +5,17 @@ import pg from "pg";
 /** The variable in which the global set-up leaves the URL of the cluster that all test files share. */
 export const CLUSTER_VARIABLE = "MUSTER_E2E_CLUSTER_URL";
 
-/** Makes an empty database on the shared cluster, which goes when the cluster does, and returns its URL. */
-export async function createDatabase(): Promise<string> {
-  const clusterUrl = process.env[CLUSTER_VARIABLE];
+/** Makes a database that goes when its cluster does, and returns its URL. By default: empty, on the shared cluster. */
+export async function createDatabase({
+  clusterUrl = process.env[CLUSTER_VARIABLE],
+  template = "template1",
+} = {}): Promise<string> {
   if (!clusterUrl) throw new Error("There is no shared cluster outside Vitest: pass privatePostgres: true.");
   const name = `test_${randomUUID().replaceAll("-", "")}`;
   const client = new pg.Client(clusterUrl);
   await client.connect();
   try {
-    await client.query(`create database ${name}`);
+    await client.query(`create database ${name} template ${template}`);
   } finally {
     await client.end();
   }
