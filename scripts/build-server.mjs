@@ -43,8 +43,8 @@ const { outputFiles } = await build({
   write: false,
 }).catch(() => process.exit(1));
 
-// A running gateway loads its chunks on first use. So old chunks, which are named by content, stay; each file appears
-// whole; and the entries come last.
+// A running gateway loads its chunks on first use. So old chunks, which are named by content, are left to
+// prune-chunks.mjs; each file appears whole; and the entries come last.
 const isEntry = (file) => Object.keys(entryPoints).some((name) => file.path.endsWith(`/${name}.js`));
 mkdirSync("dist", { recursive: true });
 for (const file of outputFiles.toSorted((a, b) => isEntry(a) - isEntry(b))) {
@@ -53,5 +53,5 @@ for (const file of outputFiles.toSorted((a, b) => isEntry(a) - isEntry(b))) {
   renameSync(`${file.path}.${process.pid}`, file.path);
 }
 
-// The package gets this build's files, and none of the old chunks.
+// The package gets this build's files, and none of the old chunks. Pruning goes by this list too.
 writeFileSync("dist/.npmignore", ["*", ...outputFiles.map((file) => `!${basename(file.path)}`)].join("\n"));

@@ -3,6 +3,7 @@ import { closeSync, existsSync, globSync, mkdirSync, readFileSync, statSync, wri
 import { join } from "node:path";
 import { lockPath } from "../apps/gateway/src/host/file-lock.ts";
 import { exec, root } from "./exec.mjs";
+import { pruneChunks } from "./prune-chunks.mjs";
 
 const STAMPS = join(root, "node_modules/.cache/muster");
 const NOT_SOURCE = ["**/node_modules", "apps/dashboard/out", "apps/dashboard/next-env.d.ts", "**/*.tsbuildinfo"];
@@ -50,6 +51,7 @@ export async function setUp(names = Object.keys(STEPS)) {
     const env = Object.fromEntries(OUTER_FLAGS.map((flag) => [`npm_config_${flag}`, undefined]));
     await withProgress("Installing dependencies", () => exec("npm", args, { stdio, env }));
   }
+  if (names.includes("server")) await pruneChunks(join(root, "dist"));
   mkdirSync(STAMPS, { recursive: true });
   for (const name of names) {
     const { title, files, outputs, script } = STEPS[name];

@@ -3,8 +3,9 @@ import { isIPv6 } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Core, issueLinkToken, logFailure, openCore, type Worker } from "@muster/core";
 import { loadAdapter } from "./channels/adapters.ts";
+import { lockPath } from "./host/file-lock.ts";
 import { openHome } from "./host/home.ts";
-import { migrationsDir, version } from "./host/install-paths.ts";
+import { bundleDir, migrationsDir, version } from "./host/install-paths.ts";
 import { startPostgres } from "./host/postgres.ts";
 import { readSettings, type Settings } from "./host/settings.ts";
 import { createLog } from "./log.ts";
@@ -20,6 +21,9 @@ const DRAIN_SECONDS = 10;
 export async function runGateway(env: NodeJS.ProcessEnv): Promise<void> {
   const stop = stopSignals();
   const settings = readSettings(env);
+  // Held until this process ends, so that no set-up removes a chunk that it has yet to load. Where the folder is missing
+  // or cannot be locked, no set-up prunes it either.
+  await lockPath(bundleDir, 5000, "shared").catch(() => {});
   await using stack = new AsyncDisposableStack();
   const home = stack.adopt(await openHome(settings), (each) => each.release());
   const postgres: { url: string; diskIsFull?: () => Promise<boolean> } = settings.databaseUrl

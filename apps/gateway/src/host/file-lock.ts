@@ -3,24 +3,27 @@ import { closeSync, constants, openSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { StartError } from "./start-error.ts";
 
-const DARWIN_O_EXLOCK = 0x20;
+type LockKind = "exclusive" | "shared";
+
+/** O_EXLOCK and O_SHLOCK. */
+const DARWIN_FLAGS: Record<LockKind, number> = { exclusive: 0x20, shared: 0x10 };
 
 /**
  * Locks a file or folder, and returns its descriptor, or null if it stayed locked for `waitMs`. The kernel holds the
  * lock until every process that has the descriptor closes it or dies, so a lock is never stale.
  */
-export async function lockPath(path: string, waitMs: number): Promise<number | null> {
+export async function lockPath(path: string, waitMs: number, kind: LockKind = "exclusive"): Promise<number | null> {
   const deadline = performance.now() + waitMs;
   for (;;) {
-    const fd = process.platform === "darwin" ? openLocked(path) : openAndFlock(path);
+    const fd = process.platform === "darwin" ? openLocked(path, kind) : openAndFlock(path, kind);
     if (fd !== null || performance.now() >= deadline) return fd;
     await sleep(10);
   }
 }
 
-function openLocked(path: string): number | null {
+function openLocked(path: string, kind: LockKind): number | null {
   try {
-    return openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | DARWIN_O_EXLOCK);
+    return openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | DARWIN_FLAGS[kind]);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "EAGAIN") return null;
     throw error;
@@ -28,9 +31,9 @@ function openLocked(path: string): number | null {
 }
 
 /** Node has no flock(2). The lock belongs to the open file, so it outlives the program that takes it for us. */
-function openAndFlock(path: string): number | null {
+function openAndFlock(path: string, kind: LockKind): number | null {
   const fd = openSync(path, "r");
-  const { status, stderr, error } = spawnSync("flock", ["-n", "3"], {
+  const { status, stderr, error } = spawnSync("flock", [kind === "shared" ? "-s" : "-x", "-n", "3"], {
     stdio: ["ignore", "ignore", "pipe", fd],
     env: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
     encoding: "utf8",
