@@ -5,11 +5,11 @@ import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { textOf } from "@muster/protocol";
 import { afterAll, describe, expect, test } from "vitest";
-import { hidingChildren, sleeper } from "../packages/sandbox/test/fixture.ts";
-import { bash as calls, send } from "./run-probes.ts";
-import { invoke, obedient, order } from "./support/access.ts";
-import { whileAway } from "./support/database.ts";
-import { startEngine, TEST_IMAGE } from "./support/docker.ts";
+import { hidingChildren, sleeper } from "../../packages/sandbox/test/fixture.ts";
+import { bash as calls, send } from "../run-probes.ts";
+import { invoke, obedient, order } from "../support/access.ts";
+import { whileAway } from "../support/database.ts";
+import { startEngine, TEST_IMAGE } from "../support/docker.ts";
 import {
   type Config,
   configFor,
@@ -20,7 +20,7 @@ import {
   startModel,
   turn,
   until,
-} from "./support/index.ts";
+} from "../support/index.ts";
 
 const [engine, model] = await Promise.all([startEngine(), startModel(obedient)]);
 const configWith = (limits: Config = {}) =>
