@@ -98,11 +98,18 @@ test.for<[string, (Reply | string)[], string]>([
   ["across an outage and an empty reply", [cut("before and"), { status: 503 }, "", " after"], "before and after"],
 ])("a cut reply is continued %s", async ([, replies, whole]) => {
   expect(await inTurn(...replies).run()).toMatchObject({ status: "succeeded", result: whole, partial: false });
+  const { name, sessionKey } = inTurn(...replies);
+  let streamed = "";
+  for await (const event of await client.send({ sessionKey, message: name })) {
+    if (event.type === "restart") streamed = "";
+    else if (event.type === "text") streamed += event.text;
+  }
+  expect(streamed).toBe(whole);
 });
 
 test("a continued reply reaches the CLI, the OpenAI API and a chat as one text", async () => {
-  const parts = () => inTurn(cut('{"verdict":"appr'), 'oved"}').name;
-  const whole = '{"verdict":"approved"}';
+  const parts = () => inTurn(cut('{"verdict":"not '), cut("appr"), 'oved"}').name;
+  const whole = '{"verdict":"not approved"}';
   expect(await muster("agent", "--session", "cli", "-m", parts())).toMatchObject({ code: 0, stdout: `${whole}\n` });
   const ask = (stream: boolean) =>
     gateway.fetch("/v1/chat/completions", {
@@ -184,7 +191,7 @@ test("a cancel during a tool call adds no model call", async () => {
   expect((await api.tasks.get.query({ id })).usage).toMatchObject({ inputTokens: 100, outputTokens: 20 });
 });
 
-test("a cut reply is completed after a crash", async () => {
+test("a cut reply is completed after a crash, and the call that the crash broke off counts", async () => {
   const held = gate();
   const { name, sessionKey, requests } = inTurn("");
   scripts.set(name, async () =>
@@ -195,4 +202,7 @@ test("a cut reply is completed after a crash", async () => {
   await gateway.kill();
   await gateway.restart();
   expect(await finished(client, taskId)).toMatchObject({ status: "succeeded", result: "first half" });
+  const { usage } = await api.tasks.get.query({ id: taskId });
+  expect(usage).toMatchObject({ outputTokens: 40, estimated: true });
+  expect(usage.inputTokens).toBeGreaterThan(1000);
 });

@@ -24,7 +24,10 @@ beforeAll(async () => {
       ? { status: 400, text: `This model's maximum context length is ${WINDOW} tokens.` }
       : (isSummary(request) ? summarize : answer)(request),
   );
-  const models = [{ id: "small", contextWindow: WINDOW, maxTokens: 1000 }];
+  const models = [
+    { id: "small", contextWindow: WINDOW, maxTokens: 1000 },
+    { id: "cramped", contextWindow: 1000 },
+  ];
   gateway = await startGateway({ config: configFor(model, { models: { providers: { local: { models } } } }) });
 });
 
@@ -104,9 +107,22 @@ test("a model whose window is unknown has its context shrunk when the provider s
   expect(model.requests.some((request) => tokensIn(request) > WINDOW)).toBe(true);
 });
 
-test("a message larger than the window fails with the cause, and the next one runs", async () => {
+test("a message larger than the window fails with the cause, leaves the context, and the next one runs", async () => {
   await say("huge", "hello");
   expect((await say("huge", LONG.repeat(10))).error).toContain(`context window of ${WINDOW} tokens`);
   expect(model.requests).toHaveLength(1);
   expect((await say("huge", "a shorter one")).result).toBe("ok");
+  expect(model.requests.slice(1).map(({ messages }) => messages.map(({ text }) => text))).toEqual([
+    ["hello", "ok", "a shorter one"],
+  ]);
+  expect(await transcript(gateway.client, "agent:main:huge")).toHaveLength(6);
+});
+
+test("a model with no room at all costs the session none of what was answered", async () => {
+  await say("cramped", "hello");
+  await say("cramped", "/model local/cramped");
+  expect((await say("cramped", "and now?")).error).toContain("does not fit");
+  await say("cramped", "/model local/small");
+  await say("cramped", "again");
+  expect(model.requests.at(-1)!.messages.map(({ text }) => text)).toEqual(["hello", "ok", "again"]);
 });

@@ -70,6 +70,22 @@ test("the same goes for an image that a tool returns", async () => {
   expect(task).toMatchObject({ result: expect.stringContaining(NO_IMAGE), notices: [NO_IMAGE] });
 });
 
+test("an image is estimated by its size", async () => {
+  script = () => "ok";
+  async function tokensWith(edge: number) {
+    const sessionKey = `agent:main:edge-${edge}`;
+    await turn(client, sessionKey, "/model local/able");
+    const images = [{ ...image, data: (await flat(edge, edge).png().toBuffer()).toString("base64") }];
+    await finished(client, (await client.api.sessions.send.mutate({ sessionKey, message: "look", images })).taskId);
+    return (await view(sessionKey)).estimatedTokens;
+  }
+  const tiny = await tokensWith(9);
+  expect([(await tokensWith(750)) - tiny, (await tokensWith(3000)) - tiny]).toEqual([
+    750 - 256,
+    expect.closeTo(1600 - 256, -2),
+  ]);
+});
+
 test("a thinking level that a model lacks is replaced and said, and its thoughts stay with it", async () => {
   const sessionKey = "agent:main:thoughts";
   script = () => ({ thinking: "Private.", text: "ok" });

@@ -148,7 +148,9 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
   });
 
   test("tasks that together overfill llama.cpp's shared window all succeed", async () => {
-    const tasks = ["a", "b", "c"].map((name) => turn(gateway.client, `agent:main:${name}`, name.repeat(3000)));
+    const tasks = ["a", "b", "c", "d", "e"].map((name) =>
+      turn(gateway.client, `agent:main:${name}`, name.repeat(3000)),
+    );
     for (const task of await Promise.all(tasks)) expect(task).toMatchObject({ error: null, result: GREETING });
   });
 

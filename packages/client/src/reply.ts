@@ -2,16 +2,19 @@ import {
   type Approval,
   type AssistantMessage,
   type SessionEvent,
+  spokenOf,
   streamedText,
   type Task,
+  textOf,
   type ToolCall,
+  toolCallsOf,
   type ToolResultMessage,
 } from "@muster/protocol";
 
 export type RunEvent =
   /** More of the current message, without its reasoning or `NO_REPLY`. Nothing is missed or repeated across a reconnect. */
   | { type: "text"; text: string }
-  /** The run began its message again, with other words: drop the text since the last `message`. */
+  /** The run began its message again, with other words: drop its text, with any cut parts that it went on from. */
   | { type: "restart" }
   | { type: "message"; message: AssistantMessage }
   | { type: "toolCall"; call: ToolCall }
@@ -29,6 +32,8 @@ export async function* replyOf(
 ): AsyncGenerator<RunEvent> {
   let soFar = "";
   let given = "";
+  /** A reply that the output limit cut. The next message continues it or replaces it. */
+  let cut: string | null = null;
   let ended: Task | undefined;
   function* catchUp(text: string, whole = false): Generator<RunEvent> {
     if (!whole && given.startsWith(text)) return;
@@ -62,11 +67,17 @@ export async function* replyOf(
       yield { type: "toolResult", result: event.message };
     } else if (event.type === "message" && event.message.role === "assistant") {
       const { message } = event;
-      yield* catchUp(streamedText(message), true);
-      soFar = given = "";
+      const failed = message.stopReason === "error" || message.stopReason === "aborted";
+      const calls = failed ? [] : toolCallsOf(message);
+      if (!failed || cut === null) {
+        const raw: string = ((message.continues && cut) || "") + textOf(message.content);
+        yield* catchUp(message.continues ? spokenOf(raw) : streamedText(message), true);
+        cut = message.stopReason === "length" && calls.length === 0 ? raw : null;
+        if (cut === null) given = "";
+      }
+      soFar = "";
       yield { type: "message", message };
-      if (message.stopReason === "error" || message.stopReason === "aborted") continue;
-      for (const call of message.content) if (call.type === "toolCall") yield { type: "toolCall", call };
+      for (const call of calls) yield { type: "toolCall", call };
     }
   }
 }

@@ -3,8 +3,9 @@ import { expect, test } from "vitest";
 import { type News, type Waiter, WaitingLines } from "../src/worker/waiting-line.ts";
 
 const MODELS = ["a/1", "a/2", "b/1"];
+let ids = 0;
 const waiting = (count: number, ...models: string[]): Waiter[] =>
-  Array.from({ length: count }, () => ({ models, triedAt: 0, notBefore: 0 }));
+  Array.from({ length: count }, () => ({ id: `${ids++}`, models, triedAt: 0, notBefore: 0 }));
 
 /** Plays rounds a second apart, in which each run that is let go asks its first model. Gives who was let go in each. */
 function play(
@@ -12,6 +13,7 @@ function play(
   rounds: number,
   isUp: (model: string, round: number) => boolean,
   waitUntil = 0,
+  namedWaitMs = 0,
 ): Waiter[][] {
   const lines = new WaitingLines();
   const news = new Map<string, News>(MODELS.map((model) => [model, { answeredAt: 0, failedAt: 1, waitUntil }]));
@@ -23,6 +25,7 @@ function play(
       const up = isUp(waiter.models[0]!, round);
       news.get(waiter.models[0]!)![up ? "answeredAt" : "failedAt"] = waiter.triedAt = now + 10;
       if (up) left = left.filter((each) => each !== waiter);
+      else if (namedWaitMs) news.get(waiter.models[0]!)!.waitUntil = now + 10 + namedWaitMs;
     }
     return released;
   });
@@ -35,6 +38,23 @@ test("one run probes while the model is down, and then twice as many go in each 
 
 test("a second outage brings it back to one probe", () => {
   expect(sizes(play(waiting(99, "a/1"), 7, (_, round) => round < 3))).toEqual([1, 2, 4, 8, 1, 1, 1]);
+});
+
+test("a provider that fails one call in five is not left to a trickle", () => {
+  let calls = 0;
+  const rounds = play(waiting(300, "a/1"), 20, () => ++calls % 5 > 0);
+  expect(rounds.at(-1)).toEqual([]);
+});
+
+test.each([
+  [0, 40],
+  [1000, 70],
+])("a limit of 10 calls a second that names a wait of %i ms is used, and not hammered", (namedWaitMs, seconds) => {
+  const used: number[] = [];
+  const admits = (_: string, round: number) => (used[round] = (used[round] ?? 0) + 1) <= 10;
+  const rounds = sizes(play(waiting(300, "a/1"), seconds, admits, 0, namedWaitMs));
+  expect(rounds.slice(-2)).toEqual([0, 0]);
+  expect(rounds.reduce((sum, size) => sum + size)).toBeLessThan(480);
 });
 
 test("nobody goes before the wait that the provider named", () => {

@@ -10,11 +10,13 @@ const DETAIL_CHARS = 1000;
 /** What is kept, for people to read, of a reply that had no end. */
 const FLOOD_KEPT_CHARS = 20_000;
 
-/** Finish reasons of OpenAI-compatible servers that pi does not know. */
+/** Finish reasons that pi does not know. */
 const OTHER_ENDINGS: [RegExp, "stop" | "length"][] = [
   [/^(?:stop|stop_sequence|eos|eos_token|end_turn|completed?|tool_call|tool_use)$/i, "stop"],
-  [/^(?:length|max_tokens|max_length|model_length)$/i, "length"],
+  [/^(?:length|max_tokens|max_length|model_length|model_context_window_exceeded)$/i, "length"],
 ];
+/** How the OpenAI and Anthropic formats close a stream. */
+const CLOSED = /^data: ?(?:\[DONE\]|\{"type": ?"message_stop")/m;
 /** llama.cpp's slots share one window, so it also says this of a request that would fit by itself. */
 const SHARED_WINDOW_FULL = /context size has been exceeded/i;
 /** Overflows that pi does not know: those of local servers, and a request over a whole minute's tokens. */
@@ -54,14 +56,16 @@ export function settleReply(
   return { ...message, ...verdict, content, stopReason: "error", errorMessage };
 }
 
-/** A stream that was closed with `[DONE]` is whole, whether or not it gave a finish reason that pi knows. */
+/** A stream that was closed is whole, whether or not it gave a finish reason that pi knows. */
 function withEnding(message: AssistantMessage, exchange: Exchange): AssistantMessage {
-  if (message.stopReason !== "error" || message.api !== "openai-completions" || exchange.status !== 200) return message;
+  if (message.stopReason !== "error" || exchange.status !== 200) return message;
   const { rawStopReason, errorMessage = "" } = message;
-  if (!errorMessage.includes("finish_reason") || errorIn(200, exchange.tail)) return message;
-  const closed = /^data: ?\[DONE\]/m.test(exchange.tail) ? "stop" : undefined;
+  if (!/finish_reason|stop reason/.test(errorMessage) || errorIn(200, exchange.tail)) return message;
+  const closed = CLOSED.test(exchange.tail) ? "stop" : undefined;
   const stopReason = rawStopReason ? OTHER_ENDINGS.find(([name]) => name.test(rawStopReason))?.[1] : closed;
-  return stopReason ? { ...message, stopReason, errorMessage: undefined } : message;
+  // At a reason that it does not know, pi stops before it reads Anthropic's count of the output.
+  const usage = errorMessage.startsWith("Unhandled") ? { ...message.usage, output: 0 } : message.usage;
+  return stopReason ? { ...message, stopReason, usage, errorMessage: undefined } : message;
 }
 
 function failureOf(message: AssistantMessage, exchange: Exchange): Failure {
@@ -85,6 +89,8 @@ function failureOf(message: AssistantMessage, exchange: Exchange): Failure {
   const cause = `failed: ${detail}`;
   if (isContextOverflow(message)) return { cause, refusal: { status: status ?? 200, contextFull: true } };
   if (MALFORMED_CALL.test(detail) || detail.endsWith("repeats itself")) return { cause, passing: "unusable" };
+  // Google's content filter refuses a request with a 200.
+  if (detail.includes("prompt blocked")) return { cause, refusal: { status: 400 } };
   // With no finish reason, the stream was cut. With one, such as a content filter's, the provider chose to end it.
   const cut = status !== undefined && !message.rawStopReason;
   return cut || (status && isRetryableAssistantError(message)) ? { cause, passing: "outage" } : { cause };

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { type Reply, startModel } from "../../../e2e/support/model.ts";
 import { reservePort } from "../../../e2e/support/ports.ts";
-import { run, user } from "./harness.ts";
+import { run, serve, user } from "./harness.ts";
 
 const failed = (error: RegExp) => [{ stopReason: "error", error: expect.stringMatching(error) }];
 
@@ -79,6 +79,40 @@ test.each<[string, Reply, string]>([
   ["another word for the end", { text: "whole", finishReason: "eos_token" }, "stop"],
   ["another word for the limit", { text: "half", finishReason: "max_tokens" }, "length"],
 ])("what a failure comes to: %s", async (_name, reply, verdict) => expect(await verdictOn(reply)).toBe(verdict));
+
+async function replyTo(
+  api: "anthropic-messages" | "google-generative-ai",
+  events: { type?: string; [field: string]: unknown }[],
+) {
+  const baseUrl = await serve((request, response) => {
+    if (request.method === "GET") return response.writeHead(404).end();
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    const lines = events.map((each) => `${each.type ? `event: ${each.type}\n` : ""}data: ${JSON.stringify(each)}`);
+    response.end(`${lines.join("\n\n")}\n\n`);
+  });
+  return (await run(baseUrl, { sources: { providers: { local: { baseUrl, api, models: [] } }, env: {} } })).replies[0];
+}
+
+test.each([
+  ["model_context_window_exceeded", "length", 0],
+  [null, "stop", 7],
+])("Anthropic's stop reason %s is %s", async (reason, stopReason, outputTokens) => {
+  const reply = await replyTo("anthropic-messages", [
+    { type: "message_start", message: { id: "m", content: [], usage: { input_tokens: 9, output_tokens: 1 } } },
+    { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
+    { type: "content_block_delta", index: 0, delta: { type: "text_delta", text: "So far" } },
+    { type: "content_block_stop", index: 0 },
+    { type: "message_delta", delta: { stop_reason: reason }, usage: { output_tokens: 7 } },
+    { type: "message_stop" },
+  ]);
+  expect(reply).toMatchObject({ stopReason, content: [{ text: "So far" }], usage: { outputTokens } });
+});
+
+test("a prompt that Google blocks is a refusal, and no outage", async () => {
+  const reply = await replyTo("google-generative-ai", [{ promptFeedback: { blockReason: "PROHIBITED_CONTENT" } }]);
+  expect(reply).toMatchObject({ error: expect.stringContaining("PROHIBITED_CONTENT"), refusal: { status: 400 } });
+  expect(reply).not.toHaveProperty("passing");
+});
 
 test("the cause that OpenRouter passes on is named", async () => {
   const raw = JSON.stringify(error("image too large"));

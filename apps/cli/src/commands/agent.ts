@@ -94,7 +94,8 @@ function replyPrinter(): (event: RunEvent) => void {
   return (event) => {
     const ending = event.type === "message" ? event.message.stopReason : event.type;
     if (event.type === "text") add(event.text);
-    else if (ending === "error" || ending === "restart") text = stored;
+    else if (ending === "restart") text = stored = "";
+    else if (ending === "error") text = stored;
     else if (ending === "length") stored = text;
     else if (event.type === "message" || event.type === "toolCall" || event.type === "end") {
       endLine();

@@ -25,7 +25,8 @@ export async function readContext(reader: Reader, key: string): Promise<Context>
     SELECT summary, NULL AS seq, NULL AS body FROM sessions WHERE key = ${key} AND summary IS NOT NULL
     UNION ALL (
       SELECT NULL, seq, body FROM session_events
-      WHERE session_key = ${key} AND type = 'message' AND seq > (SELECT summary_seq FROM sessions WHERE key = ${key}))
+      WHERE session_key = ${key} AND type = 'message' AND NOT left_out
+        AND seq > (SELECT summary_seq FROM sessions WHERE key = ${key}))
     ORDER BY seq NULLS FIRST`);
   const entries = rows.flatMap(({ seq, body }) =>
     seq && body && isForModel(body.message) ? [{ seq, message: withoutDetails(body.message) }] : [],
@@ -46,6 +47,12 @@ function withoutDetails(message: Message): Message {
   if (message.role !== "toolResult") return message;
   const { role, toolCallId, toolName, content, isError } = message;
   return { role, toolCallId, toolName, content, isError };
+}
+
+/** Takes messages out of the context for good. They stay in the transcript. */
+export function leaveOut(tx: Tx, key: string, entries: ContextEntry[]): void {
+  for (const { seq } of entries)
+    tx.write(sql`UPDATE session_events SET left_out = true WHERE session_key = ${key} AND seq = ${seq}`);
 }
 
 export function storeSummary(

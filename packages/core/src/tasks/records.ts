@@ -35,6 +35,8 @@ export interface ModelWait {
   /** The tries that may have failed through the run's own request, and those of them whose failure was `doubtful`. */
   strikes: number;
   doubts: number;
+  /** The model whose window the run overfilled together with others. It asks that one again with nobody else there. */
+  alone?: string | undefined;
   /** Its conversation has been told of the wait. */
   told: boolean;
 }
@@ -59,6 +61,7 @@ export interface TaskRow extends Omit<
   openCalls: ToolCall[] | null;
   answeredCalls: number;
   modelCalls: number;
+  callUncounted: boolean;
   parked: Parked | null;
   modelWait: ModelWait | null;
   notices: string[] | null;
@@ -74,7 +77,7 @@ const SMALL_COLUMNS = `t.id, t.position, t.kind, t.status, t.delivery_status AS 
   t.asker_task_id AS "askerTaskId", t.key_id AS "keyId", t.rights, t.hops, t.wake_ups AS "wakeUps", t.title, t.head,
   t.gateway_id AS "gatewayId", t.lease, t.attempts, t.deaths, t.input_written AS "inputWritten",
   t.answered_calls AS "answeredCalls", t.model_calls AS "modelCalls", t.parked,
-  t.model_wait AS "modelWait", t.notices,
+  t.call_uncounted AS "callUncounted", t.model_wait AS "modelWait", t.notices,
   t.timeout_seconds AS "timeoutSeconds", t.model, ${usageOf("t")}, t.partial, t.error,
   t.created_at AS "createdAt", t.started_at AS "startedAt", t.finished_at AS "finishedAt",
   t.last_progress_at AS "lastProgressAt"`;

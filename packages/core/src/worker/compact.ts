@@ -9,6 +9,7 @@ import { exhaustedBudget, recordSpend } from "../tasks/spend.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { BYTES_PER_TOKEN, requestMessages, SUMMARY_SHARE, tokensOf, tokensOfText } from "./context-window.ts";
 import { Meter } from "./meter.ts";
+import { mayHaveCollided } from "./model-choice.ts";
 import type { Prompt } from "./prompt.ts";
 
 const TRIES = 2;
@@ -84,6 +85,7 @@ async function summarize(run: ActiveRun, question: string, models: string[]): Pr
     const text = answerOf(textOf(reply.content));
     if (text && !reply.error) return { text };
     error = app.redactor.text(reply.error ?? `${model} wrote an empty summary.`);
+    if (mayHaveCollided(run.task, model, reply)) return { outage: { model, reply } };
     if (reply.passing !== "outage") continue;
     // An extract loses detail for good. The smallest of requests shows whether it is only this one that fails.
     const check = reply.refusal?.retryAfterMs ? reply : await ask(run, model, "Answer with one word.", "Ready?");

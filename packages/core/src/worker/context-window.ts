@@ -1,11 +1,22 @@
 // Pure arithmetic on a model's context: what a request holds, and where a transcript can be cut.
-import { type Message, textContent, textOf, toolCallsOf, type ToolResultMessage } from "@muster/protocol";
+import {
+  type ImageBlock,
+  type Message,
+  textContent,
+  textOf,
+  toolCallsOf,
+  type ToolResultMessage,
+} from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
-import type { Context } from "../sessions/context.ts";
+import { imageDimensionsFromData } from "image-dimensions";
+import type { Context, ContextEntry } from "../sessions/context.ts";
 
 /** Errs high for English and code, and is about right for Chinese and Japanese. */
 export const BYTES_PER_TOKEN = 3;
-const IMAGE_TOKENS = 1600;
+/** Anthropic's rate. Others charge for a whole tile at the least, and all scale a large image down. */
+const IMAGE_TOKENS = { pixelsEach: 750, least: 256, most: 1600 };
+/** Of base64. A JPEG gives its size after its metadata. */
+const IMAGE_HEADER_CHARS = 100_000;
 const MESSAGE_TOKENS = 8;
 const UNKNOWN_WINDOW = 128_000;
 /** The share of the room that the latest messages keep when the rest is summarized. */
@@ -18,6 +29,12 @@ export function tokensOfText(text: string): number {
   return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
 }
 
+function tokensOfImage({ data }: ImageBlock): number {
+  const { pixelsEach, least, most } = IMAGE_TOKENS;
+  const size = imageDimensionsFromData(Buffer.from(data.slice(0, IMAGE_HEADER_CHARS), "base64"));
+  return size ? Math.min(most, Math.max(least, Math.ceil((size.width * size.height) / pixelsEach))) : most;
+}
+
 const estimates = new WeakMap<Message, number>();
 
 export function tokensOf(messages: Message[]): number {
@@ -27,7 +44,7 @@ export function tokensOf(messages: Message[]): number {
     if (tokens === undefined) {
       tokens = MESSAGE_TOKENS;
       for (const block of message.content)
-        tokens += block.type === "image" ? IMAGE_TOKENS : tokensOfText(JSON.stringify(block));
+        tokens += block.type === "image" ? tokensOfImage(block) : tokensOfText(JSON.stringify(block));
       estimates.set(message, tokens);
     }
     total += tokens;
@@ -68,12 +85,19 @@ function fitResult(message: ToolResultMessage, share: number): Message {
   const known = fitted.get(message);
   if (known?.share === share) return known.result;
   const all = message.content.filter((block) => block.type === "image");
-  const images = all.slice(0, Math.max(0, Math.floor(share / 2 / IMAGE_TOKENS)));
+  const images: ImageBlock[] = [];
+  let textShare = share;
+  for (const image of all) {
+    const left = textShare - tokensOfImage(image);
+    if (left < share / 2) break;
+    images.push(image);
+    textShare = left;
+  }
   const note =
     images.length < all.length ? `\n[Images left out to fit the context: ${all.length - images.length}]` : "";
   const text = textOf(message.content);
   // Quotes, line breaks and control characters take more than their bytes, so a cut is measured and made again.
-  for (let bytes = (share - images.length * IMAGE_TOKENS) * BYTES_PER_TOKEN * 0.9; ; bytes *= 0.8) {
+  for (let bytes = textShare * BYTES_PER_TOKEN * 0.9; ; bytes *= 0.8) {
     const kept = headAndTail(text, Math.max(SHORTEST_RESULT_BYTES, Math.floor(bytes))).text + note;
     const result = { ...message, content: [...(kept ? textContent(kept) : []), ...images] };
     if (tokensOf([result]) > share && bytes > SHORTEST_RESULT_BYTES) continue;
@@ -94,6 +118,12 @@ export function cutToFit(context: Context, room: number, limit: number = room): 
   // The model's own latest turn can be summarized too. What a person has just said cannot.
   if (rest.at(-1)?.message.role !== "toolResult") return tokens < limit ? cut : 0;
   return tokens <= room * (0.95 - 2 * SUMMARY_SHARE) && cut > 0 ? cut : context.entries.length;
+}
+
+/** The messages that the model has yet to answer, and that no summary of the others could make `room` for. */
+export function unansweredOver({ entries }: Context, room: number): ContextEntry[] {
+  const unanswered = entries.slice(entries.findLastIndex(({ message }) => message.role !== "user") + 1);
+  return unanswered.filter(({ message }) => tokensOf([message]) > room);
 }
 
 /** How many entries a summary should replace so that the rest takes `keepTokens` or less. No call loses its result. */

@@ -21,7 +21,7 @@ import { compact } from "./compact.ts";
 import { cutToFit, requestMessages, tokensOf } from "./context-window.ts";
 import { engineOf } from "./engines.ts";
 import { Meter } from "./meter.ts";
-import { ModelChoice } from "./model-choice.ts";
+import { mayHaveCollided, ModelChoice } from "./model-choice.ts";
 import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
 import { type Prompt, promptAt } from "./prompt.ts";
 import { RefusedContent } from "./refused-content.ts";
@@ -138,7 +138,8 @@ export class Conversation {
   async #prepare(stretch: Stretch, summarizers: string[]): Promise<boolean> {
     const run = this.#run;
     const { app, context } = run;
-    const { model, room, prompt, cutParts } = stretch;
+    const { model, room, prompt, meter, isProgram, cutParts } = stretch;
+    if (run.task.callUncounted && !isProgram) await meter.countLost();
     await this.#checkBudget();
     if (run.task.steered && cutParts.length === 0)
       context.entries.push(...(await run.commit((tx, task) => joinSteers(app, tx, task))));
@@ -188,7 +189,7 @@ export class Conversation {
     const recovery = this.#recoveryFrom(stretch, message);
     const { reply: stored, notices } = this.#refused.confirm(model, message);
     for (const notice of notices) await run.notify(notice);
-    const left = await storeReply(run, model, stored, { text, recovery });
+    const left = await storeReply(run, model, stored, { text, recovery, room: prompt.room });
     meter.recorded();
     stretch.cutParts = [];
     if (left) return "stop";
@@ -202,8 +203,7 @@ export class Conversation {
       return isCut(reply) && !isProgram && this.#continuations <= MAX_CONTINUATIONS ? "askAgain" : null;
     }
     if (this.#refused.tryWithout(model, reply, this.#run.context)) return "askAgain";
-    // If the overflow may be another request's doing, one wait comes before any of the context is given up.
-    const overflows = reply.refusal?.contextFull && (!reply.passing || this.#run.task.modelWait);
+    const overflows = reply.refusal?.contextFull && !mayHaveCollided(this.#run.task, model, reply);
     const tried = overflows ? Math.min(room, this.#size(room)) : 0;
     const smallest = Math.floor(SMALLEST_ROOM / prompt.tokenScale);
     if (tried > smallest && this.#shrinks < MAX_SHRINKS) {

@@ -2,6 +2,7 @@ import type { AssistantMessage, Usage } from "@muster/protocol";
 import { priceOf } from "@muster/runtime";
 import { modelSources } from "../agents/find.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
+import { sql } from "../kernel/sql.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { lockTask } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
@@ -44,17 +45,29 @@ export class Meter implements AsyncDisposable {
     // Anthropic's stream opens with a count of a few tokens, which only its last event puts right.
     const lacksOutput = streamed > reported.outputTokens && (reported.outputTokens === 0 || stopReason === "error");
     if (!served || !(lacksInput || lacksOutput)) return (call.reply = reply);
-    const usage: Usage = {
-      ...reported,
+    return (call.reply = await this.#estimate(reply, {
       ...(lacksInput && { inputTokens: this.#inputTokens() }),
       ...(lacksOutput && { outputTokens: streamed }),
-      estimated: true,
-    };
-    return (call.reply = { ...reply, usage, cost: await priceOf(this.#model, modelSources(this.#run.app), usage) });
+    }));
   }
 
   recorded(): void {
     this.#call = null;
+  }
+
+  /** Counts the call that was under way when the run's gateway died. Its request was the one that is now due. */
+  async countLost(): Promise<void> {
+    const reply = await this.#estimate(STOPPED, { inputTokens: this.#inputTokens() });
+    await this.#run.commit(async (tx, task) => {
+      recordSpend(tx, task, this.#model, reply, false);
+      task.callUncounted = false;
+      tx.write(sql`UPDATE tasks SET call_uncounted = false WHERE id = ${task.id}`);
+    });
+  }
+
+  async #estimate(reply: AssistantMessage, missing: Partial<Usage>): Promise<AssistantMessage> {
+    const usage: Usage = { ...NO_USAGE, ...reply.usage, ...missing, estimated: true };
+    return { ...reply, usage, cost: await priceOf(this.#model, modelSources(this.#run.app), usage) };
   }
 
   /** Counts a call that a cancel, a time limit or a shutdown cut short. A run that was taken over writes nothing. */

@@ -1,7 +1,7 @@
 import type { AssistantMessage } from "@muster/protocol";
 import { modelProblem, modelSources } from "../agents/find.ts";
 import { byHealth, choiceOf, outageOf } from "../agents/model-health.ts";
-import type { ModelWait } from "../tasks/records.ts";
+import type { ModelWait, TaskRow } from "../tasks/records.ts";
 import type { CallSite } from "../tools/call-site.ts";
 import type { ActiveRun } from "./active-run.ts";
 
@@ -49,7 +49,8 @@ export class ModelChoice {
     const { app, task } = this.#run;
     return this.#models.filter((model) => {
       const { waitUntil, isDown } = outageOf(app, model);
-      return !this.#failed.has(model) && waitUntil <= Date.now() && (!isDown || task.modelWait !== null);
+      const isOpen = waitUntil <= Date.now() && (!isDown || task.modelWait !== null);
+      return !this.#failed.has(model) && (isOpen || task.modelWait?.alone === model);
     });
   }
 
@@ -94,8 +95,9 @@ export class ModelChoice {
       const failure = this.#failed.get(model);
       const { passing, refusal } = failure?.reply ?? {};
       const until = Math.max(outageOf(app, model).waitUntil, refusal?.retryAfterMs ? now + refusal.retryAfterMs : 0);
-      const mayPass = !failure || passing === "outage" || (passing === "doubtful" && doubts + 1 < TRIES);
-      return mayPass && Math.max(now, until) < deadline ? [{ model, until, failure }] : [];
+      const doubted = failure?.reply.passing === "doubtful" && !mayHaveCollided(task, model, failure.reply);
+      const mayPass = doubted ? doubts + 1 < TRIES : !failure || passing === "outage" || passing === "doubtful";
+      return mayPass && Math.max(now, until) < deadline ? [{ model, until, failure, doubted }] : [];
     });
     const [first] = awaited;
     if (!first) return null;
@@ -112,7 +114,8 @@ export class ModelChoice {
       triedAt: this.#failed.size > 0 ? now : triedAt,
       notBefore: Math.round(now + gapMs),
       strikes: strikes + Number(suspect),
-      doubts: doubts + Number(awaited.every(({ failure }) => failure?.reply.passing === "doubtful")),
+      doubts: doubts + Number(awaited.every(({ doubted }) => doubted)),
+      alone: awaited.find(({ failure }) => failure?.reply.refusal?.contextFull)?.model,
       told,
     };
   }
@@ -129,6 +132,11 @@ export class ModelChoice {
     if (own && !claim.session.incognito) return app.redactor.text(own);
     return (own ?? outageOf(app, model).reason)?.split(": ", 1)[0] ?? `${model} is not available`;
   }
+}
+
+/** The server's requests share one window, and this one was not alone in it. So its size may not be the cause. */
+export function mayHaveCollided(task: TaskRow, model: string, { passing, refusal }: AssistantMessage): boolean {
+  return passing === "doubtful" && !!refusal?.contextFull && task.modelWait?.alone !== model;
 }
 
 /** An outside program chooses its own model, and its failure is its own. */

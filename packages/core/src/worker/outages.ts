@@ -17,11 +17,15 @@ const ROUND_MS = 1000;
 const AT_ONCE = 4;
 /** A shorter wait is not worth a message in a chat. */
 const TELL_AFTER_MS = 2000;
+/** Each round renews this, while runs ask a model one at a time. */
+const HOLD_MS = 2 * ROUND_MS;
 
 type Row = Pick<TaskRow, "id" | "sessionKey" | "lease" | "agentId"> & {
   wait: ModelWait;
   sessionModel: string | null;
   isChat: boolean;
+  /** Or else it has been let go, and has yet to get an answer. */
+  isParked: boolean;
 };
 
 /** Every gateway looks once a second, and the first of the live ones acts. */
@@ -45,16 +49,18 @@ export function tendOutages(app: App): void {
 async function round(app: App, lines: WaitingLines): Promise<void> {
   const rows = await app.db.query<Row>(sql`
     SELECT t.id, t.session_key AS "sessionKey", t.lease, t.agent_id AS "agentId", t.model_wait AS wait,
-      s.model AS "sessionModel", t.conversation_id IS NOT NULL AND t.kind <> 'automation' AS "isChat"
+      s.model AS "sessionModel", t.conversation_id IS NOT NULL AND t.kind <> 'automation' AS "isChat",
+      coalesce(t.parked ->> 'on' = 'model', false) AS "isParked"
     FROM tasks t JOIN sessions s ON s.key = t.session_key
-    WHERE t.model_wait IS NOT NULL AND t.parked ->> 'on' = 'model' AND ${app.gatewayId} =
+    WHERE t.model_wait IS NOT NULL AND ${app.gatewayId} =
       (SELECT min(id) FROM gateways WHERE NOT draining AND heartbeat_at > now() - interval '3 seconds')
     ORDER BY t.position`);
   const now = Date.now();
   const seconds = app.config.current.limits.modelOutageSeconds;
   const waitedMs = ({ wait }: Row): number => now - Date.parse(wait.since);
-  const { expired = [], waiting = [] } = Object.groupBy(rows, (row) =>
-    waitedMs(row) >= seconds * 1000 ? "expired" : "waiting",
+  const { expired = [], waiting = [] } = Object.groupBy(
+    rows.filter(({ isParked }) => isParked),
+    (row) => (waitedMs(row) >= seconds * 1000 ? "expired" : "waiting"),
   );
   await forEach(app, expired, (tx, task, { wait }) => {
     const error = `${wait.reason.replace(/\.?$/, ".")} It did not come back within ${seconds} s (limits.modelOutageSeconds).`;
@@ -62,18 +68,46 @@ async function round(app: App, lines: WaitingLines): Promise<void> {
   });
   const untold = waiting.filter((row) => row.isChat && !row.wait.told && waitedMs(row) >= TELL_AFTER_MS);
   await forEach(app, untold, (tx, task, { wait }) => tellChat(app, tx, task, wait));
-  const released = lines.release(asWaiters(app, waiting), (model) => outageOf(app, model), now);
-  await forEach(app, released, resumeRun);
+  const lone = rows.filter((row) => row.wait.alone && !newModelsOf(app, row));
+  const inLine = new Set(waiting).difference(new Set(lone));
+  await forEach(app, await nextAlone(app, lone), resumeRun);
+  await forEach(
+    app,
+    lines.release(asWaiters(app, [...inLine]), (model) => outageOf(app, model), now),
+    resumeRun,
+  );
 }
 
-/** A run whose models or whose providers' settings have changed waits for those that it has now, from a clean start. */
+/**
+ * Requests that overfilled a shared window would do so again, and a slow one would be ended by each probe. So their
+ * model is closed to all others, and they go in turn, each once no call is under way.
+ */
+async function nextAlone(app: App, rows: Row[]): Promise<Row[]> {
+  const next: Row[] = [];
+  for (const [model = "", line] of Map.groupBy(rows, ({ wait }) => wait.alone)) {
+    const [first] = line as [Row];
+    holdModel(app, model, Date.now() + HOLD_MS, first.wait.reason);
+    if (!line.every(({ isParked }) => isParked)) continue;
+    const calling = await app.db.query(sql`
+      SELECT FROM tasks WHERE gateway_id IS NOT NULL AND model = ${model} AND open_calls IS NULL LIMIT 1`);
+    if (calling.length === 0) next.push(first);
+  }
+  return next;
+}
+
+/** The run's models, if they or their providers' settings have changed since it began to wait. */
+function newModelsOf(app: App, { agentId, sessionModel, wait }: Row): string[] | null {
+  const agent = app.config.current.agents.get(agentId);
+  const model = sessionModel ?? agent?.model ?? null;
+  return agent && wait.choice === choiceOf(app, agent, model) ? null : [model ?? "", ...(agent?.fallbacks ?? [])];
+}
+
+/** A run that has new models waits for those, from a clean start. */
 function asWaiters(app: App, rows: Row[]): (Row & Waiter)[] {
   return rows.map((row) => {
     const { wait } = row;
-    const agent = app.config.current.agents.get(row.agentId);
-    const model = row.sessionModel ?? agent?.model ?? null;
-    if (!agent || wait.choice !== choiceOf(app, agent, model))
-      return { ...row, models: [model ?? "", ...(agent?.fallbacks ?? [])], triedAt: 0, notBefore: 0 };
+    const models = newModelsOf(app, row);
+    if (models) return { ...row, models, triedAt: 0, notBefore: 0 };
     // A gateway that has just started learns here of the waits that providers have named.
     for (const [name, until] of Object.entries(wait.models)) holdModel(app, name, until, wait.reason);
     return { ...row, models: Object.keys(wait.models), triedAt: wait.triedAt, notBefore: wait.notBefore };

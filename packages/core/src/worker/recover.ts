@@ -45,6 +45,9 @@ async function recoverTask(app: App, owned: Owned, outcome: "interrupted" | "rel
       } else if (verdict) {
         await finishTask(app, tx, task, { status: "lost", error: verdict });
       } else {
+        // A run that has no tool to run is asking its model.
+        if (outcome === "interrupted" && !found.openCalls)
+          tx.write(sql`UPDATE tasks SET call_uncounted = true WHERE id = ${task.id}`);
         scheduleRun(tx, await disownTask(tx, task, outcome));
       }
     });

@@ -35,7 +35,7 @@ const CAUSES: [RegExp, What[]][] = [
   [/too large|payload size|maximum size/i, ["images", "results", "text"]],
   [/\b(messages|input|contents)[.[]\d|tool_use|tool_call|string too long/i, ["thinking", "results", "text"]],
   [
-    /content.(filter|policy|management|exists risk)|flagged|moderation|inappropriate|safety/i,
+    /content.(filter|policy|management|exists risk)|flagged|moderation|inappropriate|safety|prompt blocked/i,
     ["images", "results", "text"],
   ],
 ];

@@ -2,6 +2,7 @@ import { type AssistantMessage, isForModel, spokenOf, textOf, toolCallsOf } from
 import { json, sql } from "../kernel/sql.ts";
 import { finishTask } from "../runs/finish.ts";
 import { postText } from "../runs/outbox.ts";
+import { leaveOut } from "../sessions/context.ts";
 import { appendMessage } from "../sessions/journal.ts";
 import { CUT_OFF } from "../tasks/explain-failure.ts";
 import { type Ending, parkForModel } from "../tasks/ledger.ts";
@@ -9,6 +10,7 @@ import type { ModelWait } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { isCut } from "./answer.ts";
+import { unansweredOver } from "./context-window.ts";
 
 /** What follows a reply that failed or was cut off: another call, a wait for a model, or with null the task's failure. */
 export type Recovery = "askAgain" | ModelWait | null;
@@ -17,6 +19,8 @@ interface Sequel {
   /** All of the text that the message ends, if it continues others. */
   text?: string;
   recovery?: Recovery;
+  /** If the task fails here, an unanswered message that takes more tokens than this leaves the context. */
+  room?: number;
 }
 
 /**
@@ -27,7 +31,7 @@ export async function storeReply(
   run: ActiveRun,
   model: string | null,
   said: AssistantMessage,
-  { text = textOf(said.content), recovery = null }: Sequel = {},
+  { text = textOf(said.content), recovery = null, room = Infinity }: Sequel = {},
 ): Promise<boolean> {
   const { app } = run;
   const message = said.error ? { ...said, error: app.redactor.text(said.error) } : said;
@@ -47,6 +51,7 @@ export async function storeReply(
     const stored = isProbe ? 0 : appendMessage(app, tx, task.sessionKey, task.id, message);
     if (model) recordSpend(tx, task, model, message, true);
     if (ending) {
+      if (!isForModel(message)) leaveOut(tx, task.sessionKey, unansweredOver(run.context, room));
       await finishTask(app, tx, { ...task, openCalls, result }, { ...ending, unsent });
       return { seq: stored, left: true };
     }
