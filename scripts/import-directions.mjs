@@ -20,7 +20,7 @@ const anyOf = (names) => `(${names.join("|")})`;
 
 const noPi = ban("^@earendil-works/", "Only packages/runtime imports pi.");
 const noNode = ban("^node:", "This code runs in browsers too.");
-const noDatabase = ban("^(pg|graphile-worker|@prisma/.*)$", "This code has no database.");
+const noDatabase = ban("^(pg|graphile-worker|kysely|@prisma/.*)$", "This code has no database.");
 const gatewayTypes = ban("^@muster/gateway", "Only types may come from the gateway.", { allowTypeImports: true });
 
 /** Bans every workspace but `allowed`, and any path into another workspace's files. */

@@ -1,35 +1,40 @@
 /* oxlint-disable no-restricted-imports -- No request can make a statement fail at a chosen place, and this needs Postgres. */
 import type { Socket } from "node:net";
 import * as fc from "fast-check";
+import type { RawBuilder } from "kysely";
 import type pg from "pg";
-import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeEach, expect, test } from "vitest";
 import { Bus } from "../../packages/core/src/kernel/bus.ts";
+import { type Actor, SYSTEM } from "../../packages/core/src/kernel/context.ts";
 import { Database } from "../../packages/core/src/kernel/database.ts";
 import { withPatience } from "../../packages/core/src/kernel/patience.ts";
-import { raw, sql } from "../../packages/core/src/kernel/sql.ts";
+import { q, sql } from "../../packages/core/src/kernel/sql.ts";
+import { LEASE_LOST } from "../../packages/core/src/kernel/transaction.ts";
 import { createDatabase } from "../support/database.ts";
 
 const bus = new Bus();
 const db = new Database(await createDatabase(), bus);
-await db.query(sql`CREATE TABLE notes (id int PRIMARY KEY, twin int UNIQUE DEFERRABLE INITIALLY DEFERRED)`);
-await db.query(
-  sql`CREATE TABLE commit_marks (writer text, number bigint, at timestamptz, PRIMARY KEY (writer, number))`,
-);
-const stored = async () => (await db.query<{ id: number }>(sql`SELECT id FROM notes ORDER BY id`)).map(({ id }) => id);
+const typed = <Row>(statement: RawBuilder<unknown>) => ({ compile: () => (statement as RawBuilder<Row>).compile(q) });
+const run = <Row>(statement: RawBuilder<unknown>) => db.transaction(SYSTEM, (tx) => tx.query(typed<Row>(statement)));
+await run(sql`CREATE TABLE settings (name text PRIMARY KEY, value text)`);
+await run(sql`CREATE TABLE tasks (id text, lease int)`);
+await run(sql`CREATE TABLE notes (id int PRIMARY KEY, twin int UNIQUE DEFERRABLE INITIALLY DEFERRED)`);
+await run(sql`CREATE TABLE commit_marks (writer text, number bigint, at timestamptz, PRIMARY KEY (writer, number))`);
+const stored = async () => (await run<{ id: number }>(sql`SELECT id FROM notes ORDER BY id`)).map(({ id }) => id);
 
 beforeEach(async () => {
-  await db.query(sql`DELETE FROM notes`);
+  await run(sql`DELETE FROM notes`);
 });
 afterAll(() => db.pool.end());
 
-test("statements that travel together each get their own rows, the first time and once their columns are known", async () => {
+test("statements that travel together each get their own rows, before and after they are prepared", async () => {
   for (const n of [1, 2, 3]) {
-    const answers = await db.transaction((tx) =>
+    const answers = await db.transaction(SYSTEM, (tx) =>
       Promise.all([
-        tx.query(sql`SELECT ${n}::bigint AS big, ${"a\0b"}::text AS text, ${[n, null]}::int[] AS list`),
-        tx.query(sql`INSERT INTO notes VALUES (${n})`),
-        tx.query(sql`SELECT FROM notes`),
-        tx.query(sql`SELECT ${new Date(n)}::timestamptz AS at, ${'{"a":1}'}::json AS body, NULL AS nothing`),
+        tx.query(typed(sql`SELECT ${n}::bigint AS big, ${"a\0b"}::text AS text, ${[n, null]}::int[] AS list`)),
+        tx.query(typed(sql`INSERT INTO notes VALUES (${n})`)),
+        tx.query(typed(sql`SELECT FROM notes`)),
+        tx.query(typed(sql`SELECT ${new Date(n)}::timestamptz AS at, ${'{"a":1}'}::json AS body, NULL AS nothing`)),
       ]),
     );
     expect(answers).toEqual([
@@ -41,15 +46,14 @@ test("statements that travel together each get their own rows, the first time an
   }
 });
 
-test("a commit that fails is reported, alone or in a transaction", async () => {
+test("a commit that fails is reported", async () => {
   const twins = sql`INSERT INTO notes VALUES (1, 7), (2, 7) RETURNING id`;
-  await expect(db.query(twins)).rejects.toMatchObject({ code: "23505" });
-  await expect(db.transaction((tx) => tx.query(twins))).rejects.toMatchObject({ code: "23505" });
+  await expect(db.transaction(SYSTEM, (tx) => tx.query(typed(twins)))).rejects.toMatchObject({ code: "23505" });
   expect(await stored()).toEqual([]);
 });
 
 test("a value that cannot be read fails its query, and no other", async () => {
-  await expect(db.query(sql`SELECT 'infinity'::timestamptz AS at`)).rejects.toThrow(RangeError);
+  await expect(run(sql`SELECT 'infinity'::timestamptz AS at`)).rejects.toThrow(RangeError);
   expect(await stored()).toEqual([]);
 });
 
@@ -67,16 +71,16 @@ test("wherever a transaction fails, it stores and publishes nothing, and its con
     const tag = `example ${example++}`;
     // Then without its failures, on the connection that has just been given back.
     for (const plan of [steps, steps.filter(({ does }) => does === "insert")]) {
-      await db.query(sql`DELETE FROM notes`);
+      await run(sql`DELETE FROM notes`);
       published = 0;
-      const outcome = db.transaction(async (tx) => {
+      const outcome = db.transaction(SYSTEM, async (tx) => {
         tx.publish({ topic: "resync" });
         for (const [id, { does, variant, next }] of plan.entries()) {
           if (does === "throw") throw new Error("thrown");
-          const table = raw(does === "misspell" ? "nots" : "notes");
+          const table = sql.raw(does === "misspell" ? "nots" : "notes");
           const divisor = does === "divide" ? 0 : 1;
-          const statement = sql`INSERT INTO ${table} VALUES (${id}::int / ${divisor}) -- ${raw(`${tag} ${variant}`)}`;
-          if (next === "wait") await tx.query(statement);
+          const statement = sql`INSERT INTO ${table} VALUES (${id}::int / ${divisor}) -- ${sql.raw(`${tag} ${variant}`)}`;
+          if (next === "wait") await tx.query(typed(statement));
           else tx.write(statement);
           if (next === "let it leave") await new Promise((resolve) => process.nextTick(resolve));
         }
@@ -91,55 +95,29 @@ test("wherever a transaction fails, it stores and publishes nothing, and its con
   await fc.assert(property, { seed: 20_270_102, numRuns: 300 });
 });
 
-test("lists share an answer only if their values are the same, and never one from before a commit", async () => {
-  const list = (above: number) =>
-    db.list<{ id: number; query: number }>(
-      sql`SELECT id, random() AS query FROM notes WHERE id > ${above} ORDER BY id`,
-    );
-  await db.query(sql`INSERT INTO notes VALUES (1), (2)`);
-  const [first, same, other] = await Promise.all([list(0), list(0), list(1)]);
-  expect(same).toEqual(first);
-  expect(other.map(({ id }) => id)).toEqual([2]);
-
-  const others = [];
-  for (let id = 3; id < 30; id++) {
-    others.push(list(0));
-    await db.query(sql`INSERT INTO notes VALUES (${id})`);
-    expect((await list(0)).at(-1)?.id).toBe(id);
-  }
-  await Promise.all(others);
+test("Prisma works inside the transaction: its writes commit and roll back with the rest", async () => {
+  const write = (name: string, fails: boolean) =>
+    db.transaction(SYSTEM, async (tx) => {
+      tx.write(q.insertInto("settings").values({ name: `${name} first`, value: "built" }));
+      const orm = await tx.orm();
+      // This one makes Prisma want a transaction of its own.
+      await orm.setting.upsert({ where: { name: `${name} first` }, create: { name, value: "" }, update: {} });
+      await orm.setting.create({ data: { name: `${name} second`, value: "made" } });
+      if (fails) throw new Error("thrown");
+    });
+  await Promise.allSettled([write("a", false), write("b", true), write("c", false)]);
+  const names = await db.query(q.selectFrom("settings").select("name").orderBy("name"));
+  expect(names.map(({ name }) => name)).toEqual(["a first", "a second", "c first", "c second"]);
 });
 
-describe("a list's riders", () => {
-  const insert = (ids: number[]) => sql`INSERT INTO notes SELECT unnest(${ids}::int[])`;
-  const riderFor = (row: number) => ({ row, insert, message: { topic: "resync" } as const, committed: false });
-
-  test("are committed with it and announced once", async () => {
-    let announced = 0;
-    using _listener = bus.on("resync", null, () => announced++);
-    const riders = [1, 2, 3].map(riderFor);
-    const lists = await Promise.all(riders.map((rider) => db.list(sql`SELECT 1 AS one`, { rider })));
-    expect(lists).toEqual(riders.map(() => [{ one: 1 }]));
-    expect([riders.map(({ committed }) => committed), await stored(), announced]).toEqual([
-      [true, true, true],
-      [1, 2, 3],
-      1,
-    ]);
-  });
-
-  test("fail with it, and it with them", async () => {
-    const [first, second, twin] = [1, 2, 2].map(riderFor);
-    await expect(db.list(sql`SELECT 1 / ${0}`, { rider: first })).rejects.toThrow("division by zero");
-    const both = Promise.all([second, twin].map((rider) => db.list(sql`SELECT 1`, { rider })));
-    await expect(both).rejects.toThrow("duplicate key");
-    expect([first!.committed, second!.committed, await stored()]).toEqual([false, false, []]);
-  });
-
-  test("are left to their owners while another list is under way", async () => {
-    const riders = [1, 2].map(riderFor);
-    await Promise.all(riders.map((rider) => db.list(sql`SELECT ${rider.row}::int`, { rider })));
-    expect([riders.map(({ committed }) => committed), await stored()]).toEqual([[true, false], [1]]);
-  });
+test("a task whose lease has changed writes nothing, although its transaction does not ask", async () => {
+  const asTask = (lease: number) => ({ kind: "session", task: { id: "t", lease } }) as Actor;
+  await run(sql`INSERT INTO tasks VALUES ('t', 2)`);
+  const note = (lease: number) =>
+    db.transaction(asTask(lease), async (tx) => tx.write(sql`INSERT INTO notes VALUES (${lease})`));
+  await expect(note(1)).rejects.toBe(LEASE_LOST);
+  await note(2);
+  expect(await stored()).toEqual([2]);
 });
 
 test("with patience, a transaction is committed and announced once, wherever its connection breaks", async () => {
@@ -152,16 +130,16 @@ test("with patience, a transaction is committed and announced once, wherever its
   const breaks = fc.array(fc.constantFrom("in the middle", "before the commit", "after the commit"), { maxLength: 2 });
   let id = 0;
   const property = fc.asyncProperty(breaks, fc.boolean(), async (plan, reads) => {
-    await db.query(sql`DELETE FROM notes`);
+    await run(sql`DELETE FROM notes`);
     published = 0;
     const left = [...plan];
     const result = await withPatience(patience, () =>
-      db.transaction(async (tx) => {
+      db.transaction(SYSTEM, async (tx) => {
         const [where, own, mine] = [left.shift(), socket, ++id];
         tx.write(sql`INSERT INTO notes VALUES (${mine})`);
         tx.publish({ topic: "resync" });
         if (where === "in the middle") own.destroy();
-        if (reads) await tx.query(sql`SELECT`);
+        if (reads) await tx.query(typed(sql`SELECT`));
         if (where === "before the commit") tx.beforeCommit(() => own.destroy());
         // The commit is sent, and its answer is never read.
         if (where === "after the commit") tx.beforeCommit(() => setTimeout(() => own.destroy(), 20) && own.pause());
@@ -173,5 +151,5 @@ test("with patience, a transaction is committed and announced once, wherever its
   await fc.assert(property, { seed: 20_270_102, numRuns: 20 });
   db.pool.off("acquire", remember);
   await db.forgetCommits();
-  expect(await db.query(sql`SELECT FROM commit_marks`)).toEqual([]);
+  expect(await run(sql`SELECT FROM commit_marks`)).toEqual([]);
 });

@@ -11,7 +11,7 @@ import { admitAgents } from "./agents/succession.ts";
 import { startBusRelay } from "./kernel/bus-relay.ts";
 import { Bus } from "./kernel/bus.ts";
 import type { Config } from "./kernel/config.ts";
-import type { App } from "./kernel/context.ts";
+import { type App, SYSTEM } from "./kernel/context.ts";
 import { Database } from "./kernel/database.ts";
 import { sha256 } from "./kernel/digest.ts";
 import { logFailure } from "./kernel/failures.ts";
@@ -84,11 +84,11 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     ? await openConfigFile({
         ...watch,
         path: configPath,
-        admit: (next) => db.transaction((tx) => admitAgents(tx, next, "file")),
+        admit: (next) => db.transaction(SYSTEM, (tx) => admitAgents(tx, next, "file")),
       })
     : await openManagedConfig({ ...watch, db, bus, vault });
   stack.defer(() => config.close());
-  if (!configPath) await db.transaction((tx) => admitAgents(tx, config.current, "stored"));
+  if (!configPath) await db.transaction(SYSTEM, (tx) => admitAgents(tx, config.current, "stored"));
   let masks = adopt(config.current);
 
   const onStop = new AsyncDisposableStack();

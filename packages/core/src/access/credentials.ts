@@ -1,6 +1,6 @@
 import type { Grant } from "@muster/protocol";
 import { LRUCache } from "lru-cache";
-import { type App, type KeyActor, perApp } from "../kernel/context.ts";
+import { type App, type KeyActor, perApp, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { ADMIN_GRANT, toGrant } from "./key-records.ts";
@@ -58,10 +58,12 @@ export async function findByKeyHash(app: App, hash: string): Promise<Identity | 
   const validUntil = Math.min(row.expiresAt?.getTime() ?? Infinity, graceEnd);
   if (validUntil <= Date.now()) return null;
   if (Date.now() - (row.lastUsedAt?.getTime() ?? 0) > LAST_USE_STEP_MS) {
-    await orm.apiKey.update({ where: { id: row.id }, data: { lastUsedAt: new Date() } }).then(
-      () => app.bus.publish({ topic: "changed", key: "keys" }),
-      (error: unknown) => logFailure(app, "Could not record a key's use", error),
-    );
+    await app.db
+      .transaction(SYSTEM, async (tx) => {
+        await (await tx.orm()).apiKey.update({ where: { id: row.id }, data: { lastUsedAt: new Date() } });
+        tx.publish({ topic: "changed", key: "keys" });
+      })
+      .catch((error: unknown) => logFailure(app, "Could not record a key's use", error));
   }
   return identity(toGrant(row), validUntil);
 }

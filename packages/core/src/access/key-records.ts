@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { type ApiKey, type Grant, MusterError, type Role } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import type { Reader } from "../kernel/database.ts";
 import { sha256 } from "../kernel/digest.ts";
-import type { ApiKey as KeyRow, Prisma } from "../kernel/generated/client.ts";
+import type { ApiKey as KeyRow } from "../kernel/generated/client.ts";
+import type { OrmReader } from "../kernel/orm.ts";
 import { raw, sql, storable } from "../kernel/sql.ts";
+import type { Reader } from "../kernel/transaction.ts";
 
 /** The key in `MUSTER_ADMIN_KEY` or the home. It is not stored, so replacing it there revokes it. */
 export const ADMIN_GRANT: Grant = {
@@ -42,7 +43,7 @@ export function toApiKey(row: KeyRow): ApiKey {
   };
 }
 
-export async function requireKeyRow(orm: Prisma.TransactionClient, id: string): Promise<KeyRow> {
+export async function requireKeyRow(orm: OrmReader, id: string): Promise<KeyRow> {
   if (id === ADMIN_GRANT.id) {
     throw new MusterError("invalid_request", "The first admin key is not stored. Change MUSTER_ADMIN_KEY and restart.");
   }

@@ -11,9 +11,9 @@ import {
 import { v7 as uuid } from "uuid";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import type { Writer } from "../kernel/database.ts";
-import type { Prisma } from "../kernel/generated/client.ts";
+import { advisoryLock } from "../kernel/sql.ts";
 import { patternProblem } from "../kernel/tool-names.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { authorizeKey } from "./authorize.ts";
 import { ADMIN_GRANT, hasLapsed, mintKey, requireKeyRow, toApiKey, toGrant } from "./key-records.ts";
 import { keyAsker } from "./rights.ts";
@@ -28,18 +28,19 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
   const id = uuid();
   const { name, role, agents = null, tools = role === "invoker" ? [] : null, sessions = null } = input;
   const hostExec = role === "admin" || (input.hostExec ?? false);
-  await ctx.app.db.ormTransaction(async (orm, writer) => {
-    await holdIssuer(orm, issuer);
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const orm = await tx.orm();
+    await holdIssuer(tx, issuer);
     const limits = { agents, tools, sessions };
     await orm.apiKey.create({
       data: { id, name, role, hash, prefix, limits, hostExec, expiresAt, createdBy: issuer.name, issuerId: issuer.id },
     });
-    writeAudit(ctx, writer, {
+    writeAudit(ctx, tx, {
       action: "key.create",
       target: id,
       arguments: { name, role, ...limits, hostExec, expiresAt },
     });
-    writer.publish({ topic: "changed", key: "keys" });
+    tx.publish({ topic: "changed", key: "keys" });
   });
   return { id, key };
 }
@@ -60,8 +61,9 @@ export async function rotateKey(ctx: Ctx, { id, graceSeconds }: RotateKeyInput):
   authorizeKey(ctx, "administer");
   const issuer = ctx.actor.grant;
   const { key, hash, prefix } = mintKey();
-  await ctx.app.db.ormTransaction(async (orm, writer) => {
-    await holdIssuer(orm, issuer);
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const orm = await tx.orm();
+    await holdIssuer(tx, issuer);
     const row = await requireKeyRow(orm, id);
     if (hasLapsed(row)) throw new MusterError("conflict", "The key is revoked or has expired. Make a new one.");
     checkLifetime(issuer, toGrant(row).expiresAt);
@@ -76,8 +78,8 @@ export async function rotateKey(ctx: Ctx, { id, graceSeconds }: RotateKeyInput):
         previousValidUntil: new Date(Date.now() + graceSeconds * 1000),
       },
     });
-    writeAudit(ctx, writer, { action: "key.rotate", target: id, arguments: { name: row.name, graceSeconds } });
-    announce(writer);
+    writeAudit(ctx, tx, { action: "key.rotate", target: id, arguments: { name: row.name, graceSeconds } });
+    announce(tx);
   });
   return { id, key };
 }
@@ -89,8 +91,9 @@ export async function revokeKey(
 ): Promise<ApiKey & { alsoRevoked: string[] }> {
   authorizeKey(ctx, "administer");
   const callerId = ctx.actor.grant.id;
-  return ctx.app.db.ormTransaction(async (orm, writer) => {
-    await lockKeys(orm);
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const orm = await tx.orm();
+    lockKeys(tx);
     const row = await requireKeyRow(orm, id);
     const issued = keepIssued ? [] : issuedBy(await orm.apiKey.findMany(), id, callerId);
     const ending = [...(row.revokedAt ? [] : [row]), ...issued];
@@ -102,27 +105,27 @@ export async function revokeKey(
     await orm.standingApproval.deleteMany({ where: { asker: { in: ending.map((key) => keyAsker(key.id)) } } });
     for (const { id: target, name } of ending) {
       const cause = target === id ? keepIssued && { keepIssued } : { with: id };
-      writeAudit(ctx, writer, { action: "key.revoke", target, arguments: { name, ...cause } });
+      writeAudit(ctx, tx, { action: "key.revoke", target, arguments: { name, ...cause } });
     }
-    announce(writer);
+    announce(tx);
     return { ...toApiKey(await requireKeyRow(orm, id)), alsoRevoked: issued.map(({ name }) => name) };
   });
 }
 
 /** Keys are issued and revoked one at a time, so that none is issued behind its issuer's revocation. */
-async function lockKeys(orm: Prisma.TransactionClient): Promise<void> {
-  await orm.$executeRaw`SELECT FROM pg_advisory_xact_lock(hashtextextended('keys', 0))`;
+function lockKeys(tx: Tx): void {
+  tx.write(advisoryLock("keys"));
 }
 
-async function holdIssuer(orm: Prisma.TransactionClient, { id }: Grant): Promise<void> {
-  await lockKeys(orm);
-  if (id !== ADMIN_GRANT.id && hasLapsed(await requireKeyRow(orm, id)))
+async function holdIssuer(tx: Tx, { id }: Grant): Promise<void> {
+  lockKeys(tx);
+  if (id !== ADMIN_GRANT.id && hasLapsed(await requireKeyRow(await tx.orm(), id)))
     throw new MusterError("unauthorized", "Your key was revoked, or expired, just now.");
 }
 
-function announce(writer: Writer): void {
-  writer.publish({ topic: "credentials" });
-  writer.publish({ topic: "changed", key: "keys" });
+function announce(tx: Tx): void {
+  tx.publish({ topic: "credentials" });
+  tx.publish({ topic: "changed", key: "keys" });
 }
 
 /** Refuses a limit that would not hold, rather than issue a key that is wider or narrower than it reads. */

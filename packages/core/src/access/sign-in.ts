@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { writeAudit } from "../audit/record.ts";
-import type { App, KeyActor } from "../kernel/context.ts";
+import { type App, type KeyActor, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { sql } from "../kernel/sql.ts";
 import { authenticate, refuseCredential } from "./authenticate.ts";
@@ -43,20 +43,22 @@ export async function signInWithKey(app: App, key: string, address: string): Pro
 export async function signOut(app: App, token: string): Promise<void> {
   const found = await identify(app, { kind: "cookie", secret: token });
   if (!found) return;
-  await app.db.ormTransaction(async (orm, writer) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
+    const orm = await tx.orm();
     await orm.signIn.deleteMany({ where: { tokenHash: sha256(token) } });
-    writeAudit({ app, actor: found.actor }, writer, { action: "auth.sign_out", target: found.actor.grant.id });
-    writer.publish({ topic: "credentials" });
+    writeAudit({ app, actor: found.actor }, tx, { action: "auth.sign_out", target: found.actor.grant.id });
+    tx.publish({ topic: "credentials" });
   });
 }
 
 async function issueCookie(app: App, actor: KeyActor, keyHash: string, how: object): Promise<BrowserCookie> {
   const token = newToken();
   const expiresAt = new Date(Date.now() + COOKIE_MS);
-  await app.db.ormTransaction(async (orm, writer) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
+    const orm = await tx.orm();
     await orm.signIn.create({ data: { tokenHash: sha256(token), kind: "cookie", keyHash, expiresAt } });
     const person = { ...actor, person: true };
-    writeAudit({ app, actor: person }, writer, { action: "auth.sign_in", target: actor.grant.id, arguments: how });
+    writeAudit({ app, actor: person }, tx, { action: "auth.sign_in", target: actor.grant.id, arguments: how });
   });
   return { token, expiresAt };
 }

@@ -1,6 +1,6 @@
 import { writeAudit } from "../audit/record.ts";
 import type { Config } from "../kernel/config.ts";
-import { type App, asSystem } from "../kernel/context.ts";
+import { type App, asSystem, SYSTEM } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { json, sql } from "../kernel/sql.ts";
 
@@ -38,7 +38,7 @@ export async function recordConfigChange(app: App): Promise<void> {
   // A managed config's changes are audited as they are made.
   if (!path) return app.bus.deliver({ topic: "changed", key: "config" });
   const after = digests(current);
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     tx.write(sql`INSERT INTO settings VALUES ('config_digests', '{}') ON CONFLICT DO NOTHING`);
     const [stored] = await tx.query<{ value: string }>(
       sql`SELECT value FROM settings WHERE name = 'config_digests' FOR UPDATE`,
@@ -54,7 +54,7 @@ export async function recordConfigChange(app: App): Promise<void> {
 }
 
 export async function recordConfigRefusal(app: App, reason: string): Promise<void> {
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     writeAudit(asSystem(app), tx, {
       action: "config.change",
       target: app.config.path ?? "config",

@@ -3,9 +3,9 @@
 import { readdir } from "node:fs/promises";
 import { type ConfigDocument, MusterError } from "@muster/protocol";
 import type { AgentConfig, Config } from "../kernel/config.ts";
-import type { Tx } from "../kernel/database.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { agentSchema } from "./config/agent-schema.ts";
 import { prepareValues } from "./config/prepare-values.ts";
 import { agentsOf, findAgent } from "./config/written-agents.ts";

@@ -1,10 +1,9 @@
 import type { AuditAction, AuditEntry, AuditOutcome } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
-import { type Actor, type App, type Ctx, perApp } from "../kernel/context.ts";
-import type { Writer } from "../kernel/database.ts";
+import { type Actor, type App, type Ctx, perApp, SYSTEM } from "../kernel/context.ts";
 import { inRounds } from "../kernel/rounds.ts";
-import type { Rider } from "../kernel/shared-lists.ts";
 import { json, sql, type Sql, storable } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 
 export interface AuditInput {
   action: AuditAction;
@@ -24,19 +23,14 @@ const MAX_ARGUMENT_BYTES = 16_000;
 const CHANGED = { topic: "changed", key: "audit" } as const;
 
 /** Adds the row to the transaction that makes the change. */
-export function writeAudit(ctx: Ctx, writer: Writer, input: AuditInput): void {
-  writer.write(insert([toRow(ctx.app, who(ctx.actor), input)]));
-  writer.publish(CHANGED);
+export function writeAudit(ctx: Ctx, tx: Tx, input: AuditInput): void {
+  tx.write(insert([toRow(ctx.app, who(ctx.actor), input)]));
+  tx.publish(CHANGED);
 }
 
 /** For what changes nothing else. Resolves once the row is committed. */
 export function recordAudit(ctx: Ctx, input: AuditInput): Promise<void> {
   return batcherOf(ctx.app)("", toRow(ctx.app, who(ctx.actor), input));
-}
-
-/** The row of a call that only lists something, for the list's own query to commit. */
-export function auditRider(ctx: Ctx, input: AuditInput): Rider<Row> {
-  return { row: toRow(ctx.app, who(ctx.actor), input), insert, message: CHANGED, committed: false };
 }
 
 export function recordAnonymous(app: App, address: string, input: AuditInput): Promise<void> {
@@ -46,7 +40,7 @@ export function recordAnonymous(app: App, address: string, input: AuditInput): P
 /** Rows that arrive while one commit is under way share the next. */
 const batcherOf = perApp((app) =>
   inRounds(async (rows: Row[]) => {
-    await app.db.query(insert(rows));
+    await app.db.transaction(SYSTEM, async (tx) => tx.write(insert(rows)));
     app.bus.publish(CHANGED);
   }),
 );

@@ -3,10 +3,10 @@ import { v7 as uuid } from "uuid";
 import { authorizeKey } from "../access/authorize.ts";
 import { combineRights, rightsOf } from "../access/rights.ts";
 import { writeAudit } from "../audit/record.ts";
-import { type App, asSystem, type Ctx, type Rights } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import { type App, asSystem, type Ctx, type Rights, SYSTEM } from "../kernel/context.ts";
 import type { JobPayloads } from "../kernel/jobs.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { enqueueRun } from "../runs/enqueue.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
@@ -31,7 +31,7 @@ const NOT_IN_TIME = "No gateway was able to fire it in time.";
  * that runs twice, or on two gateways, finds nothing due the second time.
  */
 export function fireAutomation(app: App, { automationId: id, dueAt }: JobPayloads["fire"]): Promise<void> {
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(SYSTEM, async (tx) => {
     lockAutomation(tx, id);
     const [[automation], now] = await Promise.all([selectAutomations(tx, sql`a.id = ${id}`), databaseTime(tx)]);
     if (automation?.nextAt !== dueAt) return;
@@ -68,7 +68,7 @@ export function fireAutomation(app: App, { automationId: id, dueAt }: JobPayload
 export async function runAutomation(ctx: Ctx, { id }: { id: string }): Promise<{ taskId: string }> {
   authorizeKey(ctx, "operate");
   const { app } = ctx;
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const automation = await requireAutomation(ctx, tx, id);
     const obstacle = obstacleTo(app, automation);

@@ -1,7 +1,7 @@
 import type { Firing } from "@muster/protocol";
 import type { Ctx } from "../kernel/context.ts";
-import type { Writer } from "../kernel/database.ts";
 import { sql, type Sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { selectListedTasks, toTask } from "../tasks/records.ts";
 import type { Span } from "./schedule.ts";
@@ -10,9 +10,9 @@ type Entry = { outcome: "started"; taskId: string; manual: boolean } | { outcome
 type Passed = Exclude<Firing["outcome"], "started">;
 
 /** Skips in a row share an entry, so a firing that waits for days does not fill the history. */
-export function recordFiring(writer: Writer, automationId: string, { first, last }: Span, entry: Entry): void {
+export function recordFiring(tx: Tx, automationId: string, { first, last }: Span, entry: Entry): void {
   const { reason, taskId, manual } = { reason: null, taskId: null, manual: false, ...entry };
-  writer.write(sql`
+  tx.write(sql`
     WITH extended AS (
       UPDATE automation_firings SET last_due_at = ${new Date(last)}
       WHERE id = (SELECT max(id) FROM automation_firings WHERE automation_id = ${automationId})

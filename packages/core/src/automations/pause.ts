@@ -2,8 +2,8 @@ import { type Automation, MusterError } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { getAutomation } from "./read.ts";
 import {
   announceChange,
@@ -18,7 +18,7 @@ import { firstTime } from "./schedule.ts";
 
 export async function pauseAutomation(ctx: Ctx, { id }: { id: string }): Promise<Automation> {
   authorizeKey(ctx, "operate");
-  await ctx.app.db.transaction(async (tx) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const automation = await requireAutomation(ctx, tx, id);
     if (!automation.nextAt) return;
@@ -32,7 +32,7 @@ export async function pauseAutomation(ctx: Ctx, { id }: { id: string }): Promise
 export async function resumeAutomation(ctx: Ctx, { id }: { id: string }): Promise<Automation> {
   authorizeKey(ctx, "operate");
   const { grant } = ctx.actor;
-  await ctx.app.db.transaction(async (tx) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const automation = await requireAutomation(ctx, tx, id);
     const obstacle = obstacleTo(ctx.app, automation);

@@ -2,9 +2,9 @@ import { MusterError, type UpdateAutomationInput } from "@muster/protocol";
 import { ADMIN_GRANT, keyLapse } from "../access/key-records.ts";
 import { closure, type Peer, peerOf } from "../conversations/standing.ts";
 import type { App, Ctx, KeyActor, Rights } from "../kernel/context.ts";
-import type { Reader, Tx, Writer } from "../kernel/database.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { allOf, raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 import { mainSessionKey } from "../sessions/session-keys.ts";
 import { visibleTo } from "../sessions/visibility.ts";
 
@@ -82,7 +82,7 @@ export function setNextTime(tx: Tx, id: string, next: number | null, now: number
 }
 
 /** Told under a session's key, so that keys for other agents hear nothing. */
-export function announceChange(writer: Writer, automation: Pick<AutomationRow, "agentId" | "sessionKey">): void {
+export function announceChange(tx: Tx, automation: Pick<AutomationRow, "agentId" | "sessionKey">): void {
   const sessionKey = automation.sessionKey ?? mainSessionKey(automation.agentId);
-  writer.publish({ topic: "changed", key: "automations", sessionKey });
+  tx.publish({ topic: "changed", key: "automations", sessionKey });
 }

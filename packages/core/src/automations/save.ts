@@ -7,8 +7,8 @@ import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import { requireConversation } from "../conversations/records.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { json, raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { checkSessionAgent } from "../runs/send.ts";
 import { openSession } from "../sessions/create.ts";
 import { getAutomation } from "./read.ts";
@@ -23,7 +23,7 @@ export async function createAutomation(ctx: Ctx, input: CreateAutomationInput): 
   authorizeKey(ctx, "operate");
   const saved = { ...input, id: uuid(), agentId: requireAgent(ctx, input.agentId).id };
   await checkAddress(ctx, saved);
-  await ctx.app.db.transaction(async (tx) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
     await checkSession(ctx, tx, saved);
     tx.write(sql`INSERT INTO automations (id, ${SETTINGS}) VALUES (${saved.id}, ${settingsOf(ctx, saved)})`);
     const now = await databaseTime(tx);
@@ -39,7 +39,7 @@ export async function updateAutomation(ctx: Ctx, input: UpdateAutomationInput): 
   const { id, schedule } = input;
   requireAgent(ctx, input.agentId);
   await checkAddress(ctx, input);
-  await ctx.app.db.transaction(async (tx) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const old = await requireAutomation(ctx, tx, id);
     await checkSession(ctx, tx, input);
@@ -60,7 +60,7 @@ export async function updateAutomation(ctx: Ctx, input: UpdateAutomationInput): 
 /** Its history goes with it. Its tasks stay in the ledger, and one that is running goes on. */
 export async function removeAutomation(ctx: Ctx, { id }: { id: string }): Promise<{ id: string }> {
   authorizeKey(ctx, "operate");
-  return ctx.app.db.transaction(async (tx) => {
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const automation = await requireAutomation(ctx, tx, id);
     const { agentId, name } = automation;

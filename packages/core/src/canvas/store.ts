@@ -1,8 +1,7 @@
 import { type CanvasContent, MusterError } from "@muster/protocol";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
-import type { Reader } from "../kernel/database.ts";
 import { json, sql } from "../kernel/sql.ts";
-import { checkActorLease } from "../sessions/actor-lease.ts";
+import type { Reader } from "../kernel/transaction.ts";
 import { noSuchSession } from "../sessions/find.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { visibleTo } from "../sessions/visibility.ts";
@@ -32,9 +31,8 @@ export async function writeCanvas(
     const message = `The canvas, with the evals since its last push, would be over ${limit} bytes (limits.canvasBytes).`;
     throw new MusterError("too_large", message, { rule: "limits.canvasBytes" });
   }
-  return ctx.app.db.transaction(async (tx) => {
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
     const { lastSeq } = await lockSession(tx, sessionKey);
-    await checkActorLease(ctx, tx);
     if (basedOn !== undefined && (await readCanvas(ctx, sessionKey, tx)).revision !== basedOn)
       throw new MusterError("conflict", "The canvas changed while the script ran, so it had no effect. Run it again.");
     const [written] = await tx.query<{ revision: number }>(sql`

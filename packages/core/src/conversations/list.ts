@@ -11,16 +11,11 @@ import { writeAudit } from "../audit/record.ts";
 import { findAccount } from "../kernel/channels.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
-import type { Rider } from "../kernel/shared-lists.ts";
 import { allOf, equals, sql } from "../kernel/sql.ts";
 import { CONVERSATION_VIEW, reachableBy, upsertConversation } from "./records.ts";
 
 /** The most recently active first. */
-export async function listConversations(
-  ctx: Ctx,
-  input: ListConversationsInput,
-  rider?: Rider,
-): Promise<Page<Conversation>> {
+export async function listConversations(ctx: Ctx, input: ListConversationsInput): Promise<Page<Conversation>> {
   authorize(ctx, "read");
   const [, time, id] = /^(\d{1,14}) (.+)$/.exec(input.cursor ?? "") ?? [];
   if (input.cursor && !id) throw new MusterError("invalid_request", "cursor: not a cursor that this gateway gave out");
@@ -34,7 +29,7 @@ export async function listConversations(
   const newest = sql`
     SELECT ${CONVERSATION_VIEW} FROM conversations c WHERE ${filter}
     ORDER BY c.last_active_at DESC, c.id DESC LIMIT ${input.limit + 1}`;
-  const rows = await ctx.app.db.list<Conversation>(newest, { rider });
+  const rows = await ctx.app.db.list<Conversation>(newest);
   const page = toPage(
     rows,
     input.limit,
@@ -52,7 +47,7 @@ export async function openConversation(ctx: Ctx, input: OpenConversationInput): 
   if (!findAccount(ctx.app.config.current.channels, input)) {
     throw new MusterError("invalid_request", `account: the config has no ${channel} account "${account}".`);
   }
-  return ctx.app.db.transaction(async (tx) => {
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
     const conversation = await upsertConversation(tx, { ...input, threadId, label, sessionKey: null });
     writeAudit(ctx, tx, {
       action: "conversation.open",

@@ -5,9 +5,10 @@ import { authorize } from "../access/authorize.ts";
 import { senderAsker } from "../access/rights.ts";
 import { type AuditInput, writeAudit } from "../audit/record.ts";
 import type { ChannelAccount, InboundMessage } from "../kernel/channels.ts";
-import { actorName, type App, type Ctx } from "../kernel/context.ts";
+import { actorName, type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import type { Prisma, Sender as SenderRow } from "../kernel/generated/client.ts";
+import type { Orm } from "../kernel/orm.ts";
 import { sql } from "../kernel/sql.ts";
 
 const REQUEST_MS = 3_600_000;
@@ -32,7 +33,7 @@ export async function offerPairing(
 ): Promise<void> {
   const id = uuid();
   const code = Array.from({ length: 8 }, () => CODE_LETTERS[randomInt(CODE_LETTERS.length)]).join("");
-  const made = await app.db.transaction(async (tx) => {
+  const made = await app.db.transaction(SYSTEM, async (tx) => {
     tx.write(sql`DELETE FROM senders WHERE approved_by IS NULL AND created_at < ${new Date(Date.now() - REQUEST_MS)}`);
     tx.publish({ topic: "changed", key: "conversations" });
     return tx.query(sql`
@@ -86,18 +87,19 @@ async function changeSender(
   ctx: Ctx,
   id: string,
   entry: Pick<AuditInput, "action" | "arguments">,
-  change: (orm: Prisma.TransactionClient, where: { id: string }) => Promise<SenderRow>,
+  change: (orm: Orm, where: { id: string }) => Promise<SenderRow>,
 ): Promise<Sender> {
   authorize(ctx, "administer");
-  return ctx.app.db.ormTransaction(async (orm, writer) => {
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const orm = await tx.orm();
     const found = await orm.sender.findFirst({
       where: { AND: [current(), { OR: [{ id }, { code: id.toUpperCase() }] }] },
     });
     if (!found)
       throw new MusterError("not_found", `There is no sender or pairing request "${id}". A request lasts an hour.`);
-    writeAudit(ctx, writer, { ...entry, target: `${found.channel}:${found.account}:${found.senderId}` });
-    writer.publish({ topic: "credentials" });
-    writer.publish({ topic: "changed", key: "conversations" });
+    writeAudit(ctx, tx, { ...entry, target: `${found.channel}:${found.account}:${found.senderId}` });
+    tx.publish({ topic: "credentials" });
+    tx.publish({ topic: "changed", key: "conversations" });
     return toSender(await change(orm, { id: found.id }));
   });
 }

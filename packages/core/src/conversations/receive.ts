@@ -3,9 +3,9 @@ import { senderAsker, senderRights } from "../access/rights.ts";
 import { isNewsworthy } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { ChannelAccount, InboundMessage, InboundOutcome } from "../kernel/channels.ts";
-import type { App } from "../kernel/context.ts";
-import type { Reader } from "../kernel/database.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Reader } from "../kernel/transaction.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
 import { enqueueRun } from "../runs/enqueue.ts";
 import { lockSession } from "../sessions/journal.ts";
@@ -55,7 +55,7 @@ export async function receiveMessage(
   // The main session is shared only where the config says so, and stays the admin's.
   const guest = !owner && kind !== "main";
 
-  return app.db.transaction(async (tx): Promise<InboundOutcome> => {
+  return app.db.transaction(SYSTEM, async (tx): Promise<InboundOutcome> => {
     const fresh = await tx.query(sql`
       INSERT INTO inbound_messages (channel, account, message_id) VALUES (${channel}, ${name}, ${message.id})
       ON CONFLICT DO NOTHING RETURNING 1`);

@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { type Conversation, MusterError } from "@muster/protocol";
 import type { Address } from "../kernel/channels.ts";
 import type { Ctx } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { allOf, json, raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 
 /** Selects a `Conversation` from `conversations c`. */
 export const CONVERSATION_VIEW = raw(`c.id AS "conversationRef", c.agent_id AS "agentId", c.channel, c.account, c.kind,

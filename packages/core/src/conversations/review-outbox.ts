@@ -59,7 +59,7 @@ async function redirect(ctx: Ctx, id: string, status: "pending" | "dismissed"): 
   if (was === "delivered" || was === status) throw new MusterError("conflict", `The message is already ${was}.`);
   if (isReply) await (status === "pending" ? redeliverTask : dismissDelivery)(ctx, { id: taskId });
   else {
-    await ctx.app.db.transaction(async (tx) => {
+    await ctx.app.db.transaction(ctx.actor, async (tx) => {
       tx.write(sql`
         UPDATE outbox SET status = ${status}, attempts = 0, next_try_at = now(), pending_since = now()
         WHERE id = ${id} AND status = ${was}`);

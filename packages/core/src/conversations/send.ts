@@ -1,6 +1,6 @@
 import type { Conversation } from "@muster/protocol";
 import { ChannelError, describeChannelFailure, findAccount } from "../kernel/channels.ts";
-import type { App } from "../kernel/context.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { sql } from "../kernel/sql.ts";
 import { failPieces, settleDelivery } from "../runs/outbox.ts";
@@ -32,7 +32,7 @@ export async function sendPending(app: App, { conversationId }: { conversationId
 }
 
 function claimNext(app: App, conversationId: string): Promise<{ conversation: Destination; piece: Piece } | null> {
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(SYSTEM, async (tx) => {
     const [[conversation], [first]] = await Promise.all([
       tx.query<Destination>(
         sql`SELECT ${CONVERSATION_VIEW}, ${peerOf()} AS peer FROM conversations c WHERE id = ${conversationId} FOR NO KEY UPDATE`,
@@ -86,7 +86,7 @@ async function recordTry(app: App, conversationId: string, piece: Piece, failure
     (Date.now() - Date.parse(piece.pendingSince)) / 1000 + wait > app.config.current.limits.deliverySeconds;
   const status = failure ? (failure.permanent || outOfTime ? "failed" : "pending") : "delivered";
   const error = failure && app.redactor.text(failure.message).slice(0, 500).toWellFormed();
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     const task = await lockTask(tx, piece.taskId);
     // A success counts whenever it comes. A failure counts only for the latest try of a message that is still wanted.
     const counted = await tx.query(sql`

@@ -1,16 +1,15 @@
 // `conversations_turn`: a message, and a wait for the first one that comes back once it has gone out.
 import { type ContentBlock, MusterError } from "@muster/protocol";
 import type { InboundMessage } from "../kernel/channels.ts";
-import type { App, Ctx, SessionActor } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import { type App, type Ctx, type SessionActor, SYSTEM } from "../kernel/context.ts";
 import { addJob, type JobPayloads } from "../kernel/jobs.ts";
 import { json, sql } from "../kernel/sql.ts";
+import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
 import { answerCall } from "../runs/open-calls.ts";
 import { postText } from "../runs/outbox.ts";
 import { resumeRun } from "../runs/resume.ts";
 import { jsonResult } from "../runs/task-report.ts";
-import { checkActorLease, LEASE_LOST } from "../sessions/actor-lease.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { parkTask } from "../tasks/ledger.ts";
 import { lockTask, type TaskRow } from "../tasks/records.ts";
@@ -39,8 +38,7 @@ export async function waitForReply(ctx: Ctx<SessionActor>, turn: Turn, signal: A
   using wakeup = new Wakeup(AbortSignal.any([signal, deadline]));
   using _replies = app.bus.on("reply", task.id, wakeup.notify);
   using _resyncs = app.bus.on("resync", null, wakeup.notify);
-  await app.db.transaction(async (tx) => {
-    await checkActorLease(ctx, tx);
+  await app.db.transaction(ctx.actor, async (tx) => {
     await ask(app, tx, task, turn);
   });
   do await wakeup.next();
@@ -49,14 +47,14 @@ export async function waitForReply(ctx: Ctx<SessionActor>, turn: Turn, signal: A
     !deadline.aborted &&
     (await app.db.query(sql`SELECT FROM reply_waits WHERE task_id = ${task.id} AND reply IS NULL`)).length > 0
   );
-  return app.db.transaction((tx) => endWait(tx, task.id));
+  return app.db.transaction(ctx.actor, (tx) => endWait(tx, task.id));
 }
 
 export async function stopAwaitingReply(
   app: App,
   { taskId, sessionKey, lease }: JobPayloads["stopAwaitingReply"],
 ): Promise<void> {
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     const [, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, taskId)]);
     if (task.lease === lease) await resume(app, tx, task, []);
     else tx.write(sql`DELETE FROM reply_waits WHERE task_id = ${taskId} AND lease = ${lease}`);

@@ -30,7 +30,7 @@ export async function approveDevice(ctx: Ctx, { id, commands, agents }: GrantDev
   const foreign = commands.find((command) => !offers.includes(command));
   if (foreign) throw new MusterError("invalid_request", `commands: "${name}" does not offer ${foreign}.`);
   for (const agentId of agents ?? []) requireAgent(ctx, agentId);
-  await ctx.app.db.transaction(async (tx) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
     tx.write(sql`
       UPDATE devices SET commands = ${commands}, approved_at = coalesce(approved_at, now()),
         agents = CASE WHEN ${agents === undefined} THEN agents ELSE ${json(agents)}::json END
@@ -51,7 +51,7 @@ export async function grantDevice(ctx: Ctx, input: GrantDeviceInput): Promise<De
 
 export async function revokeDevice(ctx: Ctx, { id }: { id: string }): Promise<{ id: string }> {
   authorize(ctx, "administer");
-  await ctx.app.db.transaction(async (tx) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const [device] = await tx.query<{ name: string }>(sql`DELETE FROM devices WHERE id = ${id} RETURNING name`);
     writeAudit(ctx, tx, { action: "device.revoke", target: id, arguments: device ?? noSuchDevice(id) });
     tx.publish(DEVICES_CHANGED);

@@ -10,7 +10,7 @@ import { v7 as uuid } from "uuid";
 import { refuseCredential } from "../access/authenticate.ts";
 import { authorize } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
-import type { App, Ctx } from "../kernel/context.ts";
+import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { sql } from "../kernel/sql.ts";
 import { type DeviceRow, DEVICES_CHANGED, findDevices } from "./records.ts";
@@ -34,7 +34,7 @@ export async function inviteDevice(ctx: Ctx, { origin }: InviteDeviceInput): Pro
   const group = (): string => Array.from(randomBytes(4), (byte) => ALPHABET[byte % ALPHABET.length]).join("");
   const code = [group(), group(), group()].join("-");
   const expiresAt = new Date(Date.now() + ctx.app.config.current.limits.pairingSeconds * 1000).toISOString();
-  await ctx.app.db.transaction(async (tx) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
     tx.write(sql`DELETE FROM device_invites WHERE expires_at <= now()`);
     tx.write(sql`INSERT INTO device_invites VALUES (${hashOf(code)}, ${expiresAt})`);
     writeAudit(ctx, tx, { action: "device.invite", target: "device", arguments: { expiresAt } });
@@ -47,7 +47,7 @@ export async function inviteDevice(ctx: Ctx, { origin }: InviteDeviceInput): Pro
 export async function pairDevice(app: App, address: string, input: PairDeviceInput): Promise<PairedDevice> {
   const { code, name, commands } = input;
   const paired = { id: uuid(), token: `muster_device_${randomBytes(32).toString("base64url")}` };
-  const invited = await app.db.transaction(async (tx) => {
+  const invited = await app.db.transaction(SYSTEM, async (tx) => {
     const used = await tx.query(
       sql`DELETE FROM device_invites WHERE code_hash = ${hashOf(code)} AND expires_at > now() RETURNING 1`,
     );

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import type { BusMessage } from "./bus.ts";
 import type { App } from "./context.ts";
+import { execute } from "./execute.ts";
 import { withPatience } from "./patience.ts";
-import { type Sql, sql } from "./sql.ts";
+import { q, type Sql, sql, type Statement } from "./sql.ts";
 
 const CHANNEL = "muster_bus";
 /** NOTIFY takes under 8,000 bytes, and a UTF-16 unit is at most three. */
@@ -13,6 +14,8 @@ const TIMEOUT_MS = 5000;
 
 export interface BusRelay {
   /** On the listening connection, so it never queues behind runs. If it fails, that connection is made anew. */
+  query<Row>(statement: Statement<Row>): Promise<Row[]>;
+  /** @deprecated Untyped SQL. */
   query<Row>(statement: Sql): Promise<Row[]>;
   /** Nothing is sent while this gateway is alone. */
   setHasPeers(hasPeers: boolean): void;
@@ -37,7 +40,7 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
       // One statement's notifications arrive together and in order, so pieces of two batches never mix.
       const payloads = pieces.map((piece, index) => `${app.gatewayId} ${pieces.length - index - 1} ${piece}`);
       try {
-        await app.db.query(sql`SELECT pg_notify(${CHANNEL}, piece) FROM unnest(${payloads}::text[]) piece`);
+        await app.db.query(q.selectNoFrom(sql`pg_notify(${CHANNEL}, unnest(${payloads}::text[]))`.as("sent")));
       } catch {
         backlog = [{ topic: "resync" }];
         await sleep(500);
@@ -77,7 +80,7 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
     });
     client.on("error", () => void client.end());
     await client.connect();
-    await ask(client, { text: `LISTEN ${CHANNEL}` });
+    await ask(client, sql`LISTEN ${sql.id(CHANNEL)}`);
     client.once("end", () => void reconnect());
     listener = client;
     // Also tells the others that this gateway is listening.
@@ -99,7 +102,7 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
 
   await listen();
   return {
-    query: ({ text, values }) => ask(listener, { text, values }),
+    query: <Row>(statement: Statement<Row> | Sql) => ask<Row>(listener, statement),
     setHasPeers,
     async close(): Promise<void> {
       await Promise.race([sending, sleep(1000, undefined, { ref: false })]);
@@ -109,9 +112,9 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
   };
 }
 
-async function ask<Row>(client: pg.Client, query: pg.QueryConfig): Promise<Row[]> {
+async function ask<Row>(client: pg.Client, statement: Statement<Row> | Sql): Promise<Row[]> {
   try {
-    return (await client.query(query)).rows as Row[];
+    return await execute<Row>(client, statement, false);
   } catch (error) {
     void client.end();
     throw error;

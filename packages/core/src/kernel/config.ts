@@ -1,8 +1,8 @@
 import type { AskMode, ConfigDocument, ThinkingLevel, VisibilityScope } from "@muster/protocol";
 import type { ProviderConfig } from "@muster/runtime";
 import type { Binding, ChannelAccount } from "./channels.ts";
-import type { Reader } from "./database.ts";
 import type { Limits } from "./limits.ts";
+import type { Reader } from "./transaction.ts";
 
 export type ToolProfile = "minimal" | "messaging" | "coding" | "full";
 

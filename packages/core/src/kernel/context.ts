@@ -95,8 +95,10 @@ export interface Ctx<A extends Actor = Actor> {
   actor: A;
 }
 
+export const SYSTEM = { kind: "system" } as const;
+
 export function asSystem(app: App): Ctx {
-  return { app, actor: { kind: "system" } };
+  return { app, actor: SYSTEM };
 }
 
 /** State that a module keeps once for each gateway, made on first use. */

@@ -1,5 +1,5 @@
-import type { Writer } from "./database.ts";
 import { json, sql } from "./sql.ts";
+import type { Tx } from "./transaction.ts";
 
 export interface TaskRef {
   taskId: string;
@@ -26,7 +26,7 @@ export interface JobPayloads {
 }
 
 export function addJob<Name extends keyof JobPayloads>(
-  writer: Writer,
+  tx: Tx,
   name: Name,
   payload: JobPayloads[Name],
   delaySeconds = 0,
@@ -36,8 +36,8 @@ export function addJob<Name extends keyof JobPayloads>(
   // Short chores go ahead of runs.
   const priority = name === "run" ? 0 : -1;
   // Not replaced in place: a job that was unlocked after an outage may still be running, and its end deletes its row.
-  if (key) writer.write(sql`SELECT FROM graphile_worker.remove_job(${key})`);
-  writer.write(sql`
+  if (key) tx.write(sql`SELECT FROM graphile_worker.remove_job(${key})`);
+  tx.write(sql`
     SELECT FROM graphile_worker.add_job(${name}, ${json(payload)}::json,
       run_at => now() + make_interval(secs => ${delaySeconds}), priority => ${priority}, job_key => ${key})`);
 }

@@ -1,32 +1,41 @@
 import type { Page } from "@muster/protocol";
-import { raw, sql, type Sql } from "./sql.ts";
+import type { RawBuilder } from "kysely";
+import { q, type Select, sql, type Sql } from "./sql.ts";
 
 /** What a page's large columns may come to. Its first row is given whatever its size. */
-const PAGE_BYTES = raw("2000000");
+const PAGE_BYTES = sql.lit(2_000_000);
 
 /** What `withinPageBytes` adds to each row. */
 interface Marks {
-  page_place?: number;
-  page_more?: boolean;
-  page_stored?: number;
-  page_bytes?: number;
+  pagePlace?: number;
+  pageMore?: boolean;
+  pageStored?: number;
+  pageBytes?: number;
 }
 
 /**
  * The first rows of an ordered query, as far as the columns named in `large` fit in a page. A stored size costs nothing
  * to learn but may be a compressed one, so it only narrows the rows that are unpacked to be measured.
  */
-export function withinPageBytes(query: Sql, ...large: string[]): Sql {
-  const total = (size: (column: string) => string): Sql =>
-    raw(`sum(${large.map((column) => `coalesce(${size(`"${column}"`)}, 0)`).join(" + ")}) OVER so_far`);
-  return sql`
+export function withinPageBytes<Row>(query: Select<Row>, ...large: (keyof Row & string)[]): Select<Row>;
+/** @deprecated Untyped SQL. */
+export function withinPageBytes(query: Sql, ...large: string[]): Sql;
+export function withinPageBytes(query: Select<unknown> | Sql, ...large: string[]): Select<unknown> | Sql {
+  const total = (size: (column: RawBuilder<unknown>) => RawBuilder<unknown>): RawBuilder<number> => {
+    const sizes = large.map(
+      (column) => sql`coalesce(${size("isRawBuilder" in query ? sql.raw(`"${column}"`) : sql.ref(column))}, 0)`,
+    );
+    return sql`sum(${sql.join(sizes, sql` + `)}) OVER so_far`;
+  };
+  const page = sql`
     SELECT * FROM (
-      SELECT *, ${total((column) => `octet_length(${column}::text)`)} AS page_bytes FROM (
-        SELECT *, ${total((column) => `pg_column_size(${column})`)} AS page_stored,
+      SELECT *, ${total((column) => sql`octet_length(${column}::text)`)} AS page_bytes FROM (
+        SELECT *, ${total((column) => sql`pg_column_size(${column})`)} AS page_stored,
           row_number() OVER so_far AS page_place, lead(true, 1, false) OVER so_far AS page_more
         FROM (${query}) asked WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
       ) stored WHERE page_place = 1 OR page_stored <= ${PAGE_BYTES} WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
     ) unpacked WHERE page_place = 1 OR page_bytes <= ${PAGE_BYTES}`;
+  return "isRawBuilder" in query ? page : q.selectFrom(sql`(${page})`.as("page")).selectAll();
 }
 
 /** Makes a page from a query that asked for one row more than `limit`, and that `withinPageBytes` may have cut short. */
@@ -39,13 +48,13 @@ export function toPage<Row extends object, Item>(
   const shown = rows.slice(0, limit);
   const last: (Row & Marks) | undefined = shown.at(-1);
   return {
-    items: shown.map((row) => view("page_more" in row ? withoutMarks(row) : row)),
-    nextCursor: last && (rows.length > limit || last.page_more) ? String(cursorOf(last)) : null,
+    items: shown.map((row) => view("pageMore" in row ? withoutMarks(row) : row)),
+    nextCursor: last && (rows.length > limit || last.pageMore) ? String(cursorOf(last)) : null,
   };
 }
 
 function withoutMarks<Row extends object>(marked: Row): Row {
-  const { page_place: _place, page_more: _more, page_stored: _stored, page_bytes: _bytes, ...row } = marked as Marks;
+  const { pagePlace: _place, pageMore: _more, pageStored: _stored, pageBytes: _bytes, ...row } = marked as Marks;
   return row as Row;
 }
 

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { MusterError } from "@muster/protocol";
 import type pg from "pg";
 import { isDatabaseAway, isOutage } from "./failures.ts";
-import { sql, type Sql } from "./sql.ts";
+import { anyOf, q, secondsFromNow, type Statement } from "./sql.ts";
 
 const PROBE_MS = 200;
 const LONGEST_PAUSE_MS = 2000;
@@ -68,20 +68,25 @@ export class CommitMarks {
   readonly #open = new Set<number>();
   #last = 0;
 
-  open(): { insert: Sql } & Disposable {
+  open(): { insert: Statement } & Disposable {
     const number = ++this.#last;
     this.#open.add(number);
     return {
-      insert: sql`INSERT INTO commit_marks VALUES (${this.#writer}, ${number})`,
+      insert: q.insertInto("commitMarks").values({ writer: this.#writer, number }),
       [Symbol.dispose]: () => void this.#open.delete(number),
     };
   }
 
   /** Deletes the marks that will not be tried again, and those that dead gateways left long ago. */
-  get forget(): Sql {
-    return sql`
-      DELETE FROM commit_marks WHERE at < now() - interval '30 days'
-        OR (writer = ${this.#writer} AND number <= ${this.#last} AND number <> ALL(${[...this.#open]}::bigint[]))`;
+  get forget(): Statement {
+    return q.deleteFrom("commitMarks").where((mark) =>
+      mark.or([
+        mark("at", "<", secondsFromNow(-30 * 86_400)),
+        mark("writer", "=", this.#writer)
+          .and("number", "<=", this.#last)
+          .and(mark.not(mark("number", "=", anyOf([...this.#open])))),
+      ]),
+    );
   }
 
   static wasCommitted(error: unknown): boolean {

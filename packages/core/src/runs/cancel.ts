@@ -1,11 +1,10 @@
 import { isFinal, MusterError, type Task, textContent } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
-import type { App, Ctx } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { sql } from "../kernel/sql.ts";
-import { checkActorLease } from "../sessions/actor-lease.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import { closeApprovals } from "../tasks/approval-records.ts";
 import type { Ending } from "../tasks/ledger.ts";
@@ -27,8 +26,8 @@ export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task
   const by = actor.kind === "key" ? actor.grant.name : actor.kind === "session" ? actor.sessionKey : "the gateway";
   // A requester is told that its child was cancelled, unless it did that itself.
   const dismiss = actor.kind === "session" && actor.sessionKey === requesterSessionKey;
-  const stopped = await app.db.transaction(async (tx) => {
-    await checkActorLease(ctx, tx);
+  const stopped = await app.db.transaction(ctx.actor, async (tx) => {
+    await tx.fence();
     const task = await stopTree(
       app,
       tx,
@@ -43,7 +42,7 @@ export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task
 }
 
 export async function timeOutTask(app: App, ref: TaskRef): Promise<void> {
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     const [, task] = await Promise.all([lockSession(tx, ref.sessionKey), lockTask(tx, ref.taskId)]);
     // A firing's limit covers what it started, since that would hold up the schedule.
     const beneath = sql`SELECT FROM tasks WHERE root_task_id = ${task.id} AND finished_at IS NULL LIMIT 1`;

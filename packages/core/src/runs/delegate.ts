@@ -2,11 +2,10 @@ import { MusterError, textContent, type UserMessage } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { passedOnBy } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
-import type { Ctx, Rights, SessionActor } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import { type Ctx, type Rights, type SessionActor } from "../kernel/context.ts";
 import type { Limits } from "../kernel/limits.ts";
 import { sql } from "../kernel/sql.ts";
-import { checkActorLease, LEASE_LOST } from "../sessions/actor-lease.ts";
+import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { noSuchSession } from "../sessions/find.ts";
 import { lockSession, tryLockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
@@ -40,7 +39,7 @@ export async function spawnChild(
   const id = uuid();
   const key = `agent:${actor.agentId}:subagent:${agentId}:${id}`;
 
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(ctx.actor, async (tx) => {
     const parent = await lockSession(tx, actor.sessionKey);
     const asker = await askingTask(ctx, tx);
     const [children] = await tx.query<{ active: number }>(sql`
@@ -76,7 +75,7 @@ export async function sendToSession(
   text: string,
 ): Promise<{ taskId: string }> {
   const { app, actor } = ctx;
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(ctx.actor, async (tx) => {
     const session = (await tryLockSession(tx, sessionKey, visibleTo(ctx, "content"))) ?? noSuchSession(ctx, sessionKey);
     requireAgent(ctx, session.agentId);
     const asker = await askingTask(ctx, tx);
@@ -100,7 +99,7 @@ export async function sendToSession(
 }
 
 async function askingTask(ctx: Ctx<SessionActor>, tx: Tx): Promise<TaskRow> {
-  const [, [task]] = await Promise.all([checkActorLease(ctx, tx), selectTasks(tx, sql`t.id = ${ctx.actor.task?.id}`)]);
+  const [, [task]] = await Promise.all([tx.fence(), selectTasks(tx, sql`t.id = ${ctx.actor.task?.id}`)]);
   if (!task) throw LEASE_LOST;
   return task;
 }

@@ -4,9 +4,9 @@ import { type DeliveryStatus, textContent, type UserMessage } from "@muster/prot
 import { v7 as uuid } from "uuid";
 import { combineRights, UNLIMITED } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { allOf, sql, type Sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession, lockSession } from "../sessions/journal.ts";
 import { selectTasks, type TaskRow, toTask } from "../tasks/records.ts";
 import { enqueueRun } from "./enqueue.ts";

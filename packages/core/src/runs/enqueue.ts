@@ -1,8 +1,8 @@
 import { MusterError, textOf } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { findEarlierTask } from "../tasks/idempotency.ts";
 import { insertTask, type NewTask } from "../tasks/ledger.ts";
 import type { RunInput, TaskRow } from "../tasks/records.ts";

@@ -1,7 +1,7 @@
 import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { lockedSession } from "../sessions/journal.ts";
 import { applyReset } from "../sessions/reset.ts";
 import { closeApprovals } from "../tasks/approval-records.ts";

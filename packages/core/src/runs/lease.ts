@@ -1,6 +1,5 @@
-import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
-import { LEASE_LOST } from "../sessions/actor-lease.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
+import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { lockTask, type TaskRow } from "../tasks/records.ts";
 
@@ -10,7 +9,7 @@ export function withLease<T>(
   held: Pick<TaskRow, "id" | "sessionKey" | "lease">,
   work: (tx: Tx, task: TaskRow) => Promise<T>,
 ): Promise<T> {
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(SYSTEM, async (tx) => {
     const [, task] = await Promise.all([lockSession(tx, held.sessionKey), lockTask(tx, held.id)]);
     if (task.lease !== held.lease) throw LEASE_LOST;
     return work(tx, task);

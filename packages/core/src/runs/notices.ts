@@ -1,5 +1,5 @@
 import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { setNotices } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { postText } from "./outbox.ts";

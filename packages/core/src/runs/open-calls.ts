@@ -1,9 +1,9 @@
 import { type AuditOutcome, textContent, textOf, type ToolCall, type ToolResultMessage } from "@muster/protocol";
 import { writeAudit } from "../audit/record.ts";
 import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { json, sql } from "../kernel/sql.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession } from "../sessions/journal.ts";
 import { asTask, type TaskRow } from "../tasks/records.ts";
 

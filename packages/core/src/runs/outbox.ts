@@ -2,9 +2,9 @@
 import { v7 as uuid } from "uuid";
 import { type ChannelAccount, findAccount } from "../kernel/channels.ts";
 import type { App } from "../kernel/context.ts";
-import type { Reader, Tx, Writer } from "../kernel/database.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { json, sql } from "../kernel/sql.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { splitText } from "./split-text.ts";
 
@@ -29,21 +29,21 @@ export async function postText(app: App, tx: Tx, post: Post, text: string): Prom
 }
 
 /** The rest of a reply that has failed or was dismissed is stored as such, so that redelivery sends it whole. */
-export function postPieces(writer: Writer, { conversationId, taskId, isReply }: Post, pieces: string[]): string[] {
+export function postPieces(tx: Tx, { conversationId, taskId, isReply }: Post, pieces: string[]): string[] {
   // The lock keeps two writers' pieces apart, and commits them in the order of their positions.
-  writer.write(sql`SELECT FROM conversations WHERE id = ${conversationId} FOR NO KEY UPDATE`);
+  tx.write(sql`SELECT FROM conversations WHERE id = ${conversationId} FOR NO KEY UPDATE`);
   const ids = pieces
     .filter((piece) => piece.trim())
     .map((piece) => {
       const id = uuid();
-      writer.write(sql`
+      tx.write(sql`
         INSERT INTO outbox (id, conversation_id, task_id, is_reply, text, status)
         VALUES (${id}, ${conversationId}, ${taskId}, ${isReply}, ${json(piece)}, coalesce((SELECT delivery_status FROM tasks
           WHERE id = ${taskId} AND ${isReply} AND delivery_status IN ('failed', 'dismissed')), 'pending'))`);
       return id;
     });
-  if (ids.length > 0) addJob(writer, "send", { conversationId });
-  writer.publish({ topic: "changed", key: "conversations" });
+  if (ids.length > 0) addJob(tx, "send", { conversationId });
+  tx.publish({ topic: "changed", key: "conversations" });
   return ids;
 }
 
@@ -62,13 +62,13 @@ export async function postOutcome(
   settleDelivery(tx, task.id);
 }
 
-export function failPieces(writer: Writer, taskId: string): void {
-  writer.write(sql`UPDATE outbox SET status = 'failed' WHERE task_id = ${taskId} AND is_reply AND status = 'pending'`);
+export function failPieces(tx: Tx, taskId: string): void {
+  tx.write(sql`UPDATE outbox SET status = 'failed' WHERE task_id = ${taskId} AND is_reply AND status = 'pending'`);
 }
 
 /** A task's delivery follows from its pieces. The caller has locked the task. */
-export function settleDelivery(writer: Writer, taskId: string): void {
-  writer.write(sql`
+export function settleDelivery(tx: Tx, taskId: string): void {
+  tx.write(sql`
     UPDATE tasks t SET delivery_error = o.error, delivery_status = CASE
       WHEN o.failed THEN 'failed' WHEN o.pending OR t.finished_at IS NULL THEN 'pending'
       WHEN o.dismissed THEN 'dismissed' WHEN o.pieces > 0 THEN 'delivered' ELSE 'not_applicable' END
@@ -80,15 +80,10 @@ export function settleDelivery(writer: Writer, taskId: string): void {
 }
 
 /** Makes a task's undelivered pieces follow an operator's decision about the task. */
-export function redirectPieces(
-  writer: Writer,
-  taskId: string,
-  conversationId: string,
-  status: "pending" | "dismissed",
-): void {
-  writer.write(sql`
+export function redirectPieces(tx: Tx, taskId: string, conversationId: string, status: "pending" | "dismissed"): void {
+  tx.write(sql`
     UPDATE outbox SET status = ${status}, attempts = 0, next_try_at = now(), pending_since = now()
     WHERE task_id = ${taskId} AND is_reply AND status NOT IN ('delivered', ${status})`);
-  addJob(writer, "send", { conversationId });
-  writer.publish({ topic: "changed", key: "conversations" });
+  addJob(tx, "send", { conversationId });
+  tx.publish({ topic: "changed", key: "conversations" });
 }

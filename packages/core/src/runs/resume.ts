@@ -1,4 +1,4 @@
-import type { Tx } from "../kernel/database.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { parkTask } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { scheduleRun } from "./enqueue.ts";

@@ -5,8 +5,8 @@ import { combineRights, rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx, Rights } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { json, sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { requireSession } from "../sessions/find.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { requireTask, taskViewFor } from "../tasks/read.ts";
@@ -40,7 +40,7 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }, { once = false
   const delivers = task.requesterSessionKey !== task.sessionKey && task.deliveryStatus !== "not_applicable";
   if (delivers) await requireSession(ctx, task.requesterSessionKey, "content");
   const { kind, title, parentTaskId, askerTaskId, hops, wakeUps, timeoutSeconds } = task;
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(ctx.actor, async (tx) => {
     const session = await lockSession(tx, task.sessionKey);
     if (once && (await lockTask(tx, id)).retriedAs) throw new MusterError("conflict", "It has already been retried.");
     const { taskId } = await enqueueRun(app, tx, {
@@ -87,7 +87,7 @@ async function changeDelivery(
   authorizeKey(ctx, "operate");
   // A delivery starts a run in the requester, or keeps one from it.
   const session = await requireSession(ctx, (await requireTask(ctx, id)).requesterSessionKey, "existence");
-  return ctx.app.db.transaction(async (tx) => {
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
     const task = await lockTask(tx, id);
     if (!from.includes(task.deliveryStatus)) {
       throw new MusterError("conflict", `The delivery is ${task.deliveryStatus}; this needs it ${from.join(" or ")}.`);

@@ -54,7 +54,7 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
   const rights = rightsOf(ctx.actor, app.config.current.agents.keys());
   const command = content.length === 1 ? parseChatCommand(textOf(content)) : null;
   const model = submission.model === "default" ? null : submission.model && (await requireModel(app, submission.model));
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(ctx.actor, async (tx) => {
     const scope = { keyId: rights.keyId, agentId: agentNamedBy(sessionKey) ?? "" };
     const first = submission.throwaway && idempotency && (await findEarlierTask(tx, scope, idempotency));
     if (first) return { taskId: first.id, sessionKey: first.sessionKey, lastEventId: "0" };

@@ -1,7 +1,7 @@
 import { actsAsFreely, lesserTrust } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
-import type { Reader, Tx } from "../kernel/database.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 import type { ContextEntry } from "../sessions/context.ts";
 import { appendMessage } from "../sessions/journal.ts";
 import { joinTask } from "../tasks/ledger.ts";

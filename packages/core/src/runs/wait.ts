@@ -1,7 +1,7 @@
-import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob, type JobPayloads } from "../kernel/jobs.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { parkTask } from "../tasks/ledger.ts";
 import { lockTask, selectTasks, type TaskRow, toTask } from "../tasks/records.ts";
@@ -28,7 +28,7 @@ export async function parkUntilResult(app: App, tx: Tx, task: TaskRow, { taskId,
 }
 
 export async function stopWaiting(app: App, { taskId, sessionKey, lease }: JobPayloads["stopWaiting"]): Promise<void> {
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     const [, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, taskId)]);
     if (task.lease !== lease || (await answerWithResult(app, tx, task))) return;
     await giveUp(app, tx, task, `The wait timed out. ${STILL_WORKING}`);

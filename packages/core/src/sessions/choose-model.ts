@@ -1,7 +1,7 @@
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import type { SessionRow } from "./records.ts";
 
 /** Sets a locked session's model along with a message, so that a new session's first run has it too. Null clears it. */

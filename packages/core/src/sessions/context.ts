@@ -1,7 +1,7 @@
 import { isForModel, type Message } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import type { Reader, Tx } from "../kernel/database.ts";
 import { json, sql } from "../kernel/sql.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 import type { MessageRow } from "./history.ts";
 import { appendEvent } from "./journal.ts";
 

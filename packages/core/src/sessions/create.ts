@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { type CreateSessionInput, MusterError } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { requireAgent } from "../agents/find.ts";
-import type { App, Ctx, KeyActor } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import { type App, type Ctx, type KeyActor, SYSTEM } from "../kernel/context.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { noSuchSession } from "./find.ts";
 import { tryLockSession } from "./journal.ts";
 import { insertSession, type SessionRow } from "./records.ts";
@@ -17,7 +17,7 @@ export async function createSession(ctx: Ctx, input: CreateSessionInput): Promis
   // Stored redacted, since a list's filter would otherwise confirm a secret in it.
   const label = ctx.app.redactor.value(input.label);
   const key = `agent:${agentId}:${incognito ? `incognito:${randomUUID()}` : randomUUID()}`;
-  await ctx.app.db.transaction(async (tx) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
     insertSession(tx, { key, agentId, kind: "other", createdBy: ctx.actor.grant.id, label, incognito });
     if (await tryLockSession(tx, key, visibleTo(ctx, "content"))) return;
     throw new MusterError("forbidden", "The key is limited to the sessions that it lists.", { rule: "key.sessions" });
@@ -39,7 +39,7 @@ export async function openSession(ctx: Ctx<KeyActor>, tx: Tx, key: string, isNew
 }
 
 export async function ensureMainSessions(app: App): Promise<void> {
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     for (const agentId of app.config.current.agents.keys()) {
       insertSession(tx, { key: mainSessionKey(agentId), agentId, kind: "main", createdBy: null });
     }

@@ -1,7 +1,7 @@
 import type { DurableEvent, EventBody, Page } from "@muster/protocol";
-import type { Reader } from "../kernel/database.ts";
 import { everyPage, toPage, withinPageBytes } from "../kernel/paging.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Reader } from "../kernel/transaction.ts";
 
 const PAGE = 100;
 

@@ -1,8 +1,8 @@
 import { type EventBody, type Message, textOf, type ToolResultMessage } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { json, sql, type Sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { SESSION_ROW, type SessionRow } from "./records.ts";
 import { QUICK_TERMS_CHARS, termsOf } from "./search/index-message.ts";
 import { PLACE_TERMS } from "./search/places.ts";

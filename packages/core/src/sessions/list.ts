@@ -3,7 +3,6 @@ import { authorize, seesRaw } from "../access/authorize.ts";
 import { narrowerScope } from "../access/rights.ts";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
-import type { Rider } from "../kernel/shared-lists.ts";
 import { allOf, equals, raw, sql, type Sql } from "../kernel/sql.ts";
 import { SESSION_BRIEF, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
 import { beneath, visibleTo } from "./visibility.ts";
@@ -27,7 +26,6 @@ export async function listSessionsFor(
   ctx: Ctx<SessionActor>,
   own: SessionRow,
   input: ListSessionsInput & { offset: number },
-  rider?: Rider,
 ): Promise<{ items: SessionBrief[]; hasMore: boolean }> {
   authorize(ctx, "read");
   const { archived, limit, offset } = input;
@@ -36,8 +34,8 @@ export async function listSessionsFor(
   const onlyTree = narrowerScope(widestScope, "tree") === widestScope;
   const found = onlyTree ? withinTree(own, archived, filter, offset + limit + 1) : allPassing(filter);
   // One plan suits every tree, and planning is most of what a short list costs.
-  const options = { keepPlan: onlyTree, rider };
-  const rows = await ctx.app.db.list<SessionBrief>(onePage(SESSION_BRIEF, found, limit, offset), options);
+  const page = onePage(SESSION_BRIEF, found, limit, offset);
+  const rows = await (onlyTree ? ctx.app.db.query<SessionBrief>(page) : ctx.app.db.list<SessionBrief>(page));
   return { items: rows.slice(0, limit).map((row) => rowFor(ctx, row)), hasMore: rows.length > limit };
 }
 

@@ -4,7 +4,6 @@ import { requireModel } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { join, raw, sql } from "../kernel/sql.ts";
-import { checkActorLease } from "./actor-lease.ts";
 import { requireSession } from "./find.ts";
 import { lockSession } from "./journal.ts";
 import { readSessionView } from "./records.ts";
@@ -25,10 +24,9 @@ export async function patchSession(ctx: Ctx, { sessionKey, ...changes }: PatchSe
   })
     .filter(([, value]) => value !== undefined)
     .map(([column, value]) => sql`${raw(column)} = ${value}`);
-  return ctx.app.db.transaction(async (tx) => {
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
     if (assignments.length > 0) {
       await lockSession(tx, sessionKey);
-      await checkActorLease(ctx, tx);
       tx.write(sql`UPDATE sessions SET ${join(assignments)} WHERE key = ${sessionKey}`);
       writeAudit(ctx, tx, { action: "session.patch", target: sessionKey, session, arguments: changes });
       tx.publish({ topic: "changed", key: "sessions", sessionKey });

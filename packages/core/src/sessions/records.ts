@@ -1,6 +1,6 @@
 import type { Session, SessionKind, ThinkingLevel, Usage } from "@muster/protocol";
-import type { Reader, Writer } from "../kernel/database.ts";
 import { raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 
 export interface SessionRow {
   key: string;
@@ -75,12 +75,12 @@ export interface NewSession {
 }
 
 /** Does nothing if the session exists. */
-export function insertSession(writer: Writer, session: NewSession): void {
+export function insertSession(tx: Tx, session: NewSession): void {
   const { key, agentId, kind, createdBy, parent, label, model, incognito = false, sandboxed = false } = session;
-  writer.write(sql`
+  tx.write(sql`
     INSERT INTO sessions (key, agent_id, kind, created_by, parent_key, ancestors, label, model, incognito, sandboxed, guest)
     VALUES (${key}, ${agentId}, ${kind}, ${createdBy}, ${parent?.key}, ${parent ? [...parent.ancestors, parent.key] : []},
       ${label}, ${model}, ${incognito}, ${sandboxed}, ${parent?.guest ?? false})
     ON CONFLICT DO NOTHING`);
-  writer.publish({ topic: "changed", key: "sessions", sessionKey: key });
+  tx.publish({ topic: "changed", key: "sessions", sessionKey: key });
 }

@@ -2,9 +2,8 @@ import type { Session, SessionInput } from "@muster/protocol";
 import { authorize, viewFor } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { sql } from "../kernel/sql.ts";
-import { checkActorLease } from "./actor-lease.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { requireSession } from "./find.ts";
 import { appendEvent, lockedSession, lockSession } from "./journal.ts";
 import { readSessionView } from "./records.ts";
@@ -13,9 +12,8 @@ import { readSessionView } from "./records.ts";
 export async function resetSession(ctx: Ctx, { sessionKey }: SessionInput): Promise<Session> {
   authorize(ctx, "operate");
   const session = await requireSession(ctx, sessionKey, "content");
-  return ctx.app.db.transaction(async (tx) => {
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
     await lockSession(tx, sessionKey);
-    await checkActorLease(ctx, tx);
     const view = await readSessionView(tx, sessionKey);
     if (view.state === "idle") applyReset(tx, sessionKey);
     else tx.write(sql`UPDATE sessions SET reset_pending = true WHERE key = ${sessionKey}`);

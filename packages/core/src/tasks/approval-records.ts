@@ -1,6 +1,6 @@
 import type { Approval, ApprovalStatus } from "@muster/protocol";
-import type { Tx } from "../kernel/database.ts";
 import { raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { appendEvent } from "../sessions/journal.ts";
 
 /** Selects an `Approval` from `approvals a`. */

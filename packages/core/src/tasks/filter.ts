@@ -1,7 +1,7 @@
 import { FAILED_STATUSES, isFinal, TASK_STATUSES, type TaskFilter, type TaskStatus } from "@muster/protocol";
 import { validate as isUuid } from "uuid";
-import type { Reader } from "../kernel/database.ts";
 import { allOf, equals, raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Reader } from "../kernel/transaction.ts";
 import { parseQuery, toTsquery } from "../sessions/search/terms.ts";
 
 // These two are spelled as the conditions of the ledger's partial indexes are.

@@ -2,7 +2,7 @@ import { type App, perApp } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { withPatience } from "../kernel/patience.ts";
 import { sql } from "../kernel/sql.ts";
-import { LEASE_LOST } from "../sessions/actor-lease.ts";
+import { LEASE_LOST } from "../kernel/transaction.ts";
 
 /**
  * This process's claim on a task. It is made before the database's, so a task that the database gives to this gateway

@@ -1,7 +1,7 @@
 import { MusterError } from "@muster/protocol";
-import type { Reader } from "../kernel/database.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Reader } from "../kernel/transaction.ts";
 
 /** Scoped to an API key and an agent. */
 export interface Idempotency {

@@ -3,9 +3,8 @@
 import type { FinalStatus, TaskAttempt, TaskKind, ToolCall } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import type { App, Rights } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { json, sql, type Sql } from "../kernel/sql.ts";
-import { LEASE_LOST } from "../sessions/actor-lease.ts";
+import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { appendEvent } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { toTsvector } from "../sessions/search/terms.ts";

@@ -1,7 +1,15 @@
-import { isFinal, type Message, type Task, type ToolCall, type UserMessage } from "@muster/protocol";
+import {
+  type ErrorBody,
+  type ToolResult,
+  isFinal,
+  type Message,
+  type Task,
+  type ToolCall,
+  type UserMessage,
+} from "@muster/protocol";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
-import type { Reader, Tx } from "../kernel/database.ts";
 import { raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 import { usageOf } from "../sessions/records.ts";
 
 export interface RunInput {
@@ -13,6 +21,9 @@ export interface RunInput {
   /** A chat command that is answered at once, beside whatever the session is running. */
   immediate?: true;
 }
+
+/** What a repeat of a direct call answers. */
+export type Replay = { result: ToolResult } | { error: ErrorBody };
 
 export type Parked =
   | { on: "approval" | "reply" | "model" }

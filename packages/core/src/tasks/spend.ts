@@ -1,8 +1,8 @@
 import type { AssistantMessage, Usage } from "@muster/protocol";
 import type { Budget } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
-import type { Writer } from "../kernel/database.ts";
 import { raw, sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { addUsage } from "../sessions/records.ts";
 import type { TaskRow } from "./records.ts";
 
@@ -16,19 +16,13 @@ export interface Spent {
 }
 
 /** Counts a model call against its task, its session and the hour. `inContext`: the call held the session's context. */
-export function recordSpend(
-  writer: Writer,
-  task: TaskRow,
-  model: string,
-  reply: AssistantMessage,
-  inContext: boolean,
-): void {
+export function recordSpend(tx: Tx, task: TaskRow, model: string, reply: AssistantMessage, inContext: boolean): void {
   const { usage = NO_USAGE, cost = 0 } = reply;
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
   const contextTokens = inContext ? inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens : 0;
   // Waiting out an outage has a limit of its own.
   const calls = reply.passing === "outage" ? 0 : 1;
-  writer.write(sql`
+  tx.write(sql`
     WITH task AS (
       UPDATE tasks SET ${addUsage(usage, cost)}, model = ${model}, model_calls = model_calls + ${calls}, last_progress_at = now()
       WHERE id = ${task.id}

@@ -17,7 +17,7 @@ export async function directSite(ctx: Ctx<KeyActor>, { agentId, sessionKey }: To
   const key = sessionKey ? qualifySessionKey(sessionKey, namedAgent ?? "") : (home as string);
   const session =
     (await recallSession(ctx, key)) ??
-    (key === home ? await app.db.transaction((tx) => openSession(ctx, tx, key)) : noSuchSession(ctx, key));
+    (key === home ? await app.db.transaction(ctx.actor, (tx) => openSession(ctx, tx, key)) : noSuchSession(ctx, key));
   checkSessionAgent(session, agentId);
   const carried = rightsOf(actor, app.config.current.agents.keys());
   return withOutsideTools(app, callSite(requireAgent(ctx, session.agentId), session, carried, actor.grant));

@@ -25,7 +25,7 @@ export interface AdmittedCall {
   approval: ApprovalSubject | null;
 }
 
-export interface Execution extends Pick<SessionCall, "signal" | "onOutput" | "audit"> {
+export interface Execution extends Pick<SessionCall, "signal" | "onOutput"> {
   task: SessionActor["task"];
   /** A call with no task changes nothing, and has none. */
   approve?: SessionCall["approve"];
@@ -76,7 +76,6 @@ export async function executeCall(
     signal,
     onOutput,
     task,
-    audit,
     approve = () => Promise.reject(new Error("There is no task to approve")),
   } = execution;
   const { limits } = app.config.current;
@@ -88,7 +87,6 @@ export async function executeCall(
       limits,
       signal,
       onOutput,
-      audit,
       approve,
       locked: () => lockedPaths(app, site),
       direct: site.caller !== null,

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import {
   type ApprovalSubject,
-  type ErrorBody,
   type InvokeEvent,
   type InvokeInput,
   type InvokeOutput,
@@ -19,21 +18,19 @@ import { type AuditInput, recordAudit, writeAudit } from "../audit/record.ts";
 import { type App, asSystem, type Ctx, type KeyActor } from "../kernel/context.ts";
 import { toPublicError } from "../kernel/failures.ts";
 import { sql } from "../kernel/sql.ts";
+import { LEASE_LOST } from "../kernel/transaction.ts";
 import { withLease } from "../runs/lease.ts";
-import { LEASE_LOST } from "../sessions/actor-lease.ts";
 import { Hold } from "../tasks/holds.ts";
 import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
 import { type Ending, endTask, insertTask } from "../tasks/ledger.ts";
 import { waitForTask } from "../tasks/read.ts";
-import type { TaskRow } from "../tasks/records.ts";
+import type { Replay, TaskRow } from "../tasks/records.ts";
 import { awaitVerdict, describeDenial, requestApproval } from "./approvals/request.ts";
 import { directSite } from "./direct-site.ts";
 import { type AdmittedCall, admitCall, executeCall } from "./execute.ts";
 import type { Outcome } from "./session-tool.ts";
 
 export type Progress = (event: Exclude<InvokeEvent, { type: "result" }>) => void;
-
-type Replay = { result: ToolResult } | { error: ErrorBody };
 
 /** Runs a direct call under a task that is committed first, so that a repeat or a crash can never run it twice. */
 export async function runAsTask(
@@ -50,7 +47,7 @@ export async function runAsTask(
   const taskId = uuid();
   using hold = new Hold(app, taskId);
   const task = await hold.accept(() =>
-    app.db.transaction((tx) =>
+    app.db.transaction(ctx.actor, (tx) =>
       insertTask(app, tx, {
         id: taskId,
         kind: "tool",
@@ -111,7 +108,7 @@ async function carryOut(
     audit = { outcome: isRefusal(failure) ? "denied" : "error", reason: failure.message };
   }
   try {
-    await app.db.transaction(async (tx) => {
+    await app.db.transaction(ctx.actor, async (tx) => {
       writeAudit(ctx, tx, { ...entry, ...audit, taskId });
       await endTask(tx, task, call.site.session.incognito, {
         ...ending,

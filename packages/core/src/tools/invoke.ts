@@ -1,7 +1,7 @@
 import { type InvokeEvent, type InvokeInput, type InvokeOutput, type SpawnInput, textContent } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { recordFailure } from "../access/refusals.ts";
-import { type AuditInput, auditRider, recordAudit } from "../audit/record.ts";
+import { type AuditInput, recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPublicError } from "../kernel/failures.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
@@ -38,10 +38,8 @@ export async function invokeTool(
     if (input.idempotencyKey || call.tool.changes(call.params))
       return await runAsTask(ctx, call, input, entry, onProgress);
     const signal = new AbortController().signal;
-    const audit = call.tool.onlyLists && auditRider(ctx, entry);
-    const outcome = await executeCall(ctx.app, call, { signal, task: null, onOutput: () => {}, audit });
-    if (!audit?.committed)
-      await recordAudit(ctx, { ...entry, outcome: "isError" in outcome && outcome.isError ? "error" : "ok" });
+    const outcome = await executeCall(ctx.app, call, { signal, task: null, onOutput: () => {} });
+    await recordAudit(ctx, { ...entry, outcome: "isError" in outcome && outcome.isError ? "error" : "ok" });
     return { ok: true, result: toResult(outcome) };
   } catch (error) {
     const failure = toPublicError(ctx.app, error);

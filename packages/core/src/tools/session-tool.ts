@@ -1,8 +1,7 @@
 import type { ApprovalSubject } from "@muster/protocol";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
-import type { Rider } from "../kernel/shared-lists.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import type { Wait } from "../runs/wait.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import type { CallSite } from "./call-site.ts";
@@ -17,8 +16,6 @@ export interface SessionCall extends Omit<WorkspaceCall, "sandbox"> {
   approve(subject: ApprovalSubject): Promise<void>;
   /** What the call may not change unasked, relative to the workspace. */
   locked(): Promise<string[]>;
-  /** The audit row of a direct call to a tool that `onlyLists`. */
-  audit?: Rider | undefined;
 }
 
 export type Outcome =
@@ -37,8 +34,6 @@ export interface SessionTool<Params = unknown> extends Tool<Params, SessionCall,
   jsonSchema?: Record<string, unknown>;
   /** Present on a tool that reaches running commands. Like `command`, but null for a call that gives them no input. */
   input?(params: Params, agent: AgentConfig): ApprovalSubject | null;
-  /** Its call has succeeded once its one list is read, so that read may commit the audit row. */
-  onlyLists?: true;
   /** It acts outside any sandbox, so a sandboxed session has it only if the sandbox's policy names it. */
   reachesHost?: true;
   /** Why the tool cannot work at this site although policy allows it. It is then neither offered nor run. */

@@ -1,6 +1,6 @@
 import { MusterError } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { finishTask } from "../runs/finish.ts";
 import { withLease } from "../runs/lease.ts";
 import { addNotice } from "../runs/notices.ts";

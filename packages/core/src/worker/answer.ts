@@ -1,7 +1,7 @@
 // What counts as an answer, and how a model that gave none, or half of one, is asked for the rest.
 import { answerOf, type AssistantMessage, type Message, textContent, textOf, toolCallsOf } from "@muster/protocol";
-import type { Reader } from "../kernel/database.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Reader } from "../kernel/transaction.ts";
 import type { MessageRow } from "../sessions/history.ts";
 import type { TaskRow } from "../tasks/records.ts";
 

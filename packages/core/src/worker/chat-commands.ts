@@ -1,9 +1,9 @@
 import { MusterError, textContent, THINKING_LEVELS } from "@muster/protocol";
 import { sql, type Sql } from "../kernel/sql.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
+import { LEASE_LOST } from "../kernel/transaction.ts";
 import { cancelTask } from "../runs/cancel.ts";
 import type { ChatCommand } from "../runs/chat-command.ts";
-import { LEASE_LOST } from "../sessions/actor-lease.ts";
 import { patchSession } from "../sessions/patch.ts";
 import { resetSession } from "../sessions/reset.ts";
 import { asTask } from "../tasks/records.ts";

@@ -1,8 +1,8 @@
 import { isFinal, isForModel } from "@muster/protocol";
-import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob, type TaskRef } from "../kernel/jobs.ts";
 import { sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
 import { type Context, readContext, withoutSecrets } from "../sessions/context.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
@@ -25,7 +25,7 @@ const AGENT_LOCK = 0x736c6f74;
 /** Takes a run for this gateway. Returns null if it is not there to take, or if it must wait for a slot. */
 export function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
   const { taskId, sessionKey } = ref;
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(SYSTEM, async (tx) => {
     const config = app.config.current;
     const askForRoom = async (): Promise<boolean> => offer !== "none" && hasRoom(app, tx, taskId, offer);
     const [session, found, input, early, hadRoom] = await Promise.all([

@@ -1,8 +1,8 @@
 import { textOf } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, isOutage, logFailure, toPublicError } from "../kernel/failures.ts";
+import { LEASE_LOST } from "../kernel/transaction.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
-import { LEASE_LOST } from "../sessions/actor-lease.ts";
 import type { Hold } from "../tasks/holds.ts";
 import { ActiveRun } from "./active-run.ts";
 import { BlockStream } from "./block-stream.ts";

@@ -1,7 +1,7 @@
 // A claim that fails leaves no trace in the ledger, so without these guards its task would be offered for ever.
 import { setTimeout as sleep } from "node:timers/promises";
 import { isFinal, MusterError } from "@muster/protocol";
-import type { App } from "../kernel/context.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, toPublicError } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { claimResource, releaseResource } from "../kernel/ownership.ts";
@@ -48,7 +48,7 @@ export async function claimWarily(app: App, ref: TaskRef, offer: Offer): Promise
 }
 
 function endUnclaimed(app: App, { taskId, sessionKey }: TaskRef, ending: Ending): Promise<null> {
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(SYSTEM, async (tx) => {
     const [, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, taskId)]);
     if (!isFinal(task.status) && !task.gatewayId && !task.parked) await finishTask(app, tx, task, ending);
     return null;

@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MusterError } from "@muster/protocol";
 import type { BusRelay } from "../kernel/bus-relay.ts";
-import type { App } from "../kernel/context.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import { DISK_FULL, logFailure, UNREACHABLE } from "../kernel/failures.ts";
 import { sql, type Sql } from "../kernel/sql.ts";
 import { holdsOf } from "../tasks/holds.ts";
@@ -171,7 +171,7 @@ export class Heartbeat {
 
   async #bury(dead: Sql): Promise<void> {
     const { db, gatewayId } = this.#app;
-    await db.transaction(async (tx) => {
+    await db.transaction(SYSTEM, async (tx) => {
       if (!(await buryGateways(tx, sql`id <> ${gatewayId} AND ${dead}`))) return;
       this.#lastDeath = performance.now();
       tx.write(UNLOCK_ORPHANED_JOBS);

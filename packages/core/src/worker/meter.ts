@@ -1,6 +1,7 @@
 import type { AssistantMessage, Usage } from "@muster/protocol";
 import { priceOf } from "@muster/runtime";
 import { modelSources } from "../agents/find.ts";
+import { SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { sql } from "../kernel/sql.ts";
 import { lockSession } from "../sessions/journal.ts";
@@ -76,7 +77,7 @@ export class Meter implements AsyncDisposable {
     const { app, claim } = this.#run;
     const reply = this.#call.reply ?? (await this.read(STOPPED));
     try {
-      await app.db.transaction(async (tx) => {
+      await app.db.transaction(SYSTEM, async (tx) => {
         const [, task] = await Promise.all([lockSession(tx, claim.session.key), lockTask(tx, claim.task.id)]);
         const stopped = task.status === "cancelled" || task.status === "timed_out";
         if (task.lease !== claim.task.lease + (stopped ? 1 : 0)) return;

@@ -2,14 +2,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { choiceOf, holdModel, outageOf } from "../agents/model-health.ts";
 import type { App } from "../kernel/context.ts";
-import type { Tx } from "../kernel/database.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { json, sql } from "../kernel/sql.ts";
+import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { finishTask } from "../runs/finish.ts";
 import { withLease } from "../runs/lease.ts";
 import { postText } from "../runs/outbox.ts";
 import { resumeRun } from "../runs/resume.ts";
-import { LEASE_LOST } from "../sessions/actor-lease.ts";
 import type { ModelWait, TaskRow } from "../tasks/records.ts";
 import { type Waiter, WaitingLines } from "./waiting-line.ts";
 

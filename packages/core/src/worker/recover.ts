@@ -1,11 +1,11 @@
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { sql } from "../kernel/sql.ts";
+import { LEASE_LOST } from "../kernel/transaction.ts";
 import { scheduleRun } from "../runs/enqueue.ts";
 import { finishTask } from "../runs/finish.ts";
 import { withLease } from "../runs/lease.ts";
 import { abandonCalls } from "../runs/open-calls.ts";
-import { LEASE_LOST } from "../sessions/actor-lease.ts";
 import { closeApprovals } from "../tasks/approval-records.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { disownTask } from "../tasks/ledger.ts";

@@ -1,4 +1,4 @@
-import type { App } from "../kernel/context.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { raw, sql, type Sql } from "../kernel/sql.ts";
 
@@ -47,7 +47,7 @@ async function deleteSessions(app: App): Promise<boolean> {
       OR EXISTS (SELECT FROM outbox WHERE task_id = t.id AND status IN ('pending', 'failed'))))
     AND NOT EXISTS (SELECT FROM tasks t
       WHERE t.requester_session_key = s.key AND t.requester_session_key <> t.session_key AND ${unsettled})`;
-  return app.db.transaction(async (tx) => {
+  return app.db.transaction(SYSTEM, async (tx) => {
     const locked = await tx.query<{ key: string }>(sql`
       SELECT key FROM sessions s WHERE ${expired} LIMIT ${SESSIONS_AT_ONCE} FOR UPDATE SKIP LOCKED`);
     // Asked again, since a task can have been committed while the first question was being answered.

@@ -4,7 +4,7 @@ import { isFinal } from "@muster/protocol";
 import { keyLapse } from "../access/key-records.ts";
 import { writeAudit } from "../audit/record.ts";
 import { type Peer, peerOf, senderLapse } from "../conversations/standing.ts";
-import { type App, asSystem } from "../kernel/context.ts";
+import { type App, asSystem, SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { inRounds } from "../kernel/rounds.ts";
@@ -83,7 +83,7 @@ async function stopWork(app: App, { open, processes, ...ref }: Work, reason: str
   const { signal } = new AbortController();
   await Promise.all(processes.map((id) => reachProcess(app, app.gatewayId, { id, action: "kill", offset: 0 }, signal)));
   if (!open) return;
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     const [session, before] = await Promise.all([lockSession(tx, ref.sessionKey), lockTask(tx, ref.taskId)]);
     // Another gateway may have been first.
     if (isFinal(before.status) && before.deliveryStatus !== "pending") return;

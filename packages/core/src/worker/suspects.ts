@@ -1,8 +1,8 @@
 // A gateway's death says nothing of which task caused it. So the runs that were there for two are tried apart, and a
 // death counts against a run only if it was the one on trial, or the only task there.
-import type { Reader, Tx } from "../kernel/database.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 import type { TaskRow } from "../tasks/records.ts";
 
 /** The index `tasks_suspects` has this number too. */

@@ -6,7 +6,7 @@ import { listenToChannels } from "../conversations/listen.ts";
 import { sendPending } from "../conversations/send.ts";
 import { stopAwaitingReply } from "../conversations/turn.ts";
 import type { BusRelay } from "../kernel/bus-relay.ts";
-import type { App } from "../kernel/context.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import type { Database } from "../kernel/database.ts";
 import type { JobPayloads } from "../kernel/jobs.ts";
 import { timeOutTask } from "../runs/cancel.ts";
@@ -57,7 +57,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
 
   const handlers: { [Name in keyof JobPayloads]: (payload: JobPayloads[Name]) => Promise<void> } = {
     run: (ref) => slots.takeJob(ref),
-    deliver: ({ sessionKey }) => db.transaction((tx) => deliverResults(app, tx, sessionKey)),
+    deliver: ({ sessionKey }) => db.transaction(SYSTEM, (tx) => deliverResults(app, tx, sessionKey)),
     timeOut: (ref) => timeOutTask(app, ref),
     stopWaiting: (payload) => stopWaiting(app, payload),
     stopAwaitingReply: (payload) => stopAwaitingReply(app, payload),

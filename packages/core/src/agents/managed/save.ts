@@ -10,7 +10,6 @@ import { authorize } from "../../access/authorize.ts";
 import { writeAudit } from "../../audit/record.ts";
 import type { Config } from "../../kernel/config.ts";
 import { actorName, type App, type Ctx } from "../../kernel/context.ts";
-import type { Tx } from "../../kernel/database.ts";
 import { DEFAULT_LIMITS } from "../../kernel/limits.ts";
 import { sql } from "../../kernel/sql.ts";
 import { changedParts } from "../config-changes.ts";
@@ -29,8 +28,6 @@ export interface Change {
   given?: unknown;
   /** The result is a revision that was accepted before. */
   isRollback?: true;
-  /** Runs first in the transaction, and throws if the change is no longer wanted. */
-  fence?(tx: Tx): Promise<void>;
   /** Throws to refuse the result. */
   check?(before: Config, after: Config): void;
 }
@@ -125,8 +122,7 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
     if (!change.isRollback) checkDestinations(before, after, change.given, app.env);
     const id = Number(before.revision) + 1;
     const summary = app.redactor.text(change.summary);
-    const stored = await app.db.transaction(async (tx) => {
-      await change.fence?.(tx);
+    const stored = await app.db.transaction(ctx.actor, async (tx) => {
       const inserted = await tx.query(sql`
         INSERT INTO config_revisions (id, sealed, author, summary)
         VALUES (${id}, ${app.vault.seal(text)}, ${actorName(ctx.actor)}, ${summary}) ON CONFLICT DO NOTHING RETURNING id`);

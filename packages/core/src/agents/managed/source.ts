@@ -1,8 +1,9 @@
 import { MusterError } from "@muster/protocol";
 import type { Bus } from "../../kernel/bus.ts";
 import type { Config, ConfigSource } from "../../kernel/config.ts";
-import type { Database, Reader } from "../../kernel/database.ts";
+import type { Database } from "../../kernel/database.ts";
 import { sql } from "../../kernel/sql.ts";
+import type { Reader } from "../../kernel/transaction.ts";
 import type { Vault } from "../../kernel/vault.ts";
 import type { ConfigFileOptions } from "../config/config-file.ts";
 import { parseConfig } from "../config/parse-config.ts";

@@ -1,4 +1,4 @@
-import type { App } from "../../kernel/context.ts";
+import { type App, SYSTEM } from "../../kernel/context.ts";
 import type { JobPayloads } from "../../kernel/jobs.ts";
 import { offLoop } from "../../kernel/off-loop.ts";
 import { sql } from "../../kernel/sql.ts";
@@ -11,7 +11,7 @@ export async function indexMessages(app: App, { sessionKey, after, through }: Jo
   for await (const events of everyEvent(app.db, sessionKey, after)) {
     const stored = events.flatMap((event) => (event.type === "message" && event.seq <= through ? event : []));
     const terms = await offLoop(termsOfEach, [app.redactor.options, stored.map(({ message }) => message)]);
-    await app.db.transaction(async (tx) => {
+    await app.db.transaction(SYSTEM, async (tx) => {
       // A statement of its own, so that the next sees a reset, or a twin of this job, that held the lock before.
       tx.write(sql`SELECT FROM sessions WHERE key = ${sessionKey} FOR NO KEY UPDATE`);
       tx.write(sql`

@@ -2,10 +2,10 @@ import { type Approval, type DecideApprovalInput, MusterError } from "@muster/pr
 import { authorizeHostExec, authorizeKey } from "../../access/authorize.ts";
 import { checkStillValid } from "../../access/key-records.ts";
 import { writeAudit } from "../../audit/record.ts";
-import { type App, asSystem, type Ctx } from "../../kernel/context.ts";
-import type { Tx } from "../../kernel/database.ts";
+import { type App, asSystem, type Ctx, SYSTEM } from "../../kernel/context.ts";
 import type { JobPayloads } from "../../kernel/jobs.ts";
 import { json, sql, type Sql } from "../../kernel/sql.ts";
+import type { Tx } from "../../kernel/transaction.ts";
 import { resumeRun } from "../../runs/resume.ts";
 import { lockSession } from "../../sessions/journal.ts";
 import { closeApprovals, type Verdict } from "../../tasks/approval-records.ts";
@@ -30,7 +30,7 @@ export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideA
     throw new MusterError("forbidden", message, { rule: "key.sessions" });
   }
   const verdict: Verdict = { status: decision === "deny" ? "denied" : "allowed", by: grant.name, reason };
-  const decided = await ctx.app.db.transaction(async (tx) => {
+  const decided = await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const approval = await settle(ctx, tx, sessionKey, sql`a.id = ${id} AND a.expires_at > now()`, verdict, decision);
     if (approval && decision === "allow-always") {
       const only = approval.byOwner ? undefined : approval;
@@ -50,7 +50,7 @@ export async function expireApproval(
   app: App,
   { approvalId, sessionKey }: JobPayloads["expireApproval"],
 ): Promise<void> {
-  await app.db.transaction((tx) =>
+  await app.db.transaction(SYSTEM, (tx) =>
     settle(asSystem(app), tx, sessionKey, sql`a.id = ${approvalId}`, { status: "expired" }, "expired"),
   );
 }

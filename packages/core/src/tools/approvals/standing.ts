@@ -21,12 +21,13 @@ export async function listStandingApprovals(ctx: Ctx): Promise<{ items: Standing
 
 export async function forgetStandingApproval(ctx: Ctx, { id }: { id: string }): Promise<{ id: string }> {
   authorizeKey(ctx, "operate");
-  await ctx.app.db.ormTransaction(async (orm, writer) => {
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const orm = await tx.orm();
     const row = await orm.standingApproval.findFirst({ where: { id: storable(id), ...ofOwnAgents(ctx) } });
     if (!row) throw new MusterError("not_found", `There is no standing approval "${id}".`);
     await orm.standingApproval.deleteMany({ where: { id } });
-    writeAudit(ctx, writer, { action: "approval.forget", target: id, agentId: row.agentId, arguments: row.subject });
-    writer.publish({ topic: "changed", key: "approvals" });
+    writeAudit(ctx, tx, { action: "approval.forget", target: id, agentId: row.agentId, arguments: row.subject });
+    tx.publish({ topic: "changed", key: "approvals" });
   });
   return { id };
 }

@@ -5,7 +5,6 @@ import { requireConversation } from "../../conversations/records.ts";
 import { parkUntilReply, waitForReply } from "../../conversations/turn.ts";
 import { postText } from "../../runs/outbox.ts";
 import { jsonResult } from "../../runs/task-report.ts";
-import { checkActorLease } from "../../sessions/actor-lease.ts";
 import type { SessionTool } from "../session-tool.ts";
 
 const listParameters = z.strictObject(listConversationsInput.pick({ channel: true, query: true }).shape);
@@ -22,9 +21,8 @@ const list: SessionTool<z.infer<typeof listParameters>> = {
   description: "List the outside chats that this agent can write to.",
   parameters: listParameters,
   changes: () => false,
-  onlyLists: true,
-  async execute(params, { ctx, limits, audit }) {
-    const { items, nextCursor } = await listConversations(ctx, { ...params, limit: limits.sessionListRows }, audit);
+  async execute(params, { ctx, limits }) {
+    const { items, nextCursor } = await listConversations(ctx, { ...params, limit: limits.sessionListRows });
     const conversations = items.map(({ conversationRef, channel, account, kind, label, peerId, lastActive }) => ({
       conversationRef,
       channel,
@@ -45,8 +43,7 @@ const send: SessionTool<z.infer<typeof sendParameters>> = {
   changes: () => true,
   async execute({ conversationRef, message }, { ctx }) {
     await requireConversation(ctx, conversationRef);
-    const messageIds = await ctx.app.db.transaction(async (tx) => {
-      await checkActorLease(ctx, tx);
+    const messageIds = await ctx.app.db.transaction(ctx.actor, async (tx) => {
       return postText(
         ctx.app,
         tx,

@@ -5,7 +5,6 @@ import { ADMIN_GRANT, requireKeyRow } from "../../access/key-records.ts";
 import { keyAsker } from "../../access/rights.ts";
 import { saveConfig, viewOf } from "../../agents/managed/save.ts";
 import type { Ctx, SessionActor } from "../../kernel/context.ts";
-import { checkActorLease } from "../../sessions/actor-lease.ts";
 import type { SessionTool } from "../session-tool.ts";
 import { guardedChange } from "./gateway-patch.ts";
 
@@ -32,9 +31,7 @@ const configTool: SessionTool<z.infer<typeof parameters>> = {
   reachesHost: true,
   changes: ({ action }) => action === "patch",
   async execute({ patch }, { ctx }) {
-    const view = patch
-      ? await saveConfig(ctx, { ...guardedChange(ctx, patch), fence: (tx) => checkActorLease(ctx, tx) })
-      : viewOf(ctx.app);
+    const view = patch ? await saveConfig(ctx, guardedChange(ctx, patch)) : viewOf(ctx.app);
     const details = await limitView(ctx, view);
     const text = patch ? `The config is at revision ${view.revision}.` : JSON.stringify(details);
     return { content: textContent(text), details };
@@ -62,7 +59,7 @@ const restartTool: SessionTool<object> = {
   reachesHost: true,
   changes: () => true,
   async execute(_params, { ctx, direct }) {
-    await ctx.app.db.transaction((tx) => checkActorLease(ctx, tx));
+    await ctx.app.db.transaction(ctx.actor, (tx) => tx.fence());
     restartOnceAnswered(ctx, direct);
     const text = "The gateway restarts in a moment. Running work finishes or resumes.";
     return { content: textContent(text), details: { restarting: true, gatewayId: ctx.app.gatewayId } };

@@ -26,7 +26,6 @@ export const sessionsListTool: SessionTool<z.infer<typeof listParameters>> = {
   description: "List the sessions that you can see: pinned first, then the most recently active.",
   parameters: listParameters,
   changes: () => false,
-  onlyLists: true,
   async execute(params, call) {
     const { sessionListRows, sessionListMaxRows } = call.limits;
     const { limit = sessionListRows, archived = false, offset: skip = 0 } = params;
@@ -34,7 +33,7 @@ export const sessionsListTool: SessionTool<z.infer<typeof listParameters>> = {
       throw new MusterError("invalid_request", `limit: at most ${sessionListMaxRows} (limits.sessionListMaxRows).`);
     }
     const input = { ...params, limit, archived, offset: skip };
-    const { items, hasMore } = await listSessionsFor(call.ctx, call.site.session, input, call.audit);
+    const { items, hasMore } = await listSessionsFor(call.ctx, call.site.session, input);
     const sessions = items.map(
       ({ sessionKey, agentId, kind, label, state, lastActive, parentSessionKey, pinned, ownerId }) => ({
         sessionKey,

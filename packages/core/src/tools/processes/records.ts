@@ -1,5 +1,5 @@
 import { MusterError } from "@muster/protocol";
-import type { App } from "../../kernel/context.ts";
+import { type App, SYSTEM } from "../../kernel/context.ts";
 import { raw, sql, type Sql, storable } from "../../kernel/sql.ts";
 import { type LogSlice, ProcessLog } from "./process-log.ts";
 
@@ -46,7 +46,7 @@ export async function insertProcess(
 ): Promise<void> {
   const { sessionKey, sandboxed, taskId } = starter;
   const limit = app.config.current.limits.backgroundProcesses;
-  await app.db.transaction(async (tx) => {
+  await app.db.transaction(SYSTEM, async (tx) => {
     await tx.query(sql`SELECT FROM pg_advisory_xact_lock(hashtextextended(${`processes ${sessionKey}`}, 0))`);
     const inserted = await tx.query(sql`
       INSERT INTO processes (id, session_key, task_id, gateway_id, sandboxed, command)

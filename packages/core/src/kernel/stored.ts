@@ -1,0 +1,13 @@
+// The types that the Prisma schema names for its columns, in `@kyselyType`. Nothing here is used at run time.
+import type { ColumnType } from "kysely";
+
+export type * from "@muster/protocol";
+export type { Rights } from "./context.ts";
+/* oxlint-disable no-restricted-imports -- A column's type belongs to the code that owns its table. */
+export type { ModelWait, Parked, Replay, RunInput } from "../tasks/records.ts";
+
+/** What `json` makes of a value. A plain string will not do in its place. */
+export type JsonText<T> = string & { readonly json: T };
+export type Json<T> = ColumnType<T, JsonText<T>, JsonText<T>>;
+/** Read as an ISO string in UTC. */
+export type Time = ColumnType<string, Date | string, Date | string>;
