@@ -5,6 +5,7 @@ const CORE_ROWS = [
   ["kernel"],
   ["access", "audit"],
   ["agents", "skills"],
+  ["config"],
   ["sessions"],
   ["tasks", "devices", "canvas"],
   ["runs"],

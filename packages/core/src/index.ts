@@ -41,12 +41,12 @@ export { forgetStandingApproval, listStandingApprovals } from "./tools/approvals
 export { explainTools, listTools } from "./tools/discover.ts";
 export { invokeTool, spawnFor, streamTool } from "./tools/invoke.ts";
 export type { Worker } from "./worker/worker.ts";
-export { configJsonSchema } from "./agents/config/json-schema.ts";
-export { createAgent, getAgentSettings, removeAgent, updateAgent } from "./agents/managed/edit-agents.ts";
-export { removeProvider, saveProvider, testProvider } from "./agents/managed/edit-providers.ts";
-export { importConfig } from "./agents/managed/import.ts";
-export { diffRevision, listRevisions, rollBackConfig } from "./agents/managed/revisions.ts";
-export { getConfig, patchConfig, setConfig } from "./agents/managed/save.ts";
+export { configJsonSchema } from "./config/json-schema.ts";
+export { createAgent, getAgentSettings, removeAgent, updateAgent } from "./config/managed/edit-agents.ts";
+export { removeProvider, saveProvider, testProvider } from "./config/managed/edit-providers.ts";
+export { importConfig } from "./config/managed/import.ts";
+export { diffRevision, listRevisions, rollBackConfig } from "./config/managed/revisions.ts";
+export { getConfig, patchConfig, setConfig } from "./config/managed/save.ts";
 export { listModels } from "./agents/list-models.ts";
 export { listProviders } from "./agents/model-health.ts";
 export { listSkills, listWorkspaceFiles, saveWorkspaceFile } from "./skills/workspace.ts";

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { preloadModel } from "@muster/runtime";
 import type { Logger } from "pino";
-import { recordConfigChange, recordConfigRefusal } from "./agents/config-changes.ts";
-import { urlSecrets } from "./agents/config/collect-secrets.ts";
-import { type ConfigFileOptions, openConfigFile } from "./agents/config/config-file.ts";
-import { openManagedConfig } from "./agents/managed/source.ts";
+import { recordConfigChange, recordConfigRefusal } from "./config/changes.ts";
+import { urlSecrets } from "./config/collect-secrets.ts";
+import { type ConfigFileOptions, openConfigFile } from "./config/config-file.ts";
+import { openManagedConfig } from "./config/managed/source.ts";
 import { modelSources } from "./agents/find.ts";
 import { followModelHealth } from "./agents/model-health.ts";
-import { admitAgents } from "./agents/succession.ts";
+import { admitAgents } from "./config/succession.ts";
 import { startBusRelay } from "./kernel/bus-relay.ts";
 import { Bus } from "./kernel/bus.ts";
 import type { Config } from "./kernel/config.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseConfig } from "../src/agents/config/parse-config.ts";
+import { parseConfig } from "../src/config/parse-config.ts";
 
 const parse = (text: string) =>
   parseConfig(text, { env: { TOKEN: "from-the-environment" }, home: "/m", baseDir: "/c" });

@@ -1,6 +1,6 @@
 // The config examples of OpenClaw's page on agents, which people arrive with.
 import { expect, test } from "vitest";
-import { parseConfig } from "../src/agents/config/parse-config.ts";
+import { parseConfig } from "../src/config/parse-config.ts";
 import { BUILTIN_TOOL_NAMES } from "../src/kernel/tool-names.ts";
 import { decideTool } from "../src/tools/policy.ts";
 

@@ -2,7 +2,7 @@ import { mkdtemp, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test, vi } from "vitest";
-import { openConfigFile } from "../src/agents/config/config-file.ts";
+import { openConfigFile } from "../src/config/config-file.ts";
 
 const withHops = (hops: number) => `{limits: {hops: ${hops}}, agent: {workspace: "desk"}}`;
 const quiet = { env: {}, home: "/m", onChange() {}, onError() {} };

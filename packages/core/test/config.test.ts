@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { configSchema } from "../src/agents/config/config-schema.ts";
-import { parseConfig } from "../src/agents/config/parse-config.ts";
+import { configSchema } from "../src/config/config-schema.ts";
+import { parseConfig } from "../src/config/parse-config.ts";
 import { DEFAULT_LIMITS } from "../src/kernel/limits.ts";
 
 const parse = (text: string, env: Record<string, string> = {}) =>

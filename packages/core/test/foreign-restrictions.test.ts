@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { configSchema } from "../src/agents/config/config-schema.ts";
-import { parseConfig } from "../src/agents/config/parse-config.ts";
-import { prepareValues } from "../src/agents/config/prepare-values.ts";
+import { configSchema } from "../src/config/config-schema.ts";
+import { parseConfig } from "../src/config/parse-config.ts";
+import { prepareValues } from "../src/config/prepare-values.ts";
 import { admit } from "../src/conversations/route.ts";
 import { workspacePrompt } from "../src/skills/prompt.ts";
 import { decideTool } from "../src/tools/policy.ts";

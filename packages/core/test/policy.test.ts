@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseConfig } from "../src/agents/config/parse-config.ts";
+import { parseConfig } from "../src/config/parse-config.ts";
 import type { AgentToolPolicy, ToolRules } from "../src/kernel/config.ts";
 import {
   BUILTIN_TOOL_NAMES,

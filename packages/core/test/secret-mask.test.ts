@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseConfig } from "../src/agents/config/parse-config.ts";
+import { parseConfig } from "../src/config/parse-config.ts";
 import { createSecretMask, SECRET_MASKS } from "../src/kernel/redaction/secret-mask.ts";
 
 const seeded = { seed: 16, numRuns: 200 };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseConfig } from "../src/agents/config/parse-config.ts";
+import { parseConfig } from "../src/config/parse-config.ts";
 import { parseSkillText } from "../src/skills/front-matter.ts";
 
 function warningsFor(id: string) {

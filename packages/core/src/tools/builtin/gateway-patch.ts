@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type ConfigDocument, describeIssues, MusterError } from "@muster/protocol";
 import { z } from "zod";
 import { authorizeAgent, mayUseAgent } from "../../access/authorize.ts";
-import { applyPatch, type Change, describePatch } from "../../agents/managed/save.ts";
+import { applyPatch, type Change, describePatch } from "../../config/managed/save.ts";
 import type { AgentConfig, Budget, Config } from "../../kernel/config.ts";
 import type { Ctx, SessionActor } from "../../kernel/context.ts";
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { mayUseAgent } from "../../access/authorize.ts";
 import { ADMIN_GRANT, requireKeyRow } from "../../access/key-records.ts";
 import { keyAsker } from "../../access/rights.ts";
-import { saveConfig, viewOf } from "../../agents/managed/save.ts";
+import { saveConfig, viewOf } from "../../config/managed/save.ts";
 import type { Ctx, SessionActor } from "../../kernel/context.ts";
 import type { SessionTool } from "../session-tool.ts";
 import { guardedChange } from "./gateway-patch.ts";

@@ -1,4 +1,4 @@
-import { PLACEHOLDER } from "../../agents/config/own-tool-schema.ts";
+import { PLACEHOLDER } from "../../config/own-tool-schema.ts";
 
 export type Params = Record<string, unknown>;
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parametersOf, validatorOf } from "../../agents/config/own-tool-schema.ts";
+import { parametersOf, validatorOf } from "../../config/own-tool-schema.ts";
 import type { CustomToolConfig } from "../../kernel/config.ts";
 import { withinCpuTime } from "../../kernel/time-limit.ts";
 import { bashTool } from "../builtin/bash.ts";

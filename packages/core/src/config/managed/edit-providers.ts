@@ -10,8 +10,8 @@ import {
 import { describeProviders } from "@muster/runtime";
 import { authorize } from "../../access/authorize.ts";
 import type { Ctx } from "../../kernel/context.ts";
-import { askModel } from "../ask-model.ts";
-import { noteReply } from "../model-health.ts";
+import { askModel } from "../../agents/ask-model.ts";
+import { noteReply } from "../../agents/model-health.ts";
 import { checkDestinations } from "./destinations.ts";
 import { unmaskDocument } from "./mask.ts";
 import { applyPatch, parseDocument, saveConfig } from "./save.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { BUILTIN_TOOL_NAMES, canonicalToolName } from "../../kernel/tool-names.ts";
+import { BUILTIN_TOOL_NAMES, canonicalToolName } from "../kernel/tool-names.ts";
 import { ignored, refused } from "./foreign-keys.ts";
 import { checkOwnTool } from "./own-tool-schema.ts";
 

@@ -5,8 +5,8 @@ import type { Database } from "../../kernel/database.ts";
 import { sql } from "../../kernel/sql.ts";
 import type { Reader } from "../../kernel/transaction.ts";
 import type { Vault } from "../../kernel/vault.ts";
-import type { ConfigFileOptions } from "../config/config-file.ts";
-import { parseConfig } from "../config/parse-config.ts";
+import type { ConfigFileOptions } from "../config-file.ts";
+import { parseConfig } from "../parse-config.ts";
 
 type Options = Omit<ConfigFileOptions, "path"> & { db: Database; bus: Bus; vault: Vault };
 

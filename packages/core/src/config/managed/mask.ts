@@ -2,7 +2,7 @@ import type { ConfigDocument } from "@muster/protocol";
 import { isCredentialName } from "../../kernel/redaction/credential-names.ts";
 import type { Redactor } from "../../kernel/redaction/redactor.ts";
 import { MASK } from "../../kernel/redaction/spans.ts";
-import { configError, type Path } from "../config/config-error.ts";
+import { configError, type Path } from "../config-error.ts";
 
 const VARIABLE = /^(?:Bearer )?\$\{\w+\}$/;
 

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ThinkingLevel, VisibilityScope } from "@muster/protocol";
 import { defaultModel } from "@muster/runtime";
-import type { AgentConfig, PatternList, RuntimeConfig, SandboxConfig } from "../../kernel/config.ts";
+import type { AgentConfig, PatternList, RuntimeConfig, SandboxConfig } from "../kernel/config.ts";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { Env } from "./prepare-values.ts";

@@ -1,7 +1,7 @@
 import { MODEL_APIS } from "@muster/runtime";
 import { z } from "zod";
-import { DEFAULT_LIMITS, type Limits } from "../../kernel/limits.ts";
-import { compileRedactPattern } from "../../kernel/redaction/custom-pattern.ts";
+import { DEFAULT_LIMITS, type Limits } from "../kernel/limits.ts";
+import { compileRedactPattern } from "../kernel/redaction/custom-pattern.ts";
 import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
 import { bindingsSchema, channelsSchema, commandsSchema, sessionSchema } from "./channels-schema.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";

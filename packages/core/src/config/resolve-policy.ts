@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { AgentToolPolicy, PatternList, ToolRules } from "../../kernel/config.ts";
-import { BUILTIN_TOOL_NAMES, matchesTool } from "../../kernel/tool-names.ts";
-import { TOOL_PROFILES } from "../../kernel/tool-profiles.ts";
+import type { AgentToolPolicy, PatternList, ToolRules } from "../kernel/config.ts";
+import { BUILTIN_TOOL_NAMES, matchesTool } from "../kernel/tool-names.ts";
+import { TOOL_PROFILES } from "../kernel/tool-profiles.ts";
 import type { Path, Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
 import { execBlocks } from "./resolve-exec.ts";

@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import { describeIssues } from "@muster/protocol";
 import { z } from "zod";
-import type { Config } from "../../kernel/config.ts";
-import { DEFAULT_LIMITS, type Limits } from "../../kernel/limits.ts";
-import { compileRedactPattern, linearForm } from "../../kernel/redaction/custom-pattern.ts";
-import { matchesTool } from "../../kernel/tool-names.ts";
+import type { Config } from "../kernel/config.ts";
+import { DEFAULT_LIMITS, type Limits } from "../kernel/limits.ts";
+import { compileRedactPattern, linearForm } from "../kernel/redaction/custom-pattern.ts";
+import { matchesTool } from "../kernel/tool-names.ts";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { collectSecrets } from "./collect-secrets.ts";
 import { configError, describeAt, type Warn } from "./config-error.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { CustomToolConfig } from "../../kernel/config.ts";
+import type { CustomToolConfig } from "../kernel/config.ts";
 
 /** `{name}`, or `\{` for a plain brace. `${name}` and `{{name}}` belong to other languages, and are left alone. */
 export const PLACEHOLDER = /\\\{|(?<![${])\{([A-Za-z_][\w-]*)\}/g;

@@ -1,7 +1,7 @@
 import { type Channel, CHANNELS } from "@muster/protocol";
 import { z } from "zod";
-import type { Binding, ChannelAccount } from "../../kernel/channels.ts";
-import type { Config } from "../../kernel/config.ts";
+import type { Binding, ChannelAccount } from "../kernel/channels.ts";
+import type { Config } from "../kernel/config.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
 import { deniedPlugins } from "./resolve-policy.ts";

@@ -1,7 +1,7 @@
 import { CHANNELS, MusterError } from "@muster/protocol";
 import { describeProviders, findEndpoint } from "@muster/runtime";
 import type { Config } from "../../kernel/config.ts";
-import type { Env } from "../config/prepare-values.ts";
+import type { Env } from "../prepare-values.ts";
 
 interface Destination {
   /** An origin, or words for a service's own address. */

@@ -1,6 +1,6 @@
 import { unescape } from "node:querystring";
 import { providerKeyVariables } from "@muster/runtime";
-import { isCredentialName } from "../../kernel/redaction/credential-names.ts";
+import { isCredentialName } from "../kernel/redaction/credential-names.ts";
 import type { Env } from "./prepare-values.ts";
 
 /** Headers whose values, such as `application/json`, are common in ordinary text. */

@@ -6,9 +6,9 @@ import type { AgentConfig, Config } from "../kernel/config.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { agentSchema } from "./config/agent-schema.ts";
-import { prepareValues } from "./config/prepare-values.ts";
-import { agentsOf, findAgent } from "./config/written-agents.ts";
+import { agentSchema } from "./agent-schema.ts";
+import { prepareValues } from "./prepare-values.ts";
+import { agentsOf, findAgent } from "./written-agents.ts";
 
 /** A file has no rollback, so an agent that returns to one unchanged within this time is taken to be a slip undone. */
 const UNDO_DAYS = 7;

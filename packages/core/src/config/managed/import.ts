@@ -5,10 +5,10 @@ import { z } from "zod";
 import { authorize } from "../../access/authorize.ts";
 import type { Config } from "../../kernel/config.ts";
 import type { App, Ctx } from "../../kernel/context.ts";
-import { describeAt, type Path } from "../config/config-error.ts";
-import { configSchema } from "../config/config-schema.ts";
-import { prepareValues } from "../config/prepare-values.ts";
-import { modelProblem } from "../find.ts";
+import { describeAt, type Path } from "../config-error.ts";
+import { configSchema } from "../config-schema.ts";
+import { prepareValues } from "../prepare-values.ts";
+import { modelProblem } from "../../agents/find.ts";
 import { parseDocument, readConfigText, saveConfig } from "./save.ts";
 
 /** Settings that are reported whole, however much they hold. */

@@ -1,7 +1,7 @@
 import { parse as parseTree, type ValueNode } from "@humanwhocodes/momoa";
 import type { ConfigDocument } from "@muster/protocol";
 import JSON5 from "json5";
-import { DEFAULT_LIMITS } from "../../kernel/limits.ts";
+import { DEFAULT_LIMITS } from "../kernel/limits.ts";
 import { configError, type Path } from "./config-error.ts";
 
 /** JSON lets the later of two equal keys win in silence, which could drop a deny list. */

@@ -1,4 +1,4 @@
-import type { AgentConfig, SandboxConfig } from "../../kernel/config.ts";
+import type { AgentConfig, SandboxConfig } from "../kernel/config.ts";
 import { configError, type Warn } from "./config-error.ts";
 import { agreed, field, type Located } from "./spellings.ts";
 import type { ToolsBlock } from "./tools-schema.ts";

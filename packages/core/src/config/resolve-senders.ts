@@ -1,6 +1,6 @@
 // Who may reach an account, from any of the spellings of its sender lists and group rules.
 import { type Channel, CHANNELS } from "@muster/protocol";
-import type { ChannelAccount, GroupRule } from "../../kernel/channels.ts";
+import type { ChannelAccount, GroupRule } from "../kernel/channels.ts";
 import type { AccountBlock, RuleBlock } from "./channels-schema.ts";
 import { configError, type Path, type Warn } from "./config-error.ts";
 import { agreed, field, type Located, within } from "./spellings.ts";

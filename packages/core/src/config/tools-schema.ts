@@ -1,6 +1,6 @@
 import { ASK_MODES, VISIBILITY_SCOPES } from "@muster/protocol";
 import { z } from "zod";
-import { patternProblem } from "../../kernel/tool-names.ts";
+import { patternProblem } from "../kernel/tool-names.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
 import { customToolsSchema } from "./outside-schema.ts";
 

@@ -8,8 +8,8 @@ import {
 } from "@muster/protocol";
 import { authorize } from "../../access/authorize.ts";
 import type { Ctx } from "../../kernel/context.ts";
-import { agentsOf, findAgent, type WrittenAgents } from "../config/written-agents.ts";
-import { requireAgent } from "../find.ts";
+import { agentsOf, findAgent, type WrittenAgents } from "../written-agents.ts";
+import { requireAgent } from "../../agents/find.ts";
 import { applyPatch, saveConfig, viewOf } from "./save.ts";
 
 /** The agent's own block, as written, for an editor. */

@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { MusterError } from "@muster/protocol";
-import type { Config, ConfigSource } from "../../kernel/config.ts";
-import { isDatabaseAway } from "../../kernel/failures.ts";
+import type { Config, ConfigSource } from "../kernel/config.ts";
+import { isDatabaseAway } from "../kernel/failures.ts";
 import { parseConfig } from "./parse-config.ts";
 import type { Env } from "./prepare-values.ts";
 
