@@ -1,16 +1,7 @@
-import {
-  type ErrorBody,
-  type ToolResult,
-  isFinal,
-  type Message,
-  type Task,
-  type ToolCall,
-  type UserMessage,
-} from "@muster/protocol";
+import { type ErrorBody, type ToolResult, isFinal, type Message, type Task, type UserMessage } from "@muster/protocol";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
-import { raw, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, q, type RowOf, sql, type Sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
-import { usageOf } from "../sessions/records.ts";
 
 export interface RunInput {
   message: UserMessage;
@@ -52,111 +43,128 @@ export interface ModelWait {
   told: boolean;
 }
 
-export interface TaskRow extends Omit<
-  Task,
-  "waitingOn" | "waitReason" | "notices" | "childSessionKey" | "conversationRef"
-> {
-  position: number;
-  conversationId: string | null;
-  rootTaskId: string | null;
-  askerTaskId: string | null;
-  steered: boolean;
-  rights: Rights;
-  hops: number;
-  wakeUps: number;
-  head: boolean;
-  gatewayId: string | null;
-  lease: number;
-  deaths: number;
-  inputWritten: boolean;
-  openCalls: ToolCall[] | null;
-  answeredCalls: number;
-  modelCalls: number;
-  callUncounted: boolean;
-  parked: Parked | null;
-  modelWait: ModelWait | null;
-  notices: string[] | null;
-  timeoutSeconds: number | null;
-}
+/** The columns that the API shows as they are. The protocol's `Task` has a field of the same name for each. */
+const SHOWN = [
+  "id",
+  "kind",
+  "status",
+  "deliveryStatus",
+  "deliveryError",
+  "agentId",
+  "sessionKey",
+  "requesterSessionKey",
+  "parentTaskId",
+  "steersTaskId",
+  "retriedAs",
+  "keyId",
+  "title",
+  "model",
+  "configRevision",
+  "attempts",
+  "cost",
+  "partial",
+  "error",
+  "createdAt",
+  "startedAt",
+  "finishedAt",
+  "lastProgressAt",
+] as const satisfies (keyof RowOf<"tasks"> & keyof Task)[];
 
-const SMALL_COLUMNS = `t.id, t.position, t.kind, t.status, t.delivery_status AS "deliveryStatus",
-  t.delivery_error AS "deliveryError", t.agent_id AS "agentId", t.session_key AS "sessionKey",
-  t.requester_session_key AS "requesterSessionKey", t.parent_task_id AS "parentTaskId",
-  t.conversation_id AS "conversationId", t.retried_as AS "retriedAs",
-  t.root_task_id AS "rootTaskId", t.steered, t.steers_task_id AS "steersTaskId",
-  t.config_revision AS "configRevision",
-  t.asker_task_id AS "askerTaskId", t.key_id AS "keyId", t.rights, t.hops, t.wake_ups AS "wakeUps", t.title, t.head,
-  t.gateway_id AS "gatewayId", t.lease, t.attempts, t.deaths, t.input_written AS "inputWritten",
-  t.answered_calls AS "answeredCalls", t.model_calls AS "modelCalls", t.parked,
-  t.call_uncounted AS "callUncounted", t.model_wait AS "modelWait", t.notices,
-  t.timeout_seconds AS "timeoutSeconds", t.model, ${usageOf("t")}, t.partial, t.error,
-  t.created_at AS "createdAt", t.started_at AS "startedAt", t.finished_at AS "finishedAt",
-  t.last_progress_at AS "lastProgressAt"`;
+/** The other columns that a run needs at each step. The rest, such as its input, are read where they are used. */
+const INTERNAL = [
+  "position",
+  "conversationId",
+  "rootTaskId",
+  "askerTaskId",
+  "steered",
+  "rights",
+  "hops",
+  "wakeUps",
+  "head",
+  "awaitsSlot",
+  "gatewayId",
+  "lease",
+  "deaths",
+  "inputWritten",
+  "answeredCalls",
+  "modelCalls",
+  "callUncounted",
+  "parked",
+  "modelWait",
+  "notices",
+  "timeoutSeconds",
+  "inputTokens",
+  "outputTokens",
+  "cacheReadTokens",
+  "cacheWriteTokens",
+  "usageEstimated",
+] as const;
 
-/** Selects a `TaskRow` from `tasks t`. */
-export const TASK_ROW = raw(`${SMALL_COLUMNS}, t.result, t.open_calls AS "openCalls"`);
+/** The fields of a `TaskRow`. The last two can be large. */
+export const TASK_FIELDS = [...SHOWN, ...INTERNAL, "result", "openCalls"] as const;
+export type TaskRow = Pick<RowOf<"tasks">, (typeof TASK_FIELDS)[number]>;
+export type ListedTaskRow = Omit<TaskRow, "openCalls"> & { resultOmitted?: boolean | null };
 
+const t = aliased<"tasks", "t">();
+const ofT = <Field extends string>(field: Field): `t.${Field}` => `t.${field}`;
 // The stored size comes first, since the other has to unpack the value.
-const IS_LONG = "(pg_column_size(t.result) > 10000 OR octet_length(t.result::text) > 10000)";
+const IS_LONG = sql<boolean | null>`(pg_column_size(${t.ref("t.result")}) > 10000
+  OR octet_length(${t.ref("t.result")}::text) > 10000)`;
 
+/** Selects a `TaskRow` from `tasks as t`. */
+export const TASK_COLUMNS = TASK_FIELDS.map(ofT);
 /** For a list that is part of another answer, and so has no pages to bound it. Long results are left out. */
-export const LISTED_TASK_ROW = raw(`${SMALL_COLUMNS}, CASE WHEN NOT ${IS_LONG} THEN t.result END AS result,
-  ${IS_LONG} AS "resultOmitted", NULL AS "openCalls"`);
+export const LISTED_TASK_COLUMNS = [
+  ...[...SHOWN, ...INTERNAL].map(ofT),
+  sql<TaskRow["result"]>`CASE WHEN NOT ${IS_LONG} THEN ${t.ref("t.result")} END`.as("result"),
+  IS_LONG.as("resultOmitted"),
+];
 
-export function toTask(row: TaskRow): Task {
+/** Where a query for tasks starts: `db.query(TASKS.where("t.id", "=", id))`. */
+export const TASKS = q.selectFrom("tasks as t").select(TASK_COLUMNS);
+export const LISTED_TASKS = q.selectFrom("tasks as t").select(LISTED_TASK_COLUMNS);
+
+export function toTask(row: ListedTaskRow): Task {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, usageEstimated } = row;
   return {
-    id: row.id,
-    kind: row.kind,
-    status: row.status,
+    ...(Object.fromEntries(SHOWN.map((field) => [field, row[field]])) as Pick<TaskRow, (typeof SHOWN)[number]>),
     waitingOn: row.parked?.on ?? null,
     ...(row.parked?.on === "model" && row.modelWait && { waitReason: row.modelWait.reason }),
     ...(row.notices && { notices: row.notices }),
-    deliveryStatus: row.deliveryStatus,
-    deliveryError: row.deliveryError,
-    agentId: row.agentId,
-    sessionKey: row.sessionKey,
-    requesterSessionKey: row.requesterSessionKey,
     childSessionKey: row.sessionKey === row.requesterSessionKey ? null : row.sessionKey,
-    parentTaskId: row.parentTaskId,
-    steersTaskId: row.steersTaskId,
-    retriedAs: row.retriedAs,
     conversationRef: row.conversationId,
-    keyId: row.keyId,
-    title: row.title,
-    model: row.model,
-    configRevision: row.configRevision,
-    attempts: row.attempts,
-    usage: row.usage,
-    cost: row.cost,
+    usage: { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, ...(usageEstimated && { estimated: true }) },
     // While the task runs, the column holds the model's latest text, in case the task is stopped.
     result: isFinal(row.status) ? row.result : null,
     ...(row.resultOmitted && isFinal(row.status) && { resultOmitted: true }),
-    partial: row.partial,
-    error: row.error,
-    createdAt: row.createdAt,
-    startedAt: row.startedAt,
-    finishedAt: row.finishedAt,
-    lastProgressAt: row.lastProgressAt,
   };
 }
 
-/** `rest` follows WHERE, and may order, limit and lock. */
+/** @deprecated Untyped SQL. */
+export const TASK_ROW: Sql = sql`${sql.join(TASK_COLUMNS.slice(0, -1).map((column) => t.ref(column)))}, t.open_calls AS "openCalls"`;
+/** @deprecated Untyped SQL. */
+export const LISTED_TASK_ROW: Sql = sql.join(
+  LISTED_TASK_COLUMNS.map((each) => (typeof each === "string" ? t.ref(each) : each)),
+);
+
+/** @deprecated Untyped SQL. */
 export function selectTasks(reader: Reader, rest: Sql): Promise<TaskRow[]> {
   return reader.query<TaskRow>(sql`SELECT ${TASK_ROW} FROM tasks t WHERE ${rest}`);
 }
 
-export function selectListedTasks(reader: Reader, rest: Sql): Promise<TaskRow[]> {
-  return reader.query<TaskRow>(sql`SELECT ${LISTED_TASK_ROW} FROM tasks t WHERE ${rest}`);
+/** @deprecated Untyped SQL. */
+export function selectListedTasks(reader: Reader, rest: Sql): Promise<ListedTaskRow[]> {
+  return reader.query<ListedTaskRow>(sql`SELECT ${LISTED_TASK_ROW} FROM tasks t WHERE ${rest}`);
 }
 
 export async function lockTask(tx: Tx, id: string): Promise<TaskRow> {
-  const [task] = await selectTasks(tx, sql`t.id = ${id} FOR NO KEY UPDATE`);
+  const [task] = await tx.query(TASKS.where("t.id", "=", id).forNoKeyUpdate());
   if (!task) throw new Error(`Task ${id} is gone`);
   return task;
 }
 
 export async function readInput(reader: Reader, id: string): Promise<RunInput | null> {
-  const [row] = await reader.query<{ input: RunInput | null }>(sql`SELECT input FROM tasks WHERE id = ${id}`);
+  const [row] = await reader.query(q.selectFrom("tasks").select("input").where("id", "=", id));
   return row?.input ?? null;
 }
 
