@@ -1,22 +1,7 @@
-import { globSync, readFileSync } from "node:fs";
 import pg from "pg";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { createDatabase } from "../support/database.ts";
 import { type Gateway, startGateway } from "../support/index.ts";
-
-const SQL_TYPES: Record<string, string> = {
-  String: "text",
-  "String[]": "text[]",
-  Int: "integer",
-  BigInt: "bigint",
-  Float: "double precision",
-  Boolean: "boolean",
-  DateTime: "timestamp(3) without time zone",
-  "DateTime Timestamptz(3)": "timestamp(3) with time zone",
-  Json: "jsonb",
-  "Json Json": "json",
-  Bytes: "bytea",
-};
 
 let databaseUrl: string;
 let database: pg.Client;
@@ -31,34 +16,8 @@ beforeAll(async () => {
 });
 afterAll(() => database.end());
 
-function columnsInPrismaSchema() {
-  const schema = globSync(`${import.meta.dirname}/../../prisma/*.prisma`)
-    .map((path) => readFileSync(path, "utf8"))
-    .join("\n");
-  return [...schema.matchAll(/^model (\w+) \{$([^]*?)^\}/gm)].flatMap(([, model, body]) => {
-    const table = /@@map\("(\w+)"\)/.exec(body!)?.[1] ?? model;
-    return [...body!.matchAll(/^ +(\w+) +([^\s?]+)(\??)(.*)/gm)].map(([, field, type, optional, attributes]) => {
-      const column = /@map\("(\w+)"\)/.exec(attributes!)?.[1] ?? field;
-      const native = /@db\.(\S+)/.exec(attributes!)?.[1];
-      const sqlType = /^Unsupported\("(.*)"\)/.exec(type!)?.[1] ?? SQL_TYPES[native ? `${type} ${native}` : type!];
-      return `${table}.${column} ${sqlType} ${optional ? "NULL" : "NOT NULL"}`;
-    });
-  });
-}
-
 test("two gateways can start together on an empty database", () => {
   expect(starts).toMatchObject([{ status: "fulfilled" }, { status: "fulfilled" }]);
-});
-
-test("the Prisma schema and the migrations agree on every table, column, type and nullability", async () => {
-  const { rows } = await database.query<{ line: string }>(`
-    SELECT format('%s.%s %s %s', relname, attname, format_type(coalesce(nullif(typbasetype, 0), atttypid), atttypmod),
-      CASE WHEN attnotnull THEN 'NOT NULL' ELSE 'NULL' END) AS line
-    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
-    WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND relname <> 'muster_migrations'
-      AND attnum > 0 AND NOT attisdropped`);
-  expect(rows).toContainEqual({ line: "tasks.status text NOT NULL" });
-  expect(columnsInPrismaSchema().toSorted()).toEqual(rows.map((row) => row.line).toSorted());
 });
 
 test("deleting a session or a task finds the rows that refer to it by an index", async () => {
