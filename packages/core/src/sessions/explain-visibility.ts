@@ -3,7 +3,7 @@ import { authorizeKey } from "../access/authorize.ts";
 import { UNLIMITED } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
-import { join, sql } from "../kernel/sql.ts";
+import { q, sql } from "../kernel/sql.ts";
 import { requireSession } from "./find.ts";
 import { sessionRights } from "./session-rights.ts";
 import { SCOPE_MEANING, visibilityRules } from "./visibility.ts";
@@ -23,10 +23,9 @@ export async function explainVisibility(ctx: Ctx, input: ExplainVisibilityInput)
     narrowing: () => [],
     task: null,
   };
-  const rules = visibilityRules({ app: ctx.app, actor }, "content", "s");
-  const [row] = await ctx.app.db.query<{ held: boolean[] }>(
-    sql`SELECT ARRAY[${join(rules.map((rule) => rule.holds))}] AS held FROM sessions s WHERE s.key = ${target.key}`,
-  );
+  const rules = visibilityRules({ app: ctx.app, actor }, "content");
+  const held = sql<boolean[]>`ARRAY[${sql.join(rules.map((rule) => rule.holds))}]`.as("held");
+  const [row] = await ctx.app.db.query(q.selectFrom("sessions as s").select(held).where("s.key", "=", target.key));
   const broken = rules.find((_, index) => !row?.held[index]);
   const scope = rights.widestScope;
   const reason = broken?.otherwise ?? `At scope "${scope}" the caller sees ${SCOPE_MEANING[scope]}.`;

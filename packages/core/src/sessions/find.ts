@@ -2,14 +2,11 @@ import { MusterError, type Session, type SessionInput } from "@muster/protocol";
 import { LRUCache } from "lru-cache";
 import { authorize, viewFor } from "../access/authorize.ts";
 import { type Ctx, type KeyActor, perApp } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
-import { readSessionView, SESSION_ROW, type SessionRow } from "./records.ts";
+import { readSessionView, type SessionRow, sessionRows } from "./records.ts";
 import { type Access, visibleTo } from "./visibility.ts";
 
 export async function findSession(ctx: Ctx, key: string, access: Access): Promise<SessionRow | undefined> {
-  const [session] = await ctx.app.db.query<SessionRow>(
-    sql`SELECT ${SESSION_ROW} FROM sessions s WHERE s.key = ${key} AND ${visibleTo(ctx, access)}`,
-  );
+  const [session] = await ctx.app.db.query(sessionRows.where("s.key", "=", key).where(visibleTo(ctx, access)));
   return session;
 }
 

@@ -1,20 +1,24 @@
 import { type EventBody, type Message, textOf, type ToolResultMessage } from "@muster/protocol";
+import type { RawBuilder } from "kysely";
 import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
-import { json, sql, type Sql } from "../kernel/sql.ts";
+import { type Condition, json, now, q, sql } from "../kernel/sql.ts";
+import type { JsonText } from "../kernel/stored.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { SESSION_ROW, type SessionRow } from "./records.ts";
+import { type SessionRow, sessionRows } from "./records.ts";
 import { QUICK_TERMS_CHARS, termsOf } from "./search/index-message.ts";
-import { PLACE_TERMS } from "./search/places.ts";
+import { withPlace } from "./search/places.ts";
 
 const INLINE_DETAILS_BYTES = 32_000;
 /** To index a message of any length takes as long as this many characters. */
 const MESSAGE_CHARS = 50;
 
+type Details = JsonText<unknown> | null;
+
 /** A locked session, and the events that the transaction has for it. They are stored together, at its commit. */
 interface Journal {
   session: SessionRow;
-  entries: { seq: number; body: EventBody; at: string; fullDetails: string | null; terms: string | null }[];
+  entries: { seq: number; body: EventBody; at: string; fullDetails: Details; terms: string | null }[];
   /** How much more text may be indexed in this transaction. A job indexes the rest, after the commit. */
   indexRoom: number;
 }
@@ -23,15 +27,14 @@ const lockedIn = new WeakMap<Tx, Map<string, Journal>>();
 
 /** The lock orders a session's events and its queue. It is taken before any lock on one of the session's tasks. */
 export async function lockSession(tx: Tx, key: string): Promise<SessionRow> {
-  const session = lockedIn.get(tx)?.get(key)?.session ?? (await tryLockSession(tx, key, sql`true`));
+  const session = lockedIn.get(tx)?.get(key)?.session ?? (await tryLockSession(tx, key));
   if (!session) throw new Error(`Session ${key} is gone`);
   return session;
 }
 
-export async function tryLockSession(tx: Tx, key: string, condition: Sql): Promise<SessionRow | undefined> {
-  const [row] = await tx.query<SessionRow>(
-    sql`SELECT ${SESSION_ROW} FROM sessions s WHERE s.key = ${key} AND ${condition} FOR NO KEY UPDATE`,
-  );
+export async function tryLockSession(tx: Tx, key: string, condition?: Condition): Promise<SessionRow | undefined> {
+  const session = sessionRows.where("s.key", "=", key).forNoKeyUpdate();
+  const [row] = await tx.query(condition ? session.where(condition) : session);
   if (!row) return undefined;
   const locked = lockedIn.get(tx) ?? new Map<string, Journal>();
   const earlier = locked.get(key);
@@ -51,7 +54,7 @@ export function appendEvent(
   tx: Tx,
   key: string,
   body: EventBody,
-  fullDetails: string | null = null,
+  fullDetails: Details = null,
   terms: string | null = null,
 ): number {
   const { session, entries } = journalOf(tx, key);
@@ -87,27 +90,52 @@ function journalOf(tx: Tx, key: string): Journal {
 function store(tx: Tx, { session, entries }: Journal): void {
   if (entries.length === 0) return;
   const { key, lastSeq, resetSeq } = session;
-  const column = <T>(pick: (entry: Journal["entries"][number]) => T): T[] => entries.map(pick);
-  tx.write(sql`
-    WITH entry AS (
-      SELECT * FROM unnest(${column(({ seq }) => seq)}::int[], ${column(({ body }) => body.type)}::text[],
-        ${column(({ body }) => (body.type === "message" ? body.message.role : null))}::text[],
-        ${column(({ body }) => json(body))}::json[], ${column(({ fullDetails }) => fullDetails)}::json[],
-        ${column(({ at }) => at)}::timestamptz[], ${column(({ terms }) => terms)}::text[])
-        AS entry (seq, type, role, body, full_details, at, terms)
-    ), events AS (
-      INSERT INTO session_events (session_key, seq, type, role, body, full_details, at)
-      SELECT ${key}, seq, type, role, body, full_details, at FROM entry
-    ), s AS (
-      UPDATE sessions SET last_seq = ${lastSeq}, last_active_at = now() WHERE key = ${key} RETURNING key, agent_id, ancestors
-    )
-    INSERT INTO search_entries (session_key, seq, terms)
-    SELECT s.key, seq, terms::tsvector || ${PLACE_TERMS} FROM entry, s WHERE terms IS NOT NULL AND seq > ${resetSeq}`);
+  // An array for each column, so that it is one statement however many events there are.
+  const column = <T>(
+    type: "int" | "text" | "json" | "timestamptz",
+    pick: (entry: Journal["entries"][number]) => T,
+  ): RawBuilder<T> => sql`unnest(${entries.map(pick)}::${sql.raw(type)}[])`;
+  const rows = q.selectNoFrom([
+    column("int", ({ seq }) => seq).as("seq"),
+    column("text", ({ body }) => body.type).as("type"),
+    column("text", ({ body }) => (body.type === "message" ? body.message.role : null)).as("role"),
+    column("json", ({ body }) => json(body)).as("body"),
+    column("json", ({ fullDetails }) => fullDetails).as("fullDetails"),
+    column("timestamptz", ({ at }) => at).as("at"),
+    column("text", ({ terms }) => terms).as("terms"),
+  ]);
+  const sessionUpdate = q
+    .updateTable("sessions")
+    .set({ lastSeq, lastActiveAt: now })
+    .where("key", "=", key)
+    .returning(["key", "agentId", "ancestors"]);
+  tx.write(
+    q
+      .with("entry", () => rows)
+      .with("events", (db) =>
+        db
+          .insertInto("sessionEvents")
+          .columns(["sessionKey", "seq", "type", "role", "body", "fullDetails", "at"])
+          .expression(
+            db.selectFrom("entry").select([sql.val(key).as("key"), "seq", "type", "role", "body", "fullDetails", "at"]),
+          ),
+      )
+      .with("s", () => sessionUpdate)
+      .insertInto("searchEntries")
+      .columns(["sessionKey", "seq", "terms"])
+      .expression((eb) =>
+        eb
+          .selectFrom(["entry", "s"])
+          .select((row) => ["s.key", "entry.seq", withPlace(row.ref("entry.terms")).as("terms")])
+          .where("entry.terms", "is not", null)
+          .where("entry.seq", ">", resetSeq),
+      ),
+  );
   tx.publish({ topic: "changed", key: "sessions", sessionKey: key });
 }
 
 /** Large details are stored beside the message, so that reading a transcript stays cheap. */
-function splitDetails(message: ToolResultMessage): [Message, string | null] {
+function splitDetails(message: ToolResultMessage): [Message, Details] {
   const full = json(message.details);
   if (full === null || full.length <= INLINE_DETAILS_BYTES) return [message, null];
   const small = Object.entries(message.details as object).filter(([, value]) => JSON.stringify(value)?.length <= 200);

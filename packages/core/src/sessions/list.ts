@@ -1,18 +1,33 @@
 import { type ListSessionsInput, MusterError, type Page, type Session } from "@muster/protocol";
+import type { SelectQueryBuilder } from "kysely";
 import { authorize, seesRaw } from "../access/authorize.ts";
 import { narrowerScope } from "../access/rights.ts";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
-import { allOf, equals, raw, sql, type Sql } from "../kernel/sql.ts";
+import {
+  aliased,
+  allOf,
+  anyOf,
+  type Condition,
+  q,
+  type RowOf,
+  secondsFromNow,
+  type Select,
+  sql,
+  type Tables,
+} from "../kernel/sql.ts";
 import { SESSION_BRIEF, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
 import { beneath, visibleTo } from "./visibility.ts";
 
-const IN_ORDER = sql`ORDER BY s.pinned DESC, s.last_active_at DESC, s.key DESC`;
+/** A query of `sessions as s`, or of a subquery that has its columns and stands in for it. */
+type FromSessions<Row> = SelectQueryBuilder<Tables & { s: RowOf<"sessions"> }, "s", Row>;
+
+const s = aliased<"sessions", "s">();
 
 /** Pinned sessions first, then the most recently active. */
 export async function listSessions(ctx: Ctx, input: ListSessionsInput): Promise<Page<Session>> {
   authorize(ctx, "read");
-  const rows = await ctx.app.db.list<Session>(onePage(SESSION_VIEW, allPassing(filterFor(ctx, input)), input.limit, 0));
+  const rows = await ctx.app.db.list(onePage(allPassing(filterFor(ctx, input)), input.limit, 0).select(SESSION_VIEW));
   return toPage(
     rows,
     input.limit,
@@ -34,33 +49,39 @@ export async function listSessionsFor(
   const onlyTree = narrowerScope(widestScope, "tree") === widestScope;
   const found = onlyTree ? withinTree(own, archived, filter, offset + limit + 1) : allPassing(filter);
   // One plan suits every tree, and planning is most of what a short list costs.
-  const page = onePage(SESSION_BRIEF, found, limit, offset);
-  const rows = await (onlyTree ? ctx.app.db.query<SessionBrief>(page) : ctx.app.db.list<SessionBrief>(page));
+  const page = onePage(found, limit, offset).select(SESSION_BRIEF);
+  const rows = await (onlyTree ? ctx.app.db.query(page) : ctx.app.db.list(page));
   return { items: rows.slice(0, limit).map((row) => rowFor(ctx, row)), hasMore: rows.length > limit };
 }
 
-function filterFor(ctx: Ctx, input: ListSessionsInput): Sql {
-  const { kinds, activeMinutes, search, parentSessionKey, cursor } = input;
+function filterFor(ctx: Ctx, input: ListSessionsInput): Condition {
+  const { agentId, label, kinds, activeMinutes, search, parentSessionKey, cursor } = input;
   return allOf(
     visibleTo(ctx, "existence"),
-    sql`s.archived = ${input.archived}`,
-    equals("s.agent_id", input.agentId),
-    equals("s.label", input.label),
-    !!kinds?.length && sql`s.kind = ANY(${kinds})`,
-    !!activeMinutes && sql`s.last_active_at > now() - make_interval(secs => ${activeMinutes * 60})`,
-    search && sql`strpos(lower(s.key COLLATE "default" || ' ' || coalesce(s.label, '')), lower(${search})) > 0`,
-    parentSessionKey === null ? hasNoListedParent(ctx, input.archived) : equals("s.parent_key", parentSessionKey),
+    s.and({ "s.archived": input.archived, "s.agentId": agentId, "s.label": label }),
+    !!kinds?.length && s("s.kind", "=", anyOf(kinds)),
+    !!activeMinutes && s("s.lastActiveAt", ">", secondsFromNow(-activeMinutes * 60)),
+    search && hasInKeyOrLabel(search),
+    parentSessionKey === null && hasNoListedParent(ctx, input.archived),
+    typeof parentSessionKey === "string" && s("s.parentKey", "=", parentSessionKey),
     cursor && comesAfter(cursor),
   );
 }
 
-/** With one row more than `limit`, if there is one. The view is worked out for those rows alone. */
-function onePage(view: Sql, found: Sql, limit: number, offset: number): Sql {
-  return sql`SELECT ${view} FROM (SELECT * FROM (${found}) s ${IN_ORDER} LIMIT ${limit + 1} OFFSET ${offset}) s ${IN_ORDER}`;
+function inOrder<Row>(query: FromSessions<Row>): FromSessions<Row> {
+  return query.orderBy("s.pinned", "desc").orderBy("s.lastActiveAt", "desc").orderBy("s.key", "desc");
 }
 
-function allPassing(filter: Sql): Sql {
-  return sql`SELECT * FROM sessions s WHERE ${filter}`;
+/** With one row more than `limit`, if there is one. What the caller selects is worked out for those rows alone. */
+function onePage(found: Select<RowOf<"sessions">>, limit: number, offset: number): FromSessions<object> {
+  const page = inOrder(q.selectFrom(found.as("s")).selectAll())
+    .limit(limit + 1)
+    .offset(offset);
+  return inOrder(q.selectFrom(page.as("s")));
+}
+
+function allPassing(filter: Condition): FromSessions<RowOf<"sessions">> {
+  return q.selectFrom("sessions as s").selectAll().where(filter);
 }
 
 /**
@@ -68,14 +89,16 @@ function allPassing(filter: Sql): Sql {
  * with no parent comes in order from an index, however much there is. What is beneath a sub-agent is read whole.
  * `coalesce` and the sub-selects hide values from the planner, which would otherwise plan each call anew, and badly.
  */
-function withinTree({ key, ancestors }: SessionRow, archived: boolean, filter: Sql, count: number): Sql {
+function withinTree(own: SessionRow, archived: boolean, filter: Condition, count: number): Select<RowOf<"sessions">> {
+  const { key, ancestors } = own;
+  const passing = allPassing(s.fn.coalesce(filter, s.lit(false)));
   const below =
     ancestors.length === 0
-      ? sql`ancestors[1] = ${key} AND archived = ${archived} ${IN_ORDER} LIMIT ${count}`
-      : sql`${beneath(raw("s"), sql`(SELECT ${[key]}::text[])`)} OFFSET 0`;
-  return sql`
-    WITH passing AS NOT MATERIALIZED (${allPassing(sql`coalesce(${filter}, false)`)})
-    SELECT * FROM passing WHERE key = ${key} UNION ALL (SELECT * FROM passing s WHERE ${below})`;
+      ? inOrder(
+          passing.where(sql<string>`${s.ref("s.ancestors")}[1]`, "=", key).where("s.archived", "=", archived),
+        ).limit(count)
+      : passing.where(beneath("s", sql`(SELECT ${[key]}::text[])`)).offset(s.lit(0));
+  return passing.where("s.key", "=", key).unionAll(s.parens(below));
 }
 
 /** Only what someone typed can hold a secret, and redacting every field would take longer than the query. */
@@ -84,13 +107,27 @@ function rowFor<Row extends SessionBrief & Partial<Session>>({ app, actor }: Ctx
   return seesRaw(actor) || app.redactor.view(typed) === typed ? row : app.redactor.view(row);
 }
 
-function hasNoListedParent(ctx: Ctx, archived: boolean): Sql {
-  return sql`(s.parent_key IS NULL OR NOT EXISTS (
-    SELECT FROM sessions p WHERE p.key = s.parent_key AND p.archived = ${archived} AND ${visibleTo(ctx, "existence", "p")}))`;
+function hasInKeyOrLabel(search: string): Condition {
+  const text = sql`${s.ref("s.key")} COLLATE "default" || ' ' || coalesce(${s.ref("s.label")}, '')`;
+  return sql`strpos(lower(${text}), lower(${search})) > 0`;
 }
 
-function comesAfter(cursor: string): Sql {
+function hasNoListedParent(ctx: Ctx, archived: boolean): Condition {
+  const parent = s
+    .selectFrom("sessions as p")
+    .select("p.key")
+    .whereRef("p.key", "=", "s.parentKey")
+    .where("p.archived", "=", archived)
+    .where(visibleTo(ctx, "existence", "p"));
+  return s.or([s("s.parentKey", "is", null), s.not(s.exists(parent))]);
+}
+
+function comesAfter(cursor: string): Condition {
   const [, pinned, time, key] = /^([01]) (\d{1,14}) (.+)$/s.exec(cursor) ?? [];
   if (!key) throw new MusterError("invalid_request", "cursor: not a cursor that this gateway gave out");
-  return sql`(s.pinned, s.last_active_at, s.key) < (${pinned === "1"}, ${new Date(Number(time))}, ${key})`;
+  return s(
+    s.refTuple("s.pinned", "s.lastActiveAt", "s.key"),
+    "<",
+    s.tuple(pinned === "1", sql<string>`${new Date(Number(time))}`, key),
+  );
 }

@@ -1,36 +1,71 @@
-import type { Session, SessionKind, ThinkingLevel, Usage } from "@muster/protocol";
-import { raw, sql, type Sql } from "../kernel/sql.ts";
+import type { Session, SessionKind, Usage } from "@muster/protocol";
+import type { AliasedExpression, Expression, InferResult, RawBuilder } from "kysely";
+import { jsonBuildObject } from "kysely/helpers/postgres";
+import { aliased, q, sql, type Sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 
-export interface SessionRow {
-  key: string;
-  agentId: string;
-  kind: SessionKind;
-  ancestors: string[];
-  incognito: boolean;
-  sandboxed: boolean;
-  /** A guest's words are in its context, or in that of the session at the root of its tree. */
-  guest: boolean;
-  model: string | null;
-  thinking: ThinkingLevel | null;
-  lastSeq: number;
-  resetSeq: number;
-  resetPending: boolean;
-  contextTokens: number;
+const s = aliased<"sessions", "s">();
+
+export const sessionRows = q
+  .selectFrom("sessions as s")
+  .select(["s.key", "s.agentId", "s.kind", "s.ancestors", "s.incognito", "s.sandboxed", "s.guest"])
+  .select(["s.model", "s.thinking", "s.lastSeq", "s.resetSeq", "s.resetPending", "s.contextTokens"]);
+
+export type SessionRow = InferResult<typeof sessionRows>[number];
+
+type TokenCount = "inputTokens" | "outputTokens" | "cacheReadTokens" | "cacheWriteTokens";
+
+/** The tables that count usage, in columns of the same names. */
+const counting = aliased<"sessions" | "tasks" | "usageHours", "s" | "t" | "u">();
+
+/** Selects `usage` from one row of `sessions as s` or `tasks as t`. */
+export function usageIn(alias: "s" | "t"): AliasedExpression<Usage, "usage"> {
+  const tokens = (count: TokenCount): Expression<number> => counting.ref(`${alias}.${count}`);
+  return usageObject(tokens, counting.ref(`${alias}.usageEstimated`)).as("usage");
 }
 
-export const SESSION_ROW =
-  raw(`s.key, s.agent_id AS "agentId", s.kind, s.ancestors, s.incognito, s.sandboxed, s.guest, s.model, s.thinking,
-  s.last_seq AS "lastSeq", s.reset_seq AS "resetSeq", s.reset_pending AS "resetPending",
-  s.context_tokens AS "contextTokens"`);
+/** Selects `usage` as the sum over a group of rows of `tasks as t` or `usageHours as u`. */
+export function totalUsageIn(alias: "t" | "u"): AliasedExpression<Usage, "usage"> {
+  const tokens = (count: TokenCount): Expression<number> => counting.fn.sum<number>(`${alias}.${count}`);
+  return usageObject(tokens, counting.fn.agg<boolean>("bool_or", [`${alias}.usageEstimated`])).as("usage");
+}
 
-/** Sessions and tasks count usage in columns of the same names. */
+function usageObject(
+  tokens: (count: TokenCount) => Expression<number>,
+  estimated: Expression<boolean>,
+): RawBuilder<Usage> {
+  return sql`json_strip_nulls(${jsonBuildObject({
+    inputTokens: tokens("inputTokens"),
+    outputTokens: tokens("outputTokens"),
+    cacheReadTokens: tokens("cacheReadTokens"),
+    cacheWriteTokens: tokens("cacheWriteTokens"),
+    estimated: sql`nullif(${estimated}, false)`,
+  })})`;
+}
+
+/** For `set`, in an update of `sessions` or `tasks`. */
+export function plusUsage(
+  usage: Usage,
+  cost: number,
+): Record<TokenCount | "cost", Expression<number>> & { usageEstimated: Expression<boolean> } {
+  return {
+    inputTokens: counting("inputTokens", "+", usage.inputTokens),
+    outputTokens: counting("outputTokens", "+", usage.outputTokens),
+    cacheReadTokens: counting("cacheReadTokens", "+", usage.cacheReadTokens),
+    cacheWriteTokens: counting("cacheWriteTokens", "+", usage.cacheWriteTokens),
+    cost: counting("cost", "+", cost),
+    usageEstimated: sql`${counting.ref("usageEstimated")} OR ${usage.estimated ?? false}`,
+  };
+}
+
+/** @deprecated Untyped SQL. */
 export function usageOf(alias: string): string {
   return `json_strip_nulls(json_build_object('inputTokens', ${alias}.input_tokens, 'outputTokens', ${alias}.output_tokens,
     'cacheReadTokens', ${alias}.cache_read_tokens, 'cacheWriteTokens', ${alias}.cache_write_tokens,
     'estimated', nullif(${alias}.usage_estimated, false))) AS usage, ${alias}.cost`;
 }
 
+/** @deprecated Untyped SQL. */
 export function addUsage(usage: Usage | undefined, cost: number | undefined): Sql {
   return sql`input_tokens = input_tokens + ${usage?.inputTokens ?? 0},
     output_tokens = output_tokens + ${usage?.outputTokens ?? 0},
@@ -44,20 +79,59 @@ export type SessionBrief = Pick<
   "sessionKey" | "agentId" | "kind" | "label" | "parentSessionKey" | "pinned" | "ownerId" | "state" | "lastActive"
 >;
 
-/** Selects a `SessionBrief` from `sessions s`. */
-export const SESSION_BRIEF = raw(`s.key AS "sessionKey", s.agent_id AS "agentId", s.kind, s.label,
-  s.parent_key AS "parentSessionKey", s.pinned, s.owner_id AS "ownerId", s.last_active_at AS "lastActive",
-  coalesce((SELECT CASE WHEN h.parked IS NULL THEN 'running' ELSE 'waiting' END
-    FROM tasks h WHERE h.session_key = s.key AND h.head), 'idle') AS state`);
+const stateOfHeadRun = s
+  .selectFrom("tasks as h")
+  .select((h) =>
+    h
+      .case()
+      .when("h.parked", "is", null)
+      .then(sql.lit("running" as const))
+      .else(sql.lit("waiting" as const))
+      .end()
+      .as("state"),
+  )
+  .whereRef("h.sessionKey", "=", "s.key")
+  .where((h) => h.ref("h.head"));
 
-/** Selects a `Session` from `sessions s`. */
-export const SESSION_VIEW = sql`${SESSION_BRIEF}, cardinality(s.ancestors) AS depth,
-  coalesce((SELECT true FROM sessions c WHERE c.parent_key = s.key LIMIT 1), false) AS "hasChildren",
-  s.incognito, s.archived, s.model, s.thinking, ${raw(usageOf("s"))}, s.created_at AS "createdAt"`;
+/** Selects a `SessionBrief` from `sessions as s`. */
+export const SESSION_BRIEF = [
+  "s.key as sessionKey",
+  "s.agentId",
+  "s.kind",
+  "s.label",
+  "s.parentKey as parentSessionKey",
+  "s.pinned",
+  "s.ownerId",
+  "s.lastActiveAt as lastActive",
+  s.fn.coalesce(stateOfHeadRun, sql.lit("idle" as const)).as("state"),
+] as const;
+
+/** Not `EXISTS`, which Postgres may answer by reading the parent of every session. */
+const trueIfParent = s
+  .selectFrom("sessions as c")
+  .select(s.lit<boolean>(true).as("found"))
+  .whereRef("c.parentKey", "=", "s.key")
+  .limit(s.lit(1));
+
+/** Selects a `Session` from `sessions as s`. */
+export const SESSION_VIEW = [
+  ...SESSION_BRIEF,
+  s.fn<number>("cardinality", ["s.ancestors"]).as("depth"),
+  s.fn.coalesce(trueIfParent, s.lit(false)).as("hasChildren"),
+  "s.incognito",
+  "s.archived",
+  "s.model",
+  "s.thinking",
+  usageIn("s"),
+  "s.cost",
+  "s.createdAt",
+] as const;
+
+const sessionViews = q.selectFrom("sessions as s").select(SESSION_VIEW);
 
 /** For a session that the caller has already been found to see. */
 export async function readSessionView(reader: Reader, key: string): Promise<Session> {
-  const [session] = await reader.query<Session>(sql`SELECT ${SESSION_VIEW} FROM sessions s WHERE s.key = ${key}`);
+  const [session] = await reader.query(sessionViews.where("s.key", "=", key));
   if (!session) throw new Error(`Session ${key} is gone`);
   return session;
 }
@@ -76,11 +150,18 @@ export interface NewSession {
 
 /** Does nothing if the session exists. */
 export function insertSession(tx: Tx, session: NewSession): void {
-  const { key, agentId, kind, createdBy, parent, label, model, incognito = false, sandboxed = false } = session;
-  tx.write(sql`
-    INSERT INTO sessions (key, agent_id, kind, created_by, parent_key, ancestors, label, model, incognito, sandboxed, guest)
-    VALUES (${key}, ${agentId}, ${kind}, ${createdBy}, ${parent?.key}, ${parent ? [...parent.ancestors, parent.key] : []},
-      ${label}, ${model}, ${incognito}, ${sandboxed}, ${parent?.guest ?? false})
-    ON CONFLICT DO NOTHING`);
+  const { key, agentId, kind, createdBy, parent } = session;
+  const { label = null, model = null, incognito = false, sandboxed = false } = session;
+  const fromParent = {
+    parentKey: parent?.key ?? null,
+    ancestors: parent ? [...parent.ancestors, parent.key] : [],
+    guest: parent?.guest ?? false,
+  };
+  tx.write(
+    q
+      .insertInto("sessions")
+      .values({ key, agentId, kind, createdBy, label, model, incognito, sandboxed, ...fromParent })
+      .onConflict((conflict) => conflict.doNothing()),
+  );
   tx.publish({ topic: "changed", key: "sessions", sessionKey: key });
 }

@@ -1,13 +1,14 @@
 import type { VisibilityScope } from "@muster/protocol";
+import type { Expression } from "kysely";
 import { sessionLimit } from "../access/rights.ts";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
-import { allOf, raw, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, allOf, anyOf, type Condition, sql } from "../kernel/sql.ts";
 
 /** The two differ in one case: an admin sees that another's incognito session exists, and what it cost. */
 export type Access = "content" | "existence";
 
 export interface VisibilityRule {
-  holds: Sql;
+  holds: Condition;
   /** Why a session is hidden when the rule does not hold. */
   otherwise: string;
   /** Where the rule can hold at all. It lets an index skip the rest, and never stands in for `holds`. */
@@ -21,13 +22,17 @@ export interface Reach {
   beneath?: string[];
 }
 
+/** What the query calls `sessions`: `s`, or `p` for the parent of `s`. */
+type Alias = "s" | "p";
+
+const eb = aliased<"sessions", Alias>();
+
 /** The one predicate that says which rows of `sessions` an actor sees. Nothing is filtered after a query. */
-export function visibleTo(ctx: Ctx, access: Access, alias = "s"): Sql {
+export function visibleTo(ctx: Ctx, access: Access, alias: Alias = "s"): Condition {
   return allOf(...visibilityRules(ctx, access, alias).map((rule) => rule.holds));
 }
 
-export function visibilityRules({ app, actor }: Ctx, access: Access, alias: string): VisibilityRule[] {
-  const s = raw(alias);
+export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = "s"): VisibilityRule[] {
   switch (actor.kind) {
     case "system":
       return [];
@@ -36,7 +41,7 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, alias: stri
       if (grant.role === "admin" && access === "existence") return [];
       return [
         {
-          holds: sql`(NOT ${s}.incognito OR ${s}.created_by = ${grant.id})`,
+          holds: eb.or([eb.not(`${s}.incognito`), eb(`${s}.createdBy`, "=", grant.id)]),
           otherwise: "It is another key's incognito session.",
         },
         ...keyLimits(s, grant.agents, sessionLimit(grant, app.config.current.agents.keys())),
@@ -45,23 +50,27 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, alias: stri
     case "session":
       return [
         {
-          holds: sql`(NOT ${s}.incognito OR ${s}.key = ${actor.sessionKey})`,
+          holds: eb.or([eb.not(`${s}.incognito`), eb(`${s}.key`, "=", actor.sessionKey)]),
           otherwise: "It is incognito, and so hidden from other sessions at every scope.",
         },
         ...keyLimits(s, actor.rights.agents, actor.rights.sessions),
         scopeRule(s, actor),
       ];
     case "device":
-      return [{ holds: sql`false`, otherwise: "A device sees no session." }];
+      return [{ holds: eb.lit(false), otherwise: "A device sees no session." }];
     default:
-      return [{ holds: sql`false`, otherwise: `Unknown actor ${JSON.stringify(actor satisfies never)}.` }];
+      return [{ holds: eb.lit(false), otherwise: `Unknown actor ${JSON.stringify(actor satisfies never)}.` }];
   }
 }
 
-function keyLimits(s: Sql, agents: string[] | null, sessions: string[] | null): VisibilityRule[] {
+function keyLimits(s: Alias, agents: string[] | null, sessions: string[] | null): VisibilityRule[] {
   const rules: VisibilityRule[] = [];
   if (agents) {
-    rules.push({ holds: ofAgents(s, agents), reach: { agents }, otherwise: "Its agent is not on the key." });
+    rules.push({
+      holds: eb(`${s}.agentId`, "=", anyAgent(agents)),
+      reach: { agents },
+      otherwise: "Its agent is not on the key.",
+    });
   }
   if (sessions) {
     const reach = { sessions, beneath: sessions };
@@ -77,31 +86,32 @@ export const SCOPE_MEANING: Record<VisibilityScope, string> = {
   all: "every agent's sessions",
 };
 
-function scopeRule(s: Sql, { sessionKey, agentId, rights }: SessionActor): VisibilityRule {
+function scopeRule(s: Alias, { sessionKey, agentId, rights }: SessionActor): VisibilityRule {
   const scope = rights.widestScope;
   const own = [sessionKey];
   const rules: Record<VisibilityScope, Pick<VisibilityRule, "holds" | "reach">> = {
-    self: { holds: sql`${s}.key = ${sessionKey}`, reach: { sessions: own } },
+    self: { holds: eb(`${s}.key`, "=", sessionKey), reach: { sessions: own } },
     tree: { holds: inTreesOf(s, own), reach: { sessions: own, beneath: own } },
     agent: {
-      holds: sql`(${ofAgents(s, [agentId])} OR ${inTreesOf(s, own)})`,
+      holds: eb.or([eb(`${s}.agentId`, "=", agentId), inTreesOf(s, own)]),
       reach: { agents: [agentId], beneath: own },
     },
-    all: { holds: sql`true` },
+    all: { holds: eb.lit(true) },
   };
   return { ...rules[scope], otherwise: `At scope "${scope}" the caller sees ${SCOPE_MEANING[scope]}.` };
 }
 
-/** Postgres reads an agent's index in order only for a plain equality. */
-function ofAgents(s: Sql, agents: string[]): Sql {
-  return agents.length === 1 ? sql`${s}.agent_id = ${agents[0]}` : sql`${s}.agent_id = ANY(${agents})`;
+/** The right side of `agentId = ...`. Postgres reads an agent's index in order only for a plain equality. */
+export function anyAgent(agents: string[]): string | Expression<string> {
+  const [only, ...others] = agents;
+  return only !== undefined && others.length === 0 ? only : anyOf(agents);
 }
 
-export function inTreesOf(s: Sql, roots: string[]): Sql {
-  return sql`(${s}.key = ANY(${roots}) OR ${beneath(s, roots)})`;
+export function inTreesOf(s: Alias, roots: string[]): Condition {
+  return eb.or([eb(`${s}.key`, "=", anyOf(roots)), beneath(s, roots)]);
 }
 
 /** Spelled as the index `sessions_by_ancestor` is. */
-export function beneath(s: Sql, roots: string[] | Sql): Sql {
-  return sql`nullif(${s}.ancestors, '{}') && ${roots}`;
+export function beneath(s: Alias, roots: string[] | Expression<string[]>): Condition {
+  return sql`nullif(${eb.ref(`${s}.ancestors`)}, '{}') && ${roots}`;
 }

@@ -11,7 +11,7 @@ import {
 import { agentLimit, authorize, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage, withinPageBytes } from "../kernel/paging.ts";
-import { allOf, equals, join, raw, sql, type Sql } from "../kernel/sql.ts";
+import { allOf, equals, join, sql, type Sql } from "../kernel/sql.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
 import { inTreesOf, visibilityRules, visibleTo } from "../sessions/visibility.ts";
 import { filterBranches } from "./filter.ts";
@@ -77,7 +77,7 @@ export function askedBy(sessionKey: string): Sql {
 /** The same, for the session and every session beneath it. */
 export function askedInTreeOf(sessionKey: string): Sql {
   return sql`(t.requester_session_key <> t.session_key
-    AND t.requester_session_key IN (SELECT r.key FROM sessions r WHERE ${inTreesOf(raw("r"), [sessionKey])}))`;
+    AND t.requester_session_key IN (SELECT s.key FROM sessions s WHERE ${inTreesOf("s", [sessionKey])}))`;
 }
 
 export async function getTaskDetail(ctx: Ctx, { id }: { id: string }): Promise<TaskDetail> {
