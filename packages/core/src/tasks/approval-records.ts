@@ -1,14 +1,36 @@
 import type { Approval, ApprovalStatus } from "@muster/protocol";
-import { raw, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, type Condition, now, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendEvent } from "../sessions/journal.ts";
 
-/** Selects an `Approval` from `approvals a`. */
-export const APPROVAL_VIEW = raw(`a.id, a.status, a.agent_id AS "agentId", a.session_key AS "sessionKey",
-  a.task_id AS "taskId", a.tool_call_id AS "toolCallId", a.tool, a.subject, a.can_always_allow AS "canAlwaysAllow",
-  a.decided_by AS "decidedBy", a.reason, a.created_at AS "createdAt", a.expires_at AS "expiresAt",
-  a.decided_at AS "decidedAt", a.asker, a.by_owner AS "byOwner",
-  coalesce((SELECT name FROM api_keys WHERE a.asker LIKE 'key:%' AND id = substr(a.asker, 5)), a.asker) AS "askerName"`);
+const a = aliased<"approvals", "a">();
+
+const askersKeyName = a
+  .selectFrom("apiKeys as k")
+  .select("k.name")
+  .where("a.asker", "like", sql.lit("key:%"))
+  .where("k.id", "=", sql<string>`substr(${a.ref("a.asker")}, 5)`);
+
+/** Selects an `Approval` from `approvals as a`. */
+export const APPROVAL_VIEW = [
+  "a.id",
+  "a.status",
+  "a.agentId",
+  "a.sessionKey",
+  "a.taskId",
+  "a.toolCallId",
+  "a.tool",
+  "a.subject",
+  "a.canAlwaysAllow",
+  "a.decidedBy",
+  "a.reason",
+  "a.createdAt",
+  "a.expiresAt",
+  "a.decidedAt",
+  "a.asker",
+  "a.byOwner",
+  a.fn.coalesce(askersKeyName, "a.asker").as("askerName"),
+] as const;
 
 export interface Verdict {
   status: Exclude<ApprovalStatus, "pending">;
@@ -17,10 +39,15 @@ export interface Verdict {
 }
 
 /** Closes the approvals that match and are still pending. The caller holds their session's lock. */
-export async function closeApprovals(tx: Tx, which: Sql, { status, by, reason }: Verdict): Promise<Approval[]> {
-  const closed = await tx.query<Approval>(sql`
-    UPDATE approvals a SET status = ${status}, decided_by = ${by}, reason = ${reason}, decided_at = now()
-    WHERE ${which} AND a.status = 'pending' RETURNING ${APPROVAL_VIEW}`);
+export async function closeApprovals(tx: Tx, which: Condition, { status, by, reason }: Verdict): Promise<Approval[]> {
+  const closed = await tx.query(
+    q
+      .updateTable("approvals as a")
+      .set({ status, decidedBy: by ?? null, reason: reason ?? null, decidedAt: now })
+      .where(which)
+      .where("a.status", "=", sql.lit("pending"))
+      .returning(APPROVAL_VIEW),
+  );
   for (const approval of closed) announceApproval(tx, approval);
   return closed;
 }

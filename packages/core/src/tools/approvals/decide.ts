@@ -4,7 +4,7 @@ import { checkStillValid } from "../../access/key-records.ts";
 import { writeAudit } from "../../audit/record.ts";
 import { type App, asSystem, type Ctx, SYSTEM } from "../../kernel/context.ts";
 import type { JobPayloads } from "../../kernel/jobs.ts";
-import { json, sql, type Sql } from "../../kernel/sql.ts";
+import { aliased, allOf, type Condition, json, now, q } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
 import { resumeRun } from "../../runs/resume.ts";
 import { lockSession } from "../../sessions/journal.ts";
@@ -12,6 +12,8 @@ import { closeApprovals, type Verdict } from "../../tasks/approval-records.ts";
 import { lockTask } from "../../tasks/records.ts";
 import { requireApproval } from "./list.ts";
 import { standingId } from "./request.ts";
+
+const a = aliased<"approvals", "a">();
 
 export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideApprovalInput): Promise<Approval> {
   authorizeKey(ctx, "operate");
@@ -31,13 +33,16 @@ export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideA
   }
   const verdict: Verdict = { status: decision === "deny" ? "denied" : "allowed", by: grant.name, reason };
   const decided = await ctx.app.db.transaction(ctx.actor, async (tx) => {
-    const approval = await settle(ctx, tx, sessionKey, sql`a.id = ${id} AND a.expires_at > now()`, verdict, decision);
+    const unexpired = allOf(a("a.id", "=", id), a("a.expiresAt", ">", now));
+    const approval = await settle(ctx, tx, sessionKey, unexpired, verdict, decision);
     if (approval && decision === "allow-always") {
-      const only = approval.byOwner ? undefined : approval;
-      tx.write(sql`
-        INSERT INTO standing_approvals (id, agent_id, subject, asker, asker_name, created_by)
-        VALUES (${standingId(approval)}, ${agentId}, ${json(subject)}, ${only?.asker}, ${only?.askerName}, ${grant.name})
-        ON CONFLICT DO NOTHING`);
+      const onlyFor = approval.byOwner ? {} : { asker: approval.asker, askerName: approval.askerName };
+      tx.write(
+        q
+          .insertInto("standingApprovals")
+          .values({ id: standingId(approval), agentId, subject: json(subject), createdBy: grant.name, ...onlyFor })
+          .onConflict((conflict) => conflict.doNothing()),
+      );
     }
     return approval;
   });
@@ -51,7 +56,7 @@ export async function expireApproval(
   { approvalId, sessionKey }: JobPayloads["expireApproval"],
 ): Promise<void> {
   await app.db.transaction(SYSTEM, (tx) =>
-    settle(asSystem(app), tx, sessionKey, sql`a.id = ${approvalId}`, { status: "expired" }, "expired"),
+    settle(asSystem(app), tx, sessionKey, a("a.id", "=", approvalId), { status: "expired" }, "expired"),
   );
 }
 
@@ -60,7 +65,7 @@ async function settle(
   ctx: Ctx,
   tx: Tx,
   sessionKey: string,
-  which: Sql,
+  which: Condition,
   verdict: Verdict,
   decision: string,
 ): Promise<Approval | undefined> {

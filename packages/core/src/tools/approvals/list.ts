@@ -2,9 +2,12 @@ import { type Approval, type ListApprovalsInput, MusterError, type Page } from "
 import { authorize, viewFor } from "../../access/authorize.ts";
 import type { Ctx } from "../../kernel/context.ts";
 import { toPage, withinPageBytes } from "../../kernel/paging.ts";
-import { allOf, equals, sql, type Sql } from "../../kernel/sql.ts";
+import { aliased, allOf, type Condition, q } from "../../kernel/sql.ts";
 import { visibleTo } from "../../sessions/visibility.ts";
 import { APPROVAL_VIEW } from "../../tasks/approval-records.ts";
+
+const a = aliased<"approvals", "a">();
+const approvals = q.selectFrom("approvals as a").select(APPROVAL_VIEW);
 
 /** Newest first. */
 export async function listApprovals(
@@ -14,16 +17,16 @@ export async function listApprovals(
   authorize(ctx, "read");
   const filter = allOf(
     visible(ctx),
-    equals("a.status", status),
-    equals("a.session_key", sessionKey),
-    cursor && sql`a.position < ${cursor}`,
+    status && a("a.status", "=", status),
+    sessionKey !== undefined && a("a.sessionKey", "=", sessionKey),
+    cursor && a("a.position", "<", Number(cursor)),
   );
-  const rows = await ctx.app.db.list<Approval & { position: number }>(
-    withinPageBytes(
-      sql`SELECT ${APPROVAL_VIEW}, a.position FROM approvals a WHERE ${filter} ORDER BY a.position DESC LIMIT ${limit + 1}`,
-      "subject",
-    ),
-  );
+  const newest = approvals
+    .select("a.position")
+    .where(filter)
+    .orderBy("a.position", "desc")
+    .limit(limit + 1);
+  const rows = await ctx.app.db.list(withinPageBytes(newest, "subject"));
   const page = toPage(
     rows,
     limit,
@@ -34,13 +37,12 @@ export async function listApprovals(
 }
 
 export async function requireApproval(ctx: Ctx, id: string): Promise<Approval> {
-  const [approval] = await ctx.app.db.query<Approval>(
-    sql`SELECT ${APPROVAL_VIEW} FROM approvals a WHERE a.id = ${id} AND ${visible(ctx)}`,
-  );
+  const [approval] = await ctx.app.db.query(approvals.where("a.id", "=", id).where(visible(ctx)));
   if (!approval) throw new MusterError("not_found", `There is no approval "${id}".`);
   return approval;
 }
 
-function visible(ctx: Ctx): Sql {
-  return sql`EXISTS (SELECT FROM sessions s WHERE s.key = a.session_key AND ${visibleTo(ctx, "content")})`;
+function visible(ctx: Ctx): Condition {
+  const session = a.selectFrom("sessions as s").select("s.key").whereRef("s.key", "=", "a.sessionKey");
+  return a.exists(session.where(allOf(visibleTo(ctx, "content"))));
 }

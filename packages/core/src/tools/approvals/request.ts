@@ -4,7 +4,7 @@ import { writeAudit } from "../../audit/record.ts";
 import { type App, asSystem } from "../../kernel/context.ts";
 import { fingerprint } from "../../kernel/digest.ts";
 import { addJob } from "../../kernel/jobs.ts";
-import { json, sql } from "../../kernel/sql.ts";
+import { json, q, secondsFromNow } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
 import { Wakeup } from "../../kernel/wakeup.ts";
 import { announceApproval, APPROVAL_VIEW } from "../../tasks/approval-records.ts";
@@ -36,27 +36,52 @@ export async function requestApproval(
   const { agentId } = task;
   const { asker, trust, leastAsk } = site.rights;
   const byOwner = trust === "owner";
-  const print = fingerprint({ agentId, subject });
+  const digest = fingerprint({ agentId, subject });
   const remembers = leastAsk !== "always" && subject.file === undefined && (byOwner || asker !== null);
   const [[earlier], standing] = await Promise.all([
-    tx.query<Approval>(sql`
-      SELECT ${APPROVAL_VIEW} FROM approvals a
-      WHERE task_id = ${task.id} AND call_number = ${task.answeredCalls} AND fingerprint = ${print}`),
-    tx.query(sql`SELECT FROM standing_approvals WHERE id = ${standingId({ agentId, subject, asker, byOwner })}`),
+    tx.query(
+      q
+        .selectFrom("approvals as a")
+        .select(APPROVAL_VIEW)
+        .where("a.taskId", "=", task.id)
+        .where("a.callNumber", "=", task.answeredCalls)
+        .where("a.fingerprint", "=", digest),
+    ),
+    tx.query(
+      q.selectFrom("standingApprovals").select("id").where("id", "=", standingId({ agentId, subject, asker, byOwner })),
+    ),
   ]);
   if (earlier) return earlier;
   if (remembers && standing.length > 0) return null;
 
   const seconds = app.config.current.limits.approvalSeconds;
   const { session } = site;
-  const toolCallId = site.caller ? null : task.openCalls?.[0]?.id;
-  const [approval] = (await tx.query<Approval>(sql`
-    INSERT INTO approvals AS a (id, status, agent_id, session_key, task_id, call_number, tool_call_id, tool, subject,
-      fingerprint, asker, by_owner, can_always_allow, expires_at)
-    VALUES (${uuid()}, 'pending', ${task.agentId}, ${session.key}, ${task.id}, ${task.answeredCalls}, ${toolCallId},
-      ${tool.name}, ${json(subject)}, ${print}, ${asker}, ${byOwner}, ${remembers && !session.incognito},
-      now() + make_interval(secs => ${seconds}))
-    RETURNING ${APPROVAL_VIEW}`)) as [Approval];
+  const inserted = q
+    .insertInto("approvals")
+    .values({
+      id: uuid(),
+      status: "pending",
+      agentId,
+      sessionKey: session.key,
+      taskId: task.id,
+      callNumber: task.answeredCalls,
+      toolCallId: site.caller ? null : (task.openCalls?.[0]?.id ?? null),
+      tool: tool.name,
+      subject: json(subject),
+      fingerprint: digest,
+      asker,
+      byOwner,
+      canAlwaysAllow: remembers && !session.incognito,
+      expiresAt: secondsFromNow(seconds),
+    })
+    .returningAll();
+  const [approval] = await tx.query(
+    q
+      .with("a", () => inserted)
+      .selectFrom("a")
+      .select(APPROVAL_VIEW),
+  );
+  if (!approval) throw new Error("The approval was not stored");
   announceApproval(tx, approval);
   addJob(tx, "expireApproval", { approvalId: approval.id, sessionKey: session.key }, seconds);
   const entry = { target: approval.id, session, taskId: task.id, arguments: subject };
