@@ -58,8 +58,12 @@ describe("a key's life", () => {
   });
 
   test("expiry closes its socket, and rotation does not revive it", async () => {
-    const { id, key } = await soon((expiresAt) => issue(gateway, { expiresAt }), 3000);
-    using socket = await openSocket(gateway, key);
+    const { id, key, socket } = await soon(async (expiresAt) => {
+      const issued = await issue(gateway, { expiresAt });
+      const opened = await openSocket(gateway, issued.key);
+      expect(await Promise.race([opened.call("query", "system.info"), opened.closed])).toHaveProperty("result");
+      return { ...issued, socket: opened };
+    });
     expect(await socket.closed).toBe(1008);
     expect(await statusOf(key)).toBe(401);
     expect((await refusalOf(api.keys.rotate.mutate({ id }))).type).toBe("conflict");

@@ -3,7 +3,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { textOf } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
-import { invoke, obedient, order } from "../support/access.ts";
+import { invoke, obedient, order, toolListed } from "../support/access.ts";
 import { hook, HOOK_SECRET, startReceiver } from "../support/chat/webhook.ts";
 import { configFor, startGateway, startModel, turn, until } from "../support/index.ts";
 
@@ -36,6 +36,7 @@ const gateway = await startGateway({
 afterAll(() => Promise.all([gateway.stop(), model.stop()]).finally(() => receiver.close()));
 const workspace = gateway.workspace("main");
 await mkdir(workspace, { recursive: true });
+await toolListed(gateway, "up__about");
 
 let sessions = 0;
 /** What the model reads as the call's result. */

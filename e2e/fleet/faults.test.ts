@@ -83,8 +83,13 @@ describe.concurrent("a fault stays with its task", { timeout: 180_000 }, () => {
     const work = await beginWork(gateway);
     await gateway.kill("SIGSTOP");
     await sleep(7000);
+    const resumed = Date.now();
     await gateway.kill("SIGCONT");
-    await sleep(1200);
+    // By its second beat it has looked for work to recover.
+    await until(
+      async () =>
+        Date.parse((await gateway.client.api.system.gateways.query()).gateways[0]!.heartbeatAt) > resumed + 1000,
+    );
     expect(await outcomes(gateway.client, work.ids[0]!)).toEqual([null]);
     work.finish();
     await work.expectUndisturbed();

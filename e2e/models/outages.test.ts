@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, test } from "vitest";
 import { cliFor } from "../cli-process.ts";
 import { issue } from "../support/access.ts";
@@ -169,10 +168,12 @@ test.concurrent("a run that is cancelled while it waits asks no more", async () 
   const id = await send("cancel");
   await parked(id);
   await api.tasks.cancel.mutate({ id });
-  await sleep(3500);
-  const tries = timesOf("cancel").length;
-  await sleep(2500);
-  expect(timesOf("cancel")).toHaveLength(tries);
+  // Those who wait take turns to ask, so the tries of another show that its turn has come and gone.
+  const other = await send("cancel", "still waiting", "other");
+  const askers = () => model.requests.filter((each) => each.model === "cancel").map(({ lastUser }) => lastUser);
+  await until(() => askers().filter((text) => text === "still waiting").length >= 4, 60_000);
+  expect(askers().slice(-3)).toEqual(Array(3).fill("still waiting"));
+  await api.tasks.cancel.mutate({ id: other });
 });
 
 test("a named wait outlasts a restart, and the wait has a limit", async () => {

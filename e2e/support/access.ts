@@ -104,3 +104,8 @@ export async function openSocket(gateway: Gateway, key: string | null, options: 
   }
   return { ws, frames, closed, call, [Symbol.dispose]: () => ws.terminate() };
 }
+
+/** Waits for a tool of an MCP server. A gateway waits only briefly for a server to start, and then goes on without it. */
+export async function toolListed({ client }: Gateway, tool: string): Promise<void> {
+  await until(async () => (await client.api.tools.list.query({})).tools.some(({ name }) => name === tool));
+}

@@ -92,7 +92,9 @@ describe.concurrent("on one gateway", () => {
   test("a named session keeps its context, and a timeout ends a firing", async () => {
     const sessionKey = "agent:main:standing";
     const { id } = await create({ sessionKey, message: "hang", timeoutSeconds: 1 });
-    expect(await runNow(id)).toMatchObject({ status: "timed_out", sessionKey, deliveryStatus: "not_applicable" });
+    // On a busy machine, a firing's time can be up before it has begun.
+    do expect(await runNow(id)).toMatchObject({ status: "timed_out", sessionKey, deliveryStatus: "not_applicable" });
+    while (!model.requests.some(({ lastUser }) => lastUser === "hang"));
     await automations.update.mutate({ id, ...settings({ sessionKey, message: "and again" }) });
     expect(await runNow(id)).toMatchObject({ status: "succeeded", sessionKey });
     expect(model.requests.find((request) => request.lastUser === "and again")?.messages[0]?.text).toBe("hang");

@@ -7,7 +7,7 @@ import { text as readText } from "node:stream/consumers";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { textOf } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
-import { invoke, obedient, order } from "../support/access.ts";
+import { invoke, obedient, order, toolListed } from "../support/access.ts";
 import { configFor, startGateway, startModel, turn, until } from "../support/index.ts";
 import { ODD_SCHEMAS } from "../support/odd-schemas.ts";
 import { createModernServer } from "../support/programs/mcp-modern.mjs";
@@ -83,7 +83,7 @@ afterAll(async () => {
 });
 const { api } = gateway.client;
 const names = async () => (await api.tools.list.query({})).tools.map(({ name }) => name);
-const listed = (name: string) => until(async () => (await names()).includes(name));
+const listed = (name: string) => toolListed(gateway, name);
 const said = async (tool: string, parameters: Record<string, unknown>) => {
   const { result, error } = await invoke(gateway, { tool, parameters });
   return result ? textOf(result.content) : error?.message;

@@ -9,7 +9,7 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import type { Artifact } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
 import { createMcpServer } from "../support/programs/mcp-server.mjs";
-import { invoke, obedient, order, refusalOf } from "../support/access.ts";
+import { invoke, obedient, order, refusalOf, toolListed } from "../support/access.ts";
 import { configFor, startGateway, startModel, turn, until } from "../support/index.ts";
 
 const sessions = new Map<unknown, StreamableHTTPServerTransport>();
@@ -60,7 +60,7 @@ await patch(configFor(model, { mcp: { servers }, agents, tools: { deny: ["web__c
 
 const call = (tool: string, parameters = {}) => invoke(gateway, { tool, parameters });
 const names = async () => (await api.tools.list.query({})).tools.map(({ name }) => name);
-const listed = (name: string) => until(async () => (await names()).includes(name));
+const listed = (name: string) => toolListed(gateway, name);
 const answered = (tool: string, parameters = {}) => until(async () => (await call(tool, parameters)).result);
 const about = async () => (await answered("local__about")).details as { pid: number; env: Record<string, string> };
 const isGone = (pid: number) =>

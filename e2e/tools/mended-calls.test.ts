@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { textOf } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
 import { scripts, send } from "../run-probes.ts";
-import { trail } from "../support/access.ts";
+import { toolListed, trail } from "../support/access.ts";
 import { configFor, finished, type Reply, startGateway, startModel, until } from "../support/index.ts";
 
 const { route, add } = scripts();
@@ -22,6 +22,7 @@ const { client } = gateway;
 const workspace = gateway.workspace("main");
 await mkdir(join(workspace, "sub"), { recursive: true });
 afterAll(() => Promise.all([gateway.stop(), model.stop()]));
+await toolListed(gateway, "local__echo");
 
 async function start(calls: Reply["calls"]) {
   const { name, sessionKey } = add(({ lastToolResult }) => (lastToolResult === undefined ? { calls } : "done"));

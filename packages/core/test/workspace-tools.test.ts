@@ -5,7 +5,7 @@ import { textOf } from "@muster/protocol";
 import { hostSandbox } from "@muster/sandbox";
 import { applyPatch, createPatch, FILE_HEADERS_ONLY } from "diff";
 import * as fc from "fast-check";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import type { AgentConfig } from "../src/kernel/config.ts";
 import { DEFAULT_LIMITS, type Limits } from "../src/kernel/limits.ts";
 import { bashTool } from "../src/tools/builtin/bash.ts";
@@ -171,6 +171,9 @@ describe("edit", () => {
   });
 
   test("gives the patch of the whole file, wherever in a long one the edits fall", async () => {
+    // A diff is given up after a time by the clock.
+    vi.useFakeTimers({ toFake: ["Date"] });
+    onTestFinished(() => void vi.useRealTimers());
     // Sixteen bytes each, so that some lines end just where a block does.
     const lines = Array.from({ length: 1024 }, (_, n) => `é${String(n).padStart(13, "0")}\n`);
     const places = [
