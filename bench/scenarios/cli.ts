@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cliFor, MUSTER, startProgram } from "../../e2e/cli-process.ts";
+import { cliFor, MUSTER, startProgram } from "../../e2e/support/cli-process.ts";
 import { percentile, type Scenario } from "../measure.ts";
 
 const WARM_UP = 2;

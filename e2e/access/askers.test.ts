@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import pg from "pg";
 import { afterAll, expect, test } from "vitest";
-import { cliFor } from "../cli-process.ts";
+import { cliFor } from "../support/cli-process.ts";
 import { invoke, issue, obedient, order } from "../support/access.ts";
 import { hook, HOOK_SECRET, startReceiver } from "../support/chat/webhook.ts";
 import { configFor, finished, gate, startGateway, startModel, turn, until } from "../support/index.ts";

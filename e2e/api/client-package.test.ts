@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { startProgram } from "../cli-process.ts";
+import { startProgram } from "../support/cli-process.ts";
 import { configFor, type Reply, startGateway, startModel, until } from "../support/index.ts";
 
 const run = promisify(execFile);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import JSON5 from "json5";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { startProgram } from "../cli-process.ts";
+import { startProgram } from "../support/cli-process.ts";
 import { issue } from "../support/access.ts";
 import { configFor, startGateway, startModel } from "../support/index.ts";
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import OpenAI from "openai";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { bash, scripts, transcript } from "../run-probes.ts";
+import { bash, scripts, transcript } from "../support/run-probes.ts";
 import { configFor, finished, gate, type Gateway, type Model, startGateway, startModel } from "../support/index.ts";
 import { flat } from "../support/pictures.ts";
 

@@ -1,7 +1,7 @@
 import { fullHistory, fullPage } from "@muster/client";
 import pg from "pg";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { cliFor } from "../cli-process.ts";
+import { cliFor } from "../support/cli-process.ts";
 import { invoke, issue, obedient, order, refusalOf } from "../support/access.ts";
 import {
   configFor,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createClient, errorOf } from "@muster/client";
 import { textOf } from "@muster/protocol";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { bash, durable, runsCommand, sawEnd, scripts, send, storedEvents } from "../run-probes.ts";
+import { bash, durable, runsCommand, sawEnd, scripts, send, storedEvents } from "../support/run-probes.ts";
 import {
   configFor,
   finished,

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { issue } from "../support/access.ts";
-import { bash, scripts, send, transcript } from "../run-probes.ts";
+import { bash, scripts, send, transcript } from "../support/run-probes.ts";
 import {
   configFor,
   finished,

@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { cliFor, MUSTER, startProgram } from "../cli-process.ts";
+import { cliFor, MUSTER, startProgram } from "../support/cli-process.ts";
 import { configFor, type Reply, startGateway, startModel, until } from "../support/index.ts";
 
 const replies: (Reply | string)[] = [];

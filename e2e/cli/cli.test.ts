@@ -1,7 +1,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { cliFor } from "../cli-process.ts";
+import { cliFor } from "../support/cli-process.ts";
 import { configFor, startGateway, startModel } from "../support/index.ts";
 
 const model = await startModel(({ model: name }) =>

@@ -3,7 +3,17 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { afterAll, describe, expect, test } from "vitest";
-import { bash, durable, outcomes, runsCommand, sawEnd, scripts, send, storedEvents, written } from "../run-probes.ts";
+import {
+  bash,
+  durable,
+  outcomes,
+  runsCommand,
+  sawEnd,
+  scripts,
+  send,
+  storedEvents,
+  written,
+} from "../support/run-probes.ts";
 import { postgresPid } from "../support/start-process.ts";
 import { invoke } from "../support/access.ts";
 import {

@@ -11,7 +11,7 @@ import pg from "pg";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { HOOK_SECRET } from "../../crash/traffic.ts";
-import { runsCommand, scripts, send, transcript } from "../run-probes.ts";
+import { runsCommand, scripts, send, transcript } from "../support/run-probes.ts";
 import { createDatabase } from "../support/database.ts";
 import {
   configFor,

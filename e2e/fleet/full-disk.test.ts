@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createClient } from "@muster/client";
 import { expect, onTestFinished, test } from "vitest";
-import { cliFor, MUSTER, startProgram } from "../cli-process.ts";
+import { cliFor, MUSTER, startProgram } from "../support/cli-process.ts";
 import { postgresPid } from "../support/start-process.ts";
 import { refusalOf } from "../support/access.ts";
 import { configFor, finished, gate, startGateway, startModel, turn, until } from "../support/index.ts";

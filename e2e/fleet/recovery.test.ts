@@ -13,7 +13,7 @@ import {
   storedEvents,
   transcript,
   written,
-} from "../run-probes.ts";
+} from "../support/run-probes.ts";
 import { isRunning, postgresPid } from "../support/start-process.ts";
 import {
   configFor,

@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { cliFor } from "../cli-process.ts";
+import { cliFor } from "../support/cli-process.ts";
 import { hook, HOOK_SECRET, startReceiver } from "../support/chat/webhook.ts";
 import {
   configFor,

@@ -1,6 +1,6 @@
 import { textOf } from "@muster/protocol";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { bash, storedEvents, transcript } from "../run-probes.ts";
+import { bash, storedEvents, transcript } from "../support/run-probes.ts";
 import { configFor, type Gateway, type Model, type ModelRequest, type Script } from "../support/index.ts";
 import { startGateway, startModel, turn } from "../support/index.ts";
 

@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { LLMock } from "@copilotkit/aimock";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { bash } from "../run-probes.ts";
+import { bash } from "../support/run-probes.ts";
 import {
   type Gateway,
   type Model,

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { send } from "../run-probes.ts";
+import { send } from "../support/run-probes.ts";
 import { issue, obedient, order } from "../support/access.ts";
 import { configFor, finished, type Gateway, type Model, startGateway, startModel } from "../support/index.ts";
 import { turn, until, watch } from "../support/index.ts";

@@ -4,7 +4,16 @@ import { errorOf } from "@muster/client";
 import { isFinal, type Task, textOf } from "@muster/protocol";
 import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { bash, outcomes, runsCommand, scripts, send, storedEvents, transcript, written } from "../run-probes.ts";
+import {
+  bash,
+  outcomes,
+  runsCommand,
+  scripts,
+  send,
+  storedEvents,
+  transcript,
+  written,
+} from "../support/run-probes.ts";
 import { isRunning } from "../support/start-process.ts";
 import {
   type Config,

@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { CreateKeyInput, InvokeEvent, ToolInfo } from "@muster/protocol";
 import { afterAll, describe, expect, test } from "vitest";
-import { written } from "../run-probes.ts";
+import { written } from "../support/run-probes.ts";
 import { invoke, issue, obedient, openSocket, refusalOf, trail } from "../support/access.ts";
 import { configFor, finished, startGateway, startModel, turn, until } from "../support/index.ts";
 

@@ -2,7 +2,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { textOf } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
-import { scripts, send } from "../run-probes.ts";
+import { scripts, send } from "../support/run-probes.ts";
 import { toolListed, trail } from "../support/access.ts";
 import { configFor, finished, type Reply, startGateway, startModel, until } from "../support/index.ts";
 

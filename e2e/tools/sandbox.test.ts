@@ -6,7 +6,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { textOf } from "@muster/protocol";
 import { afterAll, describe, expect, test } from "vitest";
 import { hidingChildren, sleeper } from "../../packages/sandbox/test/fixture.ts";
-import { bash as calls, send } from "../run-probes.ts";
+import { bash as calls, send } from "../support/run-probes.ts";
 import { invoke, obedient, order } from "../support/access.ts";
 import { whileAway } from "../support/database.ts";
 import { startEngine, TEST_IMAGE } from "../support/docker.ts";

@@ -7,7 +7,7 @@ import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { send } from "../../run-probes.ts";
+import { send } from "../../support/run-probes.ts";
 import { hook, HOOK_SECRET, startReceiver } from "../../support/chat/webhook.ts";
 import { configFor, finished, startGateway, startModel, turn, until } from "../../support/index.ts";
 import { type Facts, FIXTURE, replyTo } from "./script.ts";

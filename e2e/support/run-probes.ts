@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Client } from "@muster/client";
 import { textOf } from "@muster/protocol";
-import { type Gateway, type Reply, type Script, until, type Watcher } from "./support/index.ts";
+import { type Gateway, type Reply, type Script, until, type Watcher } from "./index.ts";
 
 /** One model for many tests: each registers a script under a name, and gets a session whose messages reach it. */
 export function scripts() {

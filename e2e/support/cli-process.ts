@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 
-export const MUSTER = join(import.meta.dirname, "../bin/muster.mjs");
+export const MUSTER = join(import.meta.dirname, "../../bin/muster.mjs");
 
 export interface Ended {
   code: number | null;
