@@ -1,25 +1,31 @@
-import type { App } from "./context.ts";
-import { sql } from "./sql.ts";
+import { type App, SYSTEM } from "./context.ts";
+import { q } from "./sql.ts";
 
 /** The gateway that holds a resource. If none does, it is now this one. With `steal`, it is this one regardless. */
 export async function claimResource(app: App, kind: string, key: string, steal = false): Promise<string> {
-  const [owner] = await app.db.query<{ id: string }>(sql`
-    INSERT INTO resource_owners AS o VALUES (${kind}, ${key}, ${app.gatewayId})
-    ON CONFLICT (kind, key) DO UPDATE SET gateway_id = CASE WHEN ${steal} THEN excluded.gateway_id ELSE o.gateway_id END
-    RETURNING gateway_id AS id`);
+  const claim = q
+    .insertInto("resourceOwners")
+    .values({ kind, key, gatewayId: app.gatewayId })
+    .onConflict((taken) =>
+      taken
+        .columns(["kind", "key"])
+        .doUpdateSet(({ ref }) => ({ gatewayId: ref(steal ? "excluded.gatewayId" : "resourceOwners.gatewayId") })),
+    )
+    .returning("gatewayId as id");
+  // A resource belongs to its session or its gateway, and outlives the task that first needed it.
+  const [owner] = await app.db.transaction(SYSTEM, (tx) => tx.query(claim));
   return owner?.id ?? app.gatewayId;
 }
 
 /** Null once its gateway has released it, stopped or been found dead. */
 export async function ownerOf(app: App, kind: string, key: string): Promise<string | null> {
-  const [owner] = await app.db.query<{ id: string }>(
-    sql`SELECT gateway_id AS id FROM resource_owners WHERE kind = ${kind} AND key = ${key}`,
+  const [owner] = await app.db.query(
+    q.selectFrom("resourceOwners").select("gatewayId as id").where("kind", "=", kind).where("key", "=", key),
   );
   return owner?.id ?? null;
 }
 
 export async function releaseResource(app: App, kind: string, key: string): Promise<void> {
-  await app.db.query(
-    sql`DELETE FROM resource_owners WHERE kind = ${kind} AND key = ${key} AND gateway_id = ${app.gatewayId}`,
-  );
+  const release = q.deleteFrom("resourceOwners").where((owner) => owner.and({ kind, key, gatewayId: app.gatewayId }));
+  await app.db.transaction(SYSTEM, async (tx) => tx.write(release));
 }

@@ -3,7 +3,7 @@ import { type ErrorBody, MusterError } from "@muster/protocol";
 import { LRUCache } from "lru-cache";
 import { type App, perApp } from "./context.ts";
 import { isDatabaseAway, toPublicError } from "./failures.ts";
-import { sql } from "./sql.ts";
+import { q } from "./sql.ts";
 
 /** Calls `handler` on the named gateway, which may be this one. Input and output are JSON. */
 export interface Remote<Input, Output> {
@@ -70,7 +70,7 @@ export function remote<Input, Output>(
     // The resync that follows an outage asks again.
     const unlessAway = (error: unknown): void => (isDatabaseAway(error) ? undefined : reject(error));
     const checkOwner = (): void => {
-      app.db.query(sql`SELECT FROM gateways WHERE id = ${gatewayId}`).then((rows) => {
+      app.db.query(q.selectFrom("gateways").select("id").where("id", "=", gatewayId)).then((rows) => {
         if (rows.length === 0) reject(new MusterError("unavailable", OWNER_GONE));
       }, unlessAway);
     };

@@ -80,6 +80,11 @@ export function anyOf<T>(values: readonly T[]): RawBuilder<T> {
   return sql`ANY(${values})`;
 }
 
+/** The values of a sub-query's one column, `item`, in its order. */
+export function jsonListOf<T>(query: Expression<{ item: T }>): RawBuilder<T[]> {
+  return sql`to_json(ARRAY${query})`;
+}
+
 /** The database's clock, which all gateways share. */
 export const now = sql<string>`now()`;
 

@@ -1,8 +1,7 @@
 // What counts as an answer, and how a model that gave none, or half of one, is asked for the rest.
 import { answerOf, type AssistantMessage, type Message, textContent, textOf, toolCallsOf } from "@muster/protocol";
-import { sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
-import type { MessageRow } from "../sessions/history.ts";
 import type { TaskRow } from "../tasks/records.ts";
 
 export const MAX_CONTINUATIONS = 3;
@@ -39,11 +38,18 @@ export function withRequestToAnswer(messages: Message[]): Message[] {
 
 /** The texts of the cut reply that ends a run's transcript. They are read from storage, since a summary may hide them. */
 export async function readCutParts(reader: Reader, task: TaskRow): Promise<string[]> {
-  const rows = await reader.query<Pick<MessageRow, "body">>(sql`
-    SELECT body FROM session_events
-    WHERE session_key = ${task.sessionKey} AND role = 'assistant' AND seq > (SELECT after_seq FROM tasks WHERE id = ${task.id})
-    ORDER BY seq`);
-  const cut = rows.map(({ body }) => body.message as AssistantMessage).filter(isCut);
+  const rows = await reader.query(
+    q
+      .selectFrom("sessionEvents")
+      .select("body")
+      .where("sessionKey", "=", task.sessionKey)
+      .where("role", "=", "assistant")
+      .where("seq", ">", q.selectFrom("tasks").select("afterSeq").where("id", "=", task.id))
+      .orderBy("seq"),
+  );
+  const cut = rows
+    .flatMap(({ body }) => (body.type === "message" && body.message.role === "assistant" ? body.message : []))
+    .filter(isCut);
   return cut.slice(cut.findLastIndex((message) => !message.continues)).map(({ content }) => textOf(content));
 }
 

@@ -1,5 +1,6 @@
 import { MusterError, textContent, THINKING_LEVELS } from "@muster/protocol";
-import { sql, type Sql } from "../kernel/sql.ts";
+import type { SelectQueryBuilder } from "kysely";
+import { type Tables, q, type Select, sql } from "../kernel/sql.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
 import { cancelTask } from "../runs/cancel.ts";
@@ -98,16 +99,28 @@ const COMMANDS: Record<ChatCommand["name"], (run: ActiveRun, argument: string) =
   async stop(run) {
     const { sessionKey, position } = run.task;
     // The queue goes first, or stopping the live run would start the next. What was sent after the command stays.
-    const stopped = await run.app.db.query<{ id: string }>(sql`
-      SELECT id, 2 AS turn FROM tasks
-      WHERE session_key = ${sessionKey} AND head AND (position < ${position} OR parent_task_id IS NOT NULL)
-      UNION ALL SELECT id, 1 FROM tasks
-      WHERE session_key = ${sessionKey} AND status = 'queued' AND NOT head AND position < ${position}
-      UNION ALL SELECT id, 0 FROM tasks
-      WHERE requester_session_key = ${sessionKey} AND delivery_status = 'pending' AND finished_at IS NULL
-        AND conversation_id IS NULL
-      UNION ALL SELECT id, 0 FROM (${yieldedChildren(sessionKey)}) yielded
-      ORDER BY turn`);
+    const stopped = await run.app.db.query(
+      inTurn(2)
+        .where("sessionKey", "=", sessionKey)
+        .where(({ ref }) => ref("head"))
+        .where((task) => task("position", "<", position).or("parentTaskId", "is not", null))
+        .unionAll(
+          inTurn(1)
+            .where("sessionKey", "=", sessionKey)
+            .where("status", "=", sql.lit("queued"))
+            .where("head", "=", false)
+            .where("position", "<", position),
+        )
+        .unionAll(
+          inTurn(0)
+            .where("requesterSessionKey", "=", sessionKey)
+            .where("deliveryStatus", "=", sql.lit("pending"))
+            .where("finishedAt", "is", null)
+            .where("conversationId", "is", null),
+        )
+        .unionAll(inTurn(0).where("id", "in", yieldedChildren(sessionKey)))
+        .orderBy("turn"),
+    );
     let count = 0;
     for (const { id } of stopped)
       count += await cancelTask(asTask(run.app, run.task), { id }).then(() => 1, ignoreHidden);
@@ -122,13 +135,30 @@ function ignoreHidden(error: unknown): 0 {
 }
 
 /** The session's children that have ended their turn to wait for work of their own. */
-function yieldedChildren(sessionKey: string): Sql {
-  return sql`
-    WITH RECURSIVE above AS (
-      SELECT t.id, t.parent_task_id, t.requester_session_key, t.finished_at
-      FROM tasks t JOIN sessions s ON s.key = t.requester_session_key
-      WHERE t.delivery_status = 'pending' AND t.conversation_id IS NULL AND ${sessionKey} = ANY(s.ancestors)
-      UNION SELECT t.id, t.parent_task_id, t.requester_session_key, t.finished_at
-      FROM tasks t JOIN above ON t.id = above.parent_task_id WHERE above.requester_session_key <> ${sessionKey})
-    SELECT id FROM above WHERE requester_session_key = ${sessionKey} AND finished_at IS NOT NULL`;
+function yieldedChildren(sessionKey: string): Select<{ id: string }> {
+  const tasks = q.selectFrom("tasks as t").select(["t.id", "t.parentTaskId", "t.requesterSessionKey", "t.finishedAt"]);
+  return q
+    .withRecursive("above(id, parentTaskId, requesterSessionKey, finishedAt)", (db) =>
+      tasks
+        .innerJoin("sessions as s", "s.key", "t.requesterSessionKey")
+        .where("t.deliveryStatus", "=", sql.lit("pending"))
+        .where("t.conversationId", "is", null)
+        .where("s.ancestors", "@>", sql.val([sessionKey]))
+        .union(
+          db
+            .selectFrom("tasks as t")
+            .innerJoin("above", "above.parentTaskId", "t.id")
+            .select(["t.id", "t.parentTaskId", "t.requesterSessionKey", "t.finishedAt"])
+            .where("above.requesterSessionKey", "<>", sessionKey),
+        ),
+    )
+    .selectFrom("above")
+    .select("id")
+    .where("requesterSessionKey", "=", sessionKey)
+    .where("finishedAt", "is not", null);
+}
+
+/** Tasks to be stopped, with their place in the order of stopping. */
+function inTurn(turn: number): SelectQueryBuilder<Tables, "tasks", { id: string; turn: number }> {
+  return q.selectFrom("tasks").select(["id", sql.lit(turn).as("turn")]);
 }

@@ -3,7 +3,7 @@ import { headAndTail } from "@muster/sandbox";
 import { askModel } from "../agents/ask-model.ts";
 import { modelSources } from "../agents/find.ts";
 import { noteReply } from "../agents/model-health.ts";
-import { sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import { storeSummary } from "../sessions/context.ts";
 import { exhaustedBudget, recordSpend } from "../tasks/spend.ts";
 import type { ActiveRun } from "./active-run.ts";
@@ -66,7 +66,7 @@ export async function compact(
   await run.commit(async (tx, task) => {
     storeSummary(tx, claim.session.key, { taskId: task.id, throughSeq, summary, error });
     // An estimate, until the next reply brings the provider's own count.
-    tx.write(sql`UPDATE sessions SET context_tokens = ${tokens} WHERE key = ${claim.session.key}`);
+    tx.write(q.updateTable("sessions").set({ contextTokens: tokens }).where("key", "=", claim.session.key));
   });
   context.summary = summary;
   context.entries.splice(0, count);

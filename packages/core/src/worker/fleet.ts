@@ -1,8 +1,9 @@
-import { type AgentLoad, type Fleet, type FleetGateway, MusterError } from "@muster/protocol";
+import { type AgentLoad, type Fleet, MusterError } from "@muster/protocol";
 import { agentLimit, authorizeKey } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
+import { q, secondsFromNow, sql } from "../kernel/sql.ts";
 
+const SILENT_SECONDS = 3;
 const IDLE = { running: 0, parked: 0, awaitingSlot: 0, queued: 0 };
 
 /** The gateways and their load. It counts every agent's work, so it is not for a key that is limited to some. */
@@ -13,12 +14,20 @@ export async function getFleet(ctx: Ctx): Promise<Fleet> {
   }
   const { db, config, gatewayId } = ctx.app;
   const [gateways, loads] = await Promise.all([
-    db.query<FleetGateway>(sql`
-      SELECT g.id, host, version, g.id = ${gatewayId} AS "isSelf", g.started_at AS "startedAt", slots,
-        heartbeat_at AS "heartbeatAt",
-        CASE WHEN heartbeat_at < now() - interval '3 seconds' THEN 'silent' WHEN draining THEN 'draining' ELSE 'ready' END AS state,
-        count(*) FILTER (WHERE t.kind <> 'tool') AS runs, count(*) FILTER (WHERE t.kind = 'tool') AS "directCalls"
-      FROM gateways g LEFT JOIN tasks t ON t.gateway_id = g.id GROUP BY g.id ORDER BY g.started_at, g.id`),
+    db.query(
+      q
+        .selectFrom("gateways as g")
+        .leftJoin("tasks as t", "t.gatewayId", "g.id")
+        .select(["g.id", "g.host", "g.version", "g.startedAt", "g.slots", "g.heartbeatAt", "g.draining"])
+        .select((each) => [
+          each("g.heartbeatAt", "<", secondsFromNow(-SILENT_SECONDS)).as("isSilent"),
+          each.fn.countAll<number>().filterWhere("t.kind", "<>", "tool").as("runs"),
+          each.fn.countAll<number>().filterWhere("t.kind", "=", "tool").as("directCalls"),
+        ])
+        .groupBy("g.id")
+        .orderBy("g.startedAt")
+        .orderBy("g.id"),
+    ),
     db.query<Omit<AgentLoad, "maxConcurrent">>(sql`
       SELECT agent_id AS "agentId", count(gateway_id) AS running, count(parked) AS parked,
         count(*) FILTER (WHERE awaits_slot) AS "awaitingSlot",
@@ -28,7 +37,11 @@ export async function getFleet(ctx: Ctx): Promise<Fleet> {
   const { agents } = config.current;
   const byAgent = new Map(loads.map((load) => [load.agentId, load]));
   return {
-    gateways,
+    gateways: gateways.map(({ isSilent, draining, ...gateway }) => ({
+      ...gateway,
+      isSelf: gateway.id === gatewayId,
+      state: isSilent ? "silent" : draining ? "draining" : "ready",
+    })),
     agents: Array.from(new Set([...agents.keys(), ...byAgent.keys()]), (agentId) => ({
       agentId,
       maxConcurrent: agents.get(agentId)?.maxConcurrent ?? null,

@@ -1,10 +1,11 @@
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MusterError } from "@muster/protocol";
+import type { Expression } from "kysely";
 import type { BusRelay } from "../kernel/bus-relay.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { DISK_FULL, logFailure, UNREACHABLE } from "../kernel/failures.ts";
-import { sql, type Sql } from "../kernel/sql.ts";
+import { aliased, type Condition, now, q, secondsFromNow, type Select, sql } from "../kernel/sql.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { recoverTasks } from "./recover.ts";
 import { AWAITS_TRIAL, buryGateways } from "./suspects.ts";
@@ -15,6 +16,8 @@ const LEASE_SECONDS = 6;
 const CUT_OFF_BEATS = 30;
 const WARY_MS = 30_000;
 const DATABASE_LOST = new MusterError("unavailable", "The gateway lost its database.");
+const LARGEST_INT = 2 ** 31 - 1;
+const g = aliased<"gateways", "g">();
 
 /** Says that this gateway lives, and takes over from those that have stopped saying so. */
 export class Heartbeat {
@@ -60,7 +63,7 @@ export class Heartbeat {
   /** This gateway holds its home's lock, so any other that had this home is dead, and its work need not wait. */
   async join(): Promise<void> {
     await this.#register();
-    await this.#bury(sql`home_id = ${this.#homeId}`);
+    await this.#bury(g("g.homeId", "=", this.#homeId));
     await recoverTasks(this.#app, "interrupted");
     this.#loop = this.#beatUntilStopped();
   }
@@ -71,8 +74,10 @@ export class Heartbeat {
   }
 
   async leave(): Promise<void> {
-    await this.#app.db.query(sql`DELETE FROM gateways WHERE id = ${this.#app.gatewayId}`);
-    await this.#app.db.query(UNLOCK_ORPHANED_JOBS);
+    await this.#app.db.transaction(SYSTEM, async (tx) => {
+      tx.write(q.deleteFrom("gateways").where("id", "=", this.#app.gatewayId));
+      tx.write(UNLOCK_ORPHANED_JOBS);
+    });
   }
 
   async #beatUntilStopped(): Promise<void> {
@@ -116,7 +121,7 @@ export class Heartbeat {
     // Jobs that this gateway fetched or failed while cut off are still locked in its name, or in its last pool's.
     if (wasAway || (poolId && poolId !== this.#recordedPoolId)) await this.#relay.query(UNLOCK_ORPHANED_JOBS);
     if (!wasAway) return;
-    await this.#relay.query(sql`SELECT FROM graphile_worker.force_unlock_workers(${[this.workerPoolId]})`);
+    await this.#relay.query(unlockJobsOf(sql.val([this.workerPoolId])));
     this.healthy = true;
     this.#app.bus.publish({ topic: "resync" });
   }
@@ -124,16 +129,29 @@ export class Heartbeat {
   async #register(): Promise<void> {
     const { bus, config, gatewayId, version } = this.#app;
     const poolId = this.workerPoolId;
-    const [row] = await this.#relay.query<{ connection: number; members: string | null; backlog: boolean }>(sql`
-      WITH beat AS (
-        INSERT INTO gateways (id, home_id, worker_pool_id, host, version, slots, draining)
-        VALUES (${gatewayId}, ${this.#homeId}, ${poolId}, ${hostname()}, ${version},
-          least(${config.current.limits.concurrentRuns}::bigint, 2147483647), ${this.draining})
-        ON CONFLICT (id) DO UPDATE SET heartbeat_at = now(), worker_pool_id = excluded.worker_pool_id,
-          slots = excluded.slots, draining = excluded.draining)
-      SELECT pg_backend_pid() AS connection, string_agg(id, ',' ORDER BY id) AS members,
-        EXISTS (SELECT FROM tasks WHERE awaits_slot) OR EXISTS (SELECT FROM tasks WHERE ${AWAITS_TRIAL}) AS backlog
-      FROM gateways WHERE id <> ${gatewayId}`);
+    const changing = {
+      workerPoolId: poolId,
+      slots: Math.min(config.current.limits.concurrentRuns, LARGEST_INT),
+      draining: this.draining,
+    };
+    const beat = q
+      .insertInto("gateways")
+      .values({ id: gatewayId, homeId: this.#homeId, host: hostname(), version, ...changing })
+      .onConflict((known) => known.column("id").doUpdateSet({ ...changing, heartbeatAt: now }));
+    const tasks = q.selectFrom("tasks as t").select("t.id");
+    const [row] = await this.#relay.query(
+      q
+        .with("beat", () => beat)
+        .selectFrom("gateways")
+        .where("id", "<>", gatewayId)
+        .select(({ exists, ref }) => [
+          sql<number>`pg_backend_pid()`.as("connection"),
+          sql<string | null>`string_agg(${ref("id")}, ',' ORDER BY ${ref("id")})`.as("members"),
+          exists(tasks.where((t) => t.ref("t.awaitsSlot")))
+            .or(exists(tasks.where(AWAITS_TRIAL)))
+            .as("backlog"),
+        ]),
+    );
     this.#connection = row?.connection;
     this.#recordedPoolId = poolId;
     const members = row?.members ?? "";
@@ -147,13 +165,13 @@ export class Heartbeat {
   async #sweep(): Promise<void> {
     // After an outage every beat is late, so the others get a full lease to come back.
     if (this.#members && performance.now() - this.#steadySince > LEASE_SECONDS * 1000) {
-      await this.#bury(sql`heartbeat_at < now() - make_interval(secs => ${LEASE_SECONDS})`);
+      await this.#bury(g("g.heartbeatAt", "<", secondsFromNow(-LEASE_SECONDS)));
     }
     await recoverTasks(this.#app, "interrupted");
     await this.#recordProgress();
     // A gateway can lock jobs after its burial and then die, and no further burial would free them.
     if (++this.#sweeps % LEASE_SECONDS !== 0) return;
-    await this.#app.db.query(UNLOCK_ORPHANED_JOBS);
+    await this.#app.db.transaction(SYSTEM, async (tx) => tx.write(UNLOCK_ORPHANED_JOBS));
     await this.#app.db.forgetCommits();
   }
 
@@ -163,16 +181,16 @@ export class Heartbeat {
     if (db.disk.full === this.#wasFull) return;
     if (db.disk.full) log.error(DISK_FULL);
     else {
-      await db.query(RETRY_REFUSED_JOBS);
+      await db.transaction(SYSTEM, async (tx) => tx.write(RETRY_REFUSED_JOBS));
       log.info("The database's disk has room again.");
     }
     this.#wasFull = !this.#wasFull;
   }
 
-  async #bury(dead: Sql): Promise<void> {
+  async #bury(dead: Condition): Promise<void> {
     const { db, gatewayId } = this.#app;
     await db.transaction(SYSTEM, async (tx) => {
-      if (!(await buryGateways(tx, sql`id <> ${gatewayId} AND ${dead}`))) return;
+      if (!(await buryGateways(tx, g("g.id", "<>", gatewayId).and(dead)))) return;
       this.#lastDeath = performance.now();
       tx.write(UNLOCK_ORPHANED_JOBS);
     });
@@ -195,7 +213,13 @@ const RETRY_REFUSED_JOBS = sql`
     job_ids => ARRAY(SELECT id FROM graphile_worker.jobs WHERE last_error IS NOT NULL))`;
 
 /** By who is missing, not by who died: a gateway can die before it has recorded its pool's name. */
-const UNLOCK_ORPHANED_JOBS = sql`
-  SELECT FROM graphile_worker.force_unlock_workers(ARRAY(
-    SELECT DISTINCT locked_by FROM graphile_worker.jobs j
-    WHERE locked_by IS NOT NULL AND NOT EXISTS (SELECT FROM gateways WHERE worker_pool_id = j.locked_by)))`;
+const UNLOCK_ORPHANED_JOBS = unlockJobsOf(sql`ARRAY(
+  SELECT DISTINCT locked_by FROM graphile_worker.jobs j WHERE locked_by IS NOT NULL
+    AND NOT EXISTS ${q
+      .selectFrom("gateways")
+      .select("id")
+      .where("workerPoolId", "=", sql<string>`j.locked_by`)})`);
+
+function unlockJobsOf(poolIds: Expression<unknown>): Select<unknown> {
+  return q.selectNoFrom(sql`graphile_worker.force_unlock_workers(${poolIds})`.as("unlocked"));
+}

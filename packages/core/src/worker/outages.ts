@@ -1,9 +1,10 @@
 // Tends the runs that wait for a model. They are parked in the ledger with no job, so no crash can strand them.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { InferResult } from "kysely";
 import { choiceOf, holdModel, outageOf } from "../agents/model-health.ts";
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
-import { json, sql } from "../kernel/sql.ts";
+import { json, q, secondsFromNow, sql } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { finishTask } from "../runs/finish.ts";
 import { withLease } from "../runs/lease.ts";
@@ -19,13 +20,19 @@ const TELL_AFTER_MS = 2000;
 /** Each round renews this, while runs ask a model one at a time. */
 const HOLD_MS = 2 * ROUND_MS;
 
-type Row = Pick<TaskRow, "id" | "sessionKey" | "lease" | "agentId"> & {
-  wait: ModelWait;
-  sessionModel: string | null;
-  isChat: boolean;
-  /** Or else it has been let go, and has yet to get an answer. */
-  isParked: boolean;
-};
+const WAITING = q
+  .selectFrom("tasks as t")
+  .innerJoin("sessions as s", "s.key", "t.sessionKey")
+  .select(["t.id", "t.sessionKey", "t.lease", "t.agentId", "s.model as sessionModel"])
+  .select((t) => [
+    t.ref("t.modelWait").$notNull().as("wait"),
+    t("t.conversationId", "is not", null).and("t.kind", "<>", "automation").as("isChat"),
+    t("t.parked", "is not", null).as("isParked"),
+  ])
+  .where("t.modelWait", "is not", null)
+  .orderBy("t.position");
+
+type Row = InferResult<typeof WAITING>[number];
 
 /** Every gateway looks once a second, and the first of the live ones acts. */
 export function tendOutages(app: App): void {
@@ -45,15 +52,18 @@ export function tendOutages(app: App): void {
   });
 }
 
+/** Empty unless this is the first of the live gateways. */
+function readWaiting(app: App): Promise<Row[]> {
+  const first = q
+    .selectFrom("gateways")
+    .select(({ fn }) => fn.min("id").as("id"))
+    .where("draining", "=", false)
+    .where("heartbeatAt", ">", secondsFromNow(-3));
+  return app.db.query(WAITING.where(first, "=", app.gatewayId));
+}
+
 async function round(app: App, lines: WaitingLines): Promise<void> {
-  const rows = await app.db.query<Row>(sql`
-    SELECT t.id, t.session_key AS "sessionKey", t.lease, t.agent_id AS "agentId", t.model_wait AS wait,
-      s.model AS "sessionModel", t.conversation_id IS NOT NULL AND t.kind <> 'automation' AS "isChat",
-      coalesce(t.parked ->> 'on' = 'model', false) AS "isParked"
-    FROM tasks t JOIN sessions s ON s.key = t.session_key
-    WHERE t.model_wait IS NOT NULL AND ${app.gatewayId} =
-      (SELECT min(id) FROM gateways WHERE NOT draining AND heartbeat_at > now() - interval '3 seconds')
-    ORDER BY t.position`);
+  const rows = await readWaiting(app);
   const now = Date.now();
   const seconds = app.config.current.limits.modelOutageSeconds;
   const waitedMs = ({ wait }: Row): number => now - Date.parse(wait.since);
@@ -87,8 +97,15 @@ async function nextAlone(app: App, rows: Row[]): Promise<Row[]> {
     const [first] = line as [Row];
     holdModel(app, model, Date.now() + HOLD_MS, first.wait.reason);
     if (!line.every(({ isParked }) => isParked)) continue;
-    const calling = await app.db.query(sql`
-      SELECT FROM tasks WHERE gateway_id IS NOT NULL AND model = ${model} AND open_calls IS NULL LIMIT 1`);
+    const calling = await app.db.query(
+      q
+        .selectFrom("tasks")
+        .select("id")
+        .where("gatewayId", "is not", null)
+        .where("model", "=", model)
+        .where("openCalls", "is", null)
+        .limit(1),
+    );
     if (calling.length === 0) next.push(first);
   }
   return next;

@@ -1,12 +1,14 @@
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
-import { raw, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, anyOf, q, sql } from "../kernel/sql.ts";
 
 const EVERY_MS = 3_600_000;
 const SESSIONS_AT_ONCE = 50;
 const ROWS_AT_ONCE = 5000;
-const OF_TASKS = ["outbox", "reply_waits", "task_attempts", "approvals"];
-const OF_SESSIONS = ["tasks", "session_events", "search_entries", "artifacts", "canvases"];
+const OF_TASKS = ["outbox", "replyWaits", "taskAttempts", "approvals"] as const;
+const OF_SESSIONS = ["tasks", "sessionEvents", "searchEntries", "artifacts", "canvases"] as const;
+
+const ONE = sql.lit(1).as("one");
 
 /** Deletes what is older than the config allows, now and every hour. By default that is nothing. */
 export function startRetention(app: App): void {
@@ -29,37 +31,63 @@ export function startRetention(app: App): void {
   });
 }
 
-function olderThan(column: string, days: number): Sql {
-  return sql`${raw(column)} < to_timestamp(${Math.max(0, Date.now() / 1000 - days * 86_400)})`;
+function daysAgo(days: number): string {
+  return new Date(Math.max(0, Date.now() - days * 86_400_000)).toISOString();
 }
 
 /** A session goes whole, and only when nothing is owed by it or to it. Children go first, and then free their parent. */
 async function deleteSessions(app: App): Promise<boolean> {
   const days = app.config.current.limits.retainSessionDays;
   if (days === Infinity) return false;
-  const unsettled = sql`(t.finished_at IS NULL OR t.delivery_status IN ('pending', 'failed')
-    OR NOT ${olderThan("t.finished_at", days)})`;
-  const expired = sql`${olderThan("last_active_at", days)} AND NOT pinned AND kind <> 'main'
-    AND NOT EXISTS (SELECT FROM sessions child WHERE child.parent_key = s.key)
-    AND NOT EXISTS (SELECT FROM automations WHERE session_key = s.key)
-    AND NOT EXISTS (SELECT FROM processes WHERE session_key = s.key AND status = 'running' AND gateway_id IN (SELECT id FROM gateways))
-    AND NOT EXISTS (SELECT FROM tasks t WHERE t.session_key = s.key AND (${unsettled}
-      OR EXISTS (SELECT FROM outbox WHERE task_id = t.id AND status IN ('pending', 'failed'))))
-    AND NOT EXISTS (SELECT FROM tasks t
-      WHERE t.requester_session_key = s.key AND t.requester_session_key <> t.session_key AND ${unsettled})`;
+  const limit = daysAgo(days);
+  const t = aliased<"tasks", "t">();
+  const unsettled = t.or([
+    t("t.finishedAt", "is", null),
+    t("t.deliveryStatus", "in", ["pending", "failed"]),
+    t("t.finishedAt", ">=", limit),
+  ]);
+  const unsent = q
+    .selectFrom("outbox")
+    .select("id")
+    .where("taskId", "=", t.ref("t.id"))
+    .where("status", "in", ["pending", "failed"]);
+  const expired = q
+    .selectFrom("sessions as s")
+    .select("s.key")
+    .where("s.lastActiveAt", "<", limit)
+    .where("s.pinned", "=", false)
+    .where("s.kind", "<>", "main")
+    .where(({ and, exists, not, selectFrom }) => {
+      const needs = [
+        selectFrom("sessions as child").whereRef("child.parentKey", "=", "s.key").select(ONE),
+        selectFrom("automations").whereRef("sessionKey", "=", "s.key").select(ONE),
+        selectFrom("processes")
+          .whereRef("sessionKey", "=", "s.key")
+          .where("status", "=", "running")
+          .where("gatewayId", "in", q.selectFrom("gateways").select("id"))
+          .select(ONE),
+        selectFrom("tasks as t")
+          .whereRef("t.sessionKey", "=", "s.key")
+          .where(t.or([unsettled, exists(unsent)]))
+          .select(ONE),
+        selectFrom("tasks as t")
+          .whereRef("t.requesterSessionKey", "=", "s.key")
+          .whereRef("t.requesterSessionKey", "<>", "t.sessionKey")
+          .where(unsettled)
+          .select(ONE),
+      ];
+      return and(needs.map((need) => not(exists(need))));
+    });
   return app.db.transaction(SYSTEM, async (tx) => {
-    const locked = await tx.query<{ key: string }>(sql`
-      SELECT key FROM sessions s WHERE ${expired} LIMIT ${SESSIONS_AT_ONCE} FOR UPDATE SKIP LOCKED`);
+    const locked = await tx.query(expired.limit(SESSIONS_AT_ONCE).forUpdate().skipLocked());
     // Asked again, since a task can have been committed while the first question was being answered.
-    const confirmed = await tx.query<{ key: string }>(sql`
-      SELECT key FROM sessions s WHERE key = ANY(${locked.map(({ key }) => key)}) AND ${expired}`);
+    const confirmed = await tx.query(expired.where("s.key", "=", anyOf(locked.map(({ key }) => key))));
     const keys = confirmed.map(({ key }) => key);
     if (keys.length === 0) return false;
-    for (const table of OF_TASKS) {
-      tx.write(sql`DELETE FROM ${raw(table)} WHERE task_id IN (SELECT id FROM tasks WHERE session_key = ANY(${keys}))`);
-    }
-    for (const table of OF_SESSIONS) tx.write(sql`DELETE FROM ${raw(table)} WHERE session_key = ANY(${keys})`);
-    tx.write(sql`DELETE FROM sessions WHERE key = ANY(${keys})`);
+    const tasks = q.selectFrom("tasks").select("id").where("sessionKey", "=", anyOf(keys));
+    for (const table of OF_TASKS) tx.write(q.deleteFrom(table).where("taskId", "in", tasks));
+    for (const table of OF_SESSIONS) tx.write(q.deleteFrom(table).where("sessionKey", "=", anyOf(keys)));
+    tx.write(q.deleteFrom("sessions").where("key", "=", anyOf(keys)));
     return true;
   });
 }
@@ -67,9 +95,15 @@ async function deleteSessions(app: App): Promise<boolean> {
 async function deleteAudit(app: App): Promise<boolean> {
   const days = app.config.current.limits.retainAuditDays;
   if (days === Infinity) return false;
-  const deleted = await app.db.query(sql`
-    DELETE FROM audit_entries WHERE id IN (
-      SELECT id FROM audit_entries WHERE ${olderThan("at", days)} LIMIT ${ROWS_AT_ONCE} FOR UPDATE SKIP LOCKED)
-    RETURNING 1`);
+  const old = q
+    .selectFrom("auditEntries")
+    .select("id")
+    .where("at", "<", daysAgo(days))
+    .limit(ROWS_AT_ONCE)
+    .forUpdate()
+    .skipLocked();
+  const deleted = await app.db.transaction(SYSTEM, (tx) =>
+    tx.query(q.deleteFrom("auditEntries").where("id", "in", old).returning("id")),
+  );
   return deleted.length === ROWS_AT_ONCE;
 }

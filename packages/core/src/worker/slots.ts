@@ -1,8 +1,9 @@
+import { jsonBuildObject } from "kysely/helpers/postgres";
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { withPatience } from "../kernel/patience.ts";
-import { sql } from "../kernel/sql.ts";
+import { jsonListOf, aliased, q, sql } from "../kernel/sql.ts";
 import { Hold } from "../tasks/holds.ts";
 import { SLOT_WANTED } from "../tasks/ledger.ts";
 import type { Claim, Offer } from "./claim.ts";
@@ -132,18 +133,50 @@ export class Slots {
 
 /** Hops through the index from lane to lane, so its cost does not grow with the backlog. */
 function readLanes(app: App, depth: number): Promise<Lane[]> {
-  return app.db.query<Lane>(sql`
-    WITH RECURSIVE lanes (agent, key) AS (
-      (SELECT agent_id, coalesce(key_id, '') FROM tasks WHERE awaits_slot ORDER BY 1, 2 LIMIT 1)
-      UNION ALL
-      SELECT next.* FROM lanes, LATERAL (
-        SELECT agent_id, coalesce(key_id, '') FROM tasks
-        WHERE awaits_slot AND (agent_id, coalesce(key_id, '')) > (agent, key) ORDER BY 1, 2 LIMIT 1) next
-    ), busy (agent, key, running) AS (
-      SELECT agent_id, coalesce(key_id, ''), count(*) FROM tasks WHERE gateway_id IS NOT NULL AND head GROUP BY 1, 2
+  const t = aliased<"tasks", "t">();
+  // Spelled as the index `tasks_awaiting_slot` is.
+  const key = t.fn.coalesce("t.keyId", sql.lit(""));
+  const lanesOf = q.selectFrom("tasks as t").select(["t.agentId as agent", key.as("key")]);
+  const firstLane = lanesOf.where(t.ref("t.awaitsSlot")).orderBy("t.agentId").orderBy(key).limit(1);
+  const lanes = q
+    .withRecursive("lanes(agent, key)", (db) =>
+      db
+        .selectFrom(firstLane.as("first"))
+        .select(["agent", "key"])
+        .unionAll(
+          db
+            .selectFrom("lanes")
+            .crossJoinLateral(({ ref }) =>
+              firstLane
+                .where(sql<boolean>`(${t.ref("t.agentId")}, ${key}) > (${ref("lanes.agent")}, ${ref("lanes.key")})`)
+                .as("next"),
+            )
+            .select(["next.agent", "next.key"]),
+        ),
     )
-    SELECT agent AS "agentId", key AS "keyId", coalesce(running, 0) AS running, to_json(ARRAY(
-      SELECT json_build_object('taskId', id, 'sessionKey', session_key) FROM tasks
-      WHERE awaits_slot AND agent_id = agent AND coalesce(key_id, '') = key ORDER BY position LIMIT ${depth})) AS waiting
-    FROM lanes FULL JOIN busy USING (agent, key)`);
+    .with("busy", () =>
+      lanesOf
+        .select(t.fn.countAll<number>().as("running"))
+        .where("t.gatewayId", "is not", null)
+        .where(t.ref("t.head"))
+        .groupBy(["t.agentId", key]),
+    )
+    .selectFrom("lanes")
+    .fullJoin("busy", (join) => join.onRef("busy.agent", "=", "lanes.agent").onRef("busy.key", "=", "lanes.key"))
+    .select(({ fn, lit, ref }) => [
+      fn.coalesce("lanes.agent", "busy.agent").$notNull().as("agentId"),
+      fn.coalesce("lanes.key", "busy.key").$notNull().as("keyId"),
+      fn.coalesce("busy.running", lit(0)).as("running"),
+      jsonListOf(
+        q
+          .selectFrom("tasks as t")
+          .select(jsonBuildObject({ taskId: t.ref("t.id"), sessionKey: t.ref("t.sessionKey") }).as("item"))
+          .where(t.ref("t.awaitsSlot"))
+          .where("t.agentId", "=", ref("lanes.agent"))
+          .where(key, "=", ref("lanes.key"))
+          .orderBy("t.position")
+          .limit(depth),
+      ).as("waiting"),
+    ]);
+  return app.db.query(lanes);
 }

@@ -1,7 +1,7 @@
 // A gateway's death says nothing of which task caused it. So the runs that were there for two are tried apart, and a
 // death counts against a run only if it was the one on trial, or the only task there.
 import type { TaskRef } from "../kernel/jobs.ts";
-import { raw, sql, type Sql } from "../kernel/sql.ts";
+import { jsonListOf, aliased, anyOf, type Condition, now, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import type { TaskRow } from "../tasks/records.ts";
 
@@ -31,8 +31,10 @@ export interface Suspect extends History, TaskRef {}
 /** Begins the kind of resource by which a gateway records that it is claiming a task. */
 export const CLAIMING = "claim";
 
-const SUSPECT = raw(`deaths >= ${SUSPECT_DEATHS} AND head`);
-export const AWAITS_TRIAL = sql`${SUSPECT} AND gateway_id IS NULL AND parked IS NULL`;
+const t = aliased<"tasks", "t">();
+const SUSPECT = t("t.deaths", ">=", t.lit(SUSPECT_DEATHS)).and(t.ref("t.head"));
+const IS_FREE = t("t.gatewayId", "is", null).and("t.parked", "is", null);
+export const AWAITS_TRIAL = t.and([SUSPECT, IS_FREE]);
 
 export function isSuspect({ deaths, head }: TaskRow): boolean {
   return head && deaths >= SUSPECT_DEATHS;
@@ -46,7 +48,7 @@ export function verdictOn({ deaths, strikes }: History): string | null {
 }
 
 export async function readHistory(db: Reader, taskId: string): Promise<History> {
-  const [history] = await db.query<History>(sql`SELECT deaths, strikes FROM tasks WHERE id = ${taskId}`);
+  const [history] = await db.query(q.selectFrom("tasks").select(["deaths", "strikes"]).where("id", "=", taskId));
   return history ?? { deaths: 0, strikes: 0 };
 }
 
@@ -80,7 +82,7 @@ export function trialSeconds(deaths: number): number {
 
 export async function beginTrial(db: Reader, taskId: string, deaths: number): Promise<void> {
   await db.query(sql`
-    UPDATE tasks SET trial_until = now() + make_interval(secs => ${trialSeconds(deaths)})
+    UPDATE tasks t SET trial_until = now() + make_interval(secs => ${trialSeconds(deaths)})
     WHERE id = ${taskId} AND ${AWAITS_TRIAL}`);
 }
 
@@ -90,25 +92,46 @@ export async function strike(db: Reader, { id, lease }: TaskRow): Promise<void> 
 }
 
 export async function readSuspects(db: Reader, gatewayId: string): Promise<{ onTrial: Suspect[]; waiting: Suspect[] }> {
-  const rows = await db.query<Suspect & { waits: boolean }>(sql`
-    SELECT id AS "taskId", session_key AS "sessionKey", deaths, strikes, gateway_id IS NULL AS waits FROM tasks
-    WHERE (${AWAITS_TRIAL}) OR (${SUSPECT} AND gateway_id = ${gatewayId} AND trial_until > now())
-    ORDER BY strikes DESC, deaths DESC, position`);
+  const onTrialHere = t.and([SUSPECT, t("t.gatewayId", "=", gatewayId), t("t.trialUntil", ">", now)]);
+  const rows = await db.query(
+    q
+      .selectFrom("tasks as t")
+      .select(["t.id as taskId", "t.sessionKey", "t.deaths", "t.strikes", t("t.gatewayId", "is", null).as("waits")])
+      .where(t.or([AWAITS_TRIAL, onTrialHere]))
+      .orderBy("t.strikes", "desc")
+      .orderBy("t.deaths", "desc")
+      .orderBy("t.position"),
+  );
   return { onTrial: rows.filter(({ waits }) => !waits), waiting: rows.filter(({ waits }) => waits) };
 }
 
-/** Deletes the gateways that `dead` selects, and counts each one's death for its tasks. Returns whether there were any. */
-export async function buryGateways(tx: Tx, dead: Sql): Promise<boolean> {
-  const buried = await tx.query<{ id: string; lastBeat: string; claiming: string[] }>(
-    sql`DELETE FROM gateways g WHERE ${dead} RETURNING id, heartbeat_at AS "lastBeat",
-      ARRAY(SELECT key FROM resource_owners WHERE starts_with(kind, ${CLAIMING}) AND gateway_id = g.id) AS claiming`,
+/** Deletes the gateways that `dead` selects from `gateways as g`, and counts each one's death for its tasks. Returns whether there were any. */
+export async function buryGateways(tx: Tx, dead: Condition): Promise<boolean> {
+  const buried = await tx.query(
+    q
+      .deleteFrom("gateways as g")
+      .where(dead)
+      .returning(({ selectFrom }) => {
+        const claims = selectFrom("resourceOwners")
+          .select("key as item")
+          .where("kind", "^@", CLAIMING)
+          .whereRef("gatewayId", "=", "g.id");
+        return ["g.id", "g.heartbeatAt as lastBeat", jsonListOf(claims).as("claiming")];
+      }),
   );
   for (const { id, lastBeat, claiming } of buried) {
-    const witnesses = await tx.query<Witness & { id: string }>(sql`
-      SELECT id, deaths, strikes,
-        CASE WHEN trial_until IS NULL THEN 'none' WHEN trial_until > ${lastBeat} THEN 'open' ELSE 'passed' END AS trial
-      FROM tasks WHERE gateway_id = ${id} OR (id = ANY(${claiming}) AND head AND gateway_id IS NULL AND parked IS NULL)
-      ORDER BY id FOR NO KEY UPDATE`);
+    const rows = await tx.query(
+      q
+        .selectFrom("tasks as t")
+        .select(["t.id", "t.deaths", "t.strikes", "t.trialUntil"])
+        .where(t("t.gatewayId", "=", id).or(t.and([t("t.id", "=", anyOf(claiming)), t.ref("t.head"), IS_FREE])))
+        .orderBy("t.id")
+        .forNoKeyUpdate(),
+    );
+    const witnesses = rows.map(({ trialUntil, ...row }): Witness & { id: string } => ({
+      ...row,
+      trial: trialUntil === null ? "none" : trialUntil > lastBeat ? "open" : "passed",
+    }));
     tx.write(sql`
       UPDATE tasks t SET deaths = counted.deaths, strikes = counted.strikes,
         awaits_slot = awaits_slot AND counted.deaths < ${SUSPECT_DEATHS}
