@@ -119,7 +119,8 @@ describe("HTTP", () => {
     expect((await invoke(gateway, { tool: odd, args: { [odd]: odd } })).status).toBe(404);
     expect((await trail(gateway, { outcome: "error" })).at(-1)?.arguments).toEqual({ [odd]: odd });
     expect((await invoke(gateway, { tool: "sessions_list", idempotencyKey: odd })).status).toBe(200);
-    expect(await trail(gateway, { until: "0000-01-01T00:00:00+23:59" })).toEqual([]);
+    for (const until of ["0000-01-01T00:00:00Z", "9999-12-31T23:59:59-15:00", "2030-01-01T00:00:00+23:59"])
+      expect((await refusalOf(trail(gateway, { until }))).message).toMatch(/^until: /);
   });
 });
 
