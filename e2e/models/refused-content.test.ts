@@ -164,6 +164,23 @@ test.for(["The prompt was flagged by our content filter.", "Invalid request."])(
   },
 );
 
+test("a message for which a filter ends the reply fails, and costs the next nothing but itself", async () => {
+  const say = session();
+  script = (request) => (holds(request, "FORBIDDEN") ? { finishReason: "content_filter" } : "ok");
+  await say("first", [red]);
+  expect(await callsDuring(async () => expect((await say("FORBIDDEN")).error).toContain("content_filter"))).toBe(1);
+  expect(await say("second")).toMatchObject({ ...OK, notices: [expect.stringContaining("an earlier message")] });
+  expect(holds(model.requests.at(-1)!, "first")).toBe(true);
+  expect(lastImages()).toHaveLength(1);
+});
+
+test("a 400 for a call that the model wrote badly costs no image", async () => {
+  const replies = [{ status: 400, body: { error: { message: "Failed to call a function", code: "tool_use_failed" } } }];
+  script = () => replies.shift() ?? "ok";
+  expect(await session()("look", [red])).toMatchObject(OK);
+  expect(lastImages()).toHaveLength(1);
+});
+
 test("a tool's result that is refused is left out, and the run goes on", async () => {
   const refuse = refusing("FORBIDDEN", "Content Exists Risk");
   script = (request) =>

@@ -15,6 +15,8 @@ const OTHER_ENDINGS: [RegExp, "stop" | "length"][] = [
   [/^(?:stop|stop_sequence|eos|eos_token|end_turn|completed?|tool_call|tool_use)$/i, "stop"],
   [/^(?:length|max_tokens|max_length|model_length|model_context_window_exceeded)$/i, "length"],
 ];
+/** DeepSeek and vLLM end a reply so when they cannot go on. */
+const BROKEN_OFF = /^(?:insufficient_system_resource|abort)$/;
 /** How the OpenAI and Anthropic formats close a stream. */
 const CLOSED = /^data: ?(?:\[DONE\]|\{"type": ?"message_stop")/m;
 /** llama.cpp's slots share one window, so it also says this of a request that would fit by itself. */
@@ -91,9 +93,10 @@ function failureOf(message: AssistantMessage, exchange: Exchange): Failure {
   if (MALFORMED_CALL.test(detail) || detail.endsWith("repeats itself")) return { cause, passing: "unusable" };
   // Google's content filter refuses a request with a 200.
   if (detail.includes("prompt blocked")) return { cause, refusal: { status: 400 } };
+  if (!status) return { cause };
   // With no finish reason, the stream was cut. With one, such as a content filter's, the provider chose to end it.
-  const cut = status !== undefined && !message.rawStopReason;
-  return cut || (status && isRetryableAssistantError(message)) ? { cause, passing: "outage" } : { cause };
+  const cut = !message.rawStopReason || BROKEN_OFF.test(message.rawStopReason);
+  return cut || isRetryableAssistantError(message) ? { cause, passing: "outage" } : { cause, refusal: { status } };
 }
 
 function refusalOf(

@@ -73,6 +73,7 @@ test.each<[string, Reply, string]>([
     "outage",
   ],
   ["a provider's failure as the finish reason", { text: "half", finishReason: "error" }, "outage"],
+  ["a lack of resources as the reason", { text: "half", finishReason: "insufficient_system_resource" }, "outage"],
   ["a content filter", { text: "half", finishReason: "content_filter" }, "lasting"],
   ["a web page", { headers: { "content-type": "text/html" }, rest: (response) => response.end("<p>") }, "lasting"],
   ["no finish reason", { text: "whole", finishReason: null }, "stop"],

@@ -14,6 +14,8 @@ import type { Context, ContextEntry } from "../sessions/context.ts";
 import { hasImage, wrote } from "./model-fit.ts";
 
 type What = Omission["what"];
+/** `isStuck`: the omission takes only what an earlier run left unanswered. */
+type Likely = (omission: Omission, isStuck: boolean) => boolean;
 
 export const REFUSED_TEXT = "[Left out: the model's provider refused a request that held this.]";
 const REFUSED_IMAGE = "[An image was left out: the model's provider refused a request that held it.]";
@@ -52,8 +54,8 @@ export class RefusedContent {
   }
 
   /** After a failure: picks what to leave out next, and returns whether there is anything. */
-  tryWithout(model: string, { refusal, error = "" }: AssistantMessage, context: Context): boolean {
-    if (!refusal || ![400, 413, 422].includes(refusal.status)) return false;
+  tryWithout(model: string, { refusal, passing, error = "" }: AssistantMessage, context: Context): boolean {
+    if (!refusal || passing || ![200, 400, 413, 422].includes(refusal.status)) return false;
     // The start names the model and the host, which may hold any word.
     const words = error.replace(/^\S+ at \S+ /, "");
     // A smaller context mends too many tokens. Images are most of a request's bytes, and few of its tokens.
@@ -62,7 +64,12 @@ export class RefusedContent {
     const trial = this.trialFor(model);
     const hadImages =
       trial.some(({ what }) => what === "images") || context.entries.some(({ message }) => hasImage(message));
-    const next = suspects(model, named, context).find(
+    // A filter that ends a reply may not end the next, so an answer would not prove an omission right.
+    const isLikely: Likely =
+      refusal.status === 200
+        ? ({ what }, isStuck) => isStuck && (what === "results" || what === "text")
+        : ({ what }, isStuck) => named?.includes(what) ?? (what === "thinking" || what === "images" || isStuck);
+    const next = suspects(model, isLikely, context).find(
       (each) => !this.#tried.has(JSON.stringify(each)) && (hadImages || each.what !== "images"),
     );
     // The same error again shows that the last omission was of no use.
@@ -87,7 +94,7 @@ export class RefusedContent {
 }
 
 /** The smallest loss first. The text of the message that is being answered is never among them. */
-function suspects(model: string, named: What[] | undefined, { summary, entries }: Context): Omission[] {
+function suspects(model: string, isLikely: Likely, { summary, entries }: Context): Omission[] {
   const end = (entries.at(-1)?.seq ?? 0) + 1;
   const lastReply = entries.findLast(({ message }) => message.role === "assistant")?.seq ?? 0;
   const asked = entries.findLast(({ message }) => message.role === "user")?.seq ?? end;
@@ -110,9 +117,8 @@ function suspects(model: string, named: What[] | undefined, { summary, entries }
   const stored = omissionsFor(entries, model);
   const losses = new Set<string>();
   return ranges.flatMap(([what, from, before]): Omission[] => {
-    const isLikely = named?.includes(what) ?? (what === "thinking" || what === "images" || (stuck && from > 0));
-    if (!isLikely) return [];
     const omission = { model, what, from, before };
+    if (!isLikely(omission, stuck && from > 0)) return [];
     const hit = entries.filter((entry) => {
       const message = without(entry.stored ?? entry.message, entry.seq, stored);
       return without(message, entry.seq, [omission]) !== message;
