@@ -11,25 +11,32 @@ import { writeAudit } from "../audit/record.ts";
 import { findAccount } from "../kernel/channels.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
-import { allOf, equals, sql } from "../kernel/sql.ts";
-import { CONVERSATION_VIEW, reachableBy, upsertConversation } from "./records.ts";
+import { aliased, allOf, q, sql } from "../kernel/sql.ts";
+import { CONVERSATION_VIEW, reachableBy, requireConversation, upsertConversation } from "./records.ts";
 
 /** The most recently active first. */
 export async function listConversations(ctx: Ctx, input: ListConversationsInput): Promise<Page<Conversation>> {
   authorize(ctx, "read");
   const [, time, id] = /^(\d{1,14}) (.+)$/.exec(input.cursor ?? "") ?? [];
   if (input.cursor && !id) throw new MusterError("invalid_request", "cursor: not a cursor that this gateway gave out");
+  const c = aliased<"conversations", "c">();
+  const name = sql`${c.ref("c.peerId")} || ' ' || coalesce(${c.ref("c.label")}, '')`;
   const filter = allOf(
     reachableBy(ctx),
-    equals("c.agent_id", input.agentId),
-    equals("c.channel", input.channel),
-    input.query && sql`strpos(lower(c.peer_id || ' ' || coalesce(c.label, '')), lower(${input.query})) > 0`,
-    id && sql`(c.last_active_at, c.id) < (${new Date(Number(time))}, ${id})`,
+    input.agentId && c("c.agentId", "=", input.agentId),
+    input.channel && c("c.channel", "=", input.channel),
+    input.query && sql<boolean>`strpos(lower(${name}), lower(${input.query})) > 0`,
+    id && sql<boolean>`${c.refTuple("c.lastActiveAt", "c.id")} < (${new Date(Number(time))}, ${id})`,
   );
-  const newest = sql`
-    SELECT ${CONVERSATION_VIEW} FROM conversations c WHERE ${filter}
-    ORDER BY c.last_active_at DESC, c.id DESC LIMIT ${input.limit + 1}`;
-  const rows = await ctx.app.db.list<Conversation>(newest);
+  const rows = await ctx.app.db.list(
+    q
+      .selectFrom("conversations as c")
+      .select(CONVERSATION_VIEW)
+      .where(filter)
+      .orderBy("c.lastActiveAt", "desc")
+      .orderBy("c.id", "desc")
+      .limit(input.limit + 1),
+  );
   const page = toPage(
     rows,
     input.limit,
@@ -48,13 +55,13 @@ export async function openConversation(ctx: Ctx, input: OpenConversationInput): 
     throw new MusterError("invalid_request", `account: the config has no ${channel} account "${account}".`);
   }
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
-    const conversation = await upsertConversation(tx, { ...input, threadId, label, sessionKey: null });
+    const ref = await upsertConversation(tx, { ...input, threadId, label, sessionKey: null });
     writeAudit(ctx, tx, {
       action: "conversation.open",
-      target: conversation.conversationRef,
+      target: ref,
       agentId,
       arguments: input,
     });
-    return conversation;
+    return requireConversation(ctx, ref, tx);
   });
 }

@@ -2,11 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ChannelStatus } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
 import { type ChannelAccount, ChannelError, describeChannelFailure, findAccount } from "../kernel/channels.ts";
-import type { App, Ctx } from "../kernel/context.ts";
+import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { claimResource, ownerOf, releaseResource } from "../kernel/ownership.ts";
-import { json, sql } from "../kernel/sql.ts";
+import { aliased, json, q, sql } from "../kernel/sql.ts";
 import { receiveMessage } from "./receive.ts";
 
 const KIND = "channel";
@@ -71,7 +71,10 @@ async function hold(app: App, account: ChannelAccount, signal: AbortSignal): Pro
   const report = (state: ChannelStatus["state"], error: string | null): Promise<unknown> =>
     (reported = reported.then(() => storeState(app, account, state, error)).catch(() => {}));
   await report("connecting", null);
-  const isAccount = sql`channel = ${account.channel} AND account = ${account.account}`;
+  const isAccount = aliased<"channelStates", "channelStates">().and({
+    channel: account.channel,
+    account: account.account,
+  });
   // A checkpoint means nothing to another bot.
   const settings = fingerprint(account.settings);
   let waitMs = 0;
@@ -86,15 +89,15 @@ async function hold(app: App, account: ChannelAccount, signal: AbortSignal): Pro
         receive: (message) =>
           receiveMessage(app, findAccount(app.config.current.channels, account) ?? account, message),
         async readCheckpoint(): Promise<unknown> {
-          const [row] = await app.db.query<{ checkpoint: unknown }>(
-            sql`SELECT checkpoint -> ${settings}::text AS checkpoint FROM channel_states WHERE ${isAccount}`,
-          );
-          return row?.checkpoint ?? null;
+          const [row] = await app.db.query(q.selectFrom("channelStates").select("checkpoint").where(isAccount));
+          return row?.checkpoint?.[settings] ?? null;
         },
         async saveCheckpoint(checkpoint: object): Promise<void> {
-          await app.db.query(
-            sql`UPDATE channel_states SET checkpoint = ${json({ [settings]: checkpoint })} WHERE ${isAccount}`,
-          );
+          const save = q
+            .updateTable("channelStates")
+            .set({ checkpoint: json({ [settings]: checkpoint }) })
+            .where(isAccount);
+          await app.db.transaction(SYSTEM, async (tx) => tx.write(save));
         },
         onConnected(): void {
           connectedAt = Date.now();
@@ -122,17 +125,29 @@ async function storeState(
   state: ChannelStatus["state"],
   error: string | null,
 ): Promise<void> {
-  await app.db.query(sql`
-    INSERT INTO channel_states VALUES (${channel}, ${account}, ${state}, ${error})
-    ON CONFLICT (channel, account) DO UPDATE SET state = excluded.state, error = excluded.error`);
-  app.bus.publish({ topic: "changed", key: "conversations" });
+  await app.db.transaction(SYSTEM, async (tx) => {
+    tx.write(
+      q
+        .insertInto("channelStates")
+        .values({ channel, account, state, error })
+        .onConflict((conflict) => conflict.columns(["channel", "account"]).doUpdateSet({ state, error })),
+    );
+    tx.publish({ topic: "changed", key: "conversations" });
+  });
 }
 
 export async function listChannels(ctx: Ctx): Promise<{ items: ChannelStatus[] }> {
   authorize(ctx, "administer");
-  const states = await ctx.app.db.query<ChannelStatus>(sql`
-    SELECT c.channel, c.account, c.state, c.error, o.gateway_id AS "gatewayId" FROM channel_states c
-    JOIN resource_owners o ON o.kind = ${KIND} AND o.key = c.channel || ':' || c.account`);
+  const states = await ctx.app.db.query(
+    q
+      .selectFrom("channelStates as c")
+      .innerJoin("resourceOwners as o", (join) =>
+        join
+          .on("o.kind", "=", KIND)
+          .on("o.key", "=", (eb) => sql<string>`${eb.ref("c.channel")} || ':' || ${eb.ref("c.account")}`),
+      )
+      .select(["c.channel", "c.account", "c.state", "c.error", "o.gatewayId"]),
+  );
   const items = ctx.app.config.current.channels.map((each): ChannelStatus => {
     const { channel, account } = each;
     const known = states.find((state) => state.channel === channel && state.account === account);

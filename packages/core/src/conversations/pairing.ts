@@ -9,7 +9,7 @@ import { actorName, type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import type { Prisma, Sender as SenderRow } from "../kernel/generated/client.ts";
 import type { Orm } from "../kernel/orm.ts";
-import { sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 
 const REQUEST_MS = 3_600_000;
 const MAX_REQUESTS = 50;
@@ -20,8 +20,15 @@ export async function findPairing(
   { channel, account }: ChannelAccount,
   senderId: string,
 ): Promise<{ owner: boolean } | undefined> {
-  const [pairing] = await app.db.query<{ owner: boolean }>(sql`
-    SELECT owner FROM senders WHERE channel = ${channel} AND account = ${account} AND sender_id = ${senderId} AND approved_by IS NOT NULL`);
+  const [pairing] = await app.db.query(
+    q
+      .selectFrom("senders")
+      .select("owner")
+      .where("channel", "=", channel)
+      .where("account", "=", account)
+      .where("senderId", "=", senderId)
+      .where("approvedBy", "is not", null),
+  );
   return pairing;
 }
 
@@ -33,15 +40,34 @@ export async function offerPairing(
 ): Promise<void> {
   const id = uuid();
   const code = Array.from({ length: 8 }, () => CODE_LETTERS[randomInt(CODE_LETTERS.length)]).join("");
+  const waiting = q
+    .selectFrom("senders")
+    .select((eb) => eb.fn.countAll<number>().as("count"))
+    .where("approvedBy", "is", null)
+    .where("channel", "=", account.channel)
+    .where("account", "=", account.account);
+  const request = q
+    .selectNoFrom((eb) => [
+      eb.val(id).as("id"),
+      eb.val(account.channel).as("channel"),
+      eb.val(account.account).as("account"),
+      eb.val(sender.id).as("senderId"),
+      eb.val(sender.name?.slice(0, 100).toWellFormed() ?? null).as("name"),
+      eb.val(code).as("code"),
+    ])
+    .where(waiting, "<", MAX_REQUESTS);
+  const deleteRequests = q.deleteFrom("senders").where("approvedBy", "is", null);
   const made = await app.db.transaction(SYSTEM, async (tx) => {
-    tx.write(sql`DELETE FROM senders WHERE approved_by IS NULL AND created_at < ${new Date(Date.now() - REQUEST_MS)}`);
+    tx.write(deleteRequests.where("createdAt", "<", new Date(Date.now() - REQUEST_MS).toISOString()));
     tx.publish({ topic: "changed", key: "conversations" });
-    return tx.query(sql`
-      INSERT INTO senders (id, channel, account, sender_id, name, code)
-      SELECT ${id}, ${account.channel}, ${account.account}, ${sender.id}, ${sender.name?.slice(0, 100).toWellFormed()}, ${code}
-      WHERE (SELECT count(*) FROM senders
-        WHERE approved_by IS NULL AND channel = ${account.channel} AND account = ${account.account}) < ${MAX_REQUESTS}
-      ON CONFLICT DO NOTHING RETURNING id`);
+    return tx.query(
+      q
+        .insertInto("senders")
+        .columns(["id", "channel", "account", "senderId", "name", "code"])
+        .expression(request)
+        .onConflict((conflict) => conflict.doNothing())
+        .returning("id"),
+    );
   });
   if (made.length === 0) return;
   const text = `This agent does not know you yet. Give its admin this pairing code within an hour, then write again: ${code}`;
@@ -51,7 +77,7 @@ export async function offerPairing(
     .catch(async (error: unknown) => {
       logFailure(app, "Could not send a pairing code", error);
       // So that their next message asks again.
-      await app.db.query(sql`DELETE FROM senders WHERE id = ${id} AND approved_by IS NULL`);
+      await app.db.transaction(SYSTEM, async (tx) => tx.write(deleteRequests.where("id", "=", id)));
     });
 }
 
@@ -104,6 +130,7 @@ async function changeSender(
   });
 }
 
+/** Paired senders, and requests that have not expired. */
 function current(): Prisma.SenderWhereInput {
   return { OR: [{ approvedBy: { not: null } }, { createdAt: { gt: new Date(Date.now() - REQUEST_MS) } }] };
 }

@@ -4,8 +4,7 @@ import { isNewsworthy } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { ChannelAccount, InboundMessage, InboundOutcome } from "../kernel/channels.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
-import type { Reader } from "../kernel/transaction.ts";
+import { aliased, q } from "../kernel/sql.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
 import { enqueueRun } from "../runs/enqueue.ts";
 import { lockSession } from "../sessions/journal.ts";
@@ -55,11 +54,21 @@ export async function receiveMessage(
   // The main session is shared only where the config says so, and stays the admin's.
   const guest = !owner && kind !== "main";
 
+  const received = { channel, account: name, messageId: message.id };
+  const isReceived = aliased<"inboundMessages", "inboundMessages">().and(received);
+
   return app.db.transaction(SYSTEM, async (tx): Promise<InboundOutcome> => {
-    const fresh = await tx.query(sql`
-      INSERT INTO inbound_messages (channel, account, message_id) VALUES (${channel}, ${name}, ${message.id})
-      ON CONFLICT DO NOTHING RETURNING 1`);
-    if (fresh.length === 0) return { status: "duplicate", taskId: await taskOf(tx, account, message.id) };
+    const fresh = await tx.query(
+      q
+        .insertInto("inboundMessages")
+        .values(received)
+        .onConflict((conflict) => conflict.doNothing())
+        .returning("messageId"),
+    );
+    if (fresh.length === 0) {
+      const [first] = await tx.query(q.selectFrom("inboundMessages").select("taskId").where(isReceived));
+      return { status: "duplicate", taskId: first?.taskId ?? null };
+    }
     insertSession(tx, {
       key,
       agentId,
@@ -68,12 +77,17 @@ export async function receiveMessage(
       label: kind === "main" ? undefined : label?.slice(0, 200).toWellFormed(),
     });
     // A key may have made a session of this name, and the group policy must apply all the same.
-    tx.write(sql`
-      UPDATE sessions SET kind = ${kind}, guest = ${guest} WHERE key = ${key} AND (kind <> ${kind} OR guest <> ${guest})`);
+    tx.write(
+      q
+        .updateTable("sessions")
+        .set({ kind, guest })
+        .where("key", "=", key)
+        .where((eb) => eb("kind", "<>", kind).or("guest", "<>", guest)),
+    );
     const session = await lockSession(tx, key);
     const from = { senderId, groupKeys: message.groupKeys };
     const place = { ...message.address, agentId, channel, account: name, label, sessionKey: key, from };
-    const { conversationRef: conversationId } = await upsertConversation(tx, place);
+    const conversationId = await upsertConversation(tx, place);
     const waiter = command ? null : await answerWaitingTurn(app, tx, conversationId, message, attachments);
     const input: RunInput = {
       message: { role: "user", content, ...(command && { local: true }) },
@@ -83,8 +97,7 @@ export async function receiveMessage(
     const rights = senderRights(asker, owner, { sessionKey: key, conversationId });
     const taskId =
       waiter ?? (await enqueueRun(app, tx, { kind: "chat", session, rights, input, conversationId })).taskId;
-    tx.write(sql`
-      UPDATE inbound_messages SET task_id = ${taskId} WHERE channel = ${channel} AND account = ${name} AND message_id = ${message.id}`);
+    tx.write(q.updateTable("inboundMessages").set({ taskId }).where(isReceived));
     return { status: "accepted", taskId };
   });
 }
@@ -92,10 +105,4 @@ export async function receiveMessage(
 /** A display name is the sender's own choice, so the id goes with it. */
 function speakerOf({ sender: { id, name } }: InboundMessage): string {
   return name ? `${JSON.stringify(name.slice(0, 80))} (${id})` : id;
-}
-
-async function taskOf(reader: Reader, { channel, account }: ChannelAccount, id: string): Promise<string | null> {
-  const [row] = await reader.query<{ taskId: string | null }>(sql`
-    SELECT task_id AS "taskId" FROM inbound_messages WHERE channel = ${channel} AND account = ${account} AND message_id = ${id}`);
-  return row?.taskId ?? null;
 }

@@ -1,65 +1,96 @@
 import { randomBytes } from "node:crypto";
-import { type Conversation, MusterError } from "@muster/protocol";
+import { type Channel, type Conversation, MusterError } from "@muster/protocol";
 import type { Address } from "../kernel/channels.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { allOf, json, raw, sql, type Sql } from "../kernel/sql.ts";
-import type { Tx } from "../kernel/transaction.ts";
+import { aliased, allOf, anyOf, type Condition, json, now, q } from "../kernel/sql.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 
-/** Selects a `Conversation` from `conversations c`. */
-export const CONVERSATION_VIEW = raw(`c.id AS "conversationRef", c.agent_id AS "agentId", c.channel, c.account, c.kind,
-  c.label, c.peer_id AS "peerId", nullif(c.thread_id, '') AS "threadId", c.session_key AS "sessionKey",
-  c.last_active_at AS "lastActive"`);
+const c = aliased<"conversations", "c">();
 
-/** A session reaches those of its own agent's conversations that its work's rights do, and a key its agents'. */
-export function reachableBy({ actor }: Ctx): Sql {
-  if (actor.kind === "system") return sql`true`;
+/** Selects a `Conversation` from `conversations as c`. */
+export const CONVERSATION_VIEW = [
+  "c.id as conversationRef",
+  "c.agentId",
+  "c.channel",
+  "c.account",
+  "c.kind",
+  "c.label",
+  "c.peerId",
+  c.fn<string | null>("nullif", ["c.threadId", c.val("")]).as("threadId"),
+  "c.sessionKey",
+  "c.lastActiveAt as lastActive",
+] as const;
+
+/** A key reaches its agents' conversations. A session reaches its own agent's, as far as its work's rights allow. */
+export function reachableBy({ actor }: Ctx): Condition {
+  if (actor.kind === "system") return c.lit(true);
   if (actor.kind === "session") {
     const { ids, ofSessions } = actor.rights.conversations;
     return allOf(
-      sql`c.agent_id = ${actor.agentId}`,
-      ids && sql`c.id = ANY(${ids})`,
-      ofSessions && sql`c.session_key = ANY(${ofSessions})`,
+      c("c.agentId", "=", actor.agentId),
+      ids && c("c.id", "=", anyOf(ids)),
+      ofSessions && c("c.sessionKey", "=", anyOf(ofSessions)),
     );
   }
-  if (actor.kind !== "key" || actor.grant.sessions) return sql`false`;
-  return actor.grant.agents ? sql`c.agent_id = ANY(${actor.grant.agents})` : sql`true`;
+  if (actor.kind !== "key" || actor.grant.sessions) return c.lit(false);
+  return actor.grant.agents ? c("c.agentId", "=", anyOf(actor.grant.agents)) : c.lit(true);
 }
 
-export async function requireConversation(ctx: Ctx, ref: string): Promise<Conversation> {
+export async function requireConversation(ctx: Ctx, ref: string, reader: Reader = ctx.app.db): Promise<Conversation> {
   if (ref.startsWith("agent:")) {
     throw new MusterError(
       "invalid_request",
       "conversationRef: a session key is not an address. Take a reference from conversations_list.",
     );
   }
-  const [found] = await ctx.app.db.query<Conversation>(
-    sql`SELECT ${CONVERSATION_VIEW} FROM conversations c WHERE c.id = ${ref} AND ${reachableBy(ctx)}`,
+  const [found] = await reader.query(
+    q.selectFrom("conversations as c").select(CONVERSATION_VIEW).where("c.id", "=", ref).where(reachableBy(ctx)),
   );
   if (!found) throw new MusterError("not_found", `There is no conversation "${ref}".`);
   return found;
 }
 
-export interface Whereabouts extends Address {
+interface ConversationInput extends Address {
   agentId: string;
-  channel: string;
+  channel: Channel;
   account: string;
   label: string | null;
   sessionKey: string | null;
-  /** Of the message that came from there. An address that an admin opens has none, and is open whatever the lists say. */
+  /** Who wrote from there. Absent if an admin opened the address, which sender lists then do not close. */
   from?: { senderId: string; groupKeys: string[] };
 }
 
-export async function upsertConversation(tx: Tx, place: Whereabouts): Promise<Conversation> {
-  const { agentId, channel, account, kind, peerId, threadId, label, sessionKey, from } = place;
-  const [conversation] = await tx.query<Conversation>(sql`
-    INSERT INTO conversations AS c (id, agent_id, channel, account, kind, peer_id, thread_id, label, session_key,
-      sender_id, group_keys)
-    VALUES (${`conv_${randomBytes(12).toString("hex")}`}, ${agentId}, ${channel}, ${account}, ${kind}, ${peerId},
-      ${threadId ?? ""}, ${label?.slice(0, 200).toWellFormed()}, ${sessionKey}, ${from?.senderId}, ${json(from?.groupKeys)})
-    ON CONFLICT (agent_id, channel, account, peer_id, thread_id) DO UPDATE SET kind = excluded.kind,
-      label = coalesce(excluded.label, c.label), session_key = coalesce(excluded.session_key, c.session_key),
-      sender_id = excluded.sender_id, group_keys = excluded.group_keys, last_active_at = now()
-    RETURNING ${CONVERSATION_VIEW}`);
+/** Returns the conversation's reference. */
+export async function upsertConversation(tx: Tx, input: ConversationInput): Promise<string> {
+  const { agentId, channel, account, kind, peerId, threadId, label, sessionKey, from } = input;
+  const [conversation] = await tx.query(
+    q
+      .insertInto("conversations")
+      .values({
+        id: `conv_${randomBytes(12).toString("hex")}`,
+        agentId,
+        channel,
+        account,
+        kind,
+        peerId,
+        threadId: threadId ?? "",
+        label: label?.slice(0, 200).toWellFormed() ?? null,
+        sessionKey,
+        senderId: from?.senderId ?? null,
+        groupKeys: json(from?.groupKeys),
+      })
+      .onConflict((conflict) =>
+        conflict.columns(["agentId", "channel", "account", "peerId", "threadId"]).doUpdateSet((eb) => ({
+          kind: eb.ref("excluded.kind"),
+          label: eb.fn.coalesce("excluded.label", "conversations.label"),
+          sessionKey: eb.fn.coalesce("excluded.sessionKey", "conversations.sessionKey"),
+          senderId: eb.ref("excluded.senderId"),
+          groupKeys: eb.ref("excluded.groupKeys"),
+          lastActiveAt: now,
+        })),
+      )
+      .returning("id"),
+  );
   tx.publish({ topic: "changed", key: "conversations" });
-  return conversation as Conversation;
+  return conversation!.id;
 }

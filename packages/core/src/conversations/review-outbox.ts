@@ -4,21 +4,42 @@ import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { toPage, withinPageBytes } from "../kernel/paging.ts";
-import { allOf, equals, raw, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, now, q, type RowOf } from "../kernel/sql.ts";
 import { dismissDelivery, redeliverTask } from "../runs/review.ts";
 import { reachableBy } from "./records.ts";
 
-type Row = OutboxMessage & { position: number; isReply: boolean };
+type Row = OutboxMessage & Pick<RowOf<"outbox">, "position" | "isReply">;
 
-const COLUMNS = raw(`o.id, o.position, o.is_reply AS "isReply", o.conversation_id AS "conversationRef",
-  o.task_id AS "taskId", o.text, o.status, o.attempts, o.error, o.created_at AS "createdAt", o.delivered_at AS "deliveredAt",
-  CASE WHEN o.status = 'pending' AND o.sender_gateway_id IS NULL THEN o.next_try_at END AS "nextTryAt"`);
+const o = aliased<"outbox", "o">();
 
-function select(ctx: Ctx, filter: Sql, limit: number): Promise<Row[]> {
-  const newest = sql`
-    SELECT ${COLUMNS} FROM outbox o JOIN conversations c ON c.id = o.conversation_id
-    WHERE ${reachableBy(ctx)} AND ${filter} ORDER BY o.position DESC LIMIT ${limit}`;
-  return ctx.app.db.list<Row>(withinPageBytes(newest, "text"));
+function select(ctx: Ctx, filter: Condition, limit: number): Promise<Row[]> {
+  const newest = q
+    .selectFrom("outbox as o")
+    .innerJoin("conversations as c", "c.id", "o.conversationId")
+    .select((eb) => [
+      "o.id",
+      "o.position",
+      "o.isReply",
+      "o.conversationId as conversationRef",
+      "o.taskId",
+      "o.text",
+      "o.status",
+      "o.attempts",
+      "o.error",
+      "o.createdAt",
+      "o.deliveredAt",
+      eb
+        .case()
+        .when(eb.and([eb("o.status", "=", "pending"), eb("o.senderGatewayId", "is", null)]))
+        .then(eb.ref("o.nextTryAt"))
+        .end()
+        .as("nextTryAt"),
+    ])
+    .where(reachableBy(ctx))
+    .where(filter)
+    .orderBy("o.position", "desc")
+    .limit(limit);
+  return ctx.app.db.list(withinPageBytes(newest, "text"));
 }
 
 function toMessage({ position: _position, isReply: _isReply, ...message }: Row): OutboxMessage {
@@ -29,10 +50,10 @@ function toMessage({ position: _position, isReply: _isReply, ...message }: Row):
 export async function listOutbox(ctx: Ctx, input: ListOutboxInput): Promise<Page<OutboxMessage>> {
   authorizeKey(ctx, "read");
   const filter = allOf(
-    equals("o.conversation_id", input.conversationRef),
-    equals("o.task_id", input.taskId),
-    equals("o.status", input.status),
-    input.cursor && sql`o.position < ${input.cursor}`,
+    input.conversationRef && o("o.conversationId", "=", input.conversationRef),
+    input.taskId && o("o.taskId", "=", input.taskId),
+    input.status && o("o.status", "=", input.status),
+    input.cursor && o("o.position", "<", Number(input.cursor)),
   );
   const rows = await select(ctx, filter, input.limit + 1);
   const page = toPage(rows, input.limit, toMessage, (row) => row.position);
@@ -51,7 +72,7 @@ export function dismissMessage(ctx: Ctx, { id }: { id: string }): Promise<Outbox
 async function redirect(ctx: Ctx, id: string, status: "pending" | "dismissed"): Promise<OutboxMessage> {
   authorizeKey(ctx, "operate");
   const read = async (): Promise<Row> => {
-    const [row] = await select(ctx, sql`o.id = ${id}`, 1);
+    const [row] = await select(ctx, o("o.id", "=", id), 1);
     if (!row) throw new MusterError("not_found", `There is no message "${id}".`);
     return row;
   };
@@ -60,9 +81,13 @@ async function redirect(ctx: Ctx, id: string, status: "pending" | "dismissed"): 
   if (isReply) await (status === "pending" ? redeliverTask : dismissDelivery)(ctx, { id: taskId });
   else {
     await ctx.app.db.transaction(ctx.actor, async (tx) => {
-      tx.write(sql`
-        UPDATE outbox SET status = ${status}, attempts = 0, next_try_at = now(), pending_since = now()
-        WHERE id = ${id} AND status = ${was}`);
+      tx.write(
+        q
+          .updateTable("outbox")
+          .set({ status, attempts: 0, nextTryAt: now, pendingSince: now })
+          .where("id", "=", id)
+          .where("status", "=", was),
+      );
       addJob(tx, "send", { conversationId: conversationRef });
       writeAudit(ctx, tx, { action: status === "pending" ? "task.redeliver" : "task.dismiss", target: id, taskId });
       tx.publish({ topic: "changed", key: "conversations" });

@@ -2,7 +2,7 @@ import type { Conversation } from "@muster/protocol";
 import { ChannelError, describeChannelFailure, findAccount } from "../kernel/channels.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
-import { sql } from "../kernel/sql.ts";
+import { now, q, type RowOf, secondsFromNow, sql } from "../kernel/sql.ts";
 import { failPieces, settleDelivery } from "../runs/outbox.ts";
 import { lockTask } from "../tasks/records.ts";
 import { CONVERSATION_VIEW } from "./records.ts";
@@ -14,14 +14,24 @@ const LONGEST_BACKOFF_SECONDS = 600;
 
 type Destination = Conversation & { peer: Peer };
 
-interface Piece {
-  id: string;
-  taskId: string;
-  isReply: boolean;
-  text: string;
-  attempts: number;
-  pendingSince: string;
-}
+type Piece = Pick<RowOf<"outbox">, "id" | "taskId" | "isReply" | "text" | "attempts" | "pendingSince">;
+
+const FIRST_PENDING = q
+  .selectFrom("outbox")
+  .select((eb) => [
+    "id",
+    "taskId",
+    "isReply",
+    "text",
+    "pendingSince",
+    "senderGatewayId",
+    eb("attempts", "+", 1).as("attempts"),
+    eb("nextTryAt", "<=", now).as("due"),
+    eb("senderGatewayId", "in", eb.selectFrom("gateways").select("gateways.id")).as("senderIsAlive"),
+  ])
+  .where("status", "=", sql.lit("pending"))
+  .orderBy("position")
+  .limit(sql.lit(1));
 
 /** Sends a conversation's messages in order: none is tried until the one before it is delivered or given up. */
 export async function sendPending(app: App, { conversationId }: { conversationId: string }): Promise<void> {
@@ -34,26 +44,33 @@ export async function sendPending(app: App, { conversationId }: { conversationId
 function claimNext(app: App, conversationId: string): Promise<{ conversation: Destination; piece: Piece } | null> {
   return app.db.transaction(SYSTEM, async (tx) => {
     const [[conversation], [first]] = await Promise.all([
-      tx.query<Destination>(
-        sql`SELECT ${CONVERSATION_VIEW}, ${peerOf()} AS peer FROM conversations c WHERE id = ${conversationId} FOR NO KEY UPDATE`,
+      tx.query(
+        q
+          .selectFrom("conversations as c")
+          .select(CONVERSATION_VIEW)
+          .select(peerOf().as("peer"))
+          .where("c.id", "=", conversationId)
+          .forNoKeyUpdate(),
       ),
-      tx.query<Piece & { due: boolean; sender: "none" | "alive" | "dead" }>(sql`
-        SELECT id, task_id AS "taskId", is_reply AS "isReply", text, attempts + 1 AS attempts,
-          pending_since AS "pendingSince", next_try_at <= now() AS due,
-          CASE WHEN sender_gateway_id IS NULL THEN 'none' WHEN sender_gateway_id IN (SELECT id FROM gateways) THEN 'alive'
-            ELSE 'dead' END AS sender
-        FROM outbox WHERE conversation_id = ${conversationId} AND status = 'pending' ORDER BY position LIMIT 1`),
+      tx.query(FIRST_PENDING.where("conversationId", "=", conversationId)),
     ]);
     if (!conversation || !first) return null;
-    if (!first.due && first.sender !== "dead") {
+    const senderDied = first.senderGatewayId !== null && !first.senderIsAlive;
+    if (!first.due && !senderDied) {
       // A wait after a failure has its own job. A try that is under way may die with the job that makes it.
-      if (first.sender === "alive")
-        addJob(tx, "send", { conversationId }, RECHECK_SECONDS, `recheck ${conversationId}`);
+      if (first.senderIsAlive) addJob(tx, "send", { conversationId }, RECHECK_SECONDS, `recheck ${conversationId}`);
       return null;
     }
-    tx.write(sql`
-      UPDATE outbox SET attempts = attempts + 1, sender_gateway_id = ${app.gatewayId},
-        next_try_at = now() + make_interval(secs => ${TRY_SECONDS + 5}) WHERE id = ${first.id}`);
+    tx.write(
+      q
+        .updateTable("outbox")
+        .set((eb) => ({
+          attempts: eb("attempts", "+", 1),
+          senderGatewayId: app.gatewayId,
+          nextTryAt: secondsFromNow(TRY_SECONDS + 5),
+        }))
+        .where("id", "=", first.id),
+    );
     return { conversation, piece: first };
   });
 }
@@ -89,10 +106,22 @@ async function recordTry(app: App, conversationId: string, piece: Piece, failure
   await app.db.transaction(SYSTEM, async (tx) => {
     const task = await lockTask(tx, piece.taskId);
     // A success counts whenever it comes. A failure counts only for the latest try of a message that is still wanted.
-    const counted = await tx.query(sql`
-      UPDATE outbox SET status = ${status}, error = ${error}, sender_gateway_id = NULL,
-        next_try_at = now() + make_interval(secs => ${wait}), delivered_at = CASE WHEN ${!failure} THEN now() END
-      WHERE id = ${piece.id} AND (${!failure} OR (status = 'pending' AND attempts = ${piece.attempts})) RETURNING 1`);
+    const counted = await tx.query(
+      q
+        .updateTable("outbox")
+        .set({
+          status,
+          error,
+          senderGatewayId: null,
+          nextTryAt: secondsFromNow(wait),
+          deliveredAt: failure ? null : now,
+        })
+        .where("id", "=", piece.id)
+        .$if(failure !== null, (update) =>
+          update.where("status", "=", "pending").where("attempts", "=", piece.attempts),
+        )
+        .returning("id"),
+    );
     // The rest of a reply makes no sense without this piece, and is redelivered with it.
     if (counted.length > 0 && status === "failed" && piece.isReply) failPieces(tx, piece.taskId);
     if (status === "pending") addJob(tx, "send", { conversationId }, wait + 0.01);

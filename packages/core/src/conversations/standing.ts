@@ -1,8 +1,10 @@
 // Whether someone who was let in once still is. The rules are those for an inbound message.
 import type { Channel } from "@muster/protocol";
+import type { Expression, RawBuilder } from "kysely";
+import { jsonBuildObject } from "kysely/helpers/postgres";
 import { findAccount } from "../kernel/channels.ts";
 import type { App } from "../kernel/context.ts";
-import { sql, type Sql } from "../kernel/sql.ts";
+import { aliased } from "../kernel/sql.ts";
 import { admit, groupRule } from "./route.ts";
 
 export interface Peer {
@@ -16,11 +18,25 @@ export interface Peer {
   pairedAsOwner: boolean | null;
 }
 
-/** Selects the `Peer` of `conversations c`: whoever wrote last, or the given sender. */
-export function peerOf(sender: Sql = sql`c.sender_id`): Sql {
-  return sql`json_build_object('channel', c.channel, 'account', c.account, 'kind', c.kind, 'senderId', ${sender},
-    'groupKeys', c.group_keys, 'pairedAsOwner', (SELECT owner FROM senders p
-      WHERE p.channel = c.channel AND p.account = c.account AND p.sender_id = ${sender} AND p.approved_by IS NOT NULL))`;
+const c = aliased<"conversations", "c">();
+
+/** Selects the `Peer` of `conversations as c`: whoever wrote last, or the given sender. */
+export function peerOf(senderId: Expression<string | null> = c.ref("c.senderId")): RawBuilder<Peer> {
+  return jsonBuildObject({
+    channel: c.ref("c.channel"),
+    account: c.ref("c.account"),
+    kind: c.ref("c.kind"),
+    senderId,
+    groupKeys: c.ref("c.groupKeys"),
+    pairedAsOwner: c
+      .selectFrom("senders as p")
+      .select("p.owner")
+      .whereRef("p.channel", "=", "c.channel")
+      .whereRef("p.account", "=", "c.account")
+      .where("p.senderId", "=", senderId)
+      .where("p.approvedBy", "is not", null)
+      .$asScalar(),
+  });
 }
 
 /** Why the sender may no longer ask, or not as an owner. An account that has left the config takes nothing from anyone. */

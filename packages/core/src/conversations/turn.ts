@@ -3,7 +3,7 @@ import { type ContentBlock, MusterError } from "@muster/protocol";
 import type { InboundMessage } from "../kernel/channels.ts";
 import { type App, type Ctx, type SessionActor, SYSTEM } from "../kernel/context.ts";
 import { addJob, type JobPayloads } from "../kernel/jobs.ts";
-import { json, sql } from "../kernel/sql.ts";
+import { json, q } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
 import { answerCall } from "../runs/open-calls.ts";
@@ -19,6 +19,12 @@ export interface Turn {
   message: string;
   seconds: number;
 }
+
+/** A wait counts only while its task still has the lease under which it began. */
+const LIVE_WAITS = q
+  .selectFrom("replyWaits as w")
+  .innerJoin("tasks as t", (join) => join.onRef("t.id", "=", "w.taskId").onRef("t.lease", "=", "w.lease"))
+  .select(["w.taskId", "t.sessionKey"]);
 
 /** The message and the wait commit together, so that no reply can come between them. */
 export async function parkUntilReply(app: App, tx: Tx, task: TaskRow, turn: Turn): Promise<void> {
@@ -41,12 +47,13 @@ export async function waitForReply(ctx: Ctx<SessionActor>, turn: Turn, signal: A
   await app.db.transaction(ctx.actor, async (tx) => {
     await ask(app, tx, task, turn);
   });
+  const unanswered = q
+    .selectFrom("replyWaits")
+    .select("taskId")
+    .where("taskId", "=", task.id)
+    .where("reply", "is", null);
   do await wakeup.next();
-  while (
-    !signal.aborted &&
-    !deadline.aborted &&
-    (await app.db.query(sql`SELECT FROM reply_waits WHERE task_id = ${task.id} AND reply IS NULL`)).length > 0
-  );
+  while (!signal.aborted && !deadline.aborted && (await app.db.query(unanswered)).length > 0);
   return app.db.transaction(ctx.actor, (tx) => endWait(tx, task.id));
 }
 
@@ -57,7 +64,7 @@ export async function stopAwaitingReply(
   await app.db.transaction(SYSTEM, async (tx) => {
     const [, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, taskId)]);
     if (task.lease === lease) await resume(app, tx, task, []);
-    else tx.write(sql`DELETE FROM reply_waits WHERE task_id = ${taskId} AND lease = ${lease}`);
+    else tx.write(q.deleteFrom("replyWaits").where("taskId", "=", taskId).where("lease", "=", lease));
   });
 }
 
@@ -69,15 +76,24 @@ export async function answerWaitingTurn(
   message: InboundMessage,
   attachments: ContentBlock[],
 ): Promise<string | null> {
-  const [wait] = await tx.query<{ taskId: string; sessionKey: string; lease: number }>(sql`
-    SELECT w.task_id AS "taskId", t.session_key AS "sessionKey", w.lease
-    FROM reply_waits w JOIN tasks t ON t.id = w.task_id AND t.lease = w.lease JOIN outbox o ON o.id = w.outbox_id
-    WHERE w.conversation_id = ${conversationId} AND w.reply IS NULL AND (o.status = 'delivered' OR o.sender_gateway_id IS NOT NULL)`);
+  const [wait] = await tx.query(
+    LIVE_WAITS.where("w.conversationId", "=", conversationId)
+      .innerJoin("outbox as o", "o.id", "w.outboxId")
+      .where("w.reply", "is", null)
+      .where((eb) => eb("o.status", "=", "delivered").or("o.senderGatewayId", "is not", null)),
+  );
   if (!wait) return null;
   const [, task] = await Promise.all([lockSession(tx, wait.sessionKey), lockTask(tx, wait.taskId)]);
   const reply = { status: "replied", reply: message.text, sender: message.sender };
-  const stored = await tx.query(sql`
-    UPDATE reply_waits SET reply = ${json(reply)} WHERE task_id = ${task.id} AND lease = ${task.lease} AND reply IS NULL RETURNING 1`);
+  const stored = await tx.query(
+    q
+      .updateTable("replyWaits")
+      .set({ reply: json(reply) })
+      .where("taskId", "=", task.id)
+      .where("lease", "=", task.lease)
+      .where("reply", "is", null)
+      .returning("taskId"),
+  );
   if (stored.length === 0) return null;
   if (task.parked) await resume(app, tx, task, attachments);
   else tx.publish({ topic: "reply", key: task.id });
@@ -91,21 +107,28 @@ async function ask(
   { conversationId, message }: Turn,
 ): Promise<void> {
   const ids = await postText(app, tx, { conversationId, taskId: task.id, isReply: false }, message);
-  const others = await tx.query(sql`
-    SELECT FROM reply_waits w JOIN tasks t ON t.id = w.task_id AND t.lease = w.lease WHERE w.conversation_id = ${conversationId}`);
+  const others = await tx.query(LIVE_WAITS.where("w.conversationId", "=", conversationId));
   if (others.length > 0) {
     throw new MusterError(
       "conflict",
       "Another call is waiting for a reply there, and one reply cannot answer both. Nothing was sent.",
     );
   }
-  tx.write(sql`DELETE FROM reply_waits WHERE task_id = ${task.id}`);
-  tx.write(sql`INSERT INTO reply_waits VALUES (${task.id}, ${task.lease}, ${conversationId}, ${ids.at(-1)}, NULL)`);
+  tx.write(q.deleteFrom("replyWaits").where("taskId", "=", task.id));
+  tx.write(
+    q.insertInto("replyWaits").values({ taskId: task.id, lease: task.lease, conversationId, outboxId: ids.at(-1)! }),
+  );
 }
 
 async function endWait(tx: Tx, taskId: string): Promise<object> {
-  const [wait] = await tx.query<{ reply: object | null; delivery: string }>(sql`
-    DELETE FROM reply_waits w USING outbox o WHERE w.task_id = ${taskId} AND o.id = w.outbox_id RETURNING w.reply, o.status AS delivery`);
+  const [wait] = await tx.query(
+    q
+      .deleteFrom("replyWaits as w")
+      .using("outbox as o")
+      .where("w.taskId", "=", taskId)
+      .whereRef("o.id", "=", "w.outboxId")
+      .returning(["w.reply", "o.status as delivery"]),
+  );
   return (
     wait?.reply ?? {
       status: "timeout",
