@@ -3,16 +3,16 @@ import { authorize } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
-import { sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
-import { closeApprovals } from "../tasks/approval-records.ts";
 import type { Ending } from "../tasks/ledger.ts";
 import { requireTask, taskViewFor } from "../tasks/read.ts";
 import { lockTask, type TaskRow } from "../tasks/records.ts";
+import { stateOf } from "../tasks/states.ts";
 import { setDelivery } from "./delivery.ts";
 import { finishTask } from "./finish.ts";
-import { abandonCalls } from "./open-calls.ts";
+import { abandonCalls, cancelApprovals } from "./open-calls.ts";
 
 /** Cancels a task and all the work that it started. A task that has ended keeps its status; its children are cancelled. */
 export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
@@ -45,7 +45,12 @@ export async function timeOutTask(app: App, ref: TaskRef): Promise<void> {
   await app.db.transaction(SYSTEM, async (tx) => {
     const [, task] = await Promise.all([lockSession(tx, ref.sessionKey), lockTask(tx, ref.taskId)]);
     // A firing's limit covers what it started, since that would hold up the schedule.
-    const beneath = sql`SELECT FROM tasks WHERE root_task_id = ${task.id} AND finished_at IS NULL LIMIT 1`;
+    const beneath = q
+      .selectFrom("tasks")
+      .select("id")
+      .where("rootTaskId", "=", task.id)
+      .where("finishedAt", "is", null)
+      .limit(1);
     if (isFinal(task.status) && (task.kind !== "automation" || (await tx.query(beneath)).length === 0)) return;
     const error = `It did not finish within its time limit of ${task.timeoutSeconds} s.`;
     await stopTree(app, tx, ref, { status: "timed_out", error }, false);
@@ -75,8 +80,13 @@ async function lockTree(tx: Tx, root: TaskRef): Promise<TaskRow[]> {
     const [, task, children] = await Promise.all([
       lockSession(tx, sessionKey),
       lockTask(tx, taskId),
-      tx.query<TaskRef>(sql`
-        SELECT id AS "taskId", session_key AS "sessionKey" FROM tasks WHERE parent_task_id = ${taskId} ORDER BY position`),
+      tx.query(
+        q
+          .selectFrom("tasks")
+          .select(["id as taskId", "sessionKey"])
+          .where("parentTaskId", "=", taskId)
+          .orderBy("position"),
+      ),
     ]);
     tree.push(task);
     refs.push(...children);
@@ -88,11 +98,12 @@ async function stop(app: App, tx: Tx, taskId: string, ending: Ending): Promise<T
   // Read again, since stopping another task can have made this one its session's head.
   const task = await lockTask(tx, taskId);
   if (isFinal(task.status)) return task;
-  const approvals = await closeApprovals(tx, sql`a.task_id = ${task.id}`, { status: "cancelled" });
+  const wasUnapproved = await cancelApprovals(tx, task);
+  const executing = stateOf(task) === "executing";
   const cause = `the task ${ending.status === "cancelled" ? "was cancelled" : "timed out"}`;
-  const answered = await abandonCalls(app, tx, task, cause, task.gatewayId !== null && approvals.length === 0);
+  const answered = await abandonCalls(app, tx, task, cause, executing && !wasUnapproved);
   const live = app.live.get(task.sessionKey);
-  const unfinished = live?.taskId === task.id && task.gatewayId && !task.openCalls ? live.text : "";
+  const unfinished = live?.taskId === task.id && executing && !task.openCalls ? live.text : "";
   if (!unfinished) return finishTask(app, tx, answered, ending);
   appendMessage(app, tx, task.sessionKey, task.id, {
     role: "assistant",

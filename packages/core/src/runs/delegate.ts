@@ -4,13 +4,13 @@ import { passedOnBy } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
 import { type Ctx, type Rights, type SessionActor } from "../kernel/context.ts";
 import type { Limits } from "../kernel/limits.ts";
-import { sql } from "../kernel/sql.ts";
+import { q, sql } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { noSuchSession } from "../sessions/find.ts";
 import { lockSession, tryLockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
 import { visibleTo } from "../sessions/visibility.ts";
-import { selectTasks, type TaskRow } from "../tasks/records.ts";
+import { type TaskRow, TASKS } from "../tasks/records.ts";
 import { enqueueRun } from "./enqueue.ts";
 
 export interface Spawn {
@@ -42,10 +42,16 @@ export async function spawnChild(
   await app.db.transaction(ctx.actor, async (tx) => {
     const parent = await lockSession(tx, actor.sessionKey);
     const asker = await askingTask(ctx, tx);
-    const [children] = await tx.query<{ active: number }>(sql`
-      SELECT count(DISTINCT t.session_key) AS active FROM tasks t JOIN sessions c ON c.key = t.session_key
-      WHERE t.requester_session_key = ${parent.key} AND t.delivery_status = 'pending'
-        AND t.finished_at IS NULL AND c.parent_key = ${parent.key}`);
+    const [children] = await tx.query(
+      q
+        .selectFrom("tasks as t")
+        .innerJoin("sessions as c", "c.key", "t.sessionKey")
+        .select((row) => row.fn.count<number>("t.sessionKey").distinct().as("active"))
+        .where("t.requesterSessionKey", "=", parent.key)
+        .where("t.deliveryStatus", "=", sql.lit("pending"))
+        .where("t.finishedAt", "is", null)
+        .where("c.parentKey", "=", parent.key),
+    );
     checkLimit(ctx, "subagentDepth", parent.ancestors.length, "Sub-agents are already nested");
     checkLimit(ctx, "activeChildren", children?.active ?? 0, "The session's active children already number");
     checkLimit(ctx, "wakeUps", asker.wakeUps, "Runs that results started, one after another, already number");
@@ -99,7 +105,7 @@ export async function sendToSession(
 }
 
 async function askingTask(ctx: Ctx<SessionActor>, tx: Tx): Promise<TaskRow> {
-  const [, [task]] = await Promise.all([tx.fence(), selectTasks(tx, sql`t.id = ${ctx.actor.task?.id}`)]);
+  const [, [task]] = await Promise.all([tx.fence(), tx.query(TASKS.where("t.id", "=", ctx.actor.task?.id ?? null))]);
   if (!task) throw LEASE_LOST;
   return task;
 }

@@ -5,15 +5,18 @@ import { v7 as uuid } from "uuid";
 import { combineRights, UNLIMITED } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
-import { allOf, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession, lockSession } from "../sessions/journal.ts";
-import { selectTasks, type TaskRow, toTask } from "../tasks/records.ts";
+import { writeDelivery } from "../tasks/ledger.ts";
+import { headOf, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
 import { enqueueRun } from "./enqueue.ts";
 import { answerCall } from "./open-calls.ts";
 import { redirectPieces } from "./outbox.ts";
 import { resumeRun } from "./resume.ts";
 import { askedFor, describeReport, jsonResult, reportOn, type TaskReport } from "./task-report.ts";
+
+const t = aliased<"tasks", "t">();
 
 const NOTHING_TO_WAIT_FOR = {
   status: "idle",
@@ -26,7 +29,7 @@ const MORE_TO_COME = "That session has more work under way for this one. Its res
 /** If the session is busy this does nothing: its run looks for results when it ends or starts to wait. */
 export async function deliverResults(app: App, tx: Tx, sessionKey: string): Promise<void> {
   await lockSession(tx, sessionKey);
-  const [head] = await selectTasks(tx, sql`t.session_key = ${sessionKey} AND t.head FOR NO KEY UPDATE`);
+  const [head] = await tx.query(headOf(sessionKey).forNoKeyUpdate());
   if (head) await answerWithResult(app, tx, head);
   else await wakeWithResult(app, tx, sessionKey);
 }
@@ -47,11 +50,11 @@ export async function endWait(app: App, tx: Tx, waiter: TaskRow, details: object
 }
 
 /**
- * The undelivered tasks, as `tasks t`, whose results a run may take: those asked for by a run of its session that
+ * The undelivered tasks, as `t`, whose results a run may take: those asked for by a run of its session that
  * answers to the same requester. Any other result would end up with someone who did not ask for it.
  */
-export function owedTo(run: TaskRow, taskId: string | null): Sql {
-  return allOf(pendingFor(run.sessionKey), askedFor(run), taskId && sql`t.id = ${taskId}`);
+export function owedTo(run: TaskRow, taskId: string | null): Condition {
+  return allOf(pendingFor(run.sessionKey), askedFor(run), taskId && t("t.id", "=", taskId));
 }
 
 /** Starts a run in a free session with the oldest result that waits for it. */
@@ -65,7 +68,7 @@ export async function wakeWithResult(app: App, tx: Tx, sessionKey: string): Prom
   if (!done) return false;
 
   // The new run carries on for the task that asked: with its rights, and with its own result's destination.
-  const [asker] = await selectTasks(tx, sql`t.id = ${done.askerTaskId}`);
+  const [asker] = await tx.query(TASKS.where("t.id", "=", done.askerTaskId));
   const passesOn = asker && asker.requesterSessionKey !== sessionKey && asker.deliveryStatus !== "dismissed";
   const id = uuid();
   const message: UserMessage = {
@@ -93,7 +96,7 @@ export async function wakeWithResult(app: App, tx: Tx, sessionKey: string): Prom
 }
 
 export function setDelivery(tx: Tx, task: TaskRow, status: DeliveryStatus, error: string | null = null): TaskRow {
-  tx.write(sql`UPDATE tasks SET delivery_status = ${status}, delivery_error = ${error} WHERE id = ${task.id}`);
+  writeDelivery(tx, task.id, { status, error });
   tx.publish({ topic: "changed", key: "tasks", sessionKey: task.sessionKey });
   if (status === "pending" || status === "dismissed") {
     if (task.conversationId) redirectPieces(tx, task.id, task.conversationId, status);
@@ -115,23 +118,31 @@ function wakeUpRights(asker: Rights, done: Rights): Rights {
 async function handOver(app: App, tx: Tx, done: TaskRow): Promise<TaskReport> {
   const report = reportOn(app, toTask(done));
   setDelivery(tx, done, "delivered", report.truncated ? ABRIDGED : null);
-  const queued = sql`${pendingFor(done.requesterSessionKey)} AND t.session_key = ${done.sessionKey}`;
-  const goesOn = await anyTask(tx, sql`(${queued}) OR ${owedTo(done, null)}`);
+  const queued = allOf(pendingFor(done.requesterSessionKey), t("t.sessionKey", "=", done.sessionKey));
+  const goesOn = await anyTask(tx, t.or([queued, owedTo(done, null)]));
   return goesOn ? reportOn(app, toTask(done), MORE_TO_COME) : report;
 }
 
-export function pendingFor(sessionKey: string): Sql {
-  return sql`t.requester_session_key = ${sessionKey} AND t.delivery_status = 'pending' AND t.conversation_id IS NULL`;
+export function pendingFor(sessionKey: string): Condition {
+  return allOf(
+    t("t.requesterSessionKey", "=", sessionKey),
+    t("t.deliveryStatus", "=", sql.lit("pending")),
+    t("t.conversationId", "is", null),
+  );
 }
 
-async function anyTask(tx: Tx, condition: Sql): Promise<boolean> {
-  return (await tx.query(sql`SELECT FROM tasks t WHERE ${condition} LIMIT 1`)).length > 0;
+async function anyTask(tx: Tx, condition: Condition): Promise<boolean> {
+  return (await tx.query(q.selectFrom("tasks as t").select("t.id").where(condition).limit(sql.lit(1)))).length > 0;
 }
 
-async function nextResult(tx: Tx, among: Sql): Promise<TaskRow | undefined> {
-  const [task] = await selectTasks(
-    tx,
-    sql`${among} AND t.finished_at IS NOT NULL ORDER BY t.finished_at, t.position LIMIT 1 FOR NO KEY UPDATE`,
+async function nextResult(tx: Tx, among: Condition): Promise<TaskRow | undefined> {
+  const [task] = await tx.query(
+    TASKS.where(among)
+      .where("t.finishedAt", "is not", null)
+      .orderBy("t.finishedAt")
+      .orderBy("t.position")
+      .limit(sql.lit(1))
+      .forNoKeyUpdate(),
   );
   return task;
 }

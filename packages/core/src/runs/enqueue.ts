@@ -1,11 +1,12 @@
 import { MusterError, textOf } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
-import { sql } from "../kernel/sql.ts";
+import { q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { findEarlierTask } from "../tasks/idempotency.ts";
 import { insertTask, type NewTask } from "../tasks/ledger.ts";
 import type { RunInput, TaskRow } from "../tasks/records.ts";
+import { stateOf } from "../tasks/states.ts";
 
 export type NewRun = Omit<NewTask, "work" | "title"> & { input: RunInput; inputWritten?: boolean; title?: string };
 
@@ -23,7 +24,7 @@ export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskI
     const message = `Agent "${session.agentId}" already has ${limit} of this sender's runs queued (limits.queuedRuns).`;
     throw new MusterError("rate_limited", message, { rule: "limits.queuedRuns", retryAfterSeconds: 1 });
   }
-  if (task && (task.head || input.immediate)) scheduleRun(tx, task);
+  if (task && (stateOf(task) === "ready" || input.immediate)) scheduleRun(tx, task);
   const scope = { keyId: run.rights.keyId, agentId: session.agentId };
   const accepted = task ?? (idempotency && (await findEarlierTask(tx, scope, idempotency)));
   if (!accepted) throw new Error("The task was neither made nor found");
@@ -33,10 +34,16 @@ export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskI
 /** What follows from accepted work (a child, a result, a firing) has limits of its own, and `/stop` must get through. */
 async function isQueueFull(app: App, tx: Tx, run: NewRun): Promise<boolean> {
   if (run.inputWritten || run.input.immediate || run.kind === "subagent" || run.kind === "automation") return false;
-  const last = await tx.query(sql`
-    SELECT FROM tasks
-    WHERE status = 'queued' AND agent_id = ${run.session.agentId} AND coalesce(key_id, '') = ${run.rights.keyId ?? ""}
-    OFFSET ${app.config.current.limits.queuedRuns - 1} LIMIT 1`);
+  const last = await tx.query(
+    q
+      .selectFrom("tasks")
+      .select("id")
+      .where("status", "=", sql.lit("queued"))
+      .where("agentId", "=", run.session.agentId)
+      .where((row) => row.fn.coalesce("keyId", sql.lit("")), "=", run.rights.keyId ?? "")
+      .offset(app.config.current.limits.queuedRuns - 1)
+      .limit(sql.lit(1)),
+  );
   return last.length > 0;
 }
 

@@ -1,10 +1,12 @@
 import { type AuditOutcome, textContent, textOf, type ToolCall, type ToolResultMessage } from "@muster/protocol";
 import { writeAudit } from "../audit/record.ts";
 import type { App } from "../kernel/context.ts";
-import { json, sql } from "../kernel/sql.ts";
+import { aliased, json, q, sql } from "../kernel/sql.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession } from "../sessions/journal.ts";
+import { closeApprovals } from "../tasks/approval-records.ts";
+import { closeCalls, passCall } from "../tasks/ledger.ts";
 import { asTask, type TaskRow } from "../tasks/records.ts";
 
 export interface Answer extends Pick<ToolResultMessage, "content" | "details" | "isError" | "durationMs"> {
@@ -27,19 +29,19 @@ export function answerCall(app: App, tx: Tx, task: TaskRow, answer: Answer): voi
   const [call, next, ...later] = task.openCalls ?? [];
   if (!call) throw new Error(`Task ${task.id} has no open call`);
   recordAnswer(app, tx, task, call, answer);
-  const answered = task.answeredCalls + 1;
   if (later.length > 0) {
-    tx.write(sql`
-      INSERT INTO later_calls (task_id, number, call) SELECT ${task.id}, ${answered} + place, call
-      FROM unnest(${later.map(json)}::json[]) WITH ORDINALITY AS later (call, place)`);
+    const list = sql`unnest(${later.map(json)}::json[]) WITH ORDINALITY`.as<"later">(sql`later (item, place)`);
+    const rows = q
+      .selectFrom(list)
+      .select([
+        sql`${task.id}`.as("taskId"),
+        sql`${task.answeredCalls + 1} + place`.as("number"),
+        sql`item`.as("call"),
+      ]);
+    tx.write(q.insertInto("laterCalls").columns(["taskId", "number", "call"]).expression(rows));
   }
   // A call that came to its end is progress, which clears the task of having stopped its gateway.
-  tx.write(sql`
-    WITH due AS (DELETE FROM later_calls WHERE task_id = ${task.id} AND number = ${answered} RETURNING call)
-    UPDATE tasks SET open_calls = coalesce(${json(next && [next])}::json, (SELECT json_build_array(call) FROM due)),
-      answered_calls = ${answered}, last_progress_at = now(),
-      strikes = CASE WHEN ${answer.outcome === "interrupted"} THEN strikes ELSE 0 END
-    WHERE id = ${task.id}`);
+  passCall(tx, task, next, answer.outcome !== "interrupted");
 }
 
 function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, { outcome, refused, ...result }: Answer): void {
@@ -58,6 +60,12 @@ function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, { outcome
   });
 }
 
+/** Returns whether the task had asked for an approval that was still pending. If so, its call has not run. */
+export async function cancelApprovals(tx: Tx, task: TaskRow): Promise<boolean> {
+  const ofTask = aliased<"approvals", "a">()("a.taskId", "=", task.id);
+  return (await closeApprovals(tx, ofTask, { status: "cancelled" })).length > 0;
+}
+
 /**
  * Answers every open call without running it, so that no call is ever run twice and none is left without a result.
  * Calls run one at a time, so only the first can have been in flight.
@@ -70,10 +78,8 @@ export async function abandonCalls(
   inFlight: boolean,
 ): Promise<TaskRow> {
   if (!task.openCalls) return task;
-  const later = await tx.query<{ call: ToolCall }>(sql`
-    WITH gone AS (DELETE FROM later_calls WHERE task_id = ${task.id} RETURNING number, call)
-    SELECT call FROM gone ORDER BY number`);
-  const calls = [...task.openCalls, ...later.map(({ call }) => call)];
+  const later = await tx.query(q.deleteFrom("laterCalls").where("taskId", "=", task.id).returning(["number", "call"]));
+  const calls = [...task.openCalls, ...later.toSorted((a, b) => a.number - b.number).map(({ call }) => call)];
   for (const [index, call] of calls.entries()) {
     const text =
       inFlight && index === 0
@@ -82,7 +88,6 @@ export async function abandonCalls(
     recordAnswer(app, tx, task, call, refusal("interrupted", text));
   }
   const answeredCalls = task.answeredCalls + calls.length;
-  tx.write(sql`
-    UPDATE tasks SET open_calls = NULL, answered_calls = ${answeredCalls}, last_progress_at = now() WHERE id = ${task.id}`);
+  closeCalls(tx, task.id, answeredCalls);
   return { ...task, openCalls: null, answeredCalls };
 }

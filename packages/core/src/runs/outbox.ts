@@ -1,10 +1,12 @@
 // Writes to the outbox, in the transaction of whatever produced the text. conversations/send.ts empties it.
+import type { DeliveryStatus } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { type ChannelAccount, findAccount } from "../kernel/channels.ts";
 import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
-import { json, sql } from "../kernel/sql.ts";
+import { aliased, type Condition, json, now, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
+import { writeDelivery } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { splitText } from "./split-text.ts";
 
@@ -16,8 +18,8 @@ export interface Post {
 
 /** Undefined if the account has left the config. Its messages then fail, and can be redelivered once it is back. */
 export async function accountOf(app: App, reader: Reader, conversationId: string): Promise<ChannelAccount | undefined> {
-  const [name] = await reader.query<{ channel: string; account: string }>(
-    sql`SELECT channel, account FROM conversations WHERE id = ${conversationId}`,
+  const [name] = await reader.query(
+    q.selectFrom("conversations").select(["channel", "account"]).where("id", "=", conversationId),
   );
   return name && findAccount(app.config.current.channels, name);
 }
@@ -31,15 +33,18 @@ export async function postText(app: App, tx: Tx, post: Post, text: string): Prom
 /** The rest of a reply that has failed or was dismissed is stored as such, so that redelivery sends it whole. */
 export function postPieces(tx: Tx, { conversationId, taskId, isReply }: Post, pieces: string[]): string[] {
   // The lock keeps two writers' pieces apart, and commits them in the order of their positions.
-  tx.write(sql`SELECT FROM conversations WHERE id = ${conversationId} FOR NO KEY UPDATE`);
+  tx.write(q.selectFrom("conversations").select("id").where("id", "=", conversationId).forNoKeyUpdate());
+  const halted = q
+    .selectFrom("tasks")
+    .select("deliveryStatus")
+    .where("id", "=", taskId)
+    .where("deliveryStatus", "in", ["failed", "dismissed"]);
+  const status = isReply ? sql<"failed" | "dismissed" | "pending">`coalesce(${halted}, 'pending')` : "pending";
   const ids = pieces
     .filter((piece) => piece.trim())
     .map((piece) => {
       const id = uuid();
-      tx.write(sql`
-        INSERT INTO outbox (id, conversation_id, task_id, is_reply, text, status)
-        VALUES (${id}, ${conversationId}, ${taskId}, ${isReply}, ${json(piece)}, coalesce((SELECT delivery_status FROM tasks
-          WHERE id = ${taskId} AND ${isReply} AND delivery_status IN ('failed', 'dismissed')), 'pending'))`);
+      tx.write(q.insertInto("outbox").values({ id, conversationId, taskId, isReply, text: json(piece), status }));
       return id;
     });
   if (ids.length > 0) addJob(tx, "send", { conversationId });
@@ -63,27 +68,48 @@ export async function postOutcome(
 }
 
 export function failPieces(tx: Tx, taskId: string): void {
-  tx.write(sql`UPDATE outbox SET status = 'failed' WHERE task_id = ${taskId} AND is_reply AND status = 'pending'`);
+  tx.write(q.updateTable("outbox").set({ status: "failed" }).where(replyOf(taskId)).where("status", "=", "pending"));
 }
 
 /** A task's delivery follows from its pieces. The caller has locked the task. */
 export function settleDelivery(tx: Tx, taskId: string): void {
-  tx.write(sql`
-    UPDATE tasks t SET delivery_error = o.error, delivery_status = CASE
-      WHEN o.failed THEN 'failed' WHEN o.pending OR t.finished_at IS NULL THEN 'pending'
-      WHEN o.dismissed THEN 'dismissed' WHEN o.pieces > 0 THEN 'delivered' ELSE 'not_applicable' END
-    FROM (
-      SELECT count(*) AS pieces, bool_or(status = 'failed') AS failed, bool_or(status = 'pending') AS pending,
-        bool_or(status = 'dismissed') AS dismissed, max(error) FILTER (WHERE status IN ('pending', 'failed')) AS error
-      FROM outbox WHERE task_id = ${taskId} AND is_reply
-    ) o WHERE t.id = ${taskId} AND t.conversation_id IS NOT NULL AND t.delivery_status <> 'dismissed'`);
+  const pieces = q
+    .selectFrom("outbox")
+    .select((piece) => [
+      piece.fn.agg<string[] | null>("array_agg", ["status"]).distinct().as("statuses"),
+      piece.fn.max("error").filterWhere("status", "in", ["pending", "failed"]).as("error"),
+    ])
+    .where(replyOf(taskId));
+  const delivery = q
+    .selectFrom(["tasks as t", pieces.as("pieces")])
+    .select((row) => [
+      sql<DeliveryStatus>`CASE
+        WHEN 'failed' = ANY(${row.ref("pieces.statuses")}) THEN 'failed'
+        WHEN 'pending' = ANY(${row.ref("pieces.statuses")}) OR ${row.ref("t.finishedAt")} IS NULL THEN 'pending'
+        WHEN 'dismissed' = ANY(${row.ref("pieces.statuses")}) THEN 'dismissed'
+        WHEN ${row.ref("pieces.statuses")} IS NOT NULL THEN 'delivered' ELSE 'not_applicable' END`.as("status"),
+      "pieces.error",
+    ])
+    .where("t.id", "=", taskId)
+    .where("t.conversationId", "is not", null)
+    .where("t.deliveryStatus", "<>", "dismissed");
+  writeDelivery(tx, taskId, delivery);
 }
 
 /** Makes a task's undelivered pieces follow an operator's decision about the task. */
 export function redirectPieces(tx: Tx, taskId: string, conversationId: string, status: "pending" | "dismissed"): void {
-  tx.write(sql`
-    UPDATE outbox SET status = ${status}, attempts = 0, next_try_at = now(), pending_since = now()
-    WHERE task_id = ${taskId} AND is_reply AND status NOT IN ('delivered', ${status})`);
+  tx.write(
+    q
+      .updateTable("outbox")
+      .set({ status, attempts: 0, nextTryAt: now, pendingSince: now })
+      .where(replyOf(taskId))
+      .where("status", "not in", ["delivered", status]),
+  );
   addJob(tx, "send", { conversationId });
   tx.publish({ topic: "changed", key: "conversations" });
+}
+
+function replyOf(taskId: string): Condition {
+  const piece = aliased<"outbox", "outbox">();
+  return piece("outbox.taskId", "=", taskId).and(piece.ref("outbox.isReply"));
 }

@@ -5,10 +5,10 @@ import { combineRights, rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx, Rights } from "../kernel/context.ts";
-import { json, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { requireSession } from "../sessions/find.ts";
 import { lockSession } from "../sessions/journal.ts";
+import { markRetried, setRights } from "../tasks/ledger.ts";
 import { requireTask, taskViewFor } from "../tasks/read.ts";
 import { lockTask, readInput, type TaskRow } from "../tasks/records.ts";
 import { setDelivery } from "./delivery.ts";
@@ -56,7 +56,7 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }, { once = false
       input: task.inputWritten ? { ...input, earlier: [] } : input,
       deliverTo: delivers ? { sessionKey: task.requesterSessionKey, askerTaskId } : null,
     });
-    tx.write(sql`UPDATE tasks SET retried_as = ${taskId} WHERE id = ${id}`);
+    markRetried(tx, id, taskId);
     writeAudit(ctx, tx, { action: "task.retry", target: id, taskId, session });
     return taskViewFor(ctx, await lockTask(tx, taskId));
   });
@@ -66,7 +66,7 @@ export function redeliverTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
   return changeDelivery(ctx, id, "task.redeliver", ["failed", "dismissed"], (tx, task, own) => {
     const pending = setDelivery(tx, task, "pending");
     if (task.conversationId) settleDelivery(tx, id);
-    else tx.write(sql`UPDATE tasks SET rights = ${json(combineRights(task.rights, own))} WHERE id = ${id}`);
+    else setRights(tx, id, combineRights(task.rights, own));
     return pending;
   });
 }

@@ -1,27 +1,30 @@
 import { actsAsFreely, lesserTrust } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import type { ContextEntry } from "../sessions/context.ts";
 import { appendMessage } from "../sessions/journal.ts";
-import { joinTask } from "../tasks/ledger.ts";
-import { readInput, selectTasks, type TaskRow } from "../tasks/records.ts";
+import { joinTask, markSteered } from "../tasks/ledger.ts";
+import { headOf, readInput, type TaskRow, TASKS } from "../tasks/records.ts";
+import { inState } from "../tasks/states.ts";
 
 /** Returns the live run's task if the sender may steer it. The caller holds the session's lock. */
 export async function askToSteer(tx: Tx, sessionKey: string, sender: Rights): Promise<string | undefined> {
-  const [head] = await selectTasks(tx, sql`t.session_key = ${sessionKey} AND t.head`);
+  const [head] = await tx.query(headOf(sessionKey));
   if (!head || !covers(sender, head.rights)) return undefined;
   if (sender.trust !== "owner" && sender.asker !== head.rights.asker) {
     // What is always allowed for one asker is not for another.
-    const standing = await tx.query(sql`SELECT FROM standing_approvals WHERE asker = ${head.rights.asker} LIMIT 1`);
+    const standing = await tx.query(
+      q.selectFrom("standingApprovals").select("asker").where("asker", "=", head.rights.asker).limit(1),
+    );
     if (standing.length > 0) return undefined;
   }
-  tx.write(sql`UPDATE tasks SET steered = true WHERE id = ${head.id}`);
+  markSteered(tx, head.id);
   return head.id;
 }
 
 export function waitingSteers(reader: Reader, task: TaskRow): Promise<TaskRow[]> {
-  return selectTasks(reader, sql`t.steers_task_id = ${task.id} AND t.status = 'queued' ORDER BY t.position`);
+  return reader.query(TASKS.where("t.steersTaskId", "=", task.id).where(inState("t", "behind")).orderBy("t.position"));
 }
 
 /** Moves the messages that wait to steer a run into its transcript. One that comes too late runs in its own turn. */

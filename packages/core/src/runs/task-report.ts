@@ -1,7 +1,7 @@
 import { type Task, textContent, type ToolResult } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import type { App } from "../kernel/context.ts";
-import { sql, type Sql } from "../kernel/sql.ts";
+import { aliased, type Condition } from "../kernel/sql.ts";
 import type { TaskRow } from "../tasks/records.ts";
 
 /** What a session is told of work that it asked for. */
@@ -18,11 +18,17 @@ export interface TaskReport extends Pick<Task, "status" | "sessionKey"> {
 export const STILL_WORKING = "It has not finished. Its result will arrive in this session when it does.";
 const CUT = 'Part of its long reply is left out. To read all of it, call subagents with action "read" and this taskId.';
 
-/** The tasks, as `tasks t`, that were asked for on behalf of the one to whom `run` answers. */
-export function askedFor(run: TaskRow): Sql {
-  return sql`EXISTS (SELECT FROM tasks asker WHERE asker.id = t.asker_task_id
-    AND asker.requester_session_key = ${run.requesterSessionKey}
-    AND asker.conversation_id IS NOT DISTINCT FROM ${run.conversationId})`;
+/** The tasks, as `t`, that were asked for on behalf of the one to whom `run` answers. */
+export function askedFor(run: TaskRow): Condition {
+  const t = aliased<"tasks", "t">();
+  return t.exists(
+    t
+      .selectFrom("tasks as asker")
+      .select("asker.id")
+      .whereRef("asker.id", "=", "t.askerTaskId")
+      .where("asker.requesterSessionKey", "=", run.requesterSessionKey)
+      .where("asker.conversationId", "is not distinct from", run.conversationId),
+  );
 }
 
 /** The reply is another session's text, so it is redacted and bounded. */

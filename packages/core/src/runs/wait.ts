@@ -1,10 +1,10 @@
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob, type JobPayloads } from "../kernel/jobs.ts";
-import { sql } from "../kernel/sql.ts";
+import { advisoryLock, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { parkTask } from "../tasks/ledger.ts";
-import { lockTask, selectTasks, type TaskRow, toTask } from "../tasks/records.ts";
+import { lockTask, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
 import { answerWithResult, endWait, owedTo } from "./delivery.ts";
 import { reportOn, STILL_WORKING } from "./task-report.ts";
 
@@ -37,7 +37,7 @@ export async function stopWaiting(app: App, { taskId, sessionKey, lease }: JobPa
 
 async function giveUp(app: App, tx: Tx, waiter: TaskRow, note: string): Promise<void> {
   const awaitedId = waiter.parked?.on === "task" ? waiter.parked.taskId : null;
-  const [awaited] = await selectTasks(tx, sql`t.id = ${awaitedId}`);
+  const [awaited] = await tx.query(TASKS.where("t.id", "=", awaitedId));
   // It may have ended just now. A result that is not delivered here must not be shown here, or it would arrive twice.
   const report = awaited && reportOn(app, { ...toTask(awaited), result: null, partial: false }, note);
   await endWait(app, tx, waiter, report ?? { status: "running", note });
@@ -45,16 +45,36 @@ async function giveUp(app: App, tx: Tx, waiter: TaskRow, note: string): Promise<
 
 /** Follows who waits for whom. Waits are checked one at a time, so two that close a circle cannot miss each other. */
 async function wouldDeadlock(tx: Tx, waiter: TaskRow, taskId: string | null): Promise<boolean> {
-  tx.write(sql`SELECT FROM pg_advisory_xact_lock(${WAIT_LOCK})`);
-  const circle = await tx.query(sql`
-    WITH RECURSIVE awaited (session_key) AS (
-      SELECT session_key FROM tasks t WHERE ${owedTo(waiter, taskId)} AND finished_at IS NULL
-      UNION
-      SELECT next.session_key FROM awaited
-      JOIN tasks waiter ON waiter.session_key = awaited.session_key AND waiter.head AND waiter.parked ->> 'on' = 'task'
-      JOIN tasks next ON next.requester_session_key = waiter.session_key AND next.delivery_status = 'pending'
-        AND next.conversation_id IS NULL AND next.finished_at IS NULL AND next.id = coalesce(waiter.parked ->> 'taskId', next.id)
-    )
-    SELECT FROM awaited WHERE session_key = ${waiter.sessionKey}`);
+  tx.write(advisoryLock(WAIT_LOCK));
+  const circle = await tx.query(
+    q
+      .withRecursive("awaited(sessionKey)", (db) =>
+        db
+          .selectFrom("tasks as t")
+          .select("t.sessionKey")
+          .where(owedTo(waiter, taskId))
+          .where("t.finishedAt", "is", null)
+          .union(
+            db
+              .selectFrom("awaited")
+              .innerJoin("tasks as waiter", "waiter.sessionKey", "awaited.sessionKey")
+              .innerJoin("tasks as next", "next.requesterSessionKey", "waiter.sessionKey")
+              .select("next.sessionKey")
+              .where((row) => row.ref("waiter.head"))
+              .where((row) => sql<boolean>`${row.ref("waiter.parked")} ->> 'on' = 'task'`)
+              .where("next.deliveryStatus", "=", sql.lit("pending"))
+              .where("next.conversationId", "is", null)
+              .where("next.finishedAt", "is", null)
+              .where(
+                "next.id",
+                "=",
+                (row) => sql<string>`coalesce(${row.ref("waiter.parked")} ->> 'taskId', ${row.ref("next.id")})`,
+              ),
+          ),
+      )
+      .selectFrom("awaited")
+      .select("sessionKey")
+      .where("sessionKey", "=", waiter.sessionKey),
+  );
   return circle.length > 0;
 }

@@ -1,7 +1,7 @@
 import { type App, perApp } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { withPatience } from "../kernel/patience.ts";
-import { sql } from "../kernel/sql.ts";
+import { anyOf, q } from "../kernel/sql.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
 
 /**
@@ -73,9 +73,8 @@ export const holdsOf = perApp((app) => {
 
 async function recheck(app: App, holds: Hold[]): Promise<void> {
   if (holds.length === 0) return;
-  const rows = await app.db.query<{ id: string; lease: number }>(
-    sql`SELECT id, lease FROM tasks WHERE id = ANY(${holds.map((hold) => hold.taskId)})`,
-  );
+  const ids = holds.map((hold) => hold.taskId);
+  const rows = await app.db.query(q.selectFrom("tasks").select(["id", "lease"]).where("id", "=", anyOf(ids)));
   const leases = new Map(rows.map((row) => [row.id, row.lease]));
   for (const hold of holds) hold.noteLease(leases.get(hold.taskId) ?? 0);
 }

@@ -1,6 +1,6 @@
 import { MusterError } from "@muster/protocol";
 import { fingerprint } from "../kernel/digest.ts";
-import { sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
 
 /** Scoped to an API key and an agent. */
@@ -19,9 +19,14 @@ export async function findEarlierTask(
   scope: { keyId: string | null; agentId: string },
   { key, requestHash }: Idempotency,
 ): Promise<{ id: string; sessionKey: string } | undefined> {
-  const [earlier] = await reader.query<{ id: string; sessionKey: string; requestHash: string }>(sql`
-    SELECT id, session_key AS "sessionKey", request_hash AS "requestHash" FROM tasks
-    WHERE key_id = ${scope.keyId} AND agent_id = ${scope.agentId} AND idempotency_key = ${key}`);
+  const [earlier] = await reader.query(
+    q
+      .selectFrom("tasks")
+      .select(["id", "sessionKey", "requestHash"])
+      .where("keyId", "=", scope.keyId)
+      .where("agentId", "=", scope.agentId)
+      .where("idempotencyKey", "=", key),
+  );
   if (!earlier || earlier.requestHash === requestHash) return earlier;
   throw new MusterError("conflict", `The idempotency key "${key}" was already used for a different request.`);
 }

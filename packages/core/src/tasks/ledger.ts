@@ -1,15 +1,52 @@
-// The only module that changes a task's status. Each change is conditional on the lease that the caller read, and
-// commits with its event. The caller holds the session's lock, except for a direct call, which is in no queue.
-import type { FinalStatus, TaskAttempt, TaskKind, ToolCall } from "@muster/protocol";
+// The only module that inserts or updates a task. A change of state must be one of `TRANSITIONS`. It is conditional on
+// the lease that the caller read, and commits with its event. The caller holds the session's lock, except for a direct
+// call, which is in no queue.
+import type { DeliveryStatus, FinalStatus, TaskAttempt, TaskKind, ToolCall, Usage } from "@muster/protocol";
+import type { UpdateObject, UpdateQueryBuilder, UpdateResult } from "kysely";
 import { v7 as uuid } from "uuid";
 import type { App, Rights } from "../kernel/context.ts";
-import { json, sql, type Sql } from "../kernel/sql.ts";
+import {
+  aliased,
+  anyOf,
+  type Condition,
+  json,
+  now,
+  q,
+  secondsFromNow,
+  type Select,
+  sql,
+  type Tables,
+} from "../kernel/sql.ts";
+import type { JsonText } from "../kernel/stored.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { appendEvent } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { toTsvector } from "../sessions/search/terms.ts";
 import type { Idempotency } from "./idempotency.ts";
-import { type ModelWait, type Parked, type RunInput, TASK_ROW, type TaskRow, toTask } from "./records.ts";
+import {
+  type ModelWait,
+  type Parked,
+  plusUsage,
+  type Replay,
+  type RunInput,
+  TASK_FIELDS,
+  type TaskRow,
+  toTask,
+} from "./records.ts";
+import { inState, stateIn, stateOf, type Transition, TRANSITIONS } from "./states.ts";
+
+type Changes = UpdateObject<Tables, "tasks">;
+
+const tasks = aliased<"tasks", "tasks">();
+const UPDATE = q.updateTable("tasks");
+const UPDATE_AND_READ = UPDATE.returning(TASK_FIELDS);
+const INSERT = q
+  .insertInto("tasks")
+  .onConflict((conflict) =>
+    conflict.columns(["keyId", "agentId", "idempotencyKey"]).where("idempotencyKey", "is not", null).doNothing(),
+  )
+  .returning(TASK_FIELDS);
+const STATE = stateIn("tasks");
 
 /** A tool's or a provider's error can quote what it was given. */
 const INCOGNITO_FAILURE = "It failed. The ledger keeps no cause for an incognito session.";
@@ -44,106 +81,177 @@ export interface Ending {
   /** What is left of the result for its conversation, if block streaming has sent the rest. */
   unsent?: string | undefined;
   /** What a repeat of a direct call answers. */
-  replay?: unknown;
+  replay?: Replay | undefined;
 }
 
 /** Returns nothing if the idempotency key has been used. A run becomes its session's head if there is none. */
 export async function insertTask(app: App, tx: Tx, task: NewTask): Promise<TaskRow | undefined> {
   const { session, rights, work, deliverTo, idempotency } = task;
   const title = session.incognito ? "" : app.redactor.brief(task.title).trim().slice(0, 200).toWellFormed();
-  const workColumns =
-    "input" in work
-      ? sql`'queued', ${json(work.input)}, ${work.inputWritten ?? false},
-          NOT EXISTS (SELECT FROM tasks WHERE session_key = ${session.key} AND head), NULL, NULL, 0, false, NULL`
-      : sql`'running', NULL, false, false, ${json([work.call])}, ${app.gatewayId}, 1, true, now()`;
-  const [row] = await tx.query<TaskRow>(sql`
-    INSERT INTO tasks AS t (id, kind, agent_id, session_key, key_id, rights, title, title_terms, after_seq,
-      idempotency_key, request_hash,
-      parent_task_id, requester_session_key, asker_task_id, delivery_status, hops, wake_ups, timeout_seconds,
-      root_task_id, steers_task_id, conversation_id, config_revision, status, input, input_written, head, open_calls, gateway_id, attempts, attempt_open, started_at)
-    VALUES (${task.id ?? uuid()}, ${task.kind}, ${session.agentId}, ${session.key}, ${rights.keyId}, ${json(rights)},
-      ${title}, ${toTsvector(title)}::tsvector, ${session.lastSeq}, ${idempotency?.key}, ${idempotency?.requestHash}, ${task.parentTaskId},
-      ${deliverTo?.sessionKey ?? session.key}, ${deliverTo?.askerTaskId}, ${deliverTo || task.conversationId ? "pending" : "not_applicable"},
-      ${task.hops ?? 0}, ${task.wakeUps ?? 0}, ${task.timeoutSeconds},
-      (SELECT coalesce(root_task_id, id) FROM tasks WHERE id = ${task.parentTaskId}), ${task.steersTaskId}, ${task.conversationId},
-      ${app.config.current.revision}, ${workColumns})
-    ON CONFLICT (key_id, agent_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING
-    RETURNING ${TASK_ROW}`);
+  const head = q.selectFrom("tasks").select("id").where("sessionKey", "=", session.key).where(tasks.ref("head"));
+  const root = q
+    .selectFrom("tasks")
+    .select(tasks.fn.coalesce("rootTaskId", "id").as("id"))
+    .where("id", "=", task.parentTaskId ?? null);
+  const [row] = await tx.query(
+    INSERT.values({
+      id: task.id ?? uuid(),
+      kind: task.kind,
+      agentId: session.agentId,
+      sessionKey: session.key,
+      keyId: rights.keyId,
+      rights: json(rights),
+      title,
+      titleTerms: sql`${toTsvector(title)}::tsvector`,
+      afterSeq: session.lastSeq,
+      idempotencyKey: idempotency?.key ?? null,
+      requestHash: idempotency?.requestHash ?? null,
+      requesterSessionKey: deliverTo?.sessionKey ?? session.key,
+      askerTaskId: deliverTo?.askerTaskId ?? null,
+      deliveryStatus: deliverTo || task.conversationId ? "pending" : "not_applicable",
+      parentTaskId: task.parentTaskId ?? null,
+      rootTaskId: root,
+      steersTaskId: task.steersTaskId ?? null,
+      conversationId: task.conversationId ?? null,
+      hops: task.hops ?? 0,
+      wakeUps: task.wakeUps ?? 0,
+      timeoutSeconds: task.timeoutSeconds ?? null,
+      configRevision: app.config.current.revision,
+      ...("input" in work
+        ? {
+            status: "queued",
+            input: json(work.input),
+            inputWritten: work.inputWritten ?? false,
+            head: sql<boolean>`NOT ${tasks.exists(head)}`,
+          }
+        : {
+            status: "running",
+            openCalls: json([work.call]),
+            gatewayId: app.gatewayId,
+            attempts: 1,
+            attemptOpen: true,
+            startedAt: now,
+          }),
+    }),
+  );
   if (!row) return undefined;
-  if (row.gatewayId) recordAttempt(tx, row);
+  if (stateOf(row) === "executing") recordAttempt(tx, row, app.gatewayId);
   return announce(tx, row);
 }
 
-/** This gateway takes the task. Going on after a wait is not a new attempt. */
-export async function startTask(app: App, tx: Tx, task: TaskRow, model: string | null): Promise<TaskRow> {
-  const row = await change(
-    tx,
-    task,
-    sql`status = 'running', gateway_id = ${app.gatewayId}, model = ${model}, input_written = true, awaits_slot = false,
-      attempts = attempts + (NOT attempt_open)::int, attempt_open = true, started_at = coalesce(started_at, now()),
-      last_progress_at = now(), config_revision = ${app.config.current.revision}`,
+// Transitions that leave the lease as it is, since no gateway has the task before or after.
+
+/** Makes the oldest queued run the head of a session that has none. */
+export async function promoteNext(tx: Tx, sessionKey: string): Promise<{ id: string; sessionKey: string } | undefined> {
+  const oldest = q
+    .selectFrom("tasks")
+    .select("id")
+    .where("sessionKey", "=", sessionKey)
+    .where("status", "=", sql.lit("queued"))
+    .orderBy("position")
+    .limit(sql.lit(1));
+  const [next] = await tx.query(
+    UPDATE.set({ head: true }).where("id", "=", oldest).where(mayMake("promote")).returning(["id", "sessionKey"]),
   );
-  recordAttempt(tx, row);
-  return row;
+  return next;
 }
 
 /** Asks every gateway for a slot. */
 export const SLOT_WANTED = { topic: "request", key: "slot" } as const;
 
-/** The task could run but has no slot. Its status and its lease stay as they are. */
 export function awaitSlot(tx: Tx, task: TaskRow): void {
-  tx.write(sql`UPDATE tasks SET awaits_slot = true WHERE id = ${task.id} AND NOT awaits_slot`);
+  tx.write(UPDATE.set({ awaitsSlot: true }).where("id", "=", task.id).where(mayMake("awaitSlot")));
   tx.publish({ ...SLOT_WANTED, id: task.id, input: null });
 }
 
-/** The task's message has joined another task's run. It has no attempt of its own, and ends when that run does. */
-export function joinTask(tx: Tx, task: TaskRow): Promise<TaskRow> {
-  return change(tx, task, sql`status = 'running', input_written = true, started_at = now(), last_progress_at = now()`);
+/** Counts a gateway's death. A run that is now a suspect stops waiting for a slot, since it must wait for its trial. */
+export function recordDeath(tx: Tx, task: { id: string; deaths: number; strikes: number }, isSuspect: boolean): void {
+  set(tx, task.id, { deaths: task.deaths, strikes: task.strikes, ...(isSuspect && { awaitsSlot: false }) });
 }
 
-/** A parked run belongs to no gateway, so none can lose it. With null, the wait is over. */
-export function parkTask(tx: Tx, task: TaskRow, parked: Parked | null): Promise<TaskRow> {
-  return change(tx, task, sql`parked = ${json(parked)}, gateway_id = NULL, last_progress_at = now()`);
+// Transitions that take a new lease.
+
+/** This gateway takes the task. Going on after a wait is not a new attempt. */
+export async function startTask(app: App, tx: Tx, task: TaskRow, model: string | null): Promise<TaskRow> {
+  const row = await change(tx, task, "start", {
+    status: "running",
+    gatewayId: app.gatewayId,
+    model,
+    inputWritten: true,
+    awaitsSlot: false,
+    attempts: sql`${tasks.ref("attempts")} + (NOT ${tasks.ref("attemptOpen")})::int`,
+    attemptOpen: true,
+    startedAt: tasks.fn.coalesce("startedAt", now),
+    lastProgressAt: now,
+    configRevision: app.config.current.revision,
+  });
+  recordAttempt(tx, row, app.gatewayId);
+  return row;
+}
+
+export function joinTask(tx: Tx, task: TaskRow): Promise<TaskRow> {
+  return change(tx, task, "join", { status: "running", inputWritten: true, startedAt: now, lastProgressAt: now });
+}
+
+export function parkTask(tx: Tx, task: TaskRow, parked: Parked): Promise<TaskRow> {
+  return change(tx, task, "park", { parked: json(parked), gatewayId: null, lastProgressAt: now });
 }
 
 export function parkForModel(tx: Tx, task: TaskRow, wait: ModelWait): Promise<TaskRow> {
-  tx.write(sql`UPDATE tasks SET model_wait = ${json(wait)} WHERE id = ${task.id}`);
+  setModelWait(tx, task.id, wait);
   return parkTask(tx, task, { on: "model" });
 }
 
-/** Its status and its lease stay as they are. */
-export function setNotices(tx: Tx, task: TaskRow, notices: string[]): TaskRow {
-  tx.write(sql`UPDATE tasks SET notices = ${json(notices)} WHERE id = ${task.id}`);
-  return announce(tx, { ...task, notices });
+export function resumeTask(tx: Tx, task: TaskRow): Promise<TaskRow> {
+  return change(tx, task, "resume", { parked: null, lastProgressAt: now });
 }
 
 /** Ends the attempt and leaves the task for another. */
 export function disownTask(tx: Tx, task: TaskRow, outcome: "interrupted" | "released"): Promise<TaskRow> {
   closeAttempt(tx, task, outcome);
-  return change(tx, task, sql`gateway_id = NULL, attempt_open = false`);
+  return change(tx, task, "disown", { gatewayId: null, attemptOpen: false });
 }
 
 export function endTask(tx: Tx, task: TaskRow, incognito: boolean, ending: Ending): Promise<TaskRow> {
   const { status, result = task.result, error = null } = ending;
   const partial = ending.partial ?? (status !== "succeeded" && ending.result === undefined && result !== null);
   closeAttempt(tx, task, status === "lost" ? "interrupted" : status);
-  const text = incognito
-    ? sql`input = NULL, error = ${error && status === "failed" ? INCOGNITO_FAILURE : error}`
-    : sql`result = ${json(result)}, partial = ${partial}, error = ${error}, replay = ${json(ending.replay)}`;
-  return change(
-    tx,
-    task,
-    sql`status = ${status}, ${text}, head = false, gateway_id = NULL, parked = NULL, model_wait = NULL, open_calls = NULL,
-      awaits_slot = false, attempt_open = false, finished_at = now(), last_progress_at = now()`,
-  );
+  return change(tx, task, "end", {
+    status,
+    ...(incognito
+      ? { input: null, error: error && status === "failed" ? INCOGNITO_FAILURE : error }
+      : { result: json(result), partial, error, replay: json(ending.replay) }),
+    head: false,
+    gatewayId: null,
+    parked: null,
+    modelWait: null,
+    openCalls: null,
+    awaitsSlot: false,
+    attemptOpen: false,
+    finishedAt: now,
+    lastProgressAt: now,
+  });
 }
 
-async function change(tx: Tx, task: TaskRow, assignments: Sql): Promise<TaskRow> {
-  const [row] = await tx.query<TaskRow>(sql`
-    UPDATE tasks t SET ${assignments}, lease = lease + 1
-    WHERE id = ${task.id} AND lease = ${task.lease} AND status IN ('queued', 'running') RETURNING ${TASK_ROW}`);
-  if (!row) throw LEASE_LOST;
-  return announce(tx, row);
+async function change(tx: Tx, task: TaskRow, transition: Transition, changes: Changes): Promise<TaskRow> {
+  const [row] = await tx.query(
+    UPDATE_AND_READ.set({ ...changes, lease: task.lease + 1 })
+      .where("id", "=", task.id)
+      .where("lease", "=", task.lease)
+      .where(mayMake(transition)),
+  );
+  if (row) return announce(tx, row);
+  // A task can end or change hands at any moment. Any other refusal is a fault of the caller.
+  const [held] = await tx.query(
+    q.selectFrom("tasks").select(STATE.as("state")).where("id", "=", task.id).where("lease", "=", task.lease),
+  );
+  if (!held || held.state === "ended") throw LEASE_LOST;
+  throw new Error(`Task ${task.id} is ${held.state}, which does not allow "${transition}"`);
+}
+
+/** Not `inState`, which could draw the planner away from the primary key. */
+function mayMake(transition: Transition): Condition {
+  return tasks(STATE, "=", anyOf(TRANSITIONS[transition].from));
 }
 
 function announce(tx: Tx, row: TaskRow): TaskRow {
@@ -153,14 +261,158 @@ function announce(tx: Tx, row: TaskRow): TaskRow {
   return row;
 }
 
-function recordAttempt(tx: Tx, { id, attempts, gatewayId }: TaskRow): void {
-  tx.write(sql`
-    INSERT INTO task_attempts (task_id, number, gateway_id) VALUES (${id}, ${attempts}, ${gatewayId})
-    ON CONFLICT (task_id, number) DO UPDATE SET gateway_id = excluded.gateway_id`);
+function recordAttempt(tx: Tx, { id: taskId, attempts: number }: TaskRow, gatewayId: string): void {
+  tx.write(
+    q
+      .insertInto("taskAttempts")
+      .values({ taskId, number, gatewayId })
+      .onConflict((conflict) => conflict.columns(["taskId", "number"]).doUpdateSet({ gatewayId })),
+  );
 }
 
 function closeAttempt(tx: Tx, { id, attempts }: TaskRow, outcome: TaskAttempt["outcome"]): void {
-  tx.write(sql`
-    UPDATE task_attempts SET ended_at = now(), outcome = ${outcome}
-    WHERE task_id = ${id} AND number = ${attempts} AND ended_at IS NULL`);
+  tx.write(
+    q
+      .updateTable("taskAttempts")
+      .set({ endedAt: now, outcome })
+      .where("taskId", "=", id)
+      .where("number", "=", attempts)
+      .where("endedAt", "is", null),
+  );
+}
+
+// What is recorded of a task besides its state. None of it changes the state or the lease.
+
+export interface Delivery {
+  status: DeliveryStatus;
+  error: string | null;
+}
+
+/** The one writer of a task's delivery. A query that gives no row leaves it as it is. The caller has locked the task. */
+export function writeDelivery(tx: Tx, taskId: string, delivery: Delivery | Select<Delivery>): void {
+  const next =
+    "status" in delivery
+      ? q.selectNoFrom([tasks.val(delivery.status).as("status"), tasks.val(delivery.error).as("error")])
+      : delivery;
+  tx.write(
+    UPDATE.from(next.as("next"))
+      .set((row) => ({ deliveryStatus: row.ref("next.status"), deliveryError: row.ref("next.error") }))
+      .where("id", "=", taskId),
+  );
+}
+
+/** What a model's message leaves for the next step, or for a task that is stopped before it. */
+export function keepReply(tx: Tx, taskId: string, reply: Pick<TaskRow, "openCalls" | "result" | "modelWait">): void {
+  set(tx, taskId, { openCalls: json(reply.openCalls), result: json(reply.result), modelWait: json(reply.modelWait) });
+}
+
+/** The first open call has its answer. The next is `next`, or else the one that is due in `later_calls`, if any. */
+export function passCall(tx: Tx, task: TaskRow, next: ToolCall | undefined, clearsStrikes: boolean): void {
+  const answeredCalls = task.answeredCalls + 1;
+  tx.write(
+    q
+      .with("due", (db) =>
+        db.deleteFrom("laterCalls").where("taskId", "=", task.id).where("number", "=", answeredCalls).returning("call"),
+      )
+      .updateTable("tasks")
+      .set((row) => ({
+        openCalls: next
+          ? json([next])
+          : row
+              .selectFrom("due")
+              .select((due) => due.fn<JsonText<ToolCall[]>>("json_build_array", ["due.call"]).as("calls")),
+        answeredCalls,
+        lastProgressAt: now,
+        ...(clearsStrikes && { strikes: 0 }),
+      }))
+      .where("id", "=", task.id),
+  );
+}
+
+/** All open calls have their answers, which makes `answeredCalls` in all. */
+export function closeCalls(tx: Tx, taskId: string, answeredCalls: number): void {
+  set(tx, taskId, { openCalls: null, answeredCalls, lastProgressAt: now });
+}
+
+/** For a call that an outside program makes by itself, and so is never open. */
+export function countCall(tx: Tx, taskId: string): void {
+  set(tx, taskId, { answeredCalls: tasks("answeredCalls", "+", 1) });
+}
+
+/** Not sent here: it is part of the one statement that records a model call everywhere. */
+export function spendOnTask(
+  taskId: string,
+  { model, calls, usage, cost }: { model: string; calls: number; usage: Usage; cost: number },
+): UpdateQueryBuilder<Tables, "tasks", "tasks", UpdateResult> {
+  const modelCalls = tasks("modelCalls", "+", calls);
+  return UPDATE.set({ ...plusUsage("tasks", usage, cost), model, modelCalls, lastProgressAt: now }).where(
+    "id",
+    "=",
+    taskId,
+  );
+}
+
+/** Passes over a task that is locked, or whose progress was recorded in the last two seconds. */
+export function markProgress(tx: Tx, gatewayId: string, taskIds: string[]): void {
+  const due = q
+    .selectFrom("tasks")
+    .select("id")
+    .where("id", "=", anyOf(taskIds))
+    .where("gatewayId", "=", gatewayId)
+    .where("lastProgressAt", "<", secondsFromNow(-2))
+    .forNoKeyUpdate()
+    .skipLocked();
+  tx.write(UPDATE.set({ lastProgressAt: now }).where("id", "in", due));
+}
+
+/** Does nothing if another gateway has claimed the run. */
+export function beginTrial(tx: Tx, taskId: string, seconds: number): void {
+  const unclaimed = inState("tasks", "ready", "awaitingSlot");
+  tx.write(
+    UPDATE.set({ trialUntil: secondsFromNow(seconds) })
+      .where("id", "=", taskId)
+      .where(unclaimed),
+  );
+}
+
+/** For a run that could neither go on nor store its end, and would be resumed for ever. */
+export function addStrike(tx: Tx, { id, lease }: TaskRow): void {
+  tx.write(
+    UPDATE.set({ strikes: tasks("strikes", "+", 1) })
+      .where("id", "=", id)
+      .where("lease", "=", lease),
+  );
+}
+
+export function setNotices(tx: Tx, task: TaskRow, notices: string[]): TaskRow {
+  set(tx, task.id, { notices: json(notices) });
+  return announce(tx, { ...task, notices });
+}
+
+export function setModelWait(tx: Tx, taskId: string, wait: ModelWait): void {
+  set(tx, taskId, { modelWait: json(wait) });
+}
+
+export function setCallUncounted(tx: Tx, taskId: string, callUncounted: boolean): void {
+  set(tx, taskId, { callUncounted });
+}
+
+export function setScratch(tx: Tx, taskId: string, scratch: string): void {
+  set(tx, taskId, { scratch });
+}
+
+export function setRights(tx: Tx, taskId: string, rights: Rights): void {
+  set(tx, taskId, { rights: json(rights) });
+}
+
+export function markSteered(tx: Tx, taskId: string): void {
+  set(tx, taskId, { steered: true });
+}
+
+export function markRetried(tx: Tx, taskId: string, retriedAs: string): void {
+  set(tx, taskId, { retriedAs });
+}
+
+function set(tx: Tx, taskId: string, changes: Changes): void {
+  tx.write(UPDATE.set(changes).where("id", "=", taskId));
 }

@@ -1,4 +1,13 @@
-import { type ErrorBody, type ToolResult, isFinal, type Message, type Task, type UserMessage } from "@muster/protocol";
+import {
+  type ErrorBody,
+  isFinal,
+  type Message,
+  type Task,
+  type ToolResult,
+  type Usage,
+  type UserMessage,
+} from "@muster/protocol";
+import type { RawBuilder } from "kysely";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
 import { aliased, q, type RowOf, sql, type Sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
@@ -124,6 +133,11 @@ export const LISTED_TASK_COLUMNS = [
 export const TASKS = q.selectFrom("tasks as t").select(TASK_COLUMNS);
 export const LISTED_TASKS = q.selectFrom("tasks as t").select(LISTED_TASK_COLUMNS);
 
+/** The one run of a session that may execute, if there is any. */
+export function headOf(sessionKey: string): typeof TASKS {
+  return TASKS.where("t.sessionKey", "=", sessionKey).where(t.ref("t.head"));
+}
+
 export function toTask(row: ListedTaskRow): Task {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, usageEstimated } = row;
   return {
@@ -155,6 +169,27 @@ export function selectTasks(reader: Reader, rest: Sql): Promise<TaskRow[]> {
 /** @deprecated Untyped SQL. */
 export function selectListedTasks(reader: Reader, rest: Sql): Promise<ListedTaskRow[]> {
   return reader.query<ListedTaskRow>(sql`SELECT ${LISTED_TASK_ROW} FROM tasks t WHERE ${rest}`);
+}
+
+type Counter = "inputTokens" | "outputTokens" | "cacheReadTokens" | "cacheWriteTokens" | "cost";
+
+/** For an update. These tables count usage in columns of the same names. */
+export function plusUsage(
+  table: "tasks" | "sessions" | "usageHours",
+  usage: Usage,
+  cost: number,
+): Record<Counter, RawBuilder<number>> & { usageEstimated: RawBuilder<boolean> } {
+  const row = aliased<typeof table, typeof table>();
+  const plus = (counter: Counter, amount: number): RawBuilder<number> =>
+    sql`${row.ref(`${table}.${counter}`)} + ${amount}`;
+  return {
+    inputTokens: plus("inputTokens", usage.inputTokens),
+    outputTokens: plus("outputTokens", usage.outputTokens),
+    cacheReadTokens: plus("cacheReadTokens", usage.cacheReadTokens),
+    cacheWriteTokens: plus("cacheWriteTokens", usage.cacheWriteTokens),
+    cost: plus("cost", cost),
+    usageEstimated: sql`${row.ref(`${table}.usageEstimated`)} OR ${usage.estimated ?? false}`,
+  };
 }
 
 export async function lockTask(tx: Tx, id: string): Promise<TaskRow> {

@@ -1,14 +1,19 @@
 import type { AssistantMessage, Usage } from "@muster/protocol";
 import type { Budget } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
-import { raw, sql } from "../kernel/sql.ts";
+import { aliased, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { addUsage } from "../sessions/records.ts";
-import type { TaskRow } from "./records.ts";
+import { spendOnTask } from "./ledger.ts";
+import { plusUsage, type TaskRow } from "./records.ts";
 
 const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
-const SPENT = raw(`coalesce(sum(cost), 0) AS usd,
-  coalesce(sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens), 0)::bigint AS tokens`);
+const u = aliased<"tasks" | "usageHours", "u">();
+/** Selects `Spent` from tasks or hours under the alias `u`. */
+const SPENT = [
+  sql<number>`coalesce(sum(${u.ref("u.cost")}), 0)`.as("usd"),
+  sql<number>`coalesce(sum(${u.ref("u.inputTokens")} + ${u.ref("u.outputTokens")} + ${u.ref("u.cacheReadTokens")}
+    + ${u.ref("u.cacheWriteTokens")}), 0)::bigint`.as("tokens"),
+] as const;
 
 export interface Spent {
   usd: number;
@@ -22,30 +27,50 @@ export function recordSpend(tx: Tx, task: TaskRow, model: string, reply: Assista
   const contextTokens = inContext ? inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens : 0;
   // Waiting out an outage has a limit of its own.
   const calls = reply.passing === "outage" ? 0 : 1;
-  tx.write(sql`
-    WITH task AS (
-      UPDATE tasks SET ${addUsage(usage, cost)}, model = ${model}, model_calls = model_calls + ${calls}, last_progress_at = now()
-      WHERE id = ${task.id}
-    ), session AS (
-      UPDATE sessions SET ${addUsage(usage, cost)}, context_tokens = coalesce(nullif(${contextTokens}::int, 0), context_tokens)
-      WHERE key = ${task.sessionKey}
-    )
-    INSERT INTO usage_hours AS u VALUES (date_trunc('hour', now()), ${task.agentId}, ${model}, ${task.keyId ?? ""},
-      pg_backend_pid() % 32, 1, ${reply.stopReason === "error" ? 1 : 0}, ${inputTokens}, ${outputTokens}, ${cacheReadTokens},
-      ${cacheWriteTokens}, ${cost}, ${usage.estimated ?? false})
-    ON CONFLICT (hour, agent_id, model, key_id, slot) DO UPDATE SET calls = u.calls + 1,
-      failed_calls = u.failed_calls + excluded.failed_calls, input_tokens = u.input_tokens + excluded.input_tokens,
-      output_tokens = u.output_tokens + excluded.output_tokens, cost = u.cost + excluded.cost,
-      cache_read_tokens = u.cache_read_tokens + excluded.cache_read_tokens,
-      cache_write_tokens = u.cache_write_tokens + excluded.cache_write_tokens,
-      usage_estimated = u.usage_estimated OR excluded.usage_estimated`);
+  const failedCalls = reply.stopReason === "error" ? 1 : 0;
+  const onSession = q
+    .updateTable("sessions")
+    .set({ ...plusUsage("sessions", usage, cost), ...(contextTokens > 0 && { contextTokens }) })
+    .where("key", "=", task.sessionKey);
+  tx.write(
+    q
+      .with("task", () => spendOnTask(task.id, { model, calls, usage, cost }))
+      .with("session", () => onSession)
+      .insertInto("usageHours")
+      .values({
+        hour: sql`date_trunc('hour', now())`,
+        agentId: task.agentId,
+        model,
+        keyId: task.keyId ?? "",
+        // An hour has several rows, so that connections seldom wait for one another.
+        slot: sql`pg_backend_pid() % 32`,
+        calls: 1,
+        failedCalls,
+        inputTokens,
+        outputTokens,
+        cacheReadTokens,
+        cacheWriteTokens,
+        cost,
+        usageEstimated: usage.estimated ?? false,
+      })
+      .onConflict((conflict) =>
+        conflict.columns(["hour", "agentId", "model", "keyId", "slot"]).doUpdateSet((hour) => ({
+          ...plusUsage("usageHours", usage, cost),
+          calls: hour("usageHours.calls", "+", 1),
+          failedCalls: hour("usageHours.failedCalls", "+", failedCalls),
+        })),
+      ),
+  );
 }
 
 /** For one agent, or with null for all. */
 export async function spentToday(app: App, agentId: string | null): Promise<Spent> {
-  const [spent] = await app.db.query<Spent>(sql`
-    SELECT ${SPENT} FROM usage_hours WHERE hour >= date_trunc('day', now()) AND agent_id = coalesce(${agentId}, agent_id)`);
-  return spent as Spent;
+  const today = q
+    .selectFrom("usageHours as u")
+    .select(SPENT)
+    .where("u.hour", ">=", sql<string>`date_trunc('day', now())`);
+  const [spent] = await app.db.query(agentId === null ? today : today.where("u.agentId", "=", agentId));
+  return spent ?? { usd: 0, tokens: 0 };
 }
 
 /** Why the task may make no further model call, if a budget is used up. With no budget set this reads nothing. */
@@ -64,12 +89,17 @@ export async function exhaustedBudget(app: App, task: TaskRow): Promise<string |
 
   // A tree is held to the limits of the agent that began it, whichever agent works on it now.
   const rootId = task.rootTaskId ?? task.id;
-  const [tree] = (await app.db.query(sql`
-    SELECT ${SPENT}, (SELECT agent_id FROM tasks WHERE id = ${rootId}) AS "agentId"
-    FROM tasks WHERE id = ${rootId} OR root_task_id = ${rootId}`)) as [Spent & { agentId: string }];
+  const [tree] = await app.db.query(
+    q
+      .selectFrom("tasks as u")
+      .select(SPENT)
+      .select(q.selectFrom("tasks").select("agentId").where("id", "=", rootId).as("agentId"))
+      .where((row) => row("u.id", "=", rootId).or("u.rootTaskId", "=", rootId)),
+  );
+  if (!tree) return null;
   const ofAgent = (id: string): string | null =>
     overLimit(`agents.${id}.budget`, agents.get(id)?.budget ?? {}, "task", tree);
-  return overLimit("budget", budget, "task", tree) ?? ofAgent(tree.agentId) ?? ofAgent(task.agentId);
+  return overLimit("budget", budget, "task", tree) ?? ofAgent(tree.agentId ?? task.agentId) ?? ofAgent(task.agentId);
 }
 
 function limits(budget: Budget, span: "daily" | "task"): boolean {

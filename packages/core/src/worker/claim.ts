@@ -1,13 +1,14 @@
-import { isFinal, isForModel } from "@muster/protocol";
+import { isForModel } from "@muster/protocol";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob, type TaskRef } from "../kernel/jobs.ts";
-import { sql } from "../kernel/sql.ts";
+import { anyOf, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { type Context, readContext, withoutSecrets } from "../sessions/context.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { awaitSlot, SLOT_WANTED, startTask } from "../tasks/ledger.ts";
 import { lockTask, readInput, type RunInput, type TaskRow } from "../tasks/records.ts";
+import { allows, inState, stateOf } from "../tasks/states.ts";
 import { isSuspect } from "./suspects.ts";
 
 export interface Claim {
@@ -37,8 +38,7 @@ export function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | 
       // The run may have been sent just after a change that was saved on another gateway.
       app.config.refresh?.(tx),
     ]);
-    if (isFinal(found.status) || found.gatewayId || found.parked || !input || !(found.head || input.immediate))
-      return null;
+    if (!input || !allows("start", found) || (stateOf(found) === "behind" && !input.immediate)) return null;
     if (isSuspect(found) && offer !== "trial") {
       tx.publish({ ...SLOT_WANTED, id: taskId, input: null });
       return null;
@@ -67,14 +67,22 @@ async function hasRoom(app: App, tx: Tx, taskId: string, offer: Offer): Promise<
   const { agents } = app.config.current;
   const capped = [...agents.values()].filter((agent) => agent.maxConcurrent !== null).map((agent) => agent.id);
   if (capped.length === 0) return true;
-  const ifCapped = sql`FROM tasks t WHERE id = ${taskId} AND agent_id = ANY(${capped})`;
+  const ifCapped = q.selectFrom("tasks as t").where("t.id", "=", taskId).where("t.agentId", "=", anyOf(capped));
   // A statement of its own, so that the count sees every claim that held the lock before.
-  tx.write(sql`SELECT pg_advisory_xact_lock(${AGENT_LOCK}, hashtext(agent_id)) ${ifCapped}`);
-  const [load] = await tx.query<{ agentId: string; running: number; othersWait: boolean }>(sql`
-    SELECT agent_id AS "agentId",
-      (SELECT count(*) FROM tasks WHERE gateway_id IS NOT NULL AND head AND agent_id = t.agent_id) AS running,
-      EXISTS (SELECT FROM tasks WHERE awaits_slot AND agent_id = t.agent_id) AS "othersWait"
-    ${ifCapped}`);
+  tx.write(
+    ifCapped.select((row) => sql`pg_advisory_xact_lock(${AGENT_LOCK}, hashtext(${row.ref("t.agentId")}))`.as("locked")),
+  );
+  const [load] = await tx.query(
+    ifCapped.select((row) => {
+      const ofAgent = row.selectFrom("tasks as other").whereRef("other.agentId", "=", "t.agentId");
+      const running = ofAgent.where(inState("other", "executing")).where((other) => other.ref("other.head"));
+      return [
+        "t.agentId",
+        running.select(row.fn.countAll<number>().as("count")).$asScalar().$notNull().as("running"),
+        row.exists(ofAgent.select("other.id").where(inState("other", "awaitingSlot"))).as("othersWait"),
+      ];
+    }),
+  );
   if (!load) return true;
   return load.running < (agents.get(load.agentId)?.maxConcurrent ?? Infinity) && (offer !== "slot" || !load.othersWait);
 }

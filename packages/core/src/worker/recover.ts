@@ -1,15 +1,15 @@
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
-import { sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
 import { scheduleRun } from "../runs/enqueue.ts";
 import { finishTask } from "../runs/finish.ts";
 import { withLease } from "../runs/lease.ts";
-import { abandonCalls } from "../runs/open-calls.ts";
-import { closeApprovals } from "../tasks/approval-records.ts";
+import { abandonCalls, cancelApprovals } from "../runs/open-calls.ts";
 import { holdsOf } from "../tasks/holds.ts";
-import { disownTask } from "../tasks/ledger.ts";
+import { disownTask, setCallUncounted } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
+import { inState } from "../tasks/states.ts";
 import { readHistory, verdictOn } from "./suspects.ts";
 
 const AT_ONCE = 4;
@@ -21,9 +21,15 @@ type Owned = Pick<TaskRow, "id" | "agentId" | "sessionKey" | "lease" | "gatewayI
  * the latter's attempts ended. A task that cannot be taken back holds up no other.
  */
 export async function recoverTasks(app: App, own: "interrupted" | "released"): Promise<void> {
-  const owned = await app.db.query<Owned>(sql`
-    SELECT id, agent_id AS "agentId", session_key AS "sessionKey", lease, gateway_id AS "gatewayId" FROM tasks
-    WHERE gateway_id IS NOT NULL AND (gateway_id = ${app.gatewayId} OR gateway_id NOT IN (SELECT id FROM gateways))`);
+  const owned = await app.db.query(
+    q
+      .selectFrom("tasks as t")
+      .select(["t.id", "t.agentId", "t.sessionKey", "t.lease", "t.gatewayId"])
+      .where(inState("t", "executing"))
+      .where((row) =>
+        row("t.gatewayId", "=", app.gatewayId).or("t.gatewayId", "not in", q.selectFrom("gateways").select("id")),
+      ),
+  );
   const held = new Set(Array.from(holdsOf(app), (hold) => hold.taskId));
   const isOwn = (task: Owned): boolean => task.gatewayId === app.gatewayId;
   const abandoned = owned.filter((task) => !isOwn(task) || !held.has(task.id)).values();
@@ -36,8 +42,8 @@ export async function recoverTasks(app: App, own: "interrupted" | "released"): P
 async function recoverTask(app: App, owned: Owned, outcome: "interrupted" | "released"): Promise<void> {
   try {
     await withLease(app, owned, async (tx, found) => {
-      const unapproved = await closeApprovals(tx, sql`a.task_id = ${found.id}`, { status: "cancelled" });
-      const task = await abandonCalls(app, tx, found, "the gateway stopped", unapproved.length === 0);
+      const wasUnapproved = await cancelApprovals(tx, found);
+      const task = await abandonCalls(app, tx, found, "the gateway stopped", !wasUnapproved);
       const verdict = outcome === "interrupted" && verdictOn(await readHistory(tx, task.id));
       if (task.kind === "tool") {
         const error = "Interrupted, outcome unknown: the gateway stopped during the call. It was not run again.";
@@ -46,8 +52,7 @@ async function recoverTask(app: App, owned: Owned, outcome: "interrupted" | "rel
         await finishTask(app, tx, task, { status: "lost", error: verdict });
       } else {
         // A run that has no tool to run is asking its model.
-        if (outcome === "interrupted" && !found.openCalls)
-          tx.write(sql`UPDATE tasks SET call_uncounted = true WHERE id = ${task.id}`);
+        if (outcome === "interrupted" && !found.openCalls) setCallUncounted(tx, task.id, true);
         scheduleRun(tx, await disownTask(tx, task, outcome));
       }
     });

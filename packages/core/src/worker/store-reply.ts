@@ -1,11 +1,10 @@
 import { type AssistantMessage, isForModel, spokenOf, textOf, toolCallsOf } from "@muster/protocol";
-import { json, sql } from "../kernel/sql.ts";
 import { finishTask } from "../runs/finish.ts";
 import { postText } from "../runs/outbox.ts";
 import { leaveOut } from "../sessions/context.ts";
 import { appendMessage } from "../sessions/journal.ts";
 import { CUT_OFF } from "../tasks/explain-failure.ts";
-import { type Ending, parkForModel } from "../tasks/ledger.ts";
+import { type Ending, keepReply, parkForModel } from "../tasks/ledger.ts";
 import type { ModelWait } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
 import type { ActiveRun } from "./active-run.ts";
@@ -58,11 +57,9 @@ export async function storeReply(
     const { conversationId, id: taskId } = task;
     if (unsent && conversationId && openCalls)
       await postText(app, tx, { conversationId, taskId, isReply: true }, unsent);
-    const kept = run.claim.session.incognito ? null : json(result);
+    const kept = run.claim.session.incognito ? null : result;
     if (isForModel(message)) task.modelWait = null;
-    tx.write(sql`
-      UPDATE tasks SET open_calls = ${json(openCalls)}, result = ${kept}, model_wait = ${json(task.modelWait)}
-      WHERE id = ${task.id}`);
+    keepReply(tx, task.id, { openCalls, result: kept, modelWait: task.modelWait });
     if (!recovery || recovery === "askAgain") return { seq: stored, left: false };
     await parkForModel(tx, task, recovery);
     return { seq: stored, left: true };

@@ -2,10 +2,11 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
 import { cancelTask, getTask, getTaskDetail, retryTask, sendMessage } from "../../src/index.ts";
+import { SYSTEM } from "../../src/kernel/context.ts";
 import { finishTask } from "../../src/runs/finish.ts";
-import { LEASE_LOST } from "../../src/sessions/actor-lease.ts";
+import { LEASE_LOST } from "../../src/kernel/transaction.ts";
 import { lockSession } from "../../src/sessions/journal.ts";
-import { disownTask, parkTask, startTask } from "../../src/tasks/ledger.ts";
+import { disownTask, parkTask, resumeTask, startTask } from "../../src/tasks/ledger.ts";
 import { requireTask } from "../../src/tasks/read.ts";
 import { startCore } from "./harness.ts";
 
@@ -19,7 +20,7 @@ const accept = async (sessionKey = newSession()) =>
 const MOVES = {
   start: (tx, task) => startTask(app, tx, task, null),
   park: (tx, task) => parkTask(tx, task, { on: "model" }),
-  wake: (tx, task) => parkTask(tx, task, null),
+  wake: (tx, task) => resumeTask(tx, task),
   interrupt: (tx, task) => disownTask(tx, task, "interrupted"),
   succeed: (tx, task) => finishTask(app, tx, task, { status: "succeeded", result: "done" }),
 };
@@ -27,7 +28,7 @@ const MOVES = {
 /** Makes each move in a transaction of its own, from the row that the one before gave. */
 async function move(task, ...moves: (keyof typeof MOVES)[]) {
   for (const name of moves) {
-    task = await app.db.transaction(async (tx) => {
+    task = await app.db.transaction(SYSTEM, async (tx) => {
       await lockSession(tx, task.sessionKey);
       return MOVES[name](tx, task);
     });
