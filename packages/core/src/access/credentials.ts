@@ -1,9 +1,11 @@
-import type { Grant } from "@muster/protocol";
+import { type Grant, MusterError } from "@muster/protocol";
 import { LRUCache } from "lru-cache";
-import { type App, type KeyActor, perApp, SYSTEM } from "../kernel/context.ts";
+import { recordAnonymous } from "../audit/record.ts";
+import { type App, type Ctx, type KeyActor, perApp, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { ADMIN_GRANT, toGrant } from "./key-records.ts";
+import { countFailure } from "./throttle.ts";
 
 export interface Credential {
   kind: "key" | "cookie";
@@ -16,7 +18,7 @@ export interface Identity {
   validUntil: number;
 }
 
-/** Changes empty the cache at once. This bounds the damage if another gateway's word of one is lost. */
+/** Changes empty the cache at once. This limit applies if another gateway's notice of a change is lost. */
 const CACHE_MS = 5000;
 const LAST_USE_STEP_MS = 60_000;
 
@@ -104,4 +106,22 @@ export function watchCredential(app: App, credential: Credential, onLapse: () =>
   stack.defer(() => clearTimeout(timer));
   check();
   return stack;
+}
+
+export async function authenticate(app: App, credential: Credential | null, address: string): Promise<Ctx<KeyActor>> {
+  if (!credential) throw new MusterError("unauthorized", "Send a key as `Authorization: Bearer <key>`, or sign in.");
+  const found = await identify(app, credential);
+  if (found) return { app, actor: found.actor };
+  if (credential.kind === "cookie") throw new MusterError("unauthorized", "This sign-in has ended. Sign in again.");
+  // The trail says which key is still in use after its end. The caller is not told that it ever existed.
+  const hash = sha256(credential.secret);
+  const orm = await app.db.orm();
+  const lapsed = await orm.apiKey.findFirst({ where: { OR: [{ hash }, { previousHash: hash }] }, select: { id: true } });
+  return refuseCredential(app, address, lapsed?.id ?? "key", "This key is unknown, expired or revoked.");
+}
+
+export async function refuseCredential(app: App, address: string, what: string, reason: string): Promise<never> {
+  countFailure(app, address);
+  await recordAnonymous(app, address, { action: "auth.failed", target: what, outcome: "denied", reason });
+  throw new MusterError("unauthorized", reason);
 }

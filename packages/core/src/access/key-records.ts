@@ -1,10 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { type ApiKey, type Grant, MusterError, type Role } from "@muster/protocol";
-import type { App } from "../kernel/context.ts";
+import { type ApiKey, type Grant, MusterError } from "@muster/protocol";
 import { sha256 } from "../kernel/digest.ts";
 import type { ApiKey as KeyRow } from "../kernel/generated/client.ts";
 import type { OrmReader } from "../kernel/orm.ts";
-import { raw, sql, storable } from "../kernel/sql.ts";
+import { aliased, now, q, sql, storable } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
 
 /** The key in `MUSTER_ADMIN_KEY` or the home. It is not stored, so replacing it there revokes it. */
@@ -28,7 +27,7 @@ export function mintKey(): { key: string; hash: string; prefix: string } {
 export function toGrant(row: KeyRow): Grant {
   const { agents, tools, sessions } = row.limits as Pick<Grant, "agents" | "tools" | "sessions">;
   const { id, name, hostExec } = row;
-  return { id, name, role: row.role as Role, agents, tools, sessions, hostExec, expiresAt: iso(row.expiresAt) };
+  return { id, name, role: row.role, agents, tools, sessions, hostExec, expiresAt: iso(row.expiresAt) };
 }
 
 export function toApiKey(row: KeyRow): ApiKey {
@@ -52,25 +51,25 @@ export async function requireKeyRow(orm: OrmReader, id: string): Promise<KeyRow>
   return row;
 }
 
-/** The key that had this hash, whatever has become of it. */
-export async function lapsedKeyId(app: App, hash: string): Promise<string | undefined> {
-  const [row] = await app.db.query<{ id: string }>(sql`SELECT id FROM api_keys WHERE ${hash} IN (hash, previous_hash)`);
-  return row?.id;
-}
-
 export function hasLapsed({ revokedAt, expiresAt }: KeyRow): boolean {
   return revokedAt !== null || (expiresAt !== null && expiresAt.getTime() <= Date.now());
 }
 
-/** For `api_keys k`: what became of the key, or null while it is valid. */
-export const keyLapse = raw(
-  "CASE WHEN k.revoked_at IS NOT NULL THEN 'was revoked' WHEN k.expires_at <= now() THEN 'has expired' END",
-);
+const k = aliased<"apiKeys", "k">();
+
+/** For `apiKeys as k`: what became of the key, or null while it is valid. */
+export const keyLapse = k
+  .case()
+  .when("k.revokedAt", "is not", null)
+  .then(sql.lit("was revoked" as const))
+  .when("k.expiresAt", "<=", now)
+  .then(sql.lit("has expired" as const))
+  .end();
 
 /** For work that has waited since its key was checked. */
 export async function checkStillValid(reader: Reader, keyId: string | null): Promise<void> {
-  const [key] = await reader.query<{ name: string; lapse: string | null }>(
-    sql`SELECT name, ${keyLapse} AS lapse FROM api_keys k WHERE id = ${keyId}`,
+  const [key] = await reader.query(
+    q.selectFrom("apiKeys as k").select(["k.name", keyLapse.as("lapse")]).where("k.id", "=", keyId),
   );
   if (key?.lapse)
     throw new MusterError("forbidden", `The key "${key.name}", which asked, ${key.lapse}.`, { rule: "key" });

@@ -30,7 +30,7 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
   const hostExec = role === "admin" || (input.hostExec ?? false);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
-    await holdIssuer(tx, issuer);
+    await lockAndCheckIssuer(tx, issuer);
     const limits = { agents, tools, sessions };
     await orm.apiKey.create({
       data: { id, name, role, hash, prefix, limits, hostExec, expiresAt, createdBy: issuer.name, issuerId: issuer.id },
@@ -63,7 +63,7 @@ export async function rotateKey(ctx: Ctx, { id, graceSeconds }: RotateKeyInput):
   const { key, hash, prefix } = mintKey();
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
-    await holdIssuer(tx, issuer);
+    await lockAndCheckIssuer(tx, issuer);
     const row = await requireKeyRow(orm, id);
     if (hasLapsed(row)) throw new MusterError("conflict", "The key is revoked or has expired. Make a new one.");
     checkLifetime(issuer, toGrant(row).expiresAt);
@@ -112,12 +112,12 @@ export async function revokeKey(
   });
 }
 
-/** Keys are issued and revoked one at a time, so that none is issued behind its issuer's revocation. */
+/** Keys are issued and revoked one at a time, so that a key that is being revoked cannot issue another. */
 function lockKeys(tx: Tx): void {
   tx.write(advisoryLock("keys"));
 }
 
-async function holdIssuer(tx: Tx, { id }: Grant): Promise<void> {
+async function lockAndCheckIssuer(tx: Tx, { id }: Grant): Promise<void> {
   lockKeys(tx);
   if (id !== ADMIN_GRANT.id && hasLapsed(await requireKeyRow(await tx.orm(), id)))
     throw new MusterError("unauthorized", "Your key was revoked, or expired, just now.");

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
+import { MusterError, type SignInLinkInput } from "@muster/protocol";
 import { writeAudit } from "../audit/record.ts";
-import { type App, type KeyActor, SYSTEM } from "../kernel/context.ts";
+import { type App, type Ctx, type KeyActor, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
-import { sql } from "../kernel/sql.ts";
-import { authenticate, refuseCredential } from "./authenticate.ts";
-import { findByKeyHash, identify } from "./credentials.ts";
+import { now, q, secondsFromNow } from "../kernel/sql.ts";
+import { authenticate, findByKeyHash, identify, refuseCredential } from "./credentials.ts";
 import { countCall } from "./throttle.ts";
 
-const LINK_HOURS = 24;
+const LINK_SECONDS = 24 * 3600;
 const COOKIE_MS = 14 * 24 * 3600 * 1000;
 
 export interface BrowserCookie {
@@ -18,17 +18,18 @@ export interface BrowserCookie {
 /** A token that signs one browser in, once, as the key with this hash. */
 export async function issueLinkToken(app: App, keyHash: string): Promise<string> {
   const token = newToken();
-  // SQL, so that starting a gateway does not load Prisma.
-  await app.db.query(sql`
-    WITH expired AS (DELETE FROM sign_ins WHERE expires_at < now())
-    INSERT INTO sign_ins VALUES (${sha256(token)}, 'link', ${keyHash}, now() + make_interval(hours => ${LINK_HOURS}))`);
+  // Every start makes a link, and must not load Prisma.
+  await app.db.transaction(SYSTEM, async (tx) => {
+    tx.write(q.deleteFrom("signIns").where("expiresAt", "<", now));
+    const expiresAt = secondsFromNow(LINK_SECONDS);
+    tx.write(q.insertInto("signIns").values({ tokenHash: sha256(token), kind: "link", keyHash, expiresAt }));
+  });
   return token;
 }
 
 export async function signInWithLink(app: App, token: string, address: string): Promise<BrowserCookie> {
-  const [link] = await app.db.query<{ keyHash: string }>(sql`
-    DELETE FROM sign_ins WHERE token_hash = ${sha256(token)} AND kind = 'link' AND expires_at > now()
-    RETURNING key_hash AS "keyHash"`);
+  const useUp = q.deleteFrom("signIns").where("tokenHash", "=", sha256(token)).where("kind", "=", "link").where("expiresAt", ">", now).returning("keyHash");
+  const [link] = await app.db.transaction(SYSTEM, (tx) => tx.query(useUp));
   const holder = link && (await findByKeyHash(app, link.keyHash));
   if (!link || !holder) return refuseCredential(app, address, "link", "This link was used already, or has expired.");
   return issueCookie(app, holder.actor, link.keyHash, { with: "link", address });
@@ -65,4 +66,19 @@ async function issueCookie(app: App, actor: KeyActor, keyHash: string, how: obje
 
 function newToken(): string {
   return randomBytes(32).toString("base64url");
+}
+
+/**
+ * The link is bound to the key's text and not to its id. Otherwise a key that is being rotated out could sign in as its
+ * successor, and a cookie could renew itself for ever.
+ */
+export async function createSignInLink(
+  { app, actor }: Ctx<KeyActor>,
+  { key }: SignInLinkInput,
+): Promise<{ token: string }> {
+  const hash = sha256(key);
+  const holder = await findByKeyHash(app, hash);
+  if (holder?.actor.grant.id !== actor.grant.id)
+    throw new MusterError("not_found", "key: this is not the caller's own key.");
+  return { token: await issueLinkToken(app, hash) };
 }

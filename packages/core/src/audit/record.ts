@@ -2,7 +2,7 @@ import type { AuditAction, AuditEntry, AuditOutcome } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import { type Actor, type App, type Ctx, perApp, SYSTEM } from "../kernel/context.ts";
 import { inRounds } from "../kernel/rounds.ts";
-import { json, sql, type Sql, storable } from "../kernel/sql.ts";
+import { json, q, type RowOf, sql, type Statement, storable } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 
 export interface AuditInput {
@@ -17,8 +17,10 @@ export interface AuditInput {
 }
 
 type Who = Pick<AuditEntry, "actorKind" | "actor" | "keyId">;
-type Row = Record<string, string | null>;
+/** `arguments` is JSON text. */
+type Row = Omit<RowOf<"auditEntries">, "id" | "at" | "arguments"> & { arguments: string | null };
 
+const COLUMNS = ["actorKind", "actor", "keyId", "action", "target", "outcome", "reason", "agentId", "sessionKey", "taskId", "arguments"] as const satisfies (keyof Row)[];
 const MAX_ARGUMENT_BYTES = 16_000;
 const CHANGED = { topic: "changed", key: "audit" } as const;
 
@@ -58,21 +60,19 @@ function who(actor: Actor): Who {
   }
 }
 
-function toRow({ redactor }: App, { actorKind, actor, keyId }: Who, input: AuditInput): Row {
+function toRow({ redactor }: App, by: Who, input: AuditInput): Row {
   const hidden = input.session?.incognito ?? false;
   // Redaction comes before any cut, which could leave part of a secret that no rule would know.
   const clean = (text: string, max: number): string => redactor.brief(text).slice(0, max);
   return {
-    actor_kind: actorKind,
-    actor,
-    key_id: keyId,
+    ...by,
     action: input.action,
     target: clean(input.target, 255),
     outcome: input.outcome ?? "ok",
     reason: hidden || !input.reason ? null : clean(input.reason, 1000),
-    agent_id: input.session?.agentId ?? input.agentId ?? null,
-    session_key: input.session?.key ?? null,
-    task_id: input.taskId ?? null,
+    agentId: input.session?.agentId ?? input.agentId ?? null,
+    sessionKey: input.session?.key ?? null,
+    taskId: input.taskId ?? null,
     arguments: hidden ? null : bounded(redactor.brief(input.arguments)),
   };
 }
@@ -87,15 +87,12 @@ function bounded(value: unknown): string | null {
   return cut.length <= MAX_ARGUMENT_BYTES ? cut : json({ truncated: headAndTail(cut, MAX_ARGUMENT_BYTES).text });
 }
 
-function insert(rows: Row[]): Sql {
-  // One NUL or half of a surrogate pair, in any column, would fail every row of the commit.
-  const text = JSON.stringify(rows, (_, each: unknown) =>
-    typeof each === "string" ? storable(each.toWellFormed()) : each,
-  );
-  return sql`
-    INSERT INTO audit_entries
-      (actor_kind, actor, key_id, action, target, outcome, reason, agent_id, session_key, task_id, arguments)
-    SELECT actor_kind, actor, key_id, action, target, outcome, reason, agent_id, session_key, task_id, arguments::json
-    FROM json_to_recordset(${text}::text::json) AS row (actor_kind text, actor text, key_id text, action text,
-      target text, outcome text, reason text, agent_id text, session_key text, task_id text, arguments text)`;
+/** Takes a list for each column, so that it is one prepared statement however many rows there are. */
+function insert(rows: Row[]): Statement {
+  const lists = COLUMNS.map((column) => {
+    // One NUL or half of a surrogate pair, in any column, would fail every row of the commit.
+    const values = rows.map((row) => storable(row[column]?.toWellFormed() ?? null));
+    return column === "arguments" ? sql`${values}::json[]` : sql`${values}::text[]`;
+  });
+  return q.insertInto("auditEntries").columns(COLUMNS).expression(sql`SELECT * FROM unnest(${sql.join(lists)})`);
 }

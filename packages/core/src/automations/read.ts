@@ -9,16 +9,19 @@ import type {
 import { authorizeKey, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
-import { allOf, equals, sql } from "../kernel/sql.ts";
-import { selectFirings } from "./history.ts";
+import { anyOf, q, type RowOf, type Select, sql } from "../kernel/sql.ts";
+import { taskVisibleTo } from "../tasks/read.ts";
+import { LISTED_TASKS, toTask } from "../tasks/records.ts";
 import {
   type AutomationRow,
+  AUTOMATIONS,
   automationVisibleTo,
   obstacleTo,
   requireAutomation,
-  selectAutomations,
 } from "./records.ts";
 import { upcomingTimes } from "./schedule.ts";
+
+const FIRINGS = q.selectFrom("automationFirings").selectAll();
 
 export async function getAutomation(ctx: Ctx, { id }: { id: string }): Promise<Automation> {
   authorizeKey(ctx, "read");
@@ -30,8 +33,10 @@ export async function getAutomation(ctx: Ctx, { id }: { id: string }): Promise<A
 export async function listAutomations(ctx: Ctx, input: ListAutomationsInput): Promise<Page<Automation>> {
   authorizeKey(ctx, "read");
   const { agentId, cursor, limit } = input;
-  const filter = allOf(automationVisibleTo(ctx), equals("a.agent_id", agentId), cursor && sql`a.position < ${cursor}`);
-  const rows = await selectAutomations(ctx.app.db, sql`${filter} ORDER BY a.position DESC LIMIT ${limit + 1}`);
+  let newest = AUTOMATIONS.where(automationVisibleTo(ctx)).orderBy("a.position", "desc").limit(limit + 1);
+  if (agentId) newest = newest.where("a.agentId", "=", agentId);
+  if (cursor) newest = newest.where("a.position", "<", sql<number>`${cursor}`);
+  const rows = await ctx.app.db.query(newest);
   const firings = await lastFirings(ctx, rows);
   const page = toPage(
     rows,
@@ -46,8 +51,8 @@ export async function listAutomations(ctx: Ctx, input: ListAutomationsInput): Pr
 export async function listFirings(ctx: Ctx, { id, cursor, limit }: ListFiringsInput): Promise<Page<Firing>> {
   authorizeKey(ctx, "read");
   await requireAutomation(ctx, ctx.app.db, id);
-  const filter = allOf(equals("f.automation_id", id), cursor && sql`f.id < ${cursor}`);
-  const firings = await selectFirings(ctx, sql`${filter} ORDER BY f.id DESC LIMIT ${limit + 1}`);
+  const newest = FIRINGS.where("automationId", "=", id).orderBy("id", "desc").limit(limit + 1);
+  const firings = await selectFirings(ctx, cursor ? newest.where("id", "<", sql<number>`${cursor}`) : newest);
   const page = toPage(
     firings,
     limit,
@@ -64,17 +69,27 @@ export function previewSchedule(ctx: Ctx, { schedule, count }: PreviewScheduleIn
 }
 
 async function lastFirings(ctx: Ctx, rows: AutomationRow[]): Promise<Map<string, Firing>> {
-  const firings = await selectFirings(
-    ctx,
-    sql`f.id IN (SELECT (SELECT max(id) FROM automation_firings WHERE automation_id = wanted)
-      FROM unnest(${rows.map((row) => row.id)}::text[]) wanted)`,
-  );
+  const latestIds = q
+    .selectFrom("automations as a")
+    .select((eb) => eb.selectFrom("automationFirings as f").select((f) => f.fn.max("f.id").as("id")).whereRef("f.automationId", "=", "a.id").as("id"))
+    .where("a.id", "=", anyOf(rows.map((row) => row.id)));
+  const firings = await selectFirings(ctx, FIRINGS.where("id", "in", latestIds));
   return new Map(firings.map((firing) => [firing.automationId, firing]));
+}
+
+/** Each comes with its task, if the caller may see that. */
+async function selectFirings(ctx: Ctx, query: Select<RowOf<"automationFirings">>): Promise<Firing[]> {
+  const { db } = ctx.app;
+  const rows = await db.query(query);
+  const taskIds = rows.flatMap((row) => row.taskId ?? []);
+  const tasks = await db.query(LISTED_TASKS.where("t.id", "=", anyOf(taskIds)).where(taskVisibleTo(ctx)));
+  const byId = new Map<string | null, Firing["task"]>(tasks.map((task) => [task.id, toTask(task)]));
+  return rows.map(({ taskId, ...row }) => ({ ...row, id: String(row.id), task: byId.get(taskId) ?? null }));
 }
 
 /** An obstacle shows as soon as it arises, before a firing runs into it. */
 function automationView(ctx: Ctx, row: AutomationRow, firings: Map<string, Firing>): Automation {
-  const { position: _position, keyLapse: _keyLapse, rights: _rights, lastTaskId: _lastTaskId, paused, ...shown } = row;
+  const { position: _position, keyLapse: _keyLapse, rights: _rights, lastTaskId: _lastTaskId, peer: _peer, paused, ...shown } = row;
   const isOver = !paused && !row.nextAt && !row.stoppedReason;
   const stoppedReason = isOver ? null : (obstacleTo(ctx.app, row) ?? row.stoppedReason);
   return {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Automation, type CreateAutomationInput, MusterError, type UpdateAutomationInput } from "@muster/protocol";
+import type { Insertable } from "kysely";
 import { v7 as uuid } from "uuid";
 import { authorizeKey } from "../access/authorize.ts";
 import { rightsOf } from "../access/rights.ts";
@@ -7,17 +8,13 @@ import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import { requireConversation } from "../conversations/records.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
-import { json, raw, sql, type Sql } from "../kernel/sql.ts";
+import { json, now as databaseNow, q, type Tables } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { checkSessionAgent } from "../runs/send.ts";
 import { openSession } from "../sessions/create.ts";
 import { getAutomation } from "./read.ts";
-import { announceChange, databaseTime, lockAutomation, requireAutomation, setNextTime } from "./records.ts";
+import { announceChange, type AutomationRow, databaseTime, lockAutomation, obstacleTo, requireAutomation, setNextTime, writeAutomation } from "./records.ts";
 import { firstTime } from "./schedule.ts";
-
-const SETTINGS = raw(
-  "name, agent_id, message, schedule, session_key, conversation_id, timeout_seconds, catch_up, key_id, rights",
-);
 
 export async function createAutomation(ctx: Ctx, input: CreateAutomationInput): Promise<Automation> {
   authorizeKey(ctx, "operate");
@@ -25,7 +22,7 @@ export async function createAutomation(ctx: Ctx, input: CreateAutomationInput): 
   await checkAddress(ctx, saved);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     await checkSession(ctx, tx, saved);
-    tx.write(sql`INSERT INTO automations (id, ${SETTINGS}) VALUES (${saved.id}, ${settingsOf(ctx, saved)})`);
+    tx.write(q.insertInto("automations").values(settingsOf(ctx, saved)));
     const now = await databaseTime(tx);
     setNextTime(tx, saved.id, firstTime(saved.schedule, now), now);
     recordSave(ctx, tx, saved);
@@ -43,9 +40,7 @@ export async function updateAutomation(ctx: Ctx, input: UpdateAutomationInput): 
     lockAutomation(tx, id);
     const old = await requireAutomation(ctx, tx, id);
     await checkSession(ctx, tx, input);
-    tx.write(sql`
-      UPDATE automations SET (${SETTINGS}) = (${settingsOf(ctx, input)}), stopped_reason = NULL, updated_at = now()
-      WHERE id = ${id}`);
+    writeAutomation(tx, id, { ...settingsOf(ctx, input), stoppedReason: null, updatedAt: databaseNow });
     if (old.stoppedReason || !isDeepStrictEqual(old.schedule, schedule)) {
       const now = await databaseTime(tx);
       const first = firstTime(schedule, now);
@@ -64,17 +59,17 @@ export async function removeAutomation(ctx: Ctx, { id }: { id: string }): Promis
     lockAutomation(tx, id);
     const automation = await requireAutomation(ctx, tx, id);
     const { agentId, name } = automation;
-    tx.write(sql`DELETE FROM automations WHERE id = ${id}`);
+    tx.write(q.deleteFrom("automations").where("id", "=", id));
     writeAudit(ctx, tx, { action: "automation.remove", target: id, agentId, arguments: { name } });
     announceChange(tx, automation);
     return { id };
   });
 }
 
-function settingsOf({ app, actor }: Ctx<KeyActor>, input: UpdateAutomationInput): Sql {
-  return sql`${input.name}, ${input.agentId}, ${input.message}, ${json(input.schedule)}, ${input.sessionKey},
-    ${input.conversationRef}, ${input.timeoutSeconds}, ${input.catchUp}, ${actor.grant.id},
-    ${json(rightsOf(actor, app.config.current.agents.keys()))}`;
+function settingsOf({ app, actor }: Ctx<KeyActor>, input: UpdateAutomationInput): Insertable<Tables["automations"]> {
+  const { id, name, agentId, message, sessionKey, timeoutSeconds, catchUp } = input;
+  return { id, name, agentId, message, sessionKey, timeoutSeconds, catchUp, schedule: json(input.schedule), conversationId: input.conversationRef,
+    keyId: actor.grant.id, rights: json(rightsOf(actor, app.config.current.agents.keys())) };
 }
 
 function recordSave(ctx: Ctx, tx: Tx, { id, ...settings }: UpdateAutomationInput): void {
@@ -108,4 +103,48 @@ async function checkSession(ctx: Ctx<KeyActor>, tx: Tx, { sessionKey, agentId }:
       "sessionKey: others can see and run an automation, so it cannot use an incognito session.",
     );
   }
+}
+
+export async function pauseAutomation(ctx: Ctx, { id }: { id: string }): Promise<Automation> {
+  authorizeKey(ctx, "operate");
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
+    lockAutomation(tx, id);
+    const automation = await requireAutomation(ctx, tx, id);
+    if (!automation.nextAt) return;
+    writeAutomation(tx, id, { paused: true, nextAt: null, updatedAt: databaseNow });
+    recordPause(ctx, tx, automation, true);
+  });
+  return getAutomation(ctx, { id });
+}
+
+/** The schedule starts again from now. Times that passed meanwhile are not made up. */
+export async function resumeAutomation(ctx: Ctx, { id }: { id: string }): Promise<Automation> {
+  authorizeKey(ctx, "operate");
+  const { grant } = ctx.actor;
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
+    lockAutomation(tx, id);
+    const automation = await requireAutomation(ctx, tx, id);
+    const obstacle = obstacleTo(ctx.app, automation);
+    if (obstacle) throw new MusterError("conflict", obstacle);
+    if (automation.nextAt) return;
+    // Another key would be starting work with rights that it may not have.
+    if (grant.id !== automation.keyId && grant.role !== "admin") {
+      throw new MusterError(
+        "forbidden",
+        `It has the rights of the key "${automation.keyName}". To resume it with yours, save it first.`,
+        { rule: "automation.key" },
+      );
+    }
+    const now = await databaseTime(tx);
+    writeAutomation(tx, id, { paused: false, stoppedReason: null, updatedAt: databaseNow });
+    setNextTime(tx, id, firstTime(automation.schedule, now), now);
+    recordPause(ctx, tx, automation, false);
+  });
+  return getAutomation(ctx, { id });
+}
+
+function recordPause(ctx: Ctx, tx: Tx, automation: AutomationRow, paused: boolean): void {
+  const { id, name, agentId } = automation;
+  writeAudit(ctx, tx, { action: "automation.save", target: id, agentId, arguments: { name, paused } });
+  announceChange(tx, automation);
 }

@@ -2,7 +2,9 @@ import { writeAudit } from "../audit/record.ts";
 import type { Config } from "../kernel/config.ts";
 import { type App, asSystem, SYSTEM } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
-import { json, sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
+
+const DIGESTS = "config_digests";
 
 /** A digest for each part of the config: enough to say what changed, without storing any of it. */
 function digests(config: Config): Record<string, string> {
@@ -39,15 +41,13 @@ export async function recordConfigChange(app: App): Promise<void> {
   if (!path) return app.bus.deliver({ topic: "changed", key: "config" });
   const after = digests(current);
   await app.db.transaction(SYSTEM, async (tx) => {
-    tx.write(sql`INSERT INTO settings VALUES ('config_digests', '{}') ON CONFLICT DO NOTHING`);
-    const [stored] = await tx.query<{ value: string }>(
-      sql`SELECT value FROM settings WHERE name = 'config_digests' FOR UPDATE`,
-    );
+    tx.write(q.insertInto("settings").values({ name: DIGESTS, value: "{}" }).onConflict((conflict) => conflict.doNothing()));
+    const [stored] = await tx.query(q.selectFrom("settings").select("value").where("name", "=", DIGESTS).forUpdate());
     const before = JSON.parse(stored?.value ?? "{}") as Record<string, string>;
     const changed = differing(before, after);
     tx.publish({ topic: "changed", key: "config" });
     if (changed.length === 0) return;
-    tx.write(sql`UPDATE settings SET value = ${json(after)} WHERE name = 'config_digests'`);
+    tx.write(q.updateTable("settings").set({ value: JSON.stringify(after) }).where("name", "=", DIGESTS));
     const details = { revision: current.revision, changed };
     writeAudit(asSystem(app), tx, { action: "config.change", target: path, arguments: details });
   });

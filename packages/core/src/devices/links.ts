@@ -3,7 +3,7 @@ import { type App, perApp } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { claimResource, releaseResource } from "../kernel/ownership.ts";
 import { remote } from "../kernel/remote.ts";
-import { sql } from "../kernel/sql.ts";
+import { anyOf } from "../kernel/sql.ts";
 import { type Answer, Link, offline, type OpenCall } from "./link.ts";
 import { type DeviceRow, DEVICES_CHANGED, findDevices, STREAM } from "./records.ts";
 
@@ -21,7 +21,7 @@ const linksOf = perApp((app) => {
 
   async function review(): Promise<void> {
     reviewDue = false;
-    const rows = await findDevices(app, sql`d.id = ANY(${[...links.keys()]})`);
+    const rows = await findDevices(app, (d) => d("d.id", "=", anyOf([...links.keys()])));
     const devices = new Map(rows.map((device) => [device.id, device]));
     for (const [id, link] of links) {
       const device = devices.get(id);
@@ -34,7 +34,7 @@ const linksOf = perApp((app) => {
   function reviewSoon(): void {
     if (reviewDue || links.size === 0) return;
     reviewDue = true;
-    // A stream that cannot be vouched for ends, and its device connects again.
+    // If the grants cannot be read, every stream ends, and its device connects again.
     inTurn(review).catch(() => links.forEach((link) => link.close()));
   }
 

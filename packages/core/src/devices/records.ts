@@ -1,22 +1,23 @@
-import type { Device, DeviceCall } from "@muster/protocol";
+import type { DeviceCall } from "@muster/protocol";
+import type { ExpressionBuilder, InferResult } from "kysely";
 import type { App } from "../kernel/context.ts";
-import { type Sql, sql } from "../kernel/sql.ts";
+import { aliased, type Condition, q, type Tables } from "../kernel/sql.ts";
 
 /** The kind of resource that a device's stream is. */
 export const STREAM = "device";
 export const DEVICES_CHANGED = { topic: "changed", key: "devices" } as const;
 
-export interface DeviceRow extends Omit<Device, "online"> {
-  /** The gateway that holds its stream, if it is online. */
-  gatewayId: string | null;
-}
+const DEVICES = q
+  .selectFrom("devices as d")
+  .leftJoin("resourceOwners as o", (on) => on.on("o.kind", "=", STREAM).onRef("o.key", "=", "d.id"))
+  .select(["d.id", "d.name", "d.address", "d.offers", "d.commands", "d.agents", "d.pairedAt", "d.approvedAt", "o.gatewayId"])
+  .orderBy((eb) => eb.fn("lower", ["d.name"]));
 
-export function findDevices(app: App, condition: Sql): Promise<DeviceRow[]> {
-  return app.db.query<DeviceRow>(sql`
-    SELECT d.id, d.name, d.address, d.offers, d.commands, d.agents, d.paired_at AS "pairedAt",
-      d.approved_at AS "approvedAt", o.gateway_id AS "gatewayId"
-    FROM devices d LEFT JOIN resource_owners o ON o.kind = ${STREAM} AND o.key = d.id
-    WHERE ${condition} ORDER BY lower(d.name)`);
+/** `gatewayId` is the gateway that holds its stream, if it is online. */
+export type DeviceRow = InferResult<typeof DEVICES>[number];
+
+export function findDevices(app: App, where?: (d: ExpressionBuilder<Tables & { d: Tables["devices"] }, "d">) => Condition): Promise<DeviceRow[]> {
+  return app.db.query(where ? DEVICES.where(where(aliased<"devices", "d">())) : DEVICES);
 }
 
 /** A device that waits for approval has no commands. */

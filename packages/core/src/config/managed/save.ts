@@ -11,7 +11,7 @@ import { writeAudit } from "../../audit/record.ts";
 import type { Config } from "../../kernel/config.ts";
 import { actorName, type App, type Ctx } from "../../kernel/context.ts";
 import { DEFAULT_LIMITS } from "../../kernel/limits.ts";
-import { sql } from "../../kernel/sql.ts";
+import { q } from "../../kernel/sql.ts";
 import { changedParts } from "../changes.ts";
 import { parseConfig } from "../parse-config.ts";
 import { readJson5 } from "../read-json5.ts";
@@ -123,9 +123,8 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
     const id = Number(before.revision) + 1;
     const summary = app.redactor.text(change.summary);
     const stored = await app.db.transaction(ctx.actor, async (tx) => {
-      const inserted = await tx.query(sql`
-        INSERT INTO config_revisions (id, sealed, author, summary)
-        VALUES (${id}, ${app.vault.seal(text)}, ${actorName(ctx.actor)}, ${summary}) ON CONFLICT DO NOTHING RETURNING id`);
+      const inserted = await tx.query(q.insertInto("configRevisions")
+ .values({ id, sealed: app.vault.seal(text), author: actorName(ctx.actor), summary }).onConflict((conflict) => conflict.doNothing()).returning("id"));
       if (inserted.length === 0) return false;
       await admitAgents(tx, after, change.isRollback ? "stored" : "edit");
       writeAudit(ctx, tx, {

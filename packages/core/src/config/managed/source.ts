@@ -2,7 +2,7 @@ import { MusterError } from "@muster/protocol";
 import type { Bus } from "../../kernel/bus.ts";
 import type { Config, ConfigSource } from "../../kernel/config.ts";
 import type { Database } from "../../kernel/database.ts";
-import { sql } from "../../kernel/sql.ts";
+import { q, type RowOf } from "../../kernel/sql.ts";
 import type { Reader } from "../../kernel/transaction.ts";
 import type { Vault } from "../../kernel/vault.ts";
 import type { ConfigFileOptions } from "../config-file.ts";
@@ -14,9 +14,8 @@ type Options = Omit<ConfigFileOptions, "path"> & { db: Database; bus: Bus; vault
 export async function openManagedConfig(options: Options): Promise<ConfigSource & { close(): Promise<void> }> {
   const { db, bus, vault, env, home } = options;
 
-  async function readNewer(reader: Reader, than: number): Promise<{ id: number; sealed: string } | undefined> {
-    const [row] = await reader.query<{ id: number; sealed: string }>(
-      sql`SELECT id, sealed FROM config_revisions WHERE id > ${than} ORDER BY id DESC LIMIT 1`,
+  async function readNewer(reader: Reader, than: number): Promise<Pick<RowOf<"configRevisions">, "id" | "sealed"> | undefined> {
+    const [row] = await reader.query(q.selectFrom("configRevisions").select(["id", "sealed"]).where("id", ">", than).orderBy("id", "desc").limit(1),
     );
     return row;
   }

@@ -1,2 +1,0 @@
-export { CANVAS_HEADERS, canvasDocument, framedDocument } from "./document.ts";
-export { getCanvas, subscribeToCanvas } from "./read.ts";
