@@ -1,8 +1,14 @@
-export { authenticate } from "./access/authenticate.ts";
-export { type Credential, watchCredential } from "./access/credentials.ts";
+export { authenticate, type Credential, watchCredential } from "./access/credentials.ts";
 export { createKey, listKeys, revokeKey, rotateKey } from "./access/keys.ts";
 export { recordIfRefused, recordIfTurnedAway } from "./access/refusals.ts";
-export { type BrowserCookie, issueLinkToken, signInWithKey, signInWithLink, signOut } from "./access/sign-in.ts";
+export {
+  type BrowserCookie,
+  createSignInLink,
+  issueLinkToken,
+  signInWithKey,
+  signInWithLink,
+  signOut,
+} from "./access/sign-in.ts";
 export { countCall } from "./access/throttle.ts";
 export { listAgents, requireAgent, usableAgents } from "./agents/find.ts";
 export { getSystemInfo } from "./agents/system-info.ts";
@@ -52,10 +58,30 @@ export { listProviders } from "./agents/model-health.ts";
 export { listSkills, listWorkspaceFiles, saveWorkspaceFile } from "./skills/workspace.ts";
 export { getUsage, listBudgets, listTaskTrees } from "./tasks/usage.ts";
 export { getModelView } from "./worker/model-view.ts";
-export * from "./canvas/index.ts";
-export * from "./devices/index.ts";
+export { CANVAS_HEADERS, canvasDocument, framedDocument } from "./canvas/document.ts";
+export { getCanvas, subscribeToCanvas } from "./canvas/store.ts";
+export { acceptCall, answerCall } from "./devices/invoke.ts";
+export { followDevice } from "./devices/links.ts";
+export {
+  approveDevice,
+  authenticateDevice,
+  grantDevice,
+  inviteDevice,
+  listDevices,
+  pairDevice,
+  revokeDevice,
+} from "./devices/manage.ts";
+export type { DeviceRow } from "./devices/records.ts";
 export { getArtifact } from "./sessions/artifacts.ts";
-export * from "./automations/index.ts";
+export { runAutomation } from "./automations/fire.ts";
+export { getAutomation, listAutomations, listFirings, previewSchedule } from "./automations/read.ts";
+export {
+  createAutomation,
+  pauseAutomation,
+  removeAutomation,
+  resumeAutomation,
+  updateAutomation,
+} from "./automations/save.ts";
 export { listConversations, openConversation } from "./conversations/list.ts";
 export { listChannels } from "./conversations/listen.ts";
 export { approveSender, listSenders, revokeSender } from "./conversations/pairing.ts";
@@ -64,6 +90,5 @@ export { dismissMessage, listOutbox, redeliverMessage } from "./conversations/re
 export * from "./kernel/channels.ts";
 export { getFleet } from "./worker/fleet.ts";
 export { readMetrics } from "./worker/metrics.ts";
-export { createSignInLink } from "./access/sign-in-link.ts";
 export { checkHost } from "./tools/check-host.ts";
 export { secretFingerprint } from "./kernel/migrate.ts";

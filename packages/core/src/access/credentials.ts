@@ -116,7 +116,10 @@ export async function authenticate(app: App, credential: Credential | null, addr
   // The trail says which key is still in use after its end. The caller is not told that it ever existed.
   const hash = sha256(credential.secret);
   const orm = await app.db.orm();
-  const lapsed = await orm.apiKey.findFirst({ where: { OR: [{ hash }, { previousHash: hash }] }, select: { id: true } });
+  const lapsed = await orm.apiKey.findFirst({
+    where: { OR: [{ hash }, { previousHash: hash }] },
+    select: { id: true },
+  });
   return refuseCredential(app, address, lapsed?.id ?? "key", "This key is unknown, expired or revoked.");
 }
 

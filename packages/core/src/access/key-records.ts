@@ -69,7 +69,10 @@ export const keyLapse = k
 /** For work that has waited since its key was checked. */
 export async function checkStillValid(reader: Reader, keyId: string | null): Promise<void> {
   const [key] = await reader.query(
-    q.selectFrom("apiKeys as k").select(["k.name", keyLapse.as("lapse")]).where("k.id", "=", keyId),
+    q
+      .selectFrom("apiKeys as k")
+      .select(["k.name", keyLapse.as("lapse")])
+      .where("k.id", "=", keyId),
   );
   if (key?.lapse)
     throw new MusterError("forbidden", `The key "${key.name}", which asked, ${key.lapse}.`, { rule: "key" });

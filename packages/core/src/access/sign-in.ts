@@ -28,7 +28,12 @@ export async function issueLinkToken(app: App, keyHash: string): Promise<string>
 }
 
 export async function signInWithLink(app: App, token: string, address: string): Promise<BrowserCookie> {
-  const useUp = q.deleteFrom("signIns").where("tokenHash", "=", sha256(token)).where("kind", "=", "link").where("expiresAt", ">", now).returning("keyHash");
+  const useUp = q
+    .deleteFrom("signIns")
+    .where("tokenHash", "=", sha256(token))
+    .where("kind", "=", "link")
+    .where("expiresAt", ">", now)
+    .returning("keyHash");
   const [link] = await app.db.transaction(SYSTEM, (tx) => tx.query(useUp));
   const holder = link && (await findByKeyHash(app, link.keyHash));
   if (!link || !holder) return refuseCredential(app, address, "link", "This link was used already, or has expired.");

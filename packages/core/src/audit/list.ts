@@ -17,7 +17,12 @@ export async function listAudit(ctx: Ctx, input: ListAuditInput): Promise<Page<A
     input.until && until(new Date(input.until)),
     input.cursor && a("a.id", "<", sql<number>`${input.cursor}`),
   );
-  const newest = q.selectFrom("auditEntries as a").selectAll().where(filter).orderBy("a.id", "desc").limit(input.limit + 1);
+  const newest = q
+    .selectFrom("auditEntries as a")
+    .selectAll()
+    .where(filter)
+    .orderBy("a.id", "desc")
+    .limit(input.limit + 1);
   const rows = await ctx.app.db.list(withinPageBytes(newest, "arguments"));
   return toPage(rows, input.limit, toEntry, (row) => row.id);
 }
@@ -37,7 +42,10 @@ function since(time: Date): Condition {
 
 function until(time: Date): Condition {
   const later = IDS.where("at", ">", sql<string>`${new Date(time.getTime() + SLACK_MS)}`).orderBy("at");
-  return allOf(a("a.at", "<", sql<string>`${time}`), a("a.id", "<", a.fn.coalesce(later, a.lit(Number.MAX_SAFE_INTEGER))));
+  return allOf(
+    a("a.at", "<", sql<string>`${time}`),
+    a("a.id", "<", a.fn.coalesce(later, a.lit(Number.MAX_SAFE_INTEGER))),
+  );
 }
 
 /** Every entry that matches, read a page at a time. */

@@ -20,7 +20,19 @@ type Who = Pick<AuditEntry, "actorKind" | "actor" | "keyId">;
 /** `arguments` is JSON text. */
 type Row = Omit<RowOf<"auditEntries">, "id" | "at" | "arguments"> & { arguments: string | null };
 
-const COLUMNS = ["actorKind", "actor", "keyId", "action", "target", "outcome", "reason", "agentId", "sessionKey", "taskId", "arguments"] as const satisfies (keyof Row)[];
+const COLUMNS = [
+  "actorKind",
+  "actor",
+  "keyId",
+  "action",
+  "target",
+  "outcome",
+  "reason",
+  "agentId",
+  "sessionKey",
+  "taskId",
+  "arguments",
+] as const satisfies (keyof Row)[];
 const MAX_ARGUMENT_BYTES = 16_000;
 const CHANGED = { topic: "changed", key: "audit" } as const;
 
@@ -94,5 +106,8 @@ function insert(rows: Row[]): Statement {
     const values = rows.map((row) => storable(row[column]?.toWellFormed() ?? null));
     return column === "arguments" ? sql`${values}::json[]` : sql`${values}::text[]`;
   });
-  return q.insertInto("auditEntries").columns(COLUMNS).expression(sql`SELECT * FROM unnest(${sql.join(lists)})`);
+  return q
+    .insertInto("auditEntries")
+    .columns(COLUMNS)
+    .expression(sql`SELECT * FROM unnest(${sql.join(lists)})`);
 }

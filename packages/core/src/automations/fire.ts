@@ -93,16 +93,31 @@ export async function runAutomation(ctx: Ctx, { id }: { id: string }): Promise<{
 async function openTaskOf(tx: Tx, { lastTaskId }: AutomationRow): Promise<string | null> {
   // As an array, the ids are looked up by index. A join with them could read the whole ledger.
   const open = await tx.query(
-    q.withRecursive("tries(id)", (db) =>
-        db.selectFrom("tasks").select("id").where("id", "=", lastTaskId)
-          .union(db.selectFrom("tasks").innerJoin("tries", "tries.id", "tasks.id").select((eb) => eb.ref("retriedAs").$notNull().as("id")).where("retriedAs", "is not", null)))
+    q
+      .withRecursive("tries(id)", (db) =>
+        db
+          .selectFrom("tasks")
+          .select("id")
+          .where("id", "=", lastTaskId)
+          .union(
+            db
+              .selectFrom("tasks")
+              .innerJoin("tries", "tries.id", "tasks.id")
+              .select((eb) => eb.ref("retriedAs").$notNull().as("id"))
+              .where("retriedAs", "is not", null),
+          ),
+      )
       .selectFrom("tasks")
       .select("id")
       .where((eb) => {
         const anyTry = sql<string>`ANY(ARRAY${eb.selectFrom("tries").select("tries.id")})`;
         return eb("id", "=", anyTry).or("rootTaskId", "=", anyTry);
       })
-      .where((eb) => eb("finishedAt", "is", null).or(eb("deliveryStatus", "=", sql.lit("pending")).and("conversationId", "is", null)))
+      .where((eb) =>
+        eb("finishedAt", "is", null).or(
+          eb("deliveryStatus", "=", sql.lit("pending")).and("conversationId", "is", null),
+        ),
+      )
       .limit(1),
   );
   return open.length > 0 ? lastTaskId : null;
@@ -133,17 +148,31 @@ async function startFiring(
   });
 }
 
-type FiringEntry = { outcome: "started"; taskId: string; manual: boolean } | { outcome: Exclude<Firing["outcome"], "started">; reason: string };
+type FiringEntry =
+  | { outcome: "started"; taskId: string; manual: boolean }
+  | { outcome: Exclude<Firing["outcome"], "started">; reason: string };
 
 async function recordFiring(tx: Tx, automationId: string, { first, last }: Span, entry: FiringEntry): Promise<void> {
   const lastDueAt = new Date(last);
   // Skips in a row share an entry, so a firing that waits for days does not fill the history.
   if (entry.outcome === "skipped") {
-    const latest = q.selectFrom("automationFirings").select((eb) => eb.fn.max("id").as("id")).where("automationId", "=", automationId);
+    const latest = q
+      .selectFrom("automationFirings")
+      .select((eb) => eb.fn.max("id").as("id"))
+      .where("automationId", "=", automationId);
     const extended = await tx.query(
-      q.updateTable("automationFirings").set({ lastDueAt }).where("id", "=", latest).where("outcome", "=", "skipped").returning("id"),
+      q
+        .updateTable("automationFirings")
+        .set({ lastDueAt })
+        .where("id", "=", latest)
+        .where("outcome", "=", "skipped")
+        .returning("id"),
     );
     if (extended.length > 0) return;
   }
-  tx.write(q.insertInto("automationFirings").values({ automationId, dueAt: new Date(first), lastDueAt, manual: false, ...entry }));
+  tx.write(
+    q
+      .insertInto("automationFirings")
+      .values({ automationId, dueAt: new Date(first), lastDueAt, manual: false, ...entry }),
+  );
 }

@@ -12,13 +12,7 @@ import { toPage } from "../kernel/paging.ts";
 import { anyOf, q, type RowOf, type Select, sql } from "../kernel/sql.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { LISTED_TASKS, toTask } from "../tasks/records.ts";
-import {
-  type AutomationRow,
-  AUTOMATIONS,
-  automationVisibleTo,
-  obstacleTo,
-  requireAutomation,
-} from "./records.ts";
+import { type AutomationRow, AUTOMATIONS, automationVisibleTo, obstacleTo, requireAutomation } from "./records.ts";
 import { upcomingTimes } from "./schedule.ts";
 
 const FIRINGS = q.selectFrom("automationFirings").selectAll();
@@ -33,7 +27,9 @@ export async function getAutomation(ctx: Ctx, { id }: { id: string }): Promise<A
 export async function listAutomations(ctx: Ctx, input: ListAutomationsInput): Promise<Page<Automation>> {
   authorizeKey(ctx, "read");
   const { agentId, cursor, limit } = input;
-  let newest = AUTOMATIONS.where(automationVisibleTo(ctx)).orderBy("a.position", "desc").limit(limit + 1);
+  let newest = AUTOMATIONS.where(automationVisibleTo(ctx))
+    .orderBy("a.position", "desc")
+    .limit(limit + 1);
   if (agentId) newest = newest.where("a.agentId", "=", agentId);
   if (cursor) newest = newest.where("a.position", "<", sql<number>`${cursor}`);
   const rows = await ctx.app.db.query(newest);
@@ -51,7 +47,9 @@ export async function listAutomations(ctx: Ctx, input: ListAutomationsInput): Pr
 export async function listFirings(ctx: Ctx, { id, cursor, limit }: ListFiringsInput): Promise<Page<Firing>> {
   authorizeKey(ctx, "read");
   await requireAutomation(ctx, ctx.app.db, id);
-  const newest = FIRINGS.where("automationId", "=", id).orderBy("id", "desc").limit(limit + 1);
+  const newest = FIRINGS.where("automationId", "=", id)
+    .orderBy("id", "desc")
+    .limit(limit + 1);
   const firings = await selectFirings(ctx, cursor ? newest.where("id", "<", sql<number>`${cursor}`) : newest);
   const page = toPage(
     firings,
@@ -71,7 +69,13 @@ export function previewSchedule(ctx: Ctx, { schedule, count }: PreviewScheduleIn
 async function lastFirings(ctx: Ctx, rows: AutomationRow[]): Promise<Map<string, Firing>> {
   const latestIds = q
     .selectFrom("automations as a")
-    .select((eb) => eb.selectFrom("automationFirings as f").select((f) => f.fn.max("f.id").as("id")).whereRef("f.automationId", "=", "a.id").as("id"))
+    .select((eb) =>
+      eb
+        .selectFrom("automationFirings as f")
+        .select((f) => f.fn.max("f.id").as("id"))
+        .whereRef("f.automationId", "=", "a.id")
+        .as("id"),
+    )
     .where("a.id", "=", anyOf(rows.map((row) => row.id)));
   const firings = await selectFirings(ctx, FIRINGS.where("id", "in", latestIds));
   return new Map(firings.map((firing) => [firing.automationId, firing]));
@@ -89,7 +93,15 @@ async function selectFirings(ctx: Ctx, query: Select<RowOf<"automationFirings">>
 
 /** An obstacle shows as soon as it arises, before a firing runs into it. */
 function automationView(ctx: Ctx, row: AutomationRow, firings: Map<string, Firing>): Automation {
-  const { position: _position, keyLapse: _keyLapse, rights: _rights, lastTaskId: _lastTaskId, peer: _peer, paused, ...shown } = row;
+  const {
+    position: _position,
+    keyLapse: _keyLapse,
+    rights: _rights,
+    lastTaskId: _lastTaskId,
+    peer: _peer,
+    paused,
+    ...shown
+  } = row;
   const isOver = !paused && !row.nextAt && !row.stoppedReason;
   const stoppedReason = isOver ? null : (obstacleTo(ctx.app, row) ?? row.stoppedReason);
   return {

@@ -15,12 +15,31 @@ export const AUTOMATIONS = q
   .selectFrom("automations as a")
   .leftJoin("apiKeys as k", "k.id", "a.keyId")
   .select((eb) => [
-    "a.id", "a.position", "a.name", "a.agentId", "a.message", "a.schedule", "a.sessionKey", "a.conversationId as conversationRef",
-    "a.timeoutSeconds", "a.catchUp", "a.keyId", "a.rights", "a.paused", "a.stoppedReason", "a.nextAt", "a.lastTaskId", "a.updatedAt",
+    "a.id",
+    "a.position",
+    "a.name",
+    "a.agentId",
+    "a.message",
+    "a.schedule",
+    "a.sessionKey",
+    "a.conversationId as conversationRef",
+    "a.timeoutSeconds",
+    "a.catchUp",
+    "a.keyId",
+    "a.rights",
+    "a.paused",
+    "a.stoppedReason",
+    "a.nextAt",
+    "a.lastTaskId",
+    "a.updatedAt",
     eb.fn.coalesce("k.name", eb.val(ADMIN_GRANT.name)).as("keyName"),
     keyLapse.as("keyLapse"),
     // Who gets its results.
-    eb.selectFrom("conversations as c").select(peerOf().as("peer")).whereRef("c.id", "=", "a.conversationId").as("peer"),
+    eb
+      .selectFrom("conversations as c")
+      .select(peerOf().as("peer"))
+      .whereRef("c.id", "=", "a.conversationId")
+      .as("peer"),
   ]);
 
 export type AutomationRow = InferResult<typeof AUTOMATIONS>[number];
@@ -30,7 +49,14 @@ export function automationVisibleTo(ctx: Ctx<KeyActor>): Condition {
   const { agents, sessions } = ctx.actor.grant;
   return allOf(
     agents && a("a.agentId", "=", anyOf(agents)),
-    sessions && a.exists(a.selectFrom("sessions as s").select("s.key").whereRef("s.key", "=", "a.sessionKey").where(visibleTo(ctx, "content"))),
+    sessions &&
+      a.exists(
+        a
+          .selectFrom("sessions as s")
+          .select("s.key")
+          .whereRef("s.key", "=", "a.sessionKey")
+          .where(visibleTo(ctx, "content")),
+      ),
   );
 }
 

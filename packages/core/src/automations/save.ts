@@ -13,7 +13,16 @@ import type { Tx } from "../kernel/transaction.ts";
 import { checkSessionAgent } from "../runs/send.ts";
 import { openSession } from "../sessions/create.ts";
 import { getAutomation } from "./read.ts";
-import { announceChange, type AutomationRow, databaseTime, lockAutomation, obstacleTo, requireAutomation, setNextTime, writeAutomation } from "./records.ts";
+import {
+  announceChange,
+  type AutomationRow,
+  databaseTime,
+  lockAutomation,
+  obstacleTo,
+  requireAutomation,
+  setNextTime,
+  writeAutomation,
+} from "./records.ts";
 import { firstTime } from "./schedule.ts";
 
 export async function createAutomation(ctx: Ctx, input: CreateAutomationInput): Promise<Automation> {
@@ -68,8 +77,19 @@ export async function removeAutomation(ctx: Ctx, { id }: { id: string }): Promis
 
 function settingsOf({ app, actor }: Ctx<KeyActor>, input: UpdateAutomationInput): Insertable<Tables["automations"]> {
   const { id, name, agentId, message, sessionKey, timeoutSeconds, catchUp } = input;
-  return { id, name, agentId, message, sessionKey, timeoutSeconds, catchUp, schedule: json(input.schedule), conversationId: input.conversationRef,
-    keyId: actor.grant.id, rights: json(rightsOf(actor, app.config.current.agents.keys())) };
+  return {
+    id,
+    name,
+    agentId,
+    message,
+    sessionKey,
+    timeoutSeconds,
+    catchUp,
+    schedule: json(input.schedule),
+    conversationId: input.conversationRef,
+    keyId: actor.grant.id,
+    rights: json(rightsOf(actor, app.config.current.agents.keys())),
+  };
 }
 
 function recordSave(ctx: Ctx, tx: Tx, { id, ...settings }: UpdateAutomationInput): void {

@@ -15,7 +15,8 @@ export interface StoredCanvas extends CanvasContent {
 /** Unredacted. A session that has no canvas, or only one from before its reset, has a blank one. */
 export async function readCanvas(ctx: Ctx, sessionKey: string, reader: Reader = ctx.app.db): Promise<StoredCanvas> {
   const [canvas] = await reader.query(
-    q.selectFrom("sessions as s")
+    q
+      .selectFrom("sessions as s")
       .leftJoin("canvases as c", (on) => on.onRef("c.sessionKey", "=", "s.key").onRef("c.afterSeq", ">=", "s.resetSeq"))
       .select(["c.revision", "c.html", "c.scripts"])
       .where("s.key", "=", sessionKey)
@@ -43,9 +44,14 @@ export async function writeCanvas(
       throw new MusterError("conflict", "The canvas changed while the script ran, so it had no effect. Run it again.");
     const content = { afterSeq: lastSeq, html, scripts: json(scripts) };
     const [written] = await tx.query(
-      q.insertInto("canvases")
+      q
+        .insertInto("canvases")
         .values({ sessionKey, revision: 1, ...content })
-        .onConflict((conflict) => conflict.column("sessionKey").doUpdateSet((eb) => ({ ...content, revision: eb("canvases.revision", "+", 1) })))
+        .onConflict((conflict) =>
+          conflict
+            .column("sessionKey")
+            .doUpdateSet((eb) => ({ ...content, revision: eb("canvases.revision", "+", 1) })),
+        )
         .returning("revision"),
     );
     if (!written) throw new Error("The canvas was not written");

@@ -41,13 +41,23 @@ export async function recordConfigChange(app: App): Promise<void> {
   if (!path) return app.bus.deliver({ topic: "changed", key: "config" });
   const after = digests(current);
   await app.db.transaction(SYSTEM, async (tx) => {
-    tx.write(q.insertInto("settings").values({ name: DIGESTS, value: "{}" }).onConflict((conflict) => conflict.doNothing()));
+    tx.write(
+      q
+        .insertInto("settings")
+        .values({ name: DIGESTS, value: "{}" })
+        .onConflict((conflict) => conflict.doNothing()),
+    );
     const [stored] = await tx.query(q.selectFrom("settings").select("value").where("name", "=", DIGESTS).forUpdate());
     const before = JSON.parse(stored?.value ?? "{}") as Record<string, string>;
     const changed = differing(before, after);
     tx.publish({ topic: "changed", key: "config" });
     if (changed.length === 0) return;
-    tx.write(q.updateTable("settings").set({ value: JSON.stringify(after) }).where("name", "=", DIGESTS));
+    tx.write(
+      q
+        .updateTable("settings")
+        .set({ value: JSON.stringify(after) })
+        .where("name", "=", DIGESTS),
+    );
     const details = { revision: current.revision, changed };
     writeAudit(asSystem(app), tx, { action: "config.change", target: path, arguments: details });
   });

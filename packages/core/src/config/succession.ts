@@ -18,9 +18,15 @@ const UNDO_DAYS = 7;
 /** `stored` is a revision that was accepted before: the one at the start, or one that is rolled back to. */
 export type ConfigOrigin = "file" | "edit" | "stored";
 
-const RECORDS = q.selectFrom("agentRecords").select((eb) => [
-  "id", "workspace", "fileDigest", "removedAt", eb("removedAt", ">", secondsFromNow(-UNDO_DAYS * 86_400)).as("removedRecently"),
-]);
+const RECORDS = q
+  .selectFrom("agentRecords")
+  .select((eb) => [
+    "id",
+    "workspace",
+    "fileDigest",
+    "removedAt",
+    eb("removedAt", ">", secondsFromNow(-UNDO_DAYS * 86_400)).as("removedRecently"),
+  ]);
 type AgentRecord = InferResult<typeof RECORDS>[number];
 
 /** Of the settings that an import would keep, apart from those that say nothing of who the agent is. */
@@ -46,12 +52,21 @@ export async function admitAgents(tx: Tx, config: Config, origin: ConfigOrigin):
       if (record?.workspace !== agent.workspace && block.workspace === undefined) refuseTakenWorkspace(agent, records);
     }
     const fileDigest = origin === "file" ? digest : null;
-    if (record && !record.removedAt && record.workspace === agent.workspace && record.fileDigest === fileDigest) continue;
+    if (record && !record.removedAt && record.workspace === agent.workspace && record.fileDigest === fileDigest)
+      continue;
     const current = { workspace: agent.workspace, fileDigest, removedAt: null };
-    tx.write(q.insertInto("agentRecords").values({ id: agent.id, ...current }).onConflict((conflict) => conflict.column("id").doUpdateSet(current)));
+    tx.write(
+      q
+        .insertInto("agentRecords")
+        .values({ id: agent.id, ...current })
+        .onConflict((conflict) => conflict.column("id").doUpdateSet(current)),
+    );
   }
   tx.write(
-    q.updateTable("agentRecords").set({ removedAt: now }).where("removedAt", "is", null)
+    q
+      .updateTable("agentRecords")
+      .set({ removedAt: now })
+      .where("removedAt", "is", null)
       .where((eb) => eb.not(eb("id", "=", anyOf([...config.agents.keys()])))),
   );
 }
@@ -60,10 +75,26 @@ export async function admitAgents(tx: Tx, config: Config, origin: ConfigOrigin):
 async function refuseReusedId(tx: Tx, { id, workspace }: AgentConfig, record: AgentRecord | undefined): Promise<void> {
   // Searched as text, since Postgres refuses to look inside JSON that holds NUL anywhere.
   const listed = `"agents":\\s*\\[[^]]*"${id}"`;
-  const keys = q.selectFrom("apiKeys as k").select("id").where(keyLapse, "is", null).where((eb) => eb(eb.cast<string>("limits", "text"), "~", listed));
-  const devices = q.selectFrom("devices").select("id").where((eb) => eb(eb.cast<string>("agents", "jsonb"), "?", id));
-  const usedSessions = q.selectFrom("sessions as s").select("s.key").where("s.agentId", "=", id)
-    .where((eb) => eb.or([eb("s.kind", "<>", "main"), eb("s.lastSeq", ">", 0), eb.exists(eb.selectFrom("tasks as t").select("t.id").whereRef("t.sessionKey", "=", "s.key"))]));
+  const keys = q
+    .selectFrom("apiKeys as k")
+    .select("id")
+    .where(keyLapse, "is", null)
+    .where((eb) => eb(eb.cast<string>("limits", "text"), "~", listed));
+  const devices = q
+    .selectFrom("devices")
+    .select("id")
+    .where((eb) => eb(eb.cast<string>("agents", "jsonb"), "?", id));
+  const usedSessions = q
+    .selectFrom("sessions as s")
+    .select("s.key")
+    .where("s.agentId", "=", id)
+    .where((eb) =>
+      eb.or([
+        eb("s.kind", "<>", "main"),
+        eb("s.lastSeq", ">", 0),
+        eb.exists(eb.selectFrom("tasks as t").select("t.id").whereRef("t.sessionKey", "=", "s.key")),
+      ]),
+    );
   // Each column is named as the refusal names it.
   const [found] = await tx.query(
     q.selectNoFrom(({ exists }) => [

@@ -51,7 +51,8 @@ function noSuchCall(): never {
 /** A device asks before it acts, so that one that wakes late does nothing for a call that has ended. */
 export async function acceptCall(app: App, device: DeviceRow, id: string): Promise<OpenCall> {
   const { gatewayId, id: deviceId } = device;
-  const call = gatewayId && (await acceptOnLink(app, gatewayId, { deviceId, id }, AbortSignal.timeout(GATEWAY_ANSWER_MS)));
+  const call =
+    gatewayId && (await acceptOnLink(app, gatewayId, { deviceId, id }, AbortSignal.timeout(GATEWAY_ANSWER_MS)));
   return call && permits(device, call) ? call : noSuchCall();
 }
 
@@ -59,7 +60,12 @@ export async function acceptCall(app: App, device: DeviceRow, id: string): Promi
 export async function answerCall(app: App, device: DeviceRow, id: string, upload: Upload): Promise<void> {
   const call = await acceptCall(app, device, id);
   const settle = (answer: Answer): Promise<boolean> =>
-    settleOnLink(app, device.gatewayId as string, { deviceId: device.id, id, answer }, AbortSignal.timeout(GATEWAY_ANSWER_MS));
+    settleOnLink(
+      app,
+      device.gatewayId as string,
+      { deviceId: device.id, id, answer },
+      AbortSignal.timeout(GATEWAY_ANSWER_MS),
+    );
   const answer = await readAnswer(app, device, call, upload).catch(async (error: unknown) => {
     const known = error instanceof MusterError ? error : new MusterError("tool_error", "It did not arrive.");
     const message = `The result from "${device.name}" was refused. ${known.message}`;

@@ -1,5 +1,13 @@
 import { randomBytes } from "node:crypto";
-import { type Device, type DeviceInvite, type GrantDeviceInput, type InviteDeviceInput, MusterError, type PairDeviceInput, type PairedDevice } from "@muster/protocol";
+import {
+  type Device,
+  type DeviceInvite,
+  type GrantDeviceInput,
+  type InviteDeviceInput,
+  MusterError,
+  type PairDeviceInput,
+  type PairedDevice,
+} from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
 import { refuseCredential } from "../access/credentials.ts";
@@ -36,8 +44,13 @@ export async function approveDevice(ctx: Ctx, { id, commands, agents }: GrantDev
   for (const agentId of agents ?? []) requireAgent(ctx, agentId);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     tx.write(
-      q.updateTable("devices")
-        .set((eb) => ({ commands, approvedAt: eb.fn.coalesce("approvedAt", now), ...(agents !== undefined && { agents: json(agents) }) }))
+      q
+        .updateTable("devices")
+        .set((eb) => ({
+          commands,
+          approvedAt: eb.fn.coalesce("approvedAt", now),
+          ...(agents !== undefined && { agents: json(agents) }),
+        }))
         .where("id", "=", id),
     );
     writeAudit(ctx, tx, { action: "device.approve", target: id, arguments: { name, commands, agents } });
@@ -98,12 +111,20 @@ export async function pairDevice(app: App, address: string, input: PairDeviceInp
   const paired = { id: uuid(), token: `muster_device_${randomBytes(32).toString("base64url")}` };
   const invited = await app.db.transaction(SYSTEM, async (tx) => {
     const used = await tx.query(
-      q.deleteFrom("deviceInvites").where("codeHash", "=", hashOf(code)).where("expiresAt", ">", now).returning("codeHash"),
+      q
+        .deleteFrom("deviceInvites")
+        .where("codeHash", "=", hashOf(code))
+        .where("expiresAt", ">", now)
+        .returning("codeHash"),
     );
     if (used.length === 0) return false;
-    const added = await tx.query(q.insertInto("devices")
-      .values({ id: paired.id, name, tokenHash: sha256(paired.token), address, offers: commands, commands: [] })
-      .onConflict((conflict) => conflict.doNothing()).returning("id"));
+    const added = await tx.query(
+      q
+        .insertInto("devices")
+        .values({ id: paired.id, name, tokenHash: sha256(paired.token), address, offers: commands, commands: [] })
+        .onConflict((conflict) => conflict.doNothing())
+        .returning("id"),
+    );
     if (added.length === 0)
       throw new MusterError("conflict", `A device is already called "${name}". Choose another name.`);
     const actor = { kind: "device", id: paired.id, name } as const;

@@ -10,13 +10,26 @@ export const DEVICES_CHANGED = { topic: "changed", key: "devices" } as const;
 const DEVICES = q
   .selectFrom("devices as d")
   .leftJoin("resourceOwners as o", (on) => on.on("o.kind", "=", STREAM).onRef("o.key", "=", "d.id"))
-  .select(["d.id", "d.name", "d.address", "d.offers", "d.commands", "d.agents", "d.pairedAt", "d.approvedAt", "o.gatewayId"])
+  .select([
+    "d.id",
+    "d.name",
+    "d.address",
+    "d.offers",
+    "d.commands",
+    "d.agents",
+    "d.pairedAt",
+    "d.approvedAt",
+    "o.gatewayId",
+  ])
   .orderBy((eb) => eb.fn("lower", ["d.name"]));
 
 /** `gatewayId` is the gateway that holds its stream, if it is online. */
 export type DeviceRow = InferResult<typeof DEVICES>[number];
 
-export function findDevices(app: App, where?: (d: ExpressionBuilder<Tables & { d: Tables["devices"] }, "d">) => Condition): Promise<DeviceRow[]> {
+export function findDevices(
+  app: App,
+  where?: (d: ExpressionBuilder<Tables & { d: Tables["devices"] }, "d">) => Condition,
+): Promise<DeviceRow[]> {
   return app.db.query(where ? DEVICES.where(where(aliased<"devices", "d">())) : DEVICES);
 }
 

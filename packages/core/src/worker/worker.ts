@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MusterError } from "@muster/protocol";
 import { Logger, runMigrations, type TaskList } from "graphile-worker";
-import { fireAutomation } from "../automations/index.ts";
+import { fireAutomation } from "../automations/fire.ts";
 import { listenToChannels } from "../conversations/listen.ts";
 import { sendPending } from "../conversations/send.ts";
 import { stopAwaitingReply } from "../conversations/turn.ts";

@@ -123,8 +123,13 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
     const id = Number(before.revision) + 1;
     const summary = app.redactor.text(change.summary);
     const stored = await app.db.transaction(ctx.actor, async (tx) => {
-      const inserted = await tx.query(q.insertInto("configRevisions")
- .values({ id, sealed: app.vault.seal(text), author: actorName(ctx.actor), summary }).onConflict((conflict) => conflict.doNothing()).returning("id"));
+      const inserted = await tx.query(
+        q
+          .insertInto("configRevisions")
+          .values({ id, sealed: app.vault.seal(text), author: actorName(ctx.actor), summary })
+          .onConflict((conflict) => conflict.doNothing())
+          .returning("id"),
+      );
       if (inserted.length === 0) return false;
       await admitAgents(tx, after, change.isRollback ? "stored" : "edit");
       writeAudit(ctx, tx, {

@@ -14,8 +14,12 @@ type Options = Omit<ConfigFileOptions, "path"> & { db: Database; bus: Bus; vault
 export async function openManagedConfig(options: Options): Promise<ConfigSource & { close(): Promise<void> }> {
   const { db, bus, vault, env, home } = options;
 
-  async function readNewer(reader: Reader, than: number): Promise<Pick<RowOf<"configRevisions">, "id" | "sealed"> | undefined> {
-    const [row] = await reader.query(q.selectFrom("configRevisions").select(["id", "sealed"]).where("id", ">", than).orderBy("id", "desc").limit(1),
+  async function readNewer(
+    reader: Reader,
+    than: number,
+  ): Promise<Pick<RowOf<"configRevisions">, "id" | "sealed"> | undefined> {
+    const [row] = await reader.query(
+      q.selectFrom("configRevisions").select(["id", "sealed"]).where("id", ">", than).orderBy("id", "desc").limit(1),
     );
     return row;
   }
