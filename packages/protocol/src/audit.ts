@@ -46,9 +46,14 @@ export type AuditOutcome = (typeof AUDIT_OUTCOMES)[number];
 export interface AuditEntry {
   id: string;
   at: string;
+  /** `person` is a key that was used through a browser's sign-in. */
   actorKind: "key" | "person" | "session" | "device" | "system" | "anonymous";
   /** A key's name, a session's key, or a network address. */
   actor: string;
+  /** The actor's principal id, such as `key:<id>`. Null for an anonymous caller. */
+  actorId: string | null;
+  /** The principal id of the key or chat sender that a session acted for. Null for other actors. */
+  asker: string | null;
   /** The key behind the actor, through any number of runs. */
   keyId: string | null;
   action: AuditAction;

@@ -17,6 +17,8 @@ export interface ConfigView {
 export interface ConfigRevision {
   revision: string;
   author: string;
+  /** The principal id of `author`. Null if it is not known. */
+  authorId: string | null;
   summary: string;
   createdAt: string;
 }

@@ -54,6 +54,8 @@ export interface Sender {
   code: string;
   /** Null while the request waits. */
   approvedBy: string | null;
+  /** The principal id of `approvedBy`. Null if it is not known. */
+  approvedById: string | null;
   /** Approved as an owner. A guest's work reaches only its own conversation. */
   owner: boolean;
   createdAt: string;

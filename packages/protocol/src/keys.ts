@@ -20,6 +20,8 @@ export interface ApiKey extends Grant {
   /** The first characters of the key, to tell it from others. */
   prefix: string;
   createdBy: string;
+  /** The principal id of `createdBy`. Null if it is not known. */
+  createdById: string | null;
   /** The key that made or last rotated it, and so has seen it. */
   issuerId: string | null;
   createdAt: string;

@@ -22,6 +22,8 @@ const AUDIT_COLUMNS: (keyof AuditEntry)[] = [
   "sessionKey",
   "taskId",
   "arguments",
+  "actorId",
+  "asker",
 ];
 const TASK_COLUMNS: (keyof Task | keyof Task["usage"])[] = [
   "id",

@@ -45,7 +45,7 @@ export const procedure = t.procedure.use(async (options) => {
     caller = await connection.authenticate();
     countCall(connection.app, caller.actor.grant);
     // A subscription can run a tool, and a browser adds the cookie to whatever link a model has written.
-    if (options.type === "subscription" && connection.isGet && caller.actor.person) {
+    if (options.type === "subscription" && connection.isGet && caller.actor.credential === "cookie") {
       throw new MusterError("forbidden", "A signed-in browser subscribes over the WebSocket.", { rule: "cookie" });
     }
     checkJsonSize(connection.app, await options.getRawInput());

@@ -5,10 +5,11 @@ import { type App, type Ctx, type KeyActor, perApp, SYSTEM } from "../kernel/con
 import { sha256 } from "../kernel/digest.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { ADMIN_GRANT, toGrant } from "./key-records.ts";
+import { keyActor } from "./principals.ts";
 import { countFailure } from "./throttle.ts";
 
 export interface Credential {
-  kind: "key" | "cookie";
+  kind: KeyActor["credential"];
   secret: string;
 }
 
@@ -75,11 +76,11 @@ async function findByCookieHash(app: App, tokenHash: string): Promise<Identity |
   const signIn = await orm.signIn.findUnique({ where: { tokenHash, kind: "cookie" } });
   const holder = signIn && (await findByKeyHash(app, signIn.keyHash));
   if (!signIn || !holder) return null;
-  return identity(holder.actor.grant, Math.min(holder.validUntil, signIn.expiresAt.getTime()), true);
+  return identity(holder.actor.grant, Math.min(holder.validUntil, signIn.expiresAt.getTime()), "cookie");
 }
 
-function identity(grant: Grant, validUntil: number, person = false): Identity {
-  return { actor: { kind: "key", grant, person }, validUntil };
+function identity(grant: Grant, validUntil: number, credential: Credential["kind"] = "key"): Identity {
+  return { actor: keyActor(grant, credential), validUntil };
 }
 
 /** Calls `onLapse` once the credential is revoked, rotated out, signed out or expired. */

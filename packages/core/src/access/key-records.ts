@@ -35,6 +35,7 @@ export function toApiKey(row: KeyRow): ApiKey {
     ...toGrant(row),
     prefix: row.prefix,
     createdBy: row.createdBy,
+    createdById: row.createdById,
     issuerId: row.issuerId,
     createdAt: row.createdAt.toISOString(),
     lastUsedAt: iso(row.lastUsedAt),

@@ -16,11 +16,11 @@ import { patternProblem } from "../kernel/tool-names.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { authorizeKey } from "./authorize.ts";
 import { ADMIN_GRANT, hasLapsed, mintKey, requireKeyRow, toApiKey, toGrant } from "./key-records.ts";
-import { keyAsker } from "./rights.ts";
+import { keyPrincipal } from "./principals.ts";
 
 export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<IssuedKey> {
   authorizeKey(ctx, "administer");
-  const issuer = ctx.actor.grant;
+  const { principal, grant: issuer } = ctx.actor;
   checkLimits(ctx, input);
   const expiresAt = input.expiresAt ? new Date(input.expiresAt).toISOString() : issuer.expiresAt;
   checkLifetime(issuer, expiresAt);
@@ -33,7 +33,19 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
     await lockAndCheckIssuer(tx, issuer);
     const limits = { agents, tools, sessions };
     await orm.apiKey.create({
-      data: { id, name, role, hash, prefix, limits, hostExec, expiresAt, createdBy: issuer.name, issuerId: issuer.id },
+      data: {
+        id,
+        name,
+        role,
+        hash,
+        prefix,
+        limits,
+        hostExec,
+        expiresAt,
+        createdBy: principal.name,
+        createdById: principal.id,
+        issuerId: issuer.id,
+      },
     });
     writeAudit(ctx, tx, {
       action: "key.create",
@@ -102,7 +114,7 @@ export async function revokeKey(
       data: { revokedAt: new Date() },
     });
     await orm.apiKey.updateMany({ where: { issuerId: id, revokedAt: null }, data: { issuerId: callerId } });
-    await orm.standingApproval.deleteMany({ where: { asker: { in: ending.map((key) => keyAsker(key.id)) } } });
+    await orm.standingApproval.deleteMany({ where: { asker: { in: ending.map((key) => keyPrincipal(key).id) } } });
     for (const { id: target, name } of ending) {
       const cause = target === id ? keepIssued && { keepIssued } : { with: id };
       writeAudit(ctx, tx, { action: "key.revoke", target, arguments: { name, ...cause } });

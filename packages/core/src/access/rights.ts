@@ -42,7 +42,7 @@ export function rightsOf(actor: Exclude<Actor, DeviceActor>, agentIds: Iterable<
   const namesConversations = grant.tools?.some((pattern) => /^conversations/i.test(pattern));
   return {
     ...UNLIMITED,
-    asker: keyAsker(grant.id),
+    asker: actor.principal.id,
     trust: !sessions && (grant.tools?.includes("*") ?? true) ? "owner" : "limited",
     keyId: grant.id,
     agents: grant.agents,

@@ -63,8 +63,8 @@ async function issueCookie(app: App, actor: KeyActor, keyHash: string, how: obje
   await app.db.transaction(SYSTEM, async (tx) => {
     const orm = await tx.orm();
     await orm.signIn.create({ data: { tokenHash: sha256(token), kind: "cookie", keyHash, expiresAt } });
-    const person = { ...actor, person: true };
-    writeAudit({ app, actor: person }, tx, { action: "auth.sign_in", target: actor.grant.id, arguments: how });
+    const signedIn: KeyActor = { ...actor, credential: "cookie" };
+    writeAudit({ app, actor: signedIn }, tx, { action: "auth.sign_in", target: actor.grant.id, arguments: how });
   });
   return { token, expiresAt };
 }

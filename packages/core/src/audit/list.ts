@@ -1,6 +1,7 @@
 import type { AuditEntry, AuditFilter, ListAuditInput, Page } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
-import type { Ctx } from "../kernel/context.ts";
+import { keyPrincipal, principalOf, sessionPrincipal } from "../access/principals.ts";
+import { type Ctx, SYSTEM } from "../kernel/context.ts";
 import { everyPage, toPage, withinPageBytes } from "../kernel/paging.ts";
 import { aliased, allOf, type Condition, q, type RowOf, sql } from "../kernel/sql.ts";
 import { recordAudit } from "./record.ts";
@@ -28,7 +29,14 @@ export async function listAudit(ctx: Ctx, input: ListAuditInput): Promise<Page<A
 }
 
 function toEntry(row: RowOf<"auditEntries">): AuditEntry {
-  return { ...row, id: String(row.id) };
+  return { ...row, id: String(row.id), actorId: row.actorId ?? olderActorId(row) };
+}
+
+/** The rows of 0.1.0 have no `actorId`. Most of them say enough to give it. */
+function olderActorId({ actorKind, actor, keyId }: RowOf<"auditEntries">): string | null {
+  if (actorKind === "key" || actorKind === "person") return keyId && keyPrincipal({ id: keyId, name: actor }).id;
+  if (actorKind === "session") return sessionPrincipal(actor).id;
+  return actorKind === "system" ? principalOf(SYSTEM).id : null;
 }
 
 /** Ids follow times to within one transaction, so a row from well outside the period bounds the walk through the ids. */

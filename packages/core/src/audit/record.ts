@@ -1,6 +1,7 @@
 import type { AuditAction, AuditEntry, AuditOutcome } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
-import { type Actor, type App, type Ctx, perApp, SYSTEM } from "../kernel/context.ts";
+import { principalOf } from "../access/principals.ts";
+import { type Actor, type App, type Ctx, perApp, type Principal, SYSTEM } from "../kernel/context.ts";
 import { inRounds } from "../kernel/rounds.ts";
 import { json, q, type RowOf, sql, type Statement, storable } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
@@ -16,13 +17,15 @@ export interface AuditInput {
   arguments?: unknown;
 }
 
-type Who = Pick<AuditEntry, "actorKind" | "actor" | "keyId">;
+type Who = Pick<AuditEntry, "actorKind" | "actor" | "actorId" | "asker" | "keyId">;
 /** `arguments` is JSON text. */
 type Row = Omit<RowOf<"auditEntries">, "id" | "at" | "arguments"> & { arguments: string | null };
 
 const COLUMNS = [
   "actorKind",
   "actor",
+  "actorId",
+  "asker",
   "keyId",
   "action",
   "target",
@@ -47,8 +50,11 @@ export function recordAudit(ctx: Ctx, input: AuditInput): Promise<void> {
   return batcherOf(ctx.app)("", toRow(ctx.app, who(ctx.actor), input));
 }
 
-export function recordAnonymous(app: App, address: string, input: AuditInput): Promise<void> {
-  return batcherOf(app)("", toRow(app, { actorKind: "anonymous", actor: address, keyId: null }, input));
+/** For a caller that was not let in: a network address, or a chat sender. */
+export function recordAnonymous(app: App, caller: string | Principal, input: AuditInput): Promise<void> {
+  const { id, name } = typeof caller === "string" ? { id: null, name: caller } : caller;
+  const by = { actor: name.slice(0, 255), actorId: id?.slice(0, 500) ?? null, asker: null, keyId: null };
+  return batcherOf(app)("", toRow(app, { actorKind: "anonymous", ...by }, input));
 }
 
 /** Rows that arrive while one commit is under way share the next. */
@@ -60,16 +66,11 @@ const batcherOf = perApp((app) =>
 );
 
 function who(actor: Actor): Who {
-  switch (actor.kind) {
-    case "key":
-      return { actorKind: actor.person ? "person" : "key", actor: actor.grant.name, keyId: actor.grant.id };
-    case "session":
-      return { actorKind: "session", actor: actor.sessionKey, keyId: actor.rights.keyId };
-    case "device":
-      return { actorKind: "device", actor: actor.name, keyId: null };
-    case "system":
-      return { actorKind: "system", actor: "system", keyId: null };
-  }
+  const { id, name } = principalOf(actor);
+  const by = { actorKind: actor.kind, actor: name, actorId: id, asker: null, keyId: null };
+  if (actor.kind === "session") return { ...by, asker: actor.rights.asker, keyId: actor.rights.keyId };
+  if (actor.kind !== "key") return by;
+  return { ...by, actorKind: actor.credential === "cookie" ? "person" : "key", keyId: actor.grant.id };
 }
 
 function toRow({ redactor }: App, by: Who, input: AuditInput): Row {

@@ -2,10 +2,10 @@ import { randomInt } from "node:crypto";
 import { type ApproveSenderInput, type Channel, MusterError, type Sender } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
-import { senderAsker } from "../access/rights.ts";
+import { principalOf, senderPrincipal } from "../access/principals.ts";
 import { type AuditInput, writeAudit } from "../audit/record.ts";
 import type { ChannelAccount, InboundMessage } from "../kernel/channels.ts";
-import { actorName, type App, type Ctx, SYSTEM } from "../kernel/context.ts";
+import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import type { Prisma, Sender as SenderRow } from "../kernel/generated/client.ts";
 import type { Orm } from "../kernel/orm.ts";
@@ -89,8 +89,9 @@ export async function listSenders(ctx: Ctx): Promise<{ items: Sender[] }> {
 
 /** `id` is the request's, or its code. Approving a sender again changes whether they are an owner. */
 export function approveSender(ctx: Ctx, { id, owner }: ApproveSenderInput): Promise<Sender> {
+  const by = principalOf(ctx.actor);
   return changeSender(ctx, id, { action: "sender.pair", arguments: { owner } }, (orm, where) =>
-    orm.sender.update({ where, data: { approvedBy: actorName(ctx.actor), owner } }),
+    orm.sender.update({ where, data: { approvedBy: by.name, approvedById: by.id, owner } }),
   );
 }
 
@@ -99,7 +100,7 @@ export function revokeSender(ctx: Ctx, { id }: { id: string }): Promise<Sender> 
     const row = await orm.sender.delete({ where });
     const { channel, account, senderId, approvedBy } = row;
     if (!approvedBy) return row;
-    await orm.standingApproval.deleteMany({ where: { asker: senderAsker(row) } });
+    await orm.standingApproval.deleteMany({ where: { asker: senderPrincipal(row).id } });
     // An address that an admin opened for them closes too.
     await orm.conversation.updateMany({
       where: { channel, account, kind: "direct", peerId: senderId, senderId: null },

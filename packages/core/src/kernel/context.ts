@@ -42,7 +42,7 @@ export const TRUST_LEVELS = ["guest", "limited", "owner"] as const;
 /** The limits that work carries from whoever started it. They are stored with its task, and only ever narrow. */
 export interface Rights {
   /**
-   * On whose behalf the work is done: see `keyAsker` and `senderAsker`. It stays the same through children, messages,
+   * The id of the principal on whose behalf the work is done. It stays the same through children, messages,
    * results and retries. Null for a chat message that 0.1.0 accepted, whose sender was not recorded.
    */
   asker: string | null;
@@ -61,11 +61,23 @@ export interface Rights {
   sandboxed: boolean;
 }
 
+/**
+ * Who acts, however they signed in. A record of an act stores the `id`, which is unique, and beside it the `name` of
+ * that moment, so that it still reads well when the principal is gone.
+ */
+export interface Principal {
+  /** `key:<id>`, `sender:<channel>:<account>:<id>`, `session:<key>`, `device:<id>` or `system`. */
+  id: string;
+  kind: "key" | "sender" | "session" | "device" | "system";
+  name: string;
+}
+
+/** A caller of the API: who it is, what it may do, and how it proved that. */
 export interface KeyActor {
   kind: "key";
+  principal: Principal;
   grant: Grant;
-  /** Signed in through a browser. */
-  person: boolean;
+  credential: "key" | "cookie";
 }
 
 /** A session using its tools: in a run, or in a direct call that a key makes as that session. */
@@ -108,9 +120,4 @@ export function perApp<T>(create: (app: App) => T): (app: App) => T {
     if (!states.has(app)) states.set(app, create(app));
     return states.get(app) as T;
   };
-}
-
-export function actorName(actor: Actor): string {
-  if (actor.kind === "key") return actor.grant.name;
-  return actor.kind === "session" ? actor.sessionKey : actor.kind === "device" ? actor.name : "system";
 }

@@ -7,6 +7,7 @@ import {
 } from "@muster/protocol";
 import { authorize, authorizeKey } from "../access/authorize.ts";
 import { getGrant } from "../access/keys.ts";
+import { keyActor } from "../access/principals.ts";
 import { requireAgent } from "../agents/find.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { decideAt, toolsAt } from "./call-site.ts";
@@ -26,7 +27,7 @@ export async function explainTools(ctx: Ctx<KeyActor>, input: ExplainToolsInput)
   const own = await directSite(ctx, input);
   const tools = input.tool ? [requireTool(input.tool, own)] : [...own.tools.values()];
   const other = input.keyId && input.keyId !== ctx.actor.grant.id ? await getGrant(ctx, input.keyId) : null;
-  const subject: Ctx<KeyActor> = other ? { app: ctx.app, actor: { kind: "key", grant: other, person: false } } : ctx;
+  const subject: Ctx<KeyActor> = other ? { app: ctx.app, actor: keyActor(other, "key") } : ctx;
   try {
     authorize(subject, input.via === "direct" ? "invoke" : "operate");
     requireAgent(subject, own.agent.id);

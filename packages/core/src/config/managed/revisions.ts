@@ -26,9 +26,10 @@ export async function listRevisions(ctx: Ctx, { limit, cursor }: ListRevisionsIn
   return toPage(
     rows,
     limit,
-    ({ id, author, summary, createdAt }) => ({
+    ({ id, author, authorId, summary, createdAt }) => ({
       revision: String(id),
       author,
+      authorId,
       summary,
       createdAt: createdAt.toISOString(),
     }),

@@ -7,9 +7,10 @@ import {
 } from "@muster/protocol";
 import mergePatch from "json-merge-patch";
 import { authorize } from "../../access/authorize.ts";
+import { principalOf } from "../../access/principals.ts";
 import { writeAudit } from "../../audit/record.ts";
 import type { Config } from "../../kernel/config.ts";
-import { actorName, type App, type Ctx } from "../../kernel/context.ts";
+import { type App, type Ctx } from "../../kernel/context.ts";
 import { DEFAULT_LIMITS } from "../../kernel/limits.ts";
 import { q } from "../../kernel/sql.ts";
 import { changedParts } from "../changes.ts";
@@ -122,11 +123,12 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
     if (!change.isRollback) checkDestinations(before, after, change.given, app.env);
     const id = Number(before.revision) + 1;
     const summary = app.redactor.text(change.summary);
+    const author = principalOf(ctx.actor);
     const stored = await app.db.transaction(ctx.actor, async (tx) => {
       const inserted = await tx.query(
         q
           .insertInto("configRevisions")
-          .values({ id, sealed: app.vault.seal(text), author: actorName(ctx.actor), summary })
+          .values({ id, sealed: app.vault.seal(text), author: author.name, authorId: author.id, summary })
           .onConflict((conflict) => conflict.doNothing())
           .returning("id"),
       );

@@ -1,0 +1,33 @@
+import type { Grant } from "@muster/protocol";
+import type { Actor, KeyActor, Principal } from "../kernel/context.ts";
+
+export function keyPrincipal({ id, name }: Pick<Grant, "id" | "name">): Principal {
+  return { id: `key:${id}`, kind: "key", name };
+}
+
+/** Senders choose their own display names, so the address is the name. */
+export function senderPrincipal(sender: { channel: string; account: string; senderId: string }): Principal {
+  const name = `${sender.channel}:${sender.account}:${sender.senderId}`;
+  return { id: `sender:${name}`, kind: "sender", name };
+}
+
+export function sessionPrincipal(sessionKey: string): Principal {
+  return { id: `session:${sessionKey}`, kind: "session", name: sessionKey };
+}
+
+export function keyActor(grant: Grant, credential: KeyActor["credential"]): KeyActor {
+  return { kind: "key", principal: keyPrincipal(grant), grant, credential };
+}
+
+export function principalOf(actor: Actor): Principal {
+  switch (actor.kind) {
+    case "key":
+      return actor.principal;
+    case "session":
+      return sessionPrincipal(actor.sessionKey);
+    case "device":
+      return { id: `device:${actor.id}`, kind: "device", name: actor.name };
+    case "system":
+      return { id: "system", kind: "system", name: "system" };
+  }
+}
