@@ -30,10 +30,10 @@ const rendererOf = perApp(async (app) => {
   const slots = gauge("slots", "This gateway's limits.concurrentRuns");
   const running = gauge("runs", "Runs on this gateway");
   const connections = gauge("database_connections", "This gateway's pooled connections, and waits for one", "state");
-  const stints = timer("run", "From a run's claim until it ended, parked or was interrupted", "agent", "outcome");
+  const runs = timer("run", "From a run's claim until it ended, parked or was interrupted", "agent", "outcome");
   const stepTimes = timer("step", "Model replies and tool calls in runs", "agent", "kind", "outcome");
   observersOf(app).add(({ task: { agentId: agent }, start, end, outcome, steps }) => {
-    stints.observe({ agent, outcome }, (end - start) / 1000);
+    runs.observe({ agent, outcome }, (end - start) / 1000);
     for (const step of steps) {
       stepTimes.observe(
         { agent, kind: step.kind, outcome: step.failed ? "error" : "ok" },

@@ -3,7 +3,7 @@ import { type App, perApp } from "../kernel/context.ts";
 import type { TaskRow } from "../tasks/records.ts";
 
 /** A run's stay on this gateway, from its claim until it ends, parks or is taken away. */
-export interface Stint {
+export interface RunSpan {
   task: TaskRow;
   /** Milliseconds since 1970. */
   start: number;
@@ -14,7 +14,7 @@ export interface Stint {
 }
 
 /** Metrics and traces add themselves when they load. */
-export const observersOf = perApp(() => new Set<(stint: Stint) => void>());
+export const observersOf = perApp(() => new Set<(run: RunSpan) => void>());
 
 /** Traces are on if OpenTelemetry's own variables name a collector. */
 export async function startTraces(app: App): Promise<void> {
@@ -25,8 +25,8 @@ export async function startTraces(app: App): Promise<void> {
 /** Follows what a run commits, and reports it when disposed of. */
 export function observeRun(app: App, task: TaskRow): Disposable {
   const start = Date.now();
-  const steps: Stint["steps"] = [];
-  let outcome: Stint["outcome"] = "interrupted";
+  const steps: RunSpan["steps"] = [];
+  let outcome: RunSpan["outcome"] = "interrupted";
   function note(event: DurableEvent): void {
     if (event.taskId !== task.id || outcome !== "interrupted") return;
     if (event.type === "task" && isFinal(event.task.status)) outcome = event.task.status;

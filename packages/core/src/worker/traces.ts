@@ -3,10 +3,10 @@ import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchSpanProcessor, RandomIdGenerator, TracerProvider } from "@opentelemetry/sdk-trace";
 import type { App } from "../kernel/context.ts";
-import type { Stint } from "./observe.ts";
+import type { RunSpan } from "./observe.ts";
 
 /** A trace's id is that of the task at the top of the tree, so children and retries join it from any gateway. */
-export function createTracer(app: App): (stint: Stint) => void {
+export function createTracer(app: App): (run: RunSpan) => void {
   const random = new RandomIdGenerator();
   let traceId = "";
   const provider = new TracerProvider({

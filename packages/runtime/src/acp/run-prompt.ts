@@ -1,7 +1,7 @@
 import { ReadableStream as NodeStream } from "node:stream/web";
 import * as acp from "@agentclientprotocol/sdk";
 import type { AssistantMessage } from "@muster/protocol";
-import { type Conversation, supervise } from "../program/supervise.ts";
+import { type RunningProgram, supervise } from "../program/supervise.ts";
 import { type AcpRequest, type Program, ProgramFault } from "../program/types.ts";
 import { AgentActivity } from "./agent-activity.ts";
 import { promptBlocks } from "./prompt-blocks.ts";
@@ -11,7 +11,7 @@ const CANCEL_GRACE_MS = 1000;
 const CANCELLED = { outcome: "cancelled" } as const;
 
 export function runPrompt(request: AcpRequest, program: Program): Promise<void> {
-  return supervise(request, program, CANCEL_GRACE_MS, (conversation) => converse(request, conversation, program.cwd));
+  return supervise(request, program, CANCEL_GRACE_MS, (running) => converse(request, running, program.cwd));
 }
 
 /** An "always" option is never chosen: the agent would remember it where nobody can see or revoke it. */
@@ -25,7 +25,12 @@ async function decide(
   return chosen && !signal.aborted ? { outcome: "selected", optionId: chosen.optionId } : CANCELLED;
 }
 
-async function prompt(agent: acp.ClientContext, request: AcpRequest, talk: Conversation, cwd: string): Promise<string> {
+async function prompt(
+  agent: acp.ClientContext,
+  request: AcpRequest,
+  running: RunningProgram,
+  cwd: string,
+): Promise<string> {
   const { protocolVersion, agentCapabilities } = await agent.request(acp.methods.agent.initialize, {
     protocolVersion: acp.PROTOCOL_VERSION,
     clientCapabilities: { fs: { readTextFile: false, writeTextFile: false }, terminal: false },
@@ -39,7 +44,7 @@ async function prompt(agent: acp.ClientContext, request: AcpRequest, talk: Conve
   request.signal.addEventListener("abort", cancel);
   try {
     const takesImages = agentCapabilities?.promptCapabilities?.image === true;
-    const blocks = promptBlocks(request.systemPrompt, talk.transcript, takesImages);
+    const blocks = promptBlocks(request.systemPrompt, running.transcript, takesImages);
     return (await agent.request(acp.methods.agent.session.prompt, { sessionId, prompt: blocks })).stopReason;
   } finally {
     request.signal.removeEventListener("abort", cancel);
@@ -52,8 +57,8 @@ function faultOf(error: unknown): ProgramFault {
   return new ProgramFault(`answered with an error: ${(error as Error).message}${data}`);
 }
 
-async function converse(request: AcpRequest, talk: Conversation, cwd: string): Promise<AssistantMessage> {
-  const { child, draft } = talk;
+async function converse(request: AcpRequest, running: RunningProgram, cwd: string): Promise<AssistantMessage> {
+  const { child, draft } = running;
   const activity = new AgentActivity(draft);
   // The SDK would answer or log what a handler throws, and go on.
   const broken = Promise.withResolvers<never>();
@@ -77,7 +82,7 @@ async function converse(request: AcpRequest, talk: Conversation, cwd: string): P
     });
 
   try {
-    const prompted = prompt(connection.agent, request, talk, cwd).catch((error) => Promise.reject(faultOf(error)));
+    const prompted = prompt(connection.agent, request, running, cwd).catch((error) => Promise.reject(faultOf(error)));
     const reason = await Promise.race([broken.promise, prompted]);
     const cutShort = reason === "max_tokens" || reason === "max_turn_requests";
     if (reason !== "end_turn" && !cutShort) throw new ProgramFault(`ended its turn with the reason "${reason}"`);

@@ -7,7 +7,7 @@ import { Draft } from "./draft.ts";
 import { ProgramProcess } from "./program-process.ts";
 import { type Program, ProgramFault } from "./types.ts";
 
-export interface Conversation {
+export interface RunningProgram {
   child: ProgramProcess;
   /** What a model may see, ending where it is the program's turn. */
   transcript: Message[];
@@ -35,7 +35,7 @@ export async function supervise(
   request: LoopRequest,
   program: Program,
   abortGraceMs: number,
-  converse: (conversation: Conversation) => Promise<AssistantMessage | undefined>,
+  converse: (running: RunningProgram) => Promise<AssistantMessage | undefined>,
 ): Promise<void> {
   const { signal } = request;
   const transcript = request.messages.filter(isForModel);

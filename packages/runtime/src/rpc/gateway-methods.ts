@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type AssistantMessage, textContent, textOf, toolCallsOf } from "@muster/protocol";
 import { answerCalls } from "../program/answer-calls.ts";
-import type { Conversation } from "../program/supervise.ts";
+import type { RunningProgram } from "../program/supervise.ts";
 import { ProgramFault } from "../program/types.ts";
 import { isForModel } from "../transcript.ts";
 import type { LoopRequest } from "../types.ts";
@@ -13,36 +13,36 @@ export class Stopped extends Error {}
 /** What a program may ask of the gateway while it answers, and the meaning of its answer. */
 export class GatewayMethods {
   readonly #request: LoopRequest;
-  readonly #conversation: Conversation;
+  readonly #running: RunningProgram;
   /** Whether the last stored message can stand as the run's end. */
   #answered = false;
 
-  constructor(request: LoopRequest, conversation: Conversation) {
+  constructor(request: LoopRequest, running: RunningProgram) {
     this.#request = request;
-    this.#conversation = conversation;
+    this.#running = running;
   }
 
   delta(params: unknown): void {
     const { channel, text } = parseWire(deltaSchema, params, "assistant.delta");
-    this.#conversation.draft.add(channel, text);
+    this.#running.draft.add(channel, text);
   }
 
   /** The shipped subprocess's message is stored whole. Of any other, only known fields are, so it cannot forge the rest. */
   async step(params: unknown, shipped: boolean): Promise<object> {
     const message = shipped ? (params as AssistantMessage) : outsideStep(params);
-    this.#conversation.draft.take();
+    this.#running.draft.take();
     return { results: await this.#store(message) };
   }
 
   async toolCall(params: unknown): Promise<object | undefined> {
     const { id = `call_${randomUUID()}`, usage, cost, ...call } = parseWire(toolCallSchema, params, "tool.call");
-    const content = [...this.#conversation.draft.take(), { type: "toolCall" as const, id, ...call }];
+    const content = [...this.#running.draft.take(), { type: "toolCall" as const, id, ...call }];
     return (await this.#store({ role: "assistant", content, stopReason: "toolUse", usage, cost }))[0];
   }
 
   lastMessage(result: unknown): AssistantMessage | undefined {
     const { text, usage, cost } = parseWire(resultSchema, result, "result");
-    const streamed = this.#conversation.draft.take();
+    const streamed = this.#running.draft.take();
     if (text === undefined && !textOf(streamed)) {
       if (this.#answered) return undefined;
       throw new ProgramFault("sent a result with no text");
@@ -54,7 +54,7 @@ export class GatewayMethods {
 
   /** Stores the message and runs its calls, so that no program can leave a call without its result. */
   #store(message: AssistantMessage): Promise<object[]> {
-    return this.#conversation.child.excusing(async () => {
+    return this.#running.child.excusing(async () => {
       if (this.#request.signal.aborted || (await this.#request.onAssistant(message)) === "stop") throw new Stopped();
       this.#answered = !isForModel(message) || toolCallsOf(message).length === 0;
       if (this.#answered) return [];

@@ -1,6 +1,6 @@
 import type { AssistantMessage } from "@muster/protocol";
 import { createJSONRPCRequest, isJSONRPCRequest, isJSONRPCResponse, JSONRPCServer } from "json-rpc-2.0";
-import { type Conversation, supervise } from "../program/supervise.ts";
+import { type RunningProgram, supervise } from "../program/supervise.ts";
 import { type Program, ProgramFault } from "../program/types.ts";
 import type { LoopRequest } from "../types.ts";
 import { GatewayMethods, Stopped } from "./gateway-methods.ts";
@@ -11,11 +11,11 @@ const REQUEST_ID = 1;
 
 export function runRpc(request: LoopRequest, program: Program | { cwd: string }): Promise<void> {
   const own = "command" in program && program.command ? program : undefined;
-  return supervise(request, own ?? shippedProgram(program.cwd), 0, (talk) => converse(request, talk, !own));
+  return supervise(request, own ?? shippedProgram(program.cwd), 0, (running) => converse(request, running, !own));
 }
 
 /** Every plain field of the request travels; JSON leaves out the hooks. */
-function paramsOf(request: LoopRequest, { transcript }: Conversation, shipped: boolean): object {
+function paramsOf(request: LoopRequest, { transcript }: RunningProgram, shipped: boolean): object {
   return {
     ...request,
     signal: undefined,
@@ -27,11 +27,11 @@ function paramsOf(request: LoopRequest, { transcript }: Conversation, shipped: b
 /** Handles one message at a time, so hooks run in order and never overlap. */
 async function converse(
   request: LoopRequest,
-  conversation: Conversation,
+  running: RunningProgram,
   shipped: boolean,
 ): Promise<AssistantMessage | undefined> {
-  const { child } = conversation;
-  const methods = new GatewayMethods(request, conversation);
+  const { child } = running;
+  const methods = new GatewayMethods(request, running);
   // What a method throws ends the run. It is not for the program to see.
   const thrown: unknown[] = [];
   const server = new JSONRPCServer({ errorListener: (_, error) => thrown.push(error) });
@@ -40,7 +40,7 @@ async function converse(
   server.addMethod("assistant.step", (params) => methods.step(params, shipped));
   server.addMethod("tool.call", (params) => methods.toolCall(params));
 
-  void child.send(createJSONRPCRequest(REQUEST_ID, "assistant.message", paramsOf(request, conversation, shipped)));
+  void child.send(createJSONRPCRequest(REQUEST_ID, "assistant.message", paramsOf(request, running, shipped)));
   for await (const message of child.messages()) {
     if (isJSONRPCRequest(message)) {
       const response = await server.receive(message);

@@ -25,7 +25,7 @@ type Listener = (report: Exclude<Report, Ending>) => void;
 /** Far longer than a launcher needs to start or to kill a command. */
 export const STALL_MS = 10_000;
 /** A launcher keeps the memory that a flood of output took, so after this much it is replaced once it is idle. */
-const WORN_BYTES = 32 * 1024 * 1024;
+const REPLACE_AFTER_BYTES = 32 * 1024 * 1024;
 // The bundle is flat, so there the entry lies beside this code.
 const ENTRY = join(import.meta.dirname, import.meta.url.endsWith(".ts") ? "launcher/launcher.ts" : "launcher.js");
 
@@ -86,7 +86,7 @@ class Launcher {
   #rest(): void {
     this.#child.unref();
     this.#child.channel?.unref();
-    if (this.#relayedBytes < WORN_BYTES) return;
+    if (this.#relayedBytes < REPLACE_AFTER_BYTES) return;
     this.gone = true;
     if (this.#child.connected) this.#child.disconnect();
   }
