@@ -3,14 +3,23 @@ import { authorizeKey } from "../access/authorize.ts";
 import { recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
-import { raw, type Sql } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, raw, sql } from "../kernel/sql.ts";
 import { newestTasks } from "../tasks/read.ts";
 import { cancelTask } from "./cancel.ts";
 import { retryTask } from "./review.ts";
 
+const t = aliased<"tasks", "t">();
+const UNFINISHED = (["queued", "running"] as const).map((status) => sql.lit(status));
+const UNSUCCESSFUL = (["failed", "timed_out", "lost", "cancelled"] as const).map((status) => sql.lit(status));
+const unsuccessfulAbove = t
+  .selectFrom("tasks as above")
+  .select("above.id")
+  .where("above.id", "in", [t.ref("t.parentTaskId"), t.ref("t.rootTaskId")])
+  .where("above.status", "in", UNSUCCESSFUL);
+
 interface Action {
   name: AuditAction;
-  appliesTo: Sql;
+  appliesTo: Condition;
   oldestFirst: boolean;
   act(id: string): Promise<unknown>;
 }
@@ -19,7 +28,7 @@ interface Action {
 export function cancelTasks(ctx: Ctx, input: BulkInput): Promise<BulkResult> {
   return applyToAll(ctx, input, {
     name: "task.bulk_cancel",
-    appliesTo: raw(`t.status IN ('queued', 'running')`),
+    appliesTo: t("t.status", "in", UNFINISHED),
     oldestFirst: false,
     act: (id) => cancelTask(ctx, { id }),
   });
@@ -32,9 +41,12 @@ export function cancelTasks(ctx: Ctx, input: BulkInput): Promise<BulkResult> {
 export function retryTasks(ctx: Ctx, input: BulkInput): Promise<BulkResult> {
   return applyToAll(ctx, input, {
     name: "task.bulk_retry",
-    appliesTo: raw(`t.status IN ('failed', 'timed_out', 'lost', 'cancelled') AND t.retried_as IS NULL
-      AND t.input IS NOT NULL AND NOT EXISTS (SELECT FROM tasks above WHERE above.id IN (t.parent_task_id, t.root_task_id)
-        AND above.status IN ('failed', 'timed_out', 'lost', 'cancelled'))`),
+    appliesTo: allOf(
+      t("t.status", "in", UNSUCCESSFUL),
+      t("t.retriedAs", "is", null),
+      t("t.input", "is not", null),
+      t.not(t.exists(unsuccessfulAbove)),
+    ),
     oldestFirst: true,
     act: (id) => retryTask(ctx, { id }, { once: true }),
   });
@@ -44,7 +56,7 @@ export function retryTasks(ctx: Ctx, input: BulkInput): Promise<BulkResult> {
 async function applyToAll(ctx: Ctx, input: BulkInput, action: Action): Promise<BulkResult> {
   authorizeKey(ctx, "operate");
   const { filter, limit, cursor, dryRun } = input;
-  const newest = await newestTasks(ctx, raw("t.id, t.position"), { ...filter, limit, cursor }, action.appliesTo);
+  const newest = await newestTasks(ctx, raw("t.id, t.position"), { ...filter, limit, cursor }, allOf(action.appliesTo));
   const rows = await ctx.app.db.query<{ id: string; position: number }>(newest);
   const { items: ids, nextCursor } = toPage(
     rows,

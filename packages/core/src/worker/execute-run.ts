@@ -1,16 +1,16 @@
 import { textOf } from "@muster/protocol";
-import type { App } from "../kernel/context.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, isOutage, logFailure, toPublicError } from "../kernel/failures.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
 import type { Hold } from "../tasks/holds.ts";
+import { addStrike } from "../tasks/ledger.ts";
 import { ActiveRun } from "./active-run.ts";
 import { BlockStream } from "./block-stream.ts";
 import { runCommand } from "./chat-commands.ts";
 import type { Claim } from "./claim.ts";
 import { Conversation } from "./converse.ts";
 import { observeRun } from "./observe.ts";
-import { strike } from "./suspects.ts";
 
 /** Runs until the task ends, parks or stops being this gateway's. If it is left unfinished, recovery takes it up. */
 export async function executeRun(app: App, claim: Claim, hold: Hold): Promise<void> {
@@ -20,7 +20,7 @@ export async function executeRun(app: App, claim: Claim, hold: Hold): Promise<vo
   } catch (error) {
     if (isNoFault(hold, error)) return;
     logFailure(app, "A run broke off", error);
-    await strike(app.db, claim.task);
+    await app.db.transaction(SYSTEM, async (tx) => addStrike(tx, claim.task));
   }
 }
 

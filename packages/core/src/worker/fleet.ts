@@ -1,7 +1,8 @@
-import { type AgentLoad, type Fleet, MusterError } from "@muster/protocol";
+import { type Fleet, MusterError } from "@muster/protocol";
 import { agentLimit, authorizeKey } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { q, secondsFromNow, sql } from "../kernel/sql.ts";
+import { inState } from "../tasks/states.ts";
 
 const SILENT_SECONDS = 3;
 const IDLE = { running: 0, parked: 0, awaitingSlot: 0, queued: 0 };
@@ -28,11 +29,23 @@ export async function getFleet(ctx: Ctx): Promise<Fleet> {
         .orderBy("g.startedAt")
         .orderBy("g.id"),
     ),
-    db.query<Omit<AgentLoad, "maxConcurrent">>(sql`
-      SELECT agent_id AS "agentId", count(gateway_id) AS running, count(parked) AS parked,
-        count(*) FILTER (WHERE awaits_slot) AS "awaitingSlot",
-        count(*) FILTER (WHERE (head OR status = 'queued') AND gateway_id IS NULL AND parked IS NULL AND NOT awaits_slot) AS queued
-      FROM tasks WHERE status IN ('queued', 'running') AND kind <> 'tool' GROUP BY agent_id`),
+    db.query(
+      q
+        .selectFrom("tasks as t")
+        .select(({ fn }) => [
+          "t.agentId",
+          fn.countAll<number>().filterWhere(inState("t", "executing")).as("running"),
+          fn.countAll<number>().filterWhere(inState("t", "parked")).as("parked"),
+          fn.countAll<number>().filterWhere(inState("t", "awaitingSlot")).as("awaitingSlot"),
+          fn
+            .countAll<number>()
+            .filterWhere(inState("t", "behind", "ready"))
+            .as("queued"),
+        ])
+        .where("t.status", "in", [sql.lit("queued" as const), sql.lit("running" as const)])
+        .where("t.kind", "<>", "tool")
+        .groupBy("t.agentId"),
+    ),
   ]);
   const { agents } = config.current;
   const byAgent = new Map(loads.map((load) => [load.agentId, load]));

@@ -1,16 +1,17 @@
 // A claim that fails leaves no trace in the ledger, so without these guards its task would be offered for ever.
 import { setTimeout as sleep } from "node:timers/promises";
-import { isFinal, MusterError } from "@muster/protocol";
+import { MusterError } from "@muster/protocol";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, toPublicError } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { claimResource, releaseResource } from "../kernel/ownership.ts";
 import { finishTask } from "../runs/finish.ts";
 import { lockSession } from "../sessions/journal.ts";
-import type { Ending } from "../tasks/ledger.ts";
+import { beginTrial, type Ending } from "../tasks/ledger.ts";
 import { lockTask } from "../tasks/records.ts";
+import { allows } from "../tasks/states.ts";
 import { type Claim, claimRun, type Offer } from "./claim.ts";
-import { beginTrial, CLAIMING, readHistory, verdictOn } from "./suspects.ts";
+import { CLAIMING, readHistory, trialSeconds, verdictOn } from "./suspects.ts";
 
 const TRIES = 3;
 const PAUSE_MS = 500;
@@ -37,7 +38,7 @@ export async function claimWarily(app: App, ref: TaskRef, offer: Offer): Promise
     const history = await readHistory(app.db, ref.taskId);
     const verdict = verdictOn(history);
     if (verdict) return endUnclaimed(app, ref, { status: "lost", error: verdict });
-    await beginTrial(app.db, ref.taskId, history.deaths);
+    await app.db.transaction(SYSTEM, async (tx) => beginTrial(tx, ref.taskId, trialSeconds(history.deaths)));
   }
   // A suspect's job can be turned away while its trial is being claimed, and must not take that record with it.
   const kind = `${CLAIMING} ${offer}`;
@@ -50,7 +51,7 @@ export async function claimWarily(app: App, ref: TaskRef, offer: Offer): Promise
 function endUnclaimed(app: App, { taskId, sessionKey }: TaskRef, ending: Ending): Promise<null> {
   return app.db.transaction(SYSTEM, async (tx) => {
     const [, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, taskId)]);
-    if (!isFinal(task.status) && !task.gatewayId && !task.parked) await finishTask(app, tx, task, ending);
+    if (allows("start", task)) await finishTask(app, tx, task, ending);
     return null;
   });
 }

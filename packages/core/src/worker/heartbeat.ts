@@ -7,6 +7,8 @@ import { type App, SYSTEM } from "../kernel/context.ts";
 import { DISK_FULL, logFailure, UNREACHABLE } from "../kernel/failures.ts";
 import { aliased, type Condition, now, q, secondsFromNow, type Select, sql } from "../kernel/sql.ts";
 import { holdsOf } from "../tasks/holds.ts";
+import { markProgress } from "../tasks/ledger.ts";
+import { inState } from "../tasks/states.ts";
 import { recoverTasks } from "./recover.ts";
 import { AWAITS_TRIAL, buryGateways } from "./suspects.ts";
 
@@ -147,7 +149,7 @@ export class Heartbeat {
         .select(({ exists, ref }) => [
           sql<number>`pg_backend_pid()`.as("connection"),
           sql<string | null>`string_agg(${ref("id")}, ',' ORDER BY ${ref("id")})`.as("members"),
-          exists(tasks.where((t) => t.ref("t.awaitsSlot")))
+          exists(tasks.where(inState("t", "awaitingSlot")))
             .or(exists(tasks.where(AWAITS_TRIAL)))
             .as("backlog"),
         ]),
@@ -200,10 +202,9 @@ export class Heartbeat {
     const lively = [...holdsOf(this.#app)].filter((hold) => hold.progressed);
     if (lively.length === 0) return;
     for (const hold of lively) hold.progressed = false;
-    await this.#app.db.query(sql`
-      UPDATE tasks SET last_progress_at = now() WHERE id IN (
-        SELECT id FROM tasks WHERE id = ANY(${lively.map((hold) => hold.taskId)}) AND gateway_id = ${this.#app.gatewayId}
-          AND last_progress_at < now() - interval '2 seconds' FOR NO KEY UPDATE SKIP LOCKED)`);
+    const { db, gatewayId } = this.#app;
+    const taskIds = lively.map((hold) => hold.taskId);
+    await db.transaction(SYSTEM, async (tx) => markProgress(tx, gatewayId, taskIds));
   }
 }
 

@@ -3,8 +3,8 @@ import { priceOf } from "@muster/runtime";
 import { modelSources } from "../agents/find.ts";
 import { SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
-import { sql } from "../kernel/sql.ts";
 import { lockSession } from "../sessions/journal.ts";
+import { setCallUncounted } from "../tasks/ledger.ts";
 import { lockTask } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
 import type { ActiveRun } from "./active-run.ts";
@@ -62,7 +62,7 @@ export class Meter implements AsyncDisposable {
     await this.#run.commit(async (tx, task) => {
       recordSpend(tx, task, this.#model, reply, false);
       task.callUncounted = false;
-      tx.write(sql`UPDATE tasks SET call_uncounted = false WHERE id = ${task.id}`);
+      setCallUncounted(tx, task.id, false);
     });
   }
 

@@ -4,13 +4,15 @@ import type { InferResult } from "kysely";
 import { choiceOf, holdModel, outageOf } from "../agents/model-health.ts";
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
-import { json, q, secondsFromNow, sql } from "../kernel/sql.ts";
+import { q, secondsFromNow } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { finishTask } from "../runs/finish.ts";
 import { withLease } from "../runs/lease.ts";
 import { postText } from "../runs/outbox.ts";
 import { resumeRun } from "../runs/resume.ts";
+import { setModelWait } from "../tasks/ledger.ts";
 import type { ModelWait, TaskRow } from "../tasks/records.ts";
+import { inState } from "../tasks/states.ts";
 import { type Waiter, WaitingLines } from "./waiting-line.ts";
 
 const ROUND_MS = 1000;
@@ -27,7 +29,7 @@ const WAITING = q
   .select((t) => [
     t.ref("t.modelWait").$notNull().as("wait"),
     t("t.conversationId", "is not", null).and("t.kind", "<>", "automation").as("isChat"),
-    t("t.parked", "is not", null).as("isParked"),
+    inState("t", "parked").as("isParked"),
   ])
   .where("t.modelWait", "is not", null)
   .orderBy("t.position");
@@ -101,7 +103,7 @@ async function nextAlone(app: App, rows: Row[]): Promise<Row[]> {
       q
         .selectFrom("tasks")
         .select("id")
-        .where("gatewayId", "is not", null)
+        .where(inState("tasks", "executing"))
         .where("model", "=", model)
         .where("openCalls", "is", null)
         .limit(1),
@@ -136,7 +138,7 @@ async function tellChat(app: App, tx: Tx, { id: taskId, conversationId }: TaskRo
   const why = / answered 429|rate.?limit/i.test(wait.reason) ? "is at its rate limit" : "is not available right now";
   const text = `Waiting for the model, which ${why}. Your message is kept, and will be answered when the model is back.`;
   await postText(app, tx, { conversationId, taskId, isReply: false }, text);
-  tx.write(sql`UPDATE tasks SET model_wait = ${json({ ...wait, told: true })} WHERE id = ${taskId}`);
+  setModelWait(tx, taskId, { ...wait, told: true });
 }
 
 /** Passes over a run that has moved on since it was read. */

@@ -1,9 +1,11 @@
 // A gateway's death says nothing of which task caused it. So the runs that were there for two are tried apart, and a
 // death counts against a run only if it was the one on trial, or the only task there.
 import type { TaskRef } from "../kernel/jobs.ts";
-import { jsonListOf, aliased, anyOf, type Condition, now, q, sql } from "../kernel/sql.ts";
+import { aliased, anyOf, type Condition, jsonListOf, now, q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
+import { recordDeath } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
+import { inState } from "../tasks/states.ts";
 
 /** The index `tasks_suspects` has this number too. */
 const SUSPECT_DEATHS = 2;
@@ -33,8 +35,8 @@ export const CLAIMING = "claim";
 
 const t = aliased<"tasks", "t">();
 const SUSPECT = t("t.deaths", ">=", t.lit(SUSPECT_DEATHS)).and(t.ref("t.head"));
-const IS_FREE = t("t.gatewayId", "is", null).and("t.parked", "is", null);
-export const AWAITS_TRIAL = t.and([SUSPECT, IS_FREE]);
+const UNCLAIMED = inState("t", "ready", "awaitingSlot");
+export const AWAITS_TRIAL = t.and([SUSPECT, UNCLAIMED]);
 
 export function isSuspect({ deaths, head }: TaskRow): boolean {
   return head && deaths >= SUSPECT_DEATHS;
@@ -80,24 +82,14 @@ export function trialSeconds(deaths: number): number {
   return Math.min(FIRST_TRIAL_SECONDS * 3 ** (deaths - SUSPECT_DEATHS), LONGEST_TRIAL_SECONDS);
 }
 
-export async function beginTrial(db: Reader, taskId: string, deaths: number): Promise<void> {
-  await db.query(sql`
-    UPDATE tasks t SET trial_until = now() + make_interval(secs => ${trialSeconds(deaths)})
-    WHERE id = ${taskId} AND ${AWAITS_TRIAL}`);
-}
-
-/** For a run that could neither go on nor store its end, and would be resumed for ever. */
-export async function strike(db: Reader, { id, lease }: TaskRow): Promise<void> {
-  await db.query(sql`UPDATE tasks SET strikes = strikes + 1 WHERE id = ${id} AND lease = ${lease}`);
-}
-
 export async function readSuspects(db: Reader, gatewayId: string): Promise<{ onTrial: Suspect[]; waiting: Suspect[] }> {
-  const onTrialHere = t.and([SUSPECT, t("t.gatewayId", "=", gatewayId), t("t.trialUntil", ">", now)]);
+  const onTrialHere = t.and([t("t.gatewayId", "=", gatewayId), t("t.trialUntil", ">", now)]);
   const rows = await db.query(
     q
       .selectFrom("tasks as t")
-      .select(["t.id as taskId", "t.sessionKey", "t.deaths", "t.strikes", t("t.gatewayId", "is", null).as("waits")])
-      .where(t.or([AWAITS_TRIAL, onTrialHere]))
+      .select(["t.id as taskId", "t.sessionKey", "t.deaths", "t.strikes", UNCLAIMED.as("waits")])
+      .where(SUSPECT)
+      .where(t.or([UNCLAIMED, onTrialHere]))
       .orderBy("t.strikes", "desc")
       .orderBy("t.deaths", "desc")
       .orderBy("t.position"),
@@ -124,7 +116,7 @@ export async function buryGateways(tx: Tx, dead: Condition): Promise<boolean> {
       q
         .selectFrom("tasks as t")
         .select(["t.id", "t.deaths", "t.strikes", "t.trialUntil"])
-        .where(t("t.gatewayId", "=", id).or(t.and([t("t.id", "=", anyOf(claiming)), t.ref("t.head"), IS_FREE])))
+        .where(t("t.gatewayId", "=", id).or(t.and([t("t.id", "=", anyOf(claiming)), t.ref("t.head"), UNCLAIMED])))
         .orderBy("t.id")
         .forNoKeyUpdate(),
     );
@@ -132,11 +124,7 @@ export async function buryGateways(tx: Tx, dead: Condition): Promise<boolean> {
       ...row,
       trial: trialUntil === null ? "none" : trialUntil > lastBeat ? "open" : "passed",
     }));
-    tx.write(sql`
-      UPDATE tasks t SET deaths = counted.deaths, strikes = counted.strikes,
-        awaits_slot = awaits_slot AND counted.deaths < ${SUSPECT_DEATHS}
-      FROM json_to_recordset(${JSON.stringify(afterDeath(witnesses))}::json) AS counted (id text, deaths int, strikes int)
-      WHERE t.id = counted.id`);
+    for (const witness of afterDeath(witnesses)) recordDeath(tx, witness, witness.deaths >= SUSPECT_DEATHS);
   }
   return buried.length > 0;
 }
