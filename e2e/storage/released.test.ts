@@ -69,6 +69,21 @@ test("a run that was handed back ends, and so does a parent that waited for its 
   expect(children).toMatchObject([{ status: "succeeded", deliveryStatus: "delivered" }]);
 });
 
+test("records keep their names, and learn the ids that the audit trail holds", async () => {
+  const made = { createdBy: "admin", createdById: "key:admin" };
+  expect((await api.keys.list.query()).items).toMatchObject([made, made]);
+  expect((await api.approvals.standing.query()).items).toMatchObject([made]);
+  const decided = { decidedBy: "admin", decidedById: "key:admin" };
+  expect((await api.approvals.list.query({ status: "allowed" })).items).toMatchObject([decided]);
+  expect((await api.config.revisions.query({})).items[0]).toMatchObject({ author: "admin", authorId: "key:admin" });
+  expect((await api.senders.list.query()).items).toMatchObject([{ approvedBy: "admin", approvedById: "key:admin" }]);
+  const oldest = async (action: "key.revoke" | "tool.call") =>
+    (await trail({ ...gateway, client: admin }, { action }))[0]!;
+  expect(await oldest("key.revoke")).toMatchObject({ actor: "admin", actorId: "key:admin" });
+  const call = await oldest("tool.call");
+  expect(call.actorId).toBe(`session:${call.sessionKey}`);
+});
+
 test("a pending approval can be decided, and the run queued behind it follows", async () => {
   expect(await api.tasks.get.query({ id: tasks.behind })).toMatchObject({ status: "queued" });
   const { items } = await api.approvals.list.query({ status: "pending" });

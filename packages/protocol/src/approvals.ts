@@ -37,6 +37,8 @@ export interface Approval {
   /** False where no decision is remembered, as under `exec.ask: "always"`. */
   canAlwaysAllow: boolean;
   decidedBy: string | null;
+  /** The principal id of `decidedBy`. Null if it is not known, and absent from the session events that 0.1.0 stored. */
+  decidedById: string | null;
   reason: string | null;
   createdAt: string;
   expiresAt: string;
@@ -52,6 +54,8 @@ export interface StandingApproval {
   asker: string | null;
   askerName: string | null;
   createdBy: string;
+  /** The principal id of `createdBy`. Null if it is not known. */
+  createdById: string | null;
   createdAt: string;
 }
 

@@ -39,7 +39,11 @@ const COLUMNS: Column<Approval>[] = [
     ),
   },
   { header: "Status", cell: ({ status }) => <Badge tone={TONES[status]}>{status}</Badge> },
-  { header: "Decided by", from: "sm", cell: ({ decidedBy }) => decidedBy },
+  {
+    header: "Decided by",
+    from: "sm",
+    cell: ({ decidedBy, decidedById }) => <span title={decidedById ?? undefined}>{decidedBy}</span>,
+  },
   { header: "Asked", from: "sm", end: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
 ];
 

@@ -21,12 +21,12 @@ export function StandingApprovals(): ReactNode {
             “Always allow” remembers one exact command for one agent's owners, or for one other asker.
           </Empty>
         ) : (
-          items.map(({ id, agentId, subject, askerName, createdBy, createdAt }) => (
+          items.map(({ id, agentId, subject, askerName, createdBy, createdById, createdAt }) => (
             <article key={id} className="space-y-3 rounded-lg border p-4">
               <header className="flex items-center justify-between gap-3">
                 <p className="text-muted">
                   <span className="font-medium text-ink">{agentId}</span> · for {askerName ?? "its owners"} · allowed by{" "}
-                  {createdBy} · <RelativeTime at={createdAt} />
+                  <span title={createdById ?? undefined}>{createdBy}</span> · <RelativeTime at={createdAt} />
                 </p>
                 {mayForget && (
                   <Button disabled={forget.isPending} onClick={() => forget.mutate({ id })}>

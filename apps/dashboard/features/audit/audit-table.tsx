@@ -71,6 +71,7 @@ function EntryPanel({ entry, onClose }: { entry: AuditEntry; onClose: () => void
           Target: <ExactText text={entry.target} />,
           Time: formatTime(entry.at),
           Actor: `${entry.actor} (${entry.actorKind})`,
+          For: entry.asker && <Code>{entry.asker}</Code>,
           Key: entry.keyId && <Code>{entry.keyId}</Code>,
           Agent: entry.agentId,
           Session: entry.sessionKey && <SessionLink sessionKey={entry.sessionKey} />,

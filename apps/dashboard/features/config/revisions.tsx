@@ -36,7 +36,11 @@ function columnsFor(current: string): Column<ConfigRevision>[] {
         </Link>
       ),
     },
-    { header: "Author", from: "sm", cell: ({ author }) => author },
+    {
+      header: "Author",
+      from: "sm",
+      cell: ({ author, authorId }) => <span title={authorId ?? undefined}>{author}</span>,
+    },
     { header: "When", end: true, cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
   ];
 }
@@ -88,7 +92,14 @@ function RevisionPanel({ revision, listed, current }: PanelProps): ReactNode {
   return (
     <Dialog title={`Revision ${revision}`} place="right" onClose={close}>
       {listed && (
-        <Facts facts={{ Change: listed.summary, Author: listed.author, When: formatTime(listed.createdAt) }} />
+        <Facts
+          facts={{
+            Change: listed.summary,
+            Author: listed.author,
+            "Author's id": listed.authorId,
+            When: formatTime(listed.createdAt),
+          }}
+        />
       )}
       <Section title="What it changed">
         <Loaded query={changes}>

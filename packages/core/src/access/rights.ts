@@ -14,14 +14,6 @@ export const UNLIMITED: Rights = {
   sandboxed: false,
 };
 
-export function keyAsker(keyId: string): string {
-  return `key:${keyId}`;
-}
-
-export function senderAsker(sender: { channel: string; account: string; senderId: string }): string {
-  return `sender:${sender.channel}:${sender.account}:${sender.senderId}`;
-}
-
 /** The session in which a key that may not use the main one acts. */
 export function ownSessionKey(grant: Grant, agentId: string): string {
   return `agent:${agentId}:key:${grant.id}`;

@@ -1,5 +1,6 @@
 import { type ContentBlock, textContent } from "@muster/protocol";
-import { senderAsker, senderRights } from "../access/rights.ts";
+import { senderPrincipal } from "../access/principals.ts";
+import { senderRights } from "../access/rights.ts";
 import { isNewsworthy } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { ChannelAccount, InboundMessage, InboundOutcome } from "../kernel/channels.ts";
@@ -22,14 +23,14 @@ export async function receiveMessage(
   message: InboundMessage,
 ): Promise<InboundOutcome> {
   const senderId = message.sender.id;
+  const sender = senderPrincipal({ channel: account.channel, account: account.account, senderId });
   const pairing = account.dmPolicy === "pairing" ? await findPairing(app, account, senderId) : undefined;
   const admission = admit(account, message, pairing !== undefined);
   if (admission.verdict === "ignore") return { status: "ignored" };
   if (admission.verdict !== "admit") {
-    const who = `${account.channel}:${account.account}:${message.sender.id}`.slice(0, 255);
     const reason = admission.verdict === "pair" ? "This sender is not paired." : admission.reason;
-    if (isNewsworthy(app, who))
-      await recordAnonymous(app, who, {
+    if (isNewsworthy(app, sender.name.slice(0, 255)))
+      await recordAnonymous(app, sender, {
         action: "sender.refused",
         target: message.address.peerId,
         outcome: "denied",
@@ -93,8 +94,7 @@ export async function receiveMessage(
       message: { role: "user", content, ...(command && { local: true }) },
       ...(command?.immediate && { immediate: true }),
     };
-    const asker = senderAsker({ channel, account: name, senderId });
-    const rights = senderRights(asker, owner, { sessionKey: key, conversationId });
+    const rights = senderRights(sender.id, owner, { sessionKey: key, conversationId });
     const taskId =
       waiter ?? (await enqueueRun(app, tx, { kind: "chat", session, rights, input, conversationId })).taskId;
     tx.write(q.updateTable("inboundMessages").set({ taskId }).where(isReceived));

@@ -1,4 +1,5 @@
 import type { Approval, ApprovalStatus } from "@muster/protocol";
+import type { Principal } from "../kernel/context.ts";
 import { aliased, type Condition, now, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendEvent } from "../sessions/journal.ts";
@@ -23,6 +24,7 @@ export const APPROVAL_VIEW = [
   "a.subject",
   "a.canAlwaysAllow",
   "a.decidedBy",
+  "a.decidedById",
   "a.reason",
   "a.createdAt",
   "a.expiresAt",
@@ -34,7 +36,7 @@ export const APPROVAL_VIEW = [
 
 export interface Verdict {
   status: Exclude<ApprovalStatus, "pending">;
-  by?: string;
+  by?: Principal;
   reason?: string | undefined;
 }
 
@@ -43,7 +45,7 @@ export async function closeApprovals(tx: Tx, which: Condition, { status, by, rea
   const closed = await tx.query(
     q
       .updateTable("approvals as a")
-      .set({ status, decidedBy: by ?? null, reason: reason ?? null, decidedAt: now })
+      .set({ status, decidedBy: by?.name ?? null, decidedById: by?.id ?? null, reason: reason ?? null, decidedAt: now })
       .where(which)
       .where("a.status", "=", sql.lit("pending"))
       .returning(APPROVAL_VIEW),

@@ -17,7 +17,7 @@ const a = aliased<"approvals", "a">();
 
 export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideApprovalInput): Promise<Approval> {
   authorizeKey(ctx, "operate");
-  const { grant } = ctx.actor;
+  const { grant, principal } = ctx.actor;
   const { sessionKey, agentId, subject, canAlwaysAllow } = await requireApproval(ctx, id);
   if (decision !== "deny")
     authorizeHostExec(grant, subject.file ? "Approving a change to a guarded file" : "Approving a host command");
@@ -31,7 +31,7 @@ export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideA
     const message = "Always allowing a command covers every session of its agent, and this key is limited to some.";
     throw new MusterError("forbidden", message, { rule: "key.sessions" });
   }
-  const verdict: Verdict = { status: decision === "deny" ? "denied" : "allowed", by: grant.name, reason };
+  const verdict: Verdict = { status: decision === "deny" ? "denied" : "allowed", by: principal, reason };
   const decided = await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const unexpired = allOf(a("a.id", "=", id), a("a.expiresAt", ">", now));
     const approval = await settle(ctx, tx, sessionKey, unexpired, verdict, decision);
@@ -40,7 +40,14 @@ export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideA
       tx.write(
         q
           .insertInto("standingApprovals")
-          .values({ id: standingId(approval), agentId, subject: json(subject), createdBy: grant.name, ...onlyFor })
+          .values({
+            id: standingId(approval),
+            agentId,
+            subject: json(subject),
+            createdBy: principal.name,
+            createdById: principal.id,
+            ...onlyFor,
+          })
           .onConflict((conflict) => conflict.doNothing()),
       );
     }

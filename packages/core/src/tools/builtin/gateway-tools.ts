@@ -2,7 +2,7 @@ import { type ConfigView, isFinal, textContent } from "@muster/protocol";
 import { z } from "zod";
 import { mayUseAgent } from "../../access/authorize.ts";
 import { ADMIN_GRANT, requireKeyRow } from "../../access/key-records.ts";
-import { keyAsker } from "../../access/rights.ts";
+import { keyPrincipal } from "../../access/principals.ts";
 import { saveConfig, viewOf } from "../../config/managed/save.ts";
 import type { Ctx, SessionActor } from "../../kernel/context.ts";
 import type { SessionTool } from "../session-tool.ts";
@@ -42,7 +42,7 @@ const configTool: SessionTool<z.infer<typeof parameters>> = {
 async function limitView({ app, actor }: Ctx<SessionActor>, view: ConfigView): Promise<ConfigView> {
   const { asker, keyId } = actor.rights;
   const key = keyId === ADMIN_GRANT.id ? ADMIN_GRANT : keyId && (await requireKeyRow(await app.db.orm(), keyId));
-  if (key && key.role === "admin" && asker === keyAsker(key.id)) return view;
+  if (key && key.role === "admin" && asker === keyPrincipal(key).id) return view;
   const entries = [...app.config.current.agents.values()]
     .filter(({ id }) => mayUseAgent(actor, id))
     .map(({ id, name, model, fallbacks, thinking, skills, budget }) => [
