@@ -1,15 +1,19 @@
-import { isForModel } from "@muster/protocol";
+import { isForModel, MusterError } from "@muster/protocol";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type App, SYSTEM } from "../kernel/context.ts";
+import { isDatabaseAway, toPublicError } from "../kernel/failures.ts";
 import { addJob, type TaskRef } from "../kernel/jobs.ts";
+import { claimResource, releaseResource } from "../kernel/ownership.ts";
 import { anyOf, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
+import { finishTask } from "../runs/finish.ts";
 import { type Context, readContext, withoutSecrets } from "../sessions/context.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
-import { awaitSlot, SLOT_WANTED, startTask } from "../tasks/ledger.ts";
+import { awaitSlot, beginTrial, type Ending, SLOT_WANTED, startTask } from "../tasks/ledger.ts";
 import { lockTask, readInput, type RunInput, type TaskRow } from "../tasks/records.ts";
 import { allows, inState, stateOf } from "../tasks/states.ts";
-import { isSuspect } from "./suspects.ts";
+import { CLAIMING, isSuspect, readHistory, trialSeconds, verdictOn } from "./suspects.ts";
 
 export interface Claim {
   task: TaskRow;
@@ -18,13 +22,58 @@ export interface Claim {
   context: Context;
 }
 
-/** What the gateway has for a run: no slot, a free one, or one that was given to it from among the runs that wait or the suspects. */
+/**
+ * What the gateway has for a run: no slot, a free one, one that the run was chosen for among those that wait ("turn"),
+ * or one in which to try a run that may be killing its gateways ("trial").
+ */
 export type Offer = "none" | "slot" | "turn" | "trial";
 
 const AGENT_LOCK = 0x736c6f74;
+const TRIES = 3;
+const PAUSE_MS = 500;
+
+/** Ends the task if its claim keeps failing. A failed claim leaves no trace, so the task would be offered for ever. */
+export async function claimOrEnd(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await claimRun(app, ref, offer);
+    } catch (error) {
+      if (isDatabaseAway(error)) throw error;
+      if (tries === TRIES || error instanceof MusterError) {
+        const cause = toPublicError(app, error).message;
+        return endUnclaimed(app, ref, { status: "failed", error: `It could not be started. ${cause}` });
+      }
+      await sleep(PAUSE_MS);
+    }
+  }
+}
+
+/** Also records the claim before it is made, so that if the claim itself kills the gateway, that counts for the task. */
+export async function claimWarily(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
+  if (offer === "trial") {
+    const history = await readHistory(app.db, ref.taskId);
+    const verdict = verdictOn(history);
+    if (verdict) return endUnclaimed(app, ref, { status: "lost", error: verdict });
+    await app.db.transaction(SYSTEM, async (tx) => beginTrial(tx, ref.taskId, trialSeconds(history.deaths)));
+  }
+  // A suspect's job can be turned away while its trial is being claimed, and must not take that record with it.
+  const kind = `${CLAIMING} ${offer}`;
+  await claimResource(app, kind, ref.taskId);
+  const claim = await claimOrEnd(app, ref, offer);
+  await releaseResource(app, kind, ref.taskId);
+  return claim;
+}
+
+function endUnclaimed(app: App, { taskId, sessionKey }: TaskRef, ending: Ending): Promise<null> {
+  return app.db.transaction(SYSTEM, async (tx) => {
+    const [, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, taskId)]);
+    if (allows("start", task)) await finishTask(app, tx, task, ending);
+    return null;
+  });
+}
 
 /** Takes a run for this gateway. Returns null if it is not there to take, or if it must wait for a slot. */
-export function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
+function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
   const { taskId, sessionKey } = ref;
   return app.db.transaction(SYSTEM, async (tx) => {
     const config = app.config.current;

@@ -6,10 +6,9 @@ import { withPatience } from "../kernel/patience.ts";
 import { jsonListOf, aliased, q, sql } from "../kernel/sql.ts";
 import { Hold } from "../tasks/holds.ts";
 import { SLOT_WANTED } from "../tasks/ledger.ts";
-import type { Claim, Offer } from "./claim.ts";
+import { type Claim, claimOrEnd, claimWarily, type Offer } from "./claim.ts";
 import { executeRun } from "./execute-run.ts";
 import { FairShare, type Lane } from "./fair-share.ts";
-import { claimOrEnd, claimWarily } from "./guarded-claim.ts";
 import { nextToTry, readSuspects } from "./suspects.ts";
 
 const AT_ONCE = 16;
