@@ -101,6 +101,7 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
         reasoning: true,
         input: ["text"],
       },
+      { model: "mistaken/tiny", contextWindow: 32_000, serverWindow: WINDOW, input: ["text", "image"] },
       { model: "native/tiny", server: "Ollama", contextWindow: 12_000, maxTokens: 50 },
       { model: "ollama/bare", tools: false, reasoning: false },
       { model: "ollama/tiny", contextWindow: 32_768, maxTokens: null, tools: true, reasoning: true, input: ["text"] },
