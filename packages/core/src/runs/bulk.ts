@@ -3,7 +3,7 @@ import { authorizeKey } from "../access/authorize.ts";
 import { recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
-import { aliased, allOf, type Condition, raw, sql } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, sql } from "../kernel/sql.ts";
 import { newestTasks } from "../tasks/read.ts";
 import { cancelTask } from "./cancel.ts";
 import { retryTask } from "./review.ts";
@@ -56,8 +56,8 @@ export function retryTasks(ctx: Ctx, input: BulkInput): Promise<BulkResult> {
 async function applyToAll(ctx: Ctx, input: BulkInput, action: Action): Promise<BulkResult> {
   authorizeKey(ctx, "operate");
   const { filter, limit, cursor, dryRun } = input;
-  const newest = await newestTasks(ctx, raw("t.id, t.position"), { ...filter, limit, cursor }, allOf(action.appliesTo));
-  const rows = await ctx.app.db.query<{ id: string; position: number }>(newest);
+  const newest = await newestTasks(ctx, { ...filter, limit, cursor }, action.appliesTo);
+  const rows = await ctx.app.db.query(newest.select(["t.id", "t.position"]));
   const { items: ids, nextCursor } = toPage(
     rows,
     limit,

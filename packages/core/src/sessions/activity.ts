@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Activity, ACTIVITY_TOPICS, type ActivityTopic } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
+import { anyOf, q } from "../kernel/sql.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
 import { visibleTo } from "./visibility.ts";
 
@@ -42,8 +42,7 @@ export async function* subscribeToActivity(ctx: Ctx, signal: AbortSignal): Async
 }
 
 async function seesAny(ctx: Ctx, keys: string[]): Promise<boolean> {
-  const rows = await ctx.app.db.query(
-    sql`SELECT FROM sessions s WHERE s.key = ANY(${keys}) AND ${visibleTo(ctx, "existence")} LIMIT 1`,
-  );
+  const sessions = q.selectFrom("sessions as s").select("s.key").where("s.key", "=", anyOf(keys));
+  const rows = await ctx.app.db.query(sessions.where(visibleTo(ctx, "existence")).limit(1));
   return rows.length > 0;
 }

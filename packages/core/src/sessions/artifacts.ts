@@ -1,8 +1,8 @@
 import { type Artifact, MusterError } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
-import type { App, Ctx } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
+import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
+import { q } from "../kernel/sql.ts";
 import { visibleTo } from "./visibility.ts";
 
 /** None of these can carry script, so all are safe to serve from the dashboard's origin. */
@@ -17,17 +17,24 @@ export async function storeArtifact(app: App, sessionKey: string, mimeType: stri
     });
   }
   const id = uuid();
-  await app.db.query(sql`
-    INSERT INTO artifacts (id, session_key, after_seq, mime_type, data)
-    SELECT ${id}, key, last_seq, ${mimeType}, ${data} FROM sessions WHERE key = ${sessionKey}`);
+  const afterSeq = q.selectFrom("sessions").select("lastSeq").where("key", "=", sessionKey);
+  await app.db.transaction(SYSTEM, async (tx) => {
+    tx.write(q.insertInto("artifacts").values({ id, sessionKey, afterSeq, mimeType, data }));
+  });
   return { id, mimeType, bytes: data.length };
 }
 
 /** For the roles that can make one, so an invoker can fetch what its own call made. Media has no redacted view. */
 export async function getArtifact(ctx: Ctx, { id }: { id: string }): Promise<{ mimeType: string; data: Buffer }> {
-  const [artifact] = await ctx.app.db.query<{ mimeType: string; data: Buffer }>(sql`
-    SELECT a.mime_type AS "mimeType", a.data FROM artifacts a JOIN sessions s ON s.key = a.session_key
-    WHERE a.id = ${id} AND a.after_seq >= s.reset_seq AND ${visibleTo(ctx, "content")}`);
+  const [artifact] = await ctx.app.db.query(
+    q
+      .selectFrom("artifacts as a")
+      .innerJoin("sessions as s", "s.key", "a.sessionKey")
+      .select(["a.mimeType", "a.data"])
+      .where("a.id", "=", id)
+      .whereRef("a.afterSeq", ">=", "s.resetSeq")
+      .where(visibleTo(ctx, "content")),
+  );
   if (!artifact) throw new MusterError("not_found", `There is no artifact "${id}".`);
   // A session shows its own model what a tool has just made.
   if (ctx.actor.kind !== "session") authorize(ctx, "invoke");

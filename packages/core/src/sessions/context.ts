@@ -1,8 +1,8 @@
 import { isForModel, type Message } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import { json, sql } from "../kernel/sql.ts";
+import { json, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
-import type { MessageRow } from "./history.ts";
+import type { MessageBody } from "./history.ts";
 import { appendEvent } from "./journal.ts";
 
 export interface ContextEntry {
@@ -21,13 +21,19 @@ export interface Context {
 
 /** Costs the same however long the stored history is. */
 export async function readContext(reader: Reader, key: string): Promise<Context> {
-  const rows = await reader.query<{ summary: string | null } & Partial<MessageRow>>(sql`
-    SELECT summary, NULL AS seq, NULL AS body FROM sessions WHERE key = ${key} AND summary IS NOT NULL
-    UNION ALL (
-      SELECT NULL, seq, body FROM session_events
-      WHERE session_key = ${key} AND type = 'message' AND NOT left_out
-        AND seq > (SELECT summary_seq FROM sessions WHERE key = ${key}))
-    ORDER BY seq NULLS FIRST`);
+  const session = q.selectFrom("sessions").where("key", "=", key);
+  const summary = session
+    .select(["summary", sql<number | null>`NULL`.as("seq"), sql<MessageBody | null>`NULL`.as("body")])
+    .where("summary", "is not", null);
+  const messages = q
+    .selectFrom("sessionEvents")
+    .select([sql<null>`NULL`.as("summary"), "seq", "body"])
+    .where("sessionKey", "=", key)
+    .where("type", "=", sql.lit("message"))
+    .where((eb) => eb.not("leftOut"))
+    .where("seq", ">", session.select("summarySeq"))
+    .$narrowType<{ body: MessageBody }>();
+  const rows = await reader.query(summary.unionAll(messages).orderBy("seq", (order) => order.nullsFirst()));
   const entries = rows.flatMap(({ seq, body }) =>
     seq && body && isForModel(body.message) ? [{ seq, message: withoutDetails(body.message) }] : [],
   );
@@ -52,7 +58,9 @@ function withoutDetails(message: Message): Message {
 /** Takes messages out of the context for good. They stay in the transcript. */
 export function leaveOut(tx: Tx, key: string, entries: ContextEntry[]): void {
   for (const { seq } of entries)
-    tx.write(sql`UPDATE session_events SET left_out = true WHERE session_key = ${key} AND seq = ${seq}`);
+    tx.write(
+      q.updateTable("sessionEvents").set({ leftOut: true }).where("sessionKey", "=", key).where("seq", "=", seq),
+    );
 }
 
 export function storeSummary(
@@ -62,6 +70,9 @@ export function storeSummary(
 ): void {
   appendEvent(tx, key, { type: "compaction", ...compaction });
   tx.write(
-    sql`UPDATE sessions SET summary = ${json(compaction.summary)}, summary_seq = ${compaction.throughSeq} WHERE key = ${key}`,
+    q
+      .updateTable("sessions")
+      .set({ summary: json(compaction.summary), summarySeq: compaction.throughSeq })
+      .where("key", "=", key),
   );
 }

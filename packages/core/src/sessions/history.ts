@@ -5,21 +5,47 @@ import {
   type HistoryInput,
   MusterError,
   type OutputInput,
+  type Page,
   type SessionInput,
   type TranscriptItem,
 } from "@muster/protocol";
+import type { InferResult } from "kysely";
 import { authorize, seesRaw, viewFor } from "../access/authorize.ts";
 import { recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { toPage, withinPageBytes } from "../kernel/paging.ts";
-import { sql } from "../kernel/sql.ts";
-import { everyEvent } from "./events.ts";
+import { everyPage, toPage, withinPageBytes } from "../kernel/paging.ts";
+import { q, sql } from "../kernel/sql.ts";
+import type { Reader } from "../kernel/transaction.ts";
 import { requireSession } from "./find.ts";
 
-export interface MessageRow {
-  seq: number;
-  at: string;
-  body: Extract<EventBody, { type: "message" }>;
+const EVENTS_PER_PAGE = 100;
+
+export type MessageBody = Extract<EventBody, { type: "message" }>;
+
+const EVENTS = q.selectFrom("sessionEvents").select(["seq", "at", "body"]);
+const COMPACTIONS = EVENTS.where("type", "=", sql.lit("compaction")).$narrowType<{
+  body: Extract<EventBody, { type: "compaction" }>;
+}>();
+/** Where a query for stored messages starts. */
+export const MESSAGES = EVENTS.where("type", "=", sql.lit("message")).$narrowType<{ body: MessageBody }>();
+export type MessageRow = InferResult<typeof MESSAGES>[number];
+
+/** The next page of a session's stored events, raw and oldest first. */
+export async function readEvents(reader: Reader, key: string, after: number): Promise<Page<DurableEvent>> {
+  const next = EVENTS.where("sessionKey", "=", key)
+    .where("seq", ">", after)
+    .orderBy("seq")
+    .limit(EVENTS_PER_PAGE + 1);
+  return toPage(
+    await reader.query(withinPageBytes(next, "body")),
+    EVENTS_PER_PAGE,
+    ({ seq, at, body }) => ({ ...body, seq, at }),
+    (row) => row.seq,
+  );
+}
+
+export function everyEvent(reader: Reader, key: string, after: number): AsyncIterable<DurableEvent[]> {
+  return everyPage((cursor) => readEvents(reader, key, Number(cursor ?? after)));
 }
 
 export function toTranscriptItem({ seq, at, body }: MessageRow): TranscriptItem {
@@ -30,19 +56,19 @@ export async function getHistory(ctx: Ctx, { sessionKey, limit, cursor }: Histor
   authorize(ctx, "read");
   const { lastSeq, resetSeq } = await requireSession(ctx, sessionKey, "content");
   const before = Math.min(Number(cursor ?? Infinity), lastSeq + 1);
-  const newest = sql`
-    SELECT seq, at, body FROM session_events
-    WHERE session_key = ${sessionKey} AND type = 'message' AND seq > ${resetSeq} AND seq < ${before}
-    ORDER BY seq DESC LIMIT ${limit + 1}`;
-  const rows = await ctx.app.db.query<MessageRow>(withinPageBytes(newest, "body"));
+  const newest = MESSAGES.where("sessionKey", "=", sessionKey)
+    .where("seq", ">", resetSeq)
+    .where("seq", "<", before)
+    .orderBy("seq", "desc")
+    .limit(limit + 1);
+  const rows = await ctx.app.db.query(withinPageBytes(newest, "body"));
   const { items, nextCursor } = toPage(rows, limit, toTranscriptItem, (row) => row.seq);
-  const compactions = await ctx.app.db.query<{
-    seq: number;
-    at: string;
-    body: Extract<EventBody, { type: "compaction" }>;
-  }>(sql`
-    SELECT seq, at, body FROM session_events
-    WHERE session_key = ${sessionKey} AND type = 'compaction' AND seq > ${nextCursor ?? resetSeq} AND seq < ${before} ORDER BY seq`);
+  const compactions = await ctx.app.db.query(
+    COMPACTIONS.where("sessionKey", "=", sessionKey)
+      .where("seq", ">", Number(nextCursor ?? resetSeq))
+      .where("seq", "<", before)
+      .orderBy("seq"),
+  );
   return {
     compactions: await viewFor(
       ctx,
@@ -59,12 +85,15 @@ export async function getHistory(ctx: Ctx, { sessionKey, limit, cursor }: Histor
 export async function getOutput(ctx: Ctx, { sessionKey, messageId }: OutputInput): Promise<{ details: unknown }> {
   authorize(ctx, "read");
   const { resetSeq } = await requireSession(ctx, sessionKey, "content");
-  const [row] = await ctx.app.db.query<MessageRow & { full: unknown }>(sql`
-    SELECT body, full_details AS full FROM session_events
-    WHERE session_key = ${sessionKey} AND seq = ${messageId}::bigint AND seq > ${resetSeq} AND type = 'message'`);
+  const [row] = await ctx.app.db.query(
+    MESSAGES.select("fullDetails")
+      .where("sessionKey", "=", sessionKey)
+      .where("seq", "=", sql<number>`${messageId}::bigint`)
+      .where("seq", ">", resetSeq),
+  );
   if (row?.body.message.role !== "toolResult")
     throw new MusterError("not_found", `Message ${messageId} is not a tool result.`);
-  return viewFor(ctx, { details: row.full ?? row.body.message.details });
+  return viewFor(ctx, { details: row.fullDetails ?? row.body.message.details });
 }
 
 /** Every stored event, raw, from before any reset too. */

@@ -58,7 +58,8 @@ function filterFor(ctx: Ctx, input: ListSessionsInput): Condition {
   const { agentId, label, kinds, activeMinutes, search, parentSessionKey, cursor } = input;
   return allOf(
     visibleTo(ctx, "existence"),
-    s.and({ "s.archived": input.archived, "s.agentId": agentId, "s.label": label }),
+    s("s.archived", "=", input.archived),
+    s.and({ "s.agentId": agentId, "s.label": label }),
     !!kinds?.length && s("s.kind", "=", anyOf(kinds)),
     !!activeMinutes && s("s.lastActiveAt", ">", secondsFromNow(-activeMinutes * 60)),
     search && hasInKeyOrLabel(search),
@@ -91,14 +92,21 @@ function allPassing(filter: Condition): FromSessions<RowOf<"sessions">> {
  */
 function withinTree(own: SessionRow, archived: boolean, filter: Condition, count: number): Select<RowOf<"sessions">> {
   const { key, ancestors } = own;
-  const passing = allPassing(s.fn.coalesce(filter, s.lit(false)));
+  const passing = q.$extendTables<{ passing: RowOf<"sessions"> }>().selectFrom("passing as s").selectAll();
+  const root = sql<string>`${s.ref("s.ancestors")}[1]`;
   const below =
     ancestors.length === 0
-      ? inOrder(
-          passing.where(sql<string>`${s.ref("s.ancestors")}[1]`, "=", key).where("s.archived", "=", archived),
-        ).limit(count)
+      ? inOrder(passing.where(root, "=", key).where("s.archived", "=", archived)).limit(count)
       : passing.where(beneath("s", sql`(SELECT ${[key]}::text[])`)).offset(s.lit(0));
-  return passing.where("s.key", "=", key).unionAll(s.parens(below));
+  return q
+    .with(
+      (name) => name("passing").notMaterialized(),
+      () => allPassing(s.fn.coalesce(filter, s.lit(false))),
+    )
+    .selectFrom("passing")
+    .selectAll()
+    .where("key", "=", key)
+    .unionAll(s.parens(below));
 }
 
 /** Only what someone typed can hold a secret, and redacting every field would take longer than the query. */

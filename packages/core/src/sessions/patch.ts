@@ -3,7 +3,7 @@ import { authorize, viewFor } from "../access/authorize.ts";
 import { requireModel } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { join, raw, sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import { requireSession } from "./find.ts";
 import { lockSession } from "./journal.ts";
 import { readSessionView } from "./records.ts";
@@ -14,20 +14,11 @@ export async function patchSession(ctx: Ctx, { sessionKey, ...changes }: PatchSe
   const { label, pinned, archived, ownerId, thinking } = changes;
   const model = changes.model ? await requireModel(ctx.app, changes.model) : changes.model;
   // Stored redacted, since a list's filter would otherwise confirm a secret in a label.
-  const assignments = Object.entries({
-    label: ctx.app.redactor.value(label),
-    pinned,
-    archived,
-    owner_id: ownerId,
-    thinking,
-    model,
-  })
-    .filter(([, value]) => value !== undefined)
-    .map(([column, value]) => sql`${raw(column)} = ${value}`);
+  const values = { label: ctx.app.redactor.value(label), pinned, archived, ownerId, thinking, model };
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
-    if (assignments.length > 0) {
+    if (Object.values(values).some((value) => value !== undefined)) {
       await lockSession(tx, sessionKey);
-      tx.write(sql`UPDATE sessions SET ${join(assignments)} WHERE key = ${sessionKey}`);
+      tx.write(q.updateTable("sessions").set(values).where("key", "=", sessionKey));
       writeAudit(ctx, tx, { action: "session.patch", target: sessionKey, session, arguments: changes });
       tx.publish({ topic: "changed", key: "sessions", sessionKey });
     }

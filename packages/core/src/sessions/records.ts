@@ -1,7 +1,7 @@
 import type { Session, SessionKind, Usage } from "@muster/protocol";
 import type { AliasedExpression, Expression, InferResult, RawBuilder } from "kysely";
 import { jsonBuildObject } from "kysely/helpers/postgres";
-import { aliased, q, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 
 const s = aliased<"sessions", "s">();
@@ -15,17 +15,9 @@ export type SessionRow = InferResult<typeof sessionRows>[number];
 
 type TokenCount = "inputTokens" | "outputTokens" | "cacheReadTokens" | "cacheWriteTokens";
 
-/** The tables that count usage, in columns of the same names. */
-const counting = aliased<"sessions" | "tasks" | "usageHours", "s" | "t" | "u">();
-
-/** Selects `usage` from one row of `sessions as s` or `tasks as t`. */
-export function usageIn(alias: "s" | "t"): AliasedExpression<Usage, "usage"> {
-  const tokens = (count: TokenCount): Expression<number> => counting.ref(`${alias}.${count}`);
-  return usageObject(tokens, counting.ref(`${alias}.usageEstimated`)).as("usage");
-}
-
 /** Selects `usage` as the sum over a group of rows of `tasks as t` or `usageHours as u`. */
 export function totalUsageIn(alias: "t" | "u"): AliasedExpression<Usage, "usage"> {
+  const counting = aliased<"tasks" | "usageHours", typeof alias>();
   const tokens = (count: TokenCount): Expression<number> => counting.fn.sum<number>(`${alias}.${count}`);
   return usageObject(tokens, counting.fn.agg<boolean>("bool_or", [`${alias}.usageEstimated`])).as("usage");
 }
@@ -41,37 +33,6 @@ function usageObject(
     cacheWriteTokens: tokens("cacheWriteTokens"),
     estimated: sql`nullif(${estimated}, false)`,
   })})`;
-}
-
-/** For `set`, in an update of `sessions` or `tasks`. */
-export function plusUsage(
-  usage: Usage,
-  cost: number,
-): Record<TokenCount | "cost", Expression<number>> & { usageEstimated: Expression<boolean> } {
-  return {
-    inputTokens: counting("inputTokens", "+", usage.inputTokens),
-    outputTokens: counting("outputTokens", "+", usage.outputTokens),
-    cacheReadTokens: counting("cacheReadTokens", "+", usage.cacheReadTokens),
-    cacheWriteTokens: counting("cacheWriteTokens", "+", usage.cacheWriteTokens),
-    cost: counting("cost", "+", cost),
-    usageEstimated: sql`${counting.ref("usageEstimated")} OR ${usage.estimated ?? false}`,
-  };
-}
-
-/** @deprecated Untyped SQL. */
-export function usageOf(alias: string): string {
-  return `json_strip_nulls(json_build_object('inputTokens', ${alias}.input_tokens, 'outputTokens', ${alias}.output_tokens,
-    'cacheReadTokens', ${alias}.cache_read_tokens, 'cacheWriteTokens', ${alias}.cache_write_tokens,
-    'estimated', nullif(${alias}.usage_estimated, false))) AS usage, ${alias}.cost`;
-}
-
-/** @deprecated Untyped SQL. */
-export function addUsage(usage: Usage | undefined, cost: number | undefined): Sql {
-  return sql`input_tokens = input_tokens + ${usage?.inputTokens ?? 0},
-    output_tokens = output_tokens + ${usage?.outputTokens ?? 0},
-    cache_read_tokens = cache_read_tokens + ${usage?.cacheReadTokens ?? 0},
-    cache_write_tokens = cache_write_tokens + ${usage?.cacheWriteTokens ?? 0}, cost = cost + ${cost ?? 0},
-    usage_estimated = usage_estimated OR ${usage?.estimated ?? false}`;
 }
 
 export type SessionBrief = Pick<
@@ -122,7 +83,7 @@ export const SESSION_VIEW = [
   "s.archived",
   "s.model",
   "s.thinking",
-  usageIn("s"),
+  usageObject((count) => s.ref(`s.${count}`), s.ref("s.usageEstimated")).as("usage"),
   "s.cost",
   "s.createdAt",
 ] as const;

@@ -2,7 +2,7 @@ import type { Session, SessionInput } from "@muster/protocol";
 import { authorize, viewFor } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { requireSession } from "./find.ts";
 import { appendEvent, lockedSession, lockSession } from "./journal.ts";
@@ -16,7 +16,7 @@ export async function resetSession(ctx: Ctx, { sessionKey }: SessionInput): Prom
     await lockSession(tx, sessionKey);
     const view = await readSessionView(tx, sessionKey);
     if (view.state === "idle") applyReset(tx, sessionKey);
-    else tx.write(sql`UPDATE sessions SET reset_pending = true WHERE key = ${sessionKey}`);
+    else tx.write(q.updateTable("sessions").set({ resetPending: true }).where("key", "=", sessionKey));
     writeAudit(ctx, tx, { action: "session.reset", target: sessionKey, session });
     return viewFor(ctx, view);
   });
@@ -26,8 +26,11 @@ export async function resetSession(ctx: Ctx, { sessionKey }: SessionInput): Prom
 export function applyReset(tx: Tx, key: string): void {
   const seq = appendEvent(tx, key, { type: "reset", taskId: null });
   Object.assign(lockedSession(tx, key), { resetSeq: seq, resetPending: false });
-  tx.write(sql`
-    UPDATE sessions SET reset_seq = ${seq}, reset_pending = false, summary = NULL, summary_seq = ${seq}, context_tokens = 0
-    WHERE key = ${key}`);
-  tx.write(sql`DELETE FROM search_entries WHERE session_key = ${key}`);
+  tx.write(
+    q
+      .updateTable("sessions")
+      .set({ resetSeq: seq, resetPending: false, summary: null, summarySeq: seq, contextTokens: 0 })
+      .where("key", "=", key),
+  );
+  tx.write(q.deleteFrom("searchEntries").where("sessionKey", "=", key));
 }

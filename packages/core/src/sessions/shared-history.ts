@@ -6,9 +6,9 @@ import type { Ctx } from "../kernel/context.ts";
 import { everyPage, toPage, withinPageBytes } from "../kernel/paging.ts";
 import { IMAGE_OMITTED } from "../kernel/redaction/images.ts";
 import { redactAnySize } from "../kernel/redaction/redactor.ts";
-import { empty, sql } from "../kernel/sql.ts";
+import { sql } from "../kernel/sql.ts";
 import { requireSession } from "./find.ts";
-import type { MessageRow } from "./history.ts";
+import { type MessageRow, MESSAGES } from "./history.ts";
 
 export interface SharedMessage {
   messageId: string;
@@ -92,12 +92,14 @@ export async function getSharedHistory(ctx: Ctx, input: SharedHistoryInput): Pro
 /** Read a page at a time, so that a few long messages that fill the view are all that is held in memory. */
 async function* newestFirst({ app }: Ctx, input: SharedHistoryInput, resetSeq: number): AsyncGenerator<MessageRow> {
   const pages = everyPage(async (before) => {
-    const newest = sql`
-      SELECT seq, at, body FROM session_events
-      WHERE session_key = ${input.sessionKey} AND type = 'message' AND seq > ${resetSeq}
-        ${input.includeTools ? empty : sql`AND role <> 'toolResult'`} ${before ? sql`AND seq < ${before}` : empty}
-      ORDER BY seq DESC LIMIT ${PAGE + 1} OFFSET ${before ? 0 : input.offset}`;
-    const rows = await app.db.query<MessageRow>(withinPageBytes(newest, "body"));
+    const newest = MESSAGES.where("sessionKey", "=", input.sessionKey)
+      .where("seq", ">", resetSeq)
+      .$if(!input.includeTools, (all) => all.where("role", "<>", sql.lit("toolResult")))
+      .$if(before !== null, (all) => all.where("seq", "<", Number(before)))
+      .orderBy("seq", "desc")
+      .limit(PAGE + 1)
+      .offset(before ? 0 : input.offset);
+    const rows = await app.db.query(withinPageBytes(newest, "body"));
     return toPage(
       rows,
       PAGE,

@@ -2,8 +2,8 @@ import { type DurableEvent, endsLiveText, type EventsInput, MusterError, type Se
 import { authorize, mayUseAgent, seesRaw, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
-import { readEvents } from "./events.ts";
 import { findSession, noSuchSession } from "./find.ts";
+import { readEvents } from "./history.ts";
 import type { SessionRow } from "./records.ts";
 import { agentNamedBy, isGeneratedKey } from "./session-keys.ts";
 

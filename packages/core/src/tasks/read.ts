@@ -8,24 +8,36 @@ import {
   type TaskDetail,
   type WaitForTaskInput,
 } from "@muster/protocol";
+import type { SelectQueryBuilder } from "kysely";
 import { agentLimit, authorize, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage, withinPageBytes } from "../kernel/paging.ts";
-import { allOf, equals, join, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, q, type RowOf, sql, type Tables } from "../kernel/sql.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
-import { inTreesOf, visibilityRules, visibleTo } from "../sessions/visibility.ts";
+import { anyAgent, inTreesOf, visibilityRules, visibleTo } from "../sessions/visibility.ts";
 import { filterBranches } from "./filter.ts";
-import { selectListedTasks, selectTasks, TASK_ROW, type TaskRow, toTask } from "./records.ts";
+import { LISTED_TASKS, TASK_COLUMNS, type TaskRow, TASKS, toTask } from "./records.ts";
+
+/** A query of `tasks as t`, or of a subquery that has its columns and stands in for it. */
+type FromTasks<Row> = SelectQueryBuilder<Tables & { t: RowOf<"tasks"> }, "t", Row>;
+
+const t = aliased<"tasks", "t">();
 
 /** A task is seen by those who see the session that it runs in. It holds no text of an incognito session. */
-export function taskVisibleTo(ctx: Ctx): Sql {
+export function taskVisibleTo(ctx: Ctx): Condition {
   // Every task has a session, so with no rule to meet there is nothing to look up.
-  if (visibilityRules(ctx, "existence", "s").length === 0) return sql`true`;
-  return sql`EXISTS (SELECT FROM sessions s WHERE s.key = t.session_key AND ${visibleTo(ctx, "existence")})`;
+  if (visibilityRules(ctx, "existence").length === 0) return t.lit(true);
+  return t.exists(
+    t
+      .selectFrom("sessions as s")
+      .select("s.key")
+      .whereRef("s.key", "=", "t.sessionKey")
+      .where(visibleTo(ctx, "existence")),
+  );
 }
 
 export async function requireTask(ctx: Ctx, id: string): Promise<TaskRow> {
-  const [task] = await selectTasks(ctx.app.db, sql`t.id = ${id} AND ${taskVisibleTo(ctx)}`);
+  const [task] = await ctx.app.db.query(TASKS.where("t.id", "=", id).where(taskVisibleTo(ctx)));
   if (!task) throw new MusterError("not_found", `There is no task "${id}".`);
   return task;
 }
@@ -40,44 +52,46 @@ export async function getTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
 }
 
 /** Newest first. */
-export async function listTasks(ctx: Ctx, input: ListTasksInput, also?: Sql): Promise<Page<Task>> {
+export async function listTasks(ctx: Ctx, input: ListTasksInput, also?: Condition): Promise<Page<Task>> {
   authorize(ctx, "read");
-  const newest = await newestTasks(ctx, TASK_ROW, input, also);
-  const rows = await ctx.app.db.list<TaskRow>(withinPageBytes(newest, "result", "error", "openCalls"));
+  const newest = (await newestTasks(ctx, input, also)).select(TASK_COLUMNS);
+  const rows = await ctx.app.db.list(withinPageBytes(newest, "result", "error", "openCalls"));
   const page = toPage(rows, input.limit, toTask, (row) => row.position);
   return { ...page, items: await viewFor(ctx, page.items) };
 }
 
-/** The query for `columns` of `tasks t`: newest first, with one row more than the limit if there is one. */
-export async function newestTasks(ctx: Ctx, columns: Sql, input: ListTasksInput, also?: Sql): Promise<Sql> {
-  const { db } = ctx.app;
-  const [onlyAgent, ...otherAgents] = agentLimit(ctx.actor) ?? [];
+/** Newest first, with one row more than the limit if there is one. The caller selects the columns, from `t`. */
+export async function newestTasks(ctx: Ctx, input: ListTasksInput, also?: Condition): Promise<FromTasks<object>> {
+  const agents = agentLimit(ctx.actor);
   const common = allOf(
     taskVisibleTo(ctx),
     // Visibility implies this. Said of the task itself, it lets an index skip the other agents' work.
-    onlyAgent &&
-      (otherAgents.length > 0
-        ? sql`t.agent_id = ANY(${[onlyAgent, ...otherAgents]})`
-        : equals("t.agent_id", onlyAgent)),
-    input.cursor && sql`t.position < ${input.cursor}`,
+    agents && t("t.agentId", "=", anyAgent(agents)),
+    input.cursor && t("t.position", "<", sql<number>`${input.cursor}`),
     also,
   );
-  const newest = sql`ORDER BY t.position DESC LIMIT ${input.limit + 1}`;
-  const branches = (await filterBranches(db, input)).map(
-    (branch) => sql`(SELECT t.* FROM tasks t WHERE ${branch} AND ${common} ${newest})`,
+  const newest = <Row>(query: FromTasks<Row>): FromTasks<Row> =>
+    query.orderBy("t.position", "desc").limit(input.limit + 1);
+  const branches = (await filterBranches(ctx.app.db, input)).map((branch) =>
+    newest(q.selectFrom("tasks as t").selectAll().where(branch).where(common)),
   );
-  return sql`SELECT ${columns} FROM (${join(branches, " UNION ALL ")}) t ${newest}`;
+  return newest(q.selectFrom(sql<RowOf<"tasks">>`(${sql.join(branches, sql` UNION ALL `)})`.as("t")));
 }
 
+const ASKED_OF_ANOTHER = t("t.requesterSessionKey", "<>", t.ref("t.sessionKey"));
+
 /** The tasks that a session asked other sessions to do. */
-export function askedBy(sessionKey: string): Sql {
-  return sql`(t.requester_session_key = ${sessionKey} AND t.requester_session_key <> t.session_key)`;
+export function askedBy(sessionKey: string): Condition {
+  return t.and([t("t.requesterSessionKey", "=", sessionKey), ASKED_OF_ANOTHER]);
 }
 
 /** The same, for the session and every session beneath it. */
-export function askedInTreeOf(sessionKey: string): Sql {
-  return sql`(t.requester_session_key <> t.session_key
-    AND t.requester_session_key IN (SELECT s.key FROM sessions s WHERE ${inTreesOf("s", [sessionKey])}))`;
+export function askedInTreeOf(sessionKey: string): Condition {
+  const tree = q
+    .selectFrom("sessions as s")
+    .select("s.key")
+    .where(inTreesOf("s", [sessionKey]));
+  return t.and([ASKED_OF_ANOTHER, t("t.requesterSessionKey", "in", tree)]);
 }
 
 export async function getTaskDetail(ctx: Ctx, { id }: { id: string }): Promise<TaskDetail> {
@@ -85,9 +99,8 @@ export async function getTaskDetail(ctx: Ctx, { id }: { id: string }): Promise<T
   const orm = await ctx.app.db.orm();
   const [attempts, children] = await Promise.all([
     orm.taskAttempt.findMany({ where: { taskId: id }, orderBy: { number: "asc" } }),
-    selectListedTasks(
-      ctx.app.db,
-      sql`t.parent_task_id = ${id} AND ${taskVisibleTo(ctx)} ORDER BY t.position LIMIT 200`,
+    ctx.app.db.query(
+      LISTED_TASKS.where("t.parentTaskId", "=", id).where(taskVisibleTo(ctx)).orderBy("t.position").limit(t.lit(200)),
     ),
   ]);
   return {

@@ -3,11 +3,11 @@ import { describeModel } from "@muster/runtime";
 import { authorize, viewFor } from "../access/authorize.ts";
 import { modelSources } from "../agents/find.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
+import { q, secondsFromNow, sql } from "../kernel/sql.ts";
 import { requireSession } from "../sessions/find.ts";
 import { readSessionView } from "../sessions/records.ts";
 import { askedBy, taskVisibleTo } from "./read.ts";
-import { selectListedTasks, toTask } from "./records.ts";
+import { LISTED_TASKS, toTask } from "./records.ts";
 
 const LINKED_TASKS = 5;
 
@@ -17,17 +17,19 @@ export async function getSessionStatus(ctx: Ctx, { sessionKey }: SessionInput): 
   const row = await requireSession(ctx, sessionKey, "existence");
   const { agents, limits } = app.config.current;
   const model = row.model ?? agents.get(row.agentId)?.model ?? null;
+  const latest = LISTED_TASKS.orderBy("t.position", "desc").limit(LINKED_TASKS);
+  const tasks = q.selectFrom("tasks as t").where("t.sessionKey", "=", sessionKey);
+  const queued = tasks.select(q.fn.countAll<number>().as("count")).where("t.status", "=", sql.lit("queued"));
+  const stalled = tasks
+    .select("t.id")
+    .where((eb) => eb.ref("t.head"))
+    .where("t.parked", "is", null)
+    .where("t.lastProgressAt", "<", secondsFromNow(-limits.stalledSeconds));
   const [session, own, asked, [queue], described] = await Promise.all([
     readSessionView(app.db, sessionKey),
-    selectListedTasks(app.db, sql`t.session_key = ${sessionKey} ORDER BY t.position DESC LIMIT ${LINKED_TASKS}`),
-    selectListedTasks(
-      app.db,
-      sql`${askedBy(sessionKey)} AND ${taskVisibleTo(ctx)} ORDER BY t.position DESC LIMIT ${LINKED_TASKS}`,
-    ),
-    app.db.query<{ queued: number; stalled: boolean }>(sql`
-      SELECT (SELECT count(*) FROM tasks WHERE session_key = ${sessionKey} AND status = 'queued') AS queued,
-        EXISTS (SELECT FROM tasks WHERE session_key = ${sessionKey} AND head AND parked IS NULL
-          AND last_progress_at < now() - make_interval(secs => ${limits.stalledSeconds})) AS stalled`),
+    app.db.query(latest.where("t.sessionKey", "=", sessionKey)),
+    app.db.query(latest.where(askedBy(sessionKey)).where(taskVisibleTo(ctx))),
+    app.db.query(q.selectNoFrom((eb) => [queued.as("queued"), eb.exists(stalled).as("stalled")])),
     model ? describeModel(model, modelSources(app)) : null,
   ]);
   return {

@@ -1,25 +1,52 @@
 import type { LedgerCounts, SeriesInput, SeriesPoint } from "@muster/protocol";
+import type { AliasableExpression } from "kysely";
+import { jsonArrayFrom } from "kysely/helpers/postgres";
 import { authorizeKey } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { allOf, equals, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
 import { visibleTo } from "../sessions/visibility.ts";
 import { acceptedBetween, HAS_FAILED, NEEDS_ATTENTION } from "./filter.ts";
 import { taskVisibleTo } from "./read.ts";
 
+const t = aliased<"tasks", "t">();
+const COUNT = t.fn.countAll<number>();
+
 export async function countLedger(ctx: Ctx): Promise<LedgerCounts> {
   authorizeKey(ctx, "read");
-  const count = (which: Sql): Sql => sql`(SELECT count(*) FROM tasks t WHERE ${which} AND ${taskVisibleTo(ctx)})`;
-  const [counts] = await ctx.app.db.list<LedgerCounts>(sql`
-    SELECT ${count(sql`t.status = 'running'`)} AS running, ${count(sql`t.status = 'queued'`)} AS queued,
-      ${count(NEEDS_ATTENTION)} AS failures, ${count(sql`t.delivery_status = 'failed'`)} AS undelivered,
-      (SELECT count(*) FROM approvals a JOIN sessions s ON s.key = a.session_key
-        WHERE a.status = 'pending' AND ${visibleTo(ctx, "content")}) AS approvals,
-      to_json(ARRAY(
-        SELECT json_build_object('model', t.model_wait ->> 'model', 'tasks', count(*), 'since', min(t.model_wait ->> 'since'),
-          'reason', (array_agg(t.model_wait ->> 'reason' ORDER BY t.last_progress_at DESC))[1])
-        FROM tasks t WHERE t.model_wait IS NOT NULL AND ${taskVisibleTo(ctx)}
-        GROUP BY t.model_wait ->> 'model' ORDER BY count(*) DESC)) AS outages`);
-  return counts as LedgerCounts;
+  const tasks = q.selectFrom("tasks as t").where(taskVisibleTo(ctx));
+  const count = (which: Condition): AliasableExpression<number> =>
+    tasks.select(COUNT.as("count")).where(which).$asScalar();
+  const approvals = q
+    .selectFrom("approvals as a")
+    .innerJoin("sessions as s", "s.key", "a.sessionKey")
+    .select(COUNT.as("count"))
+    .where("a.status", "=", sql.lit("pending"))
+    .where(visibleTo(ctx, "content"))
+    .$asScalar();
+  const wait = t.ref("t.modelWait", "->>");
+  const reasons = t.fn.agg("array_agg", [wait.key("reason")]).orderBy("t.lastProgressAt", "desc");
+  const outages = tasks
+    .select([
+      wait.key("model").$notNull().as("model"),
+      COUNT.as("tasks"),
+      t.fn.min(wait.key("since").$notNull()).as("since"),
+      sql<string>`(${reasons})[1]`.as("reason"),
+    ])
+    .where("t.modelWait", "is not", null)
+    .groupBy(wait.key("model"))
+    .orderBy(COUNT, "desc");
+  const [counts] = await ctx.app.db.list(
+    q.selectNoFrom([
+      count(t("t.status", "=", sql.lit("running"))).as("running"),
+      count(t("t.status", "=", sql.lit("queued"))).as("queued"),
+      count(NEEDS_ATTENTION).as("failures"),
+      count(t("t.deliveryStatus", "=", sql.lit("failed"))).as("undelivered"),
+      approvals.as("approvals"),
+      jsonArrayFrom(outages).as("outages"),
+    ]),
+  );
+  if (!counts) throw new Error("The counts came back without a row");
+  return counts;
 }
 
 /** Has a point for every step, with or without tasks. */
@@ -30,16 +57,28 @@ export async function getSeries(ctx: Ctx, input: SeriesInput): Promise<{ items: 
     new Date(Date.parse(input.since) + step * input.stepSeconds * 1000).toISOString();
   const filter = allOf(
     await acceptedBetween(db, timeAt(0), timeAt(input.points)),
-    equals("t.agent_id", input.agentId),
+    t.and({ "t.agentId": input.agentId }),
     taskVisibleTo(ctx),
   );
-  type Row = Pick<SeriesPoint, "since" | "tasks" | "failures" | "cost"> & { latency: [number, number] | null };
-  const rows = await db.list<Row>(sql`
-    SELECT date_bin(make_interval(secs => ${input.stepSeconds}), t.created_at, ${new Date(input.since)}) AS since,
-      count(*) AS tasks, count(*) FILTER (WHERE ${HAS_FAILED}) AS failures, sum(t.cost) AS cost,
-      percentile_disc(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY date_part('epoch', t.finished_at - t.created_at))
-        FILTER (WHERE t.status = 'succeeded') AS latency
-    FROM tasks t WHERE ${filter} GROUP BY 1`);
+  const stepLength = sql`make_interval(secs => ${input.stepSeconds})`;
+  const duration = sql`date_part('epoch', ${t.ref("t.finishedAt")} - ${t.ref("t.createdAt")})`;
+  const rows = await db.list(
+    q
+      .selectFrom("tasks as t")
+      .select([
+        sql<string>`date_bin(${stepLength}, ${t.ref("t.createdAt")}, ${new Date(input.since)})`.as("since"),
+        COUNT.as("tasks"),
+        COUNT.filterWhere(HAS_FAILED).as("failures"),
+        t.fn.sum<number>("t.cost").as("cost"),
+        t.fn
+          .agg<number[] | null>("percentile_disc", [sql`ARRAY[0.5, 0.95]`])
+          .withinGroupOrderBy(duration)
+          .filterWhere("t.status", "=", sql.lit("succeeded"))
+          .as("latency"),
+      ])
+      .where(filter)
+      .groupBy("since"),
+  );
   const byStart = new Map(rows.map((row) => [row.since, row]));
   const items = Array.from({ length: input.points }, (_, step): SeriesPoint => {
     const { tasks = 0, failures = 0, cost = 0, latency } = byStart.get(timeAt(step)) ?? {};

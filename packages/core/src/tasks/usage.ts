@@ -9,35 +9,49 @@ import {
 import { agentLimit, authorizeKey, viewFor } from "../access/authorize.ts";
 import { usableAgents } from "../agents/find.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
-import { allOf, equals, raw, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, allOf, anyOf, type Condition, q, sql } from "../kernel/sql.ts";
+import { totalUsageIn } from "../sessions/records.ts";
 import { acceptedBetween } from "./filter.ts";
 import { taskVisibleTo } from "./read.ts";
-import { selectListedTasks, toTask } from "./records.ts";
+import { LISTED_TASKS, toTask } from "./records.ts";
 import { spentToday } from "./spend.ts";
 
 const WEEK_MS = 7 * 24 * 3600 * 1000;
 const MAX_ROWS = 10_000;
-const GROUPS = { agent: "agent_id", model: "model", key: "key_id" };
-const TOTALS =
-  raw(`json_strip_nulls(json_build_object('inputTokens', sum(input_tokens), 'outputTokens', sum(output_tokens),
-  'cacheReadTokens', sum(cache_read_tokens), 'cacheWriteTokens', sum(cache_write_tokens),
-  'estimated', nullif(bool_or(usage_estimated), false))) AS usage, sum(cost) AS cost`);
+const GROUPS = { agent: "u.agentId", model: "u.model", key: "u.keyId" } as const;
+
+const t = aliased<"tasks", "t">();
+const u = aliased<"usageHours", "u">();
 
 /** Usage is kept by the hour, so a period starts and ends on whole hours. */
 export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: UsageRow[] }> {
   authorizeKey(ctx, "read");
   const agents = agentLimit(ctx.actor);
   const filter = allOf(
-    sql`hour >= date_trunc('hour', ${sinceOf(input)}::timestamptz)`,
-    input.until && sql`hour < ${input.until}`,
-    equals("agent_id", input.agentId),
-    agents && sql`agent_id = ANY(${agents})`,
+    u("u.hour", ">=", sql<string>`date_trunc('hour', ${sinceOf(input)}::timestamptz)`),
+    input.until && u("u.hour", "<", input.until),
+    u.and({ "u.agentId": input.agentId }),
+    agents && u("u.agentId", "=", anyOf(agents)),
     ownUsageOnly(ctx),
   );
-  const items = await ctx.app.db.list<UsageRow>(sql`
-    SELECT ${raw(GROUPS[input.by])} AS name, date_trunc(${input.interval}::text, hour) AS at, sum(calls) AS calls,
-      sum(failed_calls) AS "failedCalls", ${TOTALS}
-    FROM usage_hours WHERE ${filter} GROUP BY 1, 2 ORDER BY at, cost DESC, name LIMIT ${MAX_ROWS + 1}`);
+  const items = await ctx.app.db.list(
+    q
+      .selectFrom("usageHours as u")
+      .select([
+        u.ref(GROUPS[input.by]).as("name"),
+        sql<string>`date_trunc(${input.interval}::text, ${u.ref("u.hour")})`.as("at"),
+        u.fn.sum<number>("u.calls").as("calls"),
+        u.fn.sum<number>("u.failedCalls").as("failedCalls"),
+        totalUsageIn("u"),
+        u.fn.sum<number>("u.cost").as("cost"),
+      ])
+      .where(filter)
+      .groupBy(["name", "at"])
+      .orderBy("at")
+      .orderBy("cost", "desc")
+      .orderBy("name")
+      .limit(MAX_ROWS + 1),
+  );
   if (items.length <= MAX_ROWS) return { items };
   throw new MusterError(
     "invalid_request",
@@ -45,26 +59,47 @@ export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: Us
   );
 }
 
-/** The dearest trees, by the work in them that the caller can see and that began in the period. */
+/** The most expensive trees, by the work in them that the caller can see and that began in the period. */
 export async function listTaskTrees(ctx: Ctx, input: TaskTreesInput): Promise<{ items: TaskTree[] }> {
   authorizeKey(ctx, "read");
   const counted = allOf(
     await acceptedBetween(ctx.app.db, sinceOf(input), input.until),
-    sql`t.kind <> 'tool'`,
+    t("t.kind", "<>", sql.lit("tool")),
     taskVisibleTo(ctx),
   );
   // Ranked by cost alone, so that the other totals are made only for the trees that are returned.
-  const totals = await ctx.app.db.list<Omit<TaskTree, "root"> & { id: string }>(sql`
-    SELECT top.id, tree.* FROM (
-      SELECT ranked.id FROM (
-        SELECT coalesce(root_task_id, id) AS id, sum(cost) AS cost FROM tasks t WHERE ${counted} GROUP BY 1
-        ORDER BY cost DESC, 1 DESC
-      ) ranked JOIN tasks t USING (id) WHERE ${allOf(taskVisibleTo(ctx), equals("t.agent_id", input.agentId))}
-      ORDER BY ranked.cost DESC, ranked.id DESC LIMIT ${input.limit}
-    ) top, LATERAL (
-      SELECT count(*) AS tasks, ${TOTALS} FROM tasks t WHERE (t.id = top.id OR t.root_task_id = top.id) AND ${counted}
-    ) tree ORDER BY tree.cost DESC, top.id DESC`);
-  const roots = await selectListedTasks(ctx.app.db, sql`t.id = ANY(${totals.map((tree) => tree.id)})`);
+  const ranked = q
+    .selectFrom("tasks as t")
+    .select([t.fn.coalesce("t.rootTaskId", "t.id").as("rootId"), t.fn.sum<number>("t.cost").as("cost")])
+    .where(counted)
+    .groupBy("rootId")
+    .orderBy("cost", "desc")
+    .orderBy("rootId", "desc");
+  const top = q
+    .selectFrom(ranked.as("ranked"))
+    .innerJoin("tasks as t", "t.id", "ranked.rootId")
+    .select("ranked.rootId as id")
+    .where(allOf(taskVisibleTo(ctx), t.and({ "t.agentId": input.agentId })))
+    .orderBy("ranked.cost", "desc")
+    .orderBy("ranked.rootId", "desc")
+    .limit(input.limit);
+  const totals = await ctx.app.db.list(
+    q
+      .selectFrom(top.as("top"))
+      .crossJoinLateral((eb) =>
+        eb
+          .selectFrom("tasks as t")
+          .select([t.fn.countAll<number>().as("tasks"), totalUsageIn("t"), t.fn.sum<number>("t.cost").as("cost")])
+          .where((row) => row.or([row("t.id", "=", row.ref("top.id")), row("t.rootTaskId", "=", row.ref("top.id"))]))
+          .where(counted)
+          .as("tree"),
+      )
+      .select("top.id")
+      .selectAll("tree")
+      .orderBy("tree.cost", "desc")
+      .orderBy("top.id", "desc"),
+  );
+  const roots = await ctx.app.db.query(LISTED_TASKS.where("t.id", "=", anyOf(totals.map((tree) => tree.id))));
   const items = totals.flatMap(({ id, ...tree }) =>
     roots.filter((root) => root.id === id).map((root) => ({ ...tree, root: toTask(root) })),
   );
@@ -100,8 +135,8 @@ export async function listBudgets(ctx: Ctx): Promise<{ items: BudgetStatus[] }> 
 }
 
 /** A key that is held to some sessions is not told what an agent's others spent. */
-function ownUsageOnly({ actor: { grant } }: Ctx<KeyActor>): Sql | null {
-  return grant.sessions && sql`key_id = ${grant.id}`;
+function ownUsageOnly({ actor: { grant } }: Ctx<KeyActor>): Condition | null {
+  return grant.sessions && u("u.keyId", "=", grant.id);
 }
 
 function sinceOf({ since }: { since?: string | undefined }): string {

@@ -2,7 +2,7 @@ import { type App, SYSTEM } from "../../kernel/context.ts";
 import type { JobPayloads } from "../../kernel/jobs.ts";
 import { offLoop } from "../../kernel/off-loop.ts";
 import { q, sql } from "../../kernel/sql.ts";
-import { everyEvent } from "../events.ts";
+import { everyEvent } from "../history.ts";
 import { termsOfEach } from "./index-message.ts";
 import { withPlace } from "./places.ts";
 

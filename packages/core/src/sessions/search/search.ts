@@ -2,9 +2,9 @@ import { type Message, MusterError, type SearchHit, type SearchInput, textOf } f
 import { authorize } from "../../access/authorize.ts";
 import type { Ctx } from "../../kernel/context.ts";
 import { offLoop } from "../../kernel/off-loop.ts";
-import { raw, sql, type Sql } from "../../kernel/sql.ts";
+import { aliased, q, type RowOf, type Select, sql } from "../../kernel/sql.ts";
 import { requireSession } from "../find.ts";
-import type { MessageRow } from "../history.ts";
+import { MESSAGES } from "../history.ts";
 import { visibilityRules, visibleTo } from "../visibility.ts";
 import { excerpt } from "./excerpt.ts";
 import { excerptWith, QUICK_TERMS_CHARS, searchableText } from "./index-message.ts";
@@ -31,22 +31,41 @@ export async function searchSessions(ctx: Ctx, input: SearchInput): Promise<{ re
   if (words.length === 0) return { results: [] };
 
   const terms = toTsquery(words);
-  const reaches = visibilityRules(ctx, "content", "s").flatMap((rule) => rule.reach ?? []);
+  const reaches = visibilityRules(ctx, "content").flatMap((rule) => rule.reach ?? []);
   if (sessionKey) reaches.push({ sessions: [sessionKey] });
   const candidates = newestMatches(ctx, [terms, ...reaches.map(placeQuery)].join(" & "), limit);
-  const rows = await app.db.query<
-    Omit<MessageRow, "body"> & { sessionKey: string; body: MessageRow["body"] | null }
-  >(sql`
-    SELECT m.session_key AS "sessionKey", m.seq, m.at,
-      CASE WHEN octet_length(m.body::text) <= ${SHORT_BYTES} THEN m.body END AS body FROM (
-      SELECT id, session_key, seq, ts_rank(terms, ${terms}::tsquery, 1) AS rank FROM (${candidates}) newest
-      ORDER BY rank DESC, id DESC LIMIT ${limit}
-    ) best, LATERAL (SELECT * FROM session_events WHERE session_key = best.session_key AND seq = best.seq LIMIT 1) m
-    ORDER BY rank DESC, id DESC`);
+  const best = q
+    .selectFrom(candidates.as("newest"))
+    .select(["id", "sessionKey", "seq"])
+    .select((eb) => sql<number>`ts_rank(${eb.ref("terms")}, ${terms}::tsquery, 1)`.as("rank"))
+    .orderBy("rank", "desc")
+    .orderBy("id", "desc")
+    .limit(limit);
+  const rows = await app.db.query(
+    q
+      .selectFrom(best.as("best"))
+      // The limit keeps this a look-up for each hit.
+      .crossJoinLateral((eb) =>
+        eb
+          .selectFrom("sessionEvents as e")
+          .selectAll("e")
+          .whereRef("e.sessionKey", "=", "best.sessionKey")
+          .whereRef("e.seq", "=", "best.seq")
+          .limit(eb.lit(1))
+          .as("m"),
+      )
+      .select(["m.sessionKey", "m.seq", "m.at"])
+      .select((eb) => {
+        const bytes = sql<number>`octet_length(${eb.ref("m.body")}::text)`;
+        return eb.case().when(bytes, "<=", SHORT_BYTES).then(eb.ref("m.body")).end().as("body");
+      })
+      .orderBy("best.rank", "desc")
+      .orderBy("best.id", "desc"),
+  );
 
   const results: SearchHit[] = [];
   for (const { sessionKey: key, seq, at, body } of rows) {
-    const message = body?.message ?? (await readMessage(ctx, key, seq));
+    const message = body?.type === "message" ? body.message : await readMessage(ctx, key, seq);
     // A secret that became known after it was indexed is masked now, and so no longer matches.
     const found = message && (await excerptOf(ctx, message, words));
     if (found) results.push({ sessionKey: key, messageId: String(seq), role: message.role, ...found, at });
@@ -55,9 +74,7 @@ export async function searchSessions(ctx: Ctx, input: SearchInput): Promise<{ re
 }
 
 async function readMessage({ app }: Ctx, key: string, seq: number): Promise<Message | undefined> {
-  const [row] = await app.db.query<MessageRow>(
-    sql`SELECT body FROM session_events WHERE session_key = ${key} AND seq = ${seq}`,
-  );
+  const [row] = await app.db.query(MESSAGES.where("sessionKey", "=", key).where("seq", "=", seq));
   return row?.body.message;
 }
 
@@ -72,16 +89,35 @@ async function excerptOf({ app }: Ctx, message: Message, words: Query): Promise<
  * The planner cannot make this choice: it takes words to be independent, and would read the whole table for two common
  * ones that seldom meet. So the query is hidden from it in a subquery, and `OFFSET 0` fixes the order of the steps.
  */
-function newestMatches(ctx: Ctx, tsquery: string, enough: number): Sql {
-  const matches = sql`terms @@ (SELECT ${tsquery}::tsquery)`;
-  const visible = sql`(SELECT ${visibleTo(ctx, "content")} FROM sessions s WHERE s.key = e.session_key)`;
-  return sql`
-    WITH recent AS (
-      SELECT * FROM (SELECT * FROM search_entries ORDER BY id DESC LIMIT ${raw(String(RECENT))}) e
-      WHERE ${matches} AND ${visible} LIMIT ${CANDIDATES})
-    SELECT * FROM recent WHERE (SELECT count(*) FROM recent) >= ${enough}
-    UNION ALL (
-      SELECT * FROM (
-        SELECT * FROM (SELECT * FROM search_entries WHERE ${matches} OFFSET 0) found ORDER BY id DESC OFFSET 0) e
-      WHERE (SELECT count(*) FROM recent) < ${enough} AND ${visible} LIMIT ${CANDIDATES})`;
+function newestMatches(ctx: Ctx, tsquery: string, enough: number): Select<RowOf<"searchEntries">> {
+  const e = aliased<"searchEntries", "e">();
+  const matches = e("e.terms", "@@", sql<string>`(SELECT ${tsquery}::tsquery)`);
+  const visible = e
+    .selectFrom("sessions as s")
+    .select(e.parens(visibleTo(ctx, "content")).as("visible"))
+    .whereRef("s.key", "=", "e.sessionKey")
+    .$asScalar()
+    .$notNull();
+  const entries = q.selectFrom("searchEntries as e").selectAll();
+  const latest = entries.orderBy("id", "desc").limit(e.lit(RECENT));
+  const indexed = entries.where(matches).offset(e.lit(0));
+  const sorted = q.selectFrom(indexed.as("found")).selectAll().orderBy("id", "desc").offset(e.lit(0));
+
+  const recent = q.selectFrom(latest.as("e")).selectAll().where(matches).where(visible).limit(CANDIDATES);
+  const recentCount = q
+    .$extendTables<{ recent: RowOf<"searchEntries"> }>()
+    .selectFrom("recent")
+    .select(q.fn.countAll<number>().as("count"));
+  const older = q
+    .selectFrom(sorted.as("e"))
+    .selectAll()
+    .where(recentCount, "<", enough)
+    .where(visible)
+    .limit(CANDIDATES);
+  return q
+    .with("recent", () => recent)
+    .selectFrom("recent")
+    .selectAll()
+    .where(recentCount, ">=", enough)
+    .unionAll(e.parens(older));
 }
