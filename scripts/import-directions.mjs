@@ -5,7 +5,7 @@ const CORE_ROWS = [
   ["kernel"],
   ["access", "audit"],
   ["agents", "skills"],
-  ["config"],
+  ["config", "channels"],
   ["sessions"],
   ["tasks", "devices", "canvas"],
   ["runs"],

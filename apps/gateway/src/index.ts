@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { isIPv6 } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Core, issueLinkToken, logFailure, openCore, type Worker } from "@muster/core";
-import { loadAdapter } from "./channels/adapters.ts";
 import { lockPath } from "./host/file-lock.ts";
 import { openHome } from "./host/home.ts";
 import { bundleDir, migrationsDir, version } from "./host/install-paths.ts";
@@ -35,7 +34,7 @@ export async function runGateway(env: NodeJS.ProcessEnv): Promise<void> {
     const restart = new AbortController();
     const { configPath } = settings;
     const database = { databaseUrl: postgres.url, diskIsFull: postgres.diskIsFull, migrationsDir };
-    const options = { version, env, log, ...database, configPath, home, channelAdapter: loadAdapter };
+    const options = { version, env, log, ...database, configPath, home };
     await using core = await openCore({ ...options, restart: () => restart.abort() }).catch((error: unknown) =>
       explainOpenFailure(error, settings),
     );

@@ -34,7 +34,6 @@ export interface CoreOptions {
   migrationsDir: string;
   configPath: string | null;
   restart: App["restart"];
-  channelAdapter: App["channelAdapter"];
   home: { path: string; id: string; adminKey: string; secret: string; protectedPaths: string[] };
 }
 
@@ -108,7 +107,6 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     onStop: (action) =>
       onStop.defer(() => Promise.try(action).catch((error: unknown) => logFailure(app, "Clean-up failed", error))),
     restart: options.restart,
-    channelAdapter: options.channelAdapter,
     get redactor() {
       return masks.redactor;
     },

@@ -1,9 +1,9 @@
 import { sessionKeySchema } from "@muster/protocol";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import type { InboundMessage } from "../src/channels/adapter.ts";
 import { admit, chooseAgent, chooseSession } from "../src/conversations/route.ts";
-import type { Binding, ChannelAccount, InboundMessage } from "../src/kernel/channels.ts";
-import type { Config } from "../src/kernel/config.ts";
+import type { Binding, ChannelAccount, Config } from "../src/kernel/config.ts";
 
 const options = { seed: 7, numRuns: 500 };
 const ids = fc.constantFrom(

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput } from "./common.ts";
 
 export const CHANNELS = ["webhook", "telegram", "discord", "slack"] as const;
-export type Channel = (typeof CHANNELS)[number];
+export type Channel = string;
 
 export const OUTBOX_STATUSES = ["pending", "delivered", "failed", "dismissed"] as const;
 

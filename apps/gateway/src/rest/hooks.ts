@@ -1,4 +1,4 @@
-import { type App, findAccount, receiveMessage } from "@muster/core";
+import { type App, findAccount, isSignedHook, receiveMessage } from "@muster/core";
 import { hookInput, hookOutput, MusterError } from "@muster/protocol";
 import { type Route, route } from "./route.ts";
 
@@ -25,8 +25,7 @@ export function hookRoutes(app: App): Route[] {
         "webhook-signature": "v1, and the HMAC-SHA256 of id.timestamp.body in base64",
       },
       async verify(body, { params, headers }) {
-        const { isSigned } = await import("../channels/webhook.ts");
-        if (!isSigned(accountOf(params), body, headers as Record<string, string>)) throw unsigned();
+        if (!(await isSignedHook(accountOf(params), body, headers as Record<string, string>))) throw unsigned();
       },
       async handle({ conversation, sender, text, group, mentioned = false }, { params, headers }) {
         const account = accountOf(params);

@@ -1,7 +1,7 @@
-import { type Channel, CHANNELS } from "@muster/protocol";
-import { z } from "zod";
-import type { Binding, ChannelAccount } from "../kernel/channels.ts";
-import type { Config } from "../kernel/config.ts";
+import type { Channel } from "@muster/protocol";
+import type { AccountBlock, ChannelDefinition } from "../channels/definition.ts";
+import { CHANNELS, definitionOf } from "../channels/registry.ts";
+import type { Binding, ChannelAccount, Config } from "../kernel/config.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
 import { deniedPlugins } from "./resolve-policy.ts";
@@ -15,14 +15,8 @@ import {
 } from "./resolve-senders.ts";
 import { field } from "./spellings.ts";
 
-type Token = "secret" | "botToken" | "token" | "appToken";
-
-const SERVICES: Record<Channel, { tokens: Token[]; textLimit: number | null; apiRoot?: string }> = {
-  webhook: { tokens: ["secret"], textLimit: null },
-  telegram: { tokens: ["botToken"], textLimit: 4096, apiRoot: "https://api.telegram.org" },
-  discord: { tokens: ["token"], textLimit: 2000, apiRoot: "https://discord.com/api" },
-  slack: { tokens: ["botToken", "appToken"], textLimit: 4000, apiRoot: "https://slack.com/api" },
-};
+/** A channel's block. Its channel's schema has checked the keys that are not named here. */
+type ChannelBlock = AccountBlock & { accounts?: Record<string, AccountBlock>; defaultAccount?: string };
 
 const PLACEHOLDER = /^[^<]*<.*>|(?:^|-)(?:YOUR|REPLACE)[_-]|\.\.\.$|^_*REDACTED_*$/i;
 
@@ -33,20 +27,23 @@ export function resolveChannels(
 ): Pick<Config, "channels" | "bindings" | "dmScope"> {
   const channels: ChannelAccount[] = [];
   const sharedOwners = resolveSharedOwners(file.commands?.ownerAllowFrom ?? [], warn);
-  for (const channel of CHANNELS) {
-    if (file.channels?.[channel] && deniedPlugins(file).includes(channel)) {
+  for (const [channel, definition] of Object.entries(CHANNELS)) {
+    if (blockOf(file, channel) && deniedPlugins(file).includes(channel)) {
       warn(["channels", channel], "is off, since plugins switches it off");
       continue;
     }
-    const [token = "token"] = SERVICES[channel].tokens;
+    const {
+      tokens: [token = "token"],
+      textLimit,
+      callsIn,
+    } = definition;
     for (const [account, blocks] of accountBlocks(file, channel)) {
-      const settings = settingsOf(channel, blocks, warn);
+      const settings = settingsOf(definition, blocks, warn);
       if (!settings) continue;
       const twin = channels.find((other) => other.channel === channel && other.settings[token] === settings[token]);
-      if (twin && channel !== "webhook") {
+      if (twin && !callsIn) {
         throw configError(["channels", channel, "accounts", account], `has the token of the account "${twin.account}"`);
       }
-      const { textLimit } = SERVICES[channel];
       channels.push({
         channel,
         account,
@@ -71,48 +68,39 @@ export function resolveChannels(
   };
 }
 
-/** Those that are off as well. A channel's own block is the account `default` if it has a token, or lists no other. */
+function blockOf(file: ConfigFile, channel: Channel): ChannelBlock | undefined {
+  return file.channels?.[channel] as ChannelBlock | undefined;
+}
+
+/** Includes the accounts that are off. A channel's own block is the account `default` if it has a token, or lists no other. */
 function accountBlocks(file: ConfigFile, channel: Channel): Map<string, AccountBlocks> {
-  const value = file.channels?.[channel];
+  const value = blockOf(file, channel);
   if (!value) return new Map();
   const top = { path: ["channels", channel], value };
   const listed = Object.entries(value.accounts ?? {}).map(([name, own]): [string, AccountBlocks] => [
     name,
     [top, { path: [...top.path, "accounts", name], value: own }],
   ]);
-  const isAccount = listed.length === 0 || SERVICES[channel].tokens.some((token) => token in value);
+  const isAccount = listed.length === 0 || definitionOf(channel).tokens.some((token) => token in value);
   return new Map(isAccount ? [["default", [top]], ...listed] : listed);
 }
 
 /** Null if the account is off. */
-function settingsOf(channel: Channel, blocks: AccountBlocks, warn: Warn): Record<string, string> | null {
+function settingsOf(definition: ChannelDefinition, blocks: AccountBlocks, warn: Warn): Record<string, string> | null {
   if (field(blocks, "enabled").some(({ value }) => !value)) return null;
   const path = blocks.at(-1)?.path ?? [];
-  const { tokens, apiRoot } = SERVICES[channel];
-  const settings: Record<string, string> = {};
-  for (const token of tokens) {
+  const tokens: Record<string, string> = {};
+  for (const token of definition.tokens) {
     const value = field(path.at(-1) === "default" ? blocks : blocks.slice(-1), token).at(-1)?.value;
-    if (value && !PLACEHOLDER.test(value)) settings[token] = value;
+    if (typeof value === "string" && value && !PLACEHOLDER.test(value)) tokens[token] = value;
     else {
       warn([...path, token], `${value ? "is a placeholder" : "is not set"}, so this account is off`);
       return null;
     }
   }
-  if (field(blocks, "mode").at(-1)?.value === "http") {
-    warn([...path, "mode"], "Muster reaches Slack in Socket Mode only, so this account is off");
-    return null;
-  }
-  if (apiRoot)
-    return { ...settings, apiRoot: (field(blocks, "apiRoot").at(-1)?.value ?? apiRoot).replace(/(?<!\/)\/+$/, "") };
-
-  const { secret = "" } = settings;
-  if (secret.startsWith("whsec_") && !z.base64().min(1).safeParse(secret.slice(6)).success) {
-    throw configError([...path, "secret"], "expected base64 after whsec_");
-  }
-  if (secret.length < 16) warn([...path, "secret"], "is short enough to guess; use 32 or more random characters");
-  const url = field(blocks, "url").at(-1)?.value;
-  if (!url) warn([...path, "url"], "is not set, so replies cannot be delivered");
-  return { ...settings, ...(url && { url }) };
+  const own = definition.resolve ? definition.resolve({ blocks, path, tokens }, warn) : {};
+  const apiRoot = (field(blocks, "apiRoot").at(-1)?.value ?? definition.apiRoot)?.replace(/(?<!\/)\/+$/, "");
+  return own && { ...tokens, ...(apiRoot && { apiRoot }), ...own };
 }
 
 /** A binding that could never match is an error: its messages would go to an agent that may be allowed more. */
@@ -121,12 +109,12 @@ function resolveBindings(file: ConfigFile, agents: Config["agents"]): Binding[] 
     const path = ["bindings", index, "match"];
     if (!agents.has(agentId)) throw configError(["bindings", index, "agentId"], `there is no agent "${agentId}"`);
     const accounts = accountBlocks(file, channel);
-    const name = accountId ?? file.channels?.[channel]?.defaultAccount ?? (accounts.has("default") ? "default" : "*");
+    const name = accountId ?? blockOf(file, channel)?.defaultAccount ?? (accounts.has("default") ? "default" : "*");
     if (name !== "*" && accounts.size > 0 && !accounts.has(name)) {
       throw configError([...path, "accountId"], `there is no ${channel} account "${name}"`);
     }
     const kind = peer?.kind === "direct" || peer?.kind === "dm" ? "direct" : "group";
-    if (guildId && (channel !== "discord" || kind === "direct")) {
+    if (guildId && (!definitionOf(channel).groups.areGuilds || kind === "direct")) {
       throw configError([...path, "guildId"], "only a message in a Discord server has one");
     }
     // A Discord channel's id is unique across servers, so it says all that the server's would.

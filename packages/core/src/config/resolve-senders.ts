@@ -1,35 +1,30 @@
 // Who may reach an account, from any of the spellings of its sender lists and group rules.
-import { type Channel, CHANNELS } from "@muster/protocol";
-import type { ChannelAccount, GroupRule } from "../kernel/channels.ts";
-import type { AccountBlock, RuleBlock } from "./channels-schema.ts";
+import type { Channel } from "@muster/protocol";
+import type { AccountBlock, RuleBlock } from "../channels/definition.ts";
+import { CHANNEL_NAMES, CHANNELS, definitionOf } from "../channels/registry.ts";
+import type { ChannelAccount, GroupRule } from "../kernel/config.ts";
 import { configError, type Path, type Warn } from "./config-error.ts";
 import { agreed, field, type Located, within } from "./spellings.ts";
 
 /** The channel's block, and then the account's own. */
 export type AccountBlocks = Located<AccountBlock>[];
 
-const IDS: Record<Exclude<Channel, "webhook">, Record<"direct" | "group", [form: RegExp, example: string]>> = {
-  telegram: { direct: [/^\d+$/, "123456789"], group: [/^-\d+(?::topic:\d+)?$/, "-1001234567890"] },
-  discord: { direct: [/^\d+$/, "123456789012345678"], group: [/^\d+$/, "123456789012345678"] },
-  slack: {
-    direct: [/^[UW][A-Z\d]+$|^[uw](?=.*\d)[a-z\d]+$/, "U0123ABCD"],
-    group: [/^[CG][A-Z\d]+$|^[cg](?=.*\d)[a-z\d]+$/, "C0123ABCD"],
-  },
-};
+const SERVICE_NAMES = Object.entries(CHANNELS).flatMap(([name, { ids }]) => (ids ? [name, ids.shortName ?? name] : []));
+const ID_PREFIX = new RegExp(`^(?:${SERVICE_NAMES.join("|")}|user|channel):`, "i");
 
+/** Null if it is no id on this channel. An id may be written after a prefix, or as a mention. */
 function idIn(channel: Channel, kind: "direct" | "group", written: string): string | null {
-  if (channel === "webhook" || written === "*") return written;
-  const [form] = IDS[channel][kind];
-  const id = written.replace(/^(?:tg|telegram|discord|slack|user|channel):/i, "").replace(/^<[@#]!?(\w+)>$/, "$1");
-  if (!form.test(id)) return null;
-  return channel === "slack" ? id.toUpperCase() : id;
+  const { ids } = definitionOf(channel);
+  if (!ids || written === "*") return written;
+  const id = written.replace(ID_PREFIX, "").replace(/^<[@#]!?(\w+)>$/, "$1");
+  return ids[kind].pattern.test(id) ? (ids.normalize?.(id) ?? id) : null;
 }
 
 /** Names are refused, since they can be changed and then taken by someone else. */
 export function serviceId(channel: Channel, kind: "direct" | "group", written: string, path: Path): string {
   const id = idIn(channel, kind, written);
-  if (id !== null || channel === "webhook") return id ?? written;
-  const [, example] = IDS[channel][kind];
+  if (id !== null) return id;
+  const example = definitionOf(channel).ids?.[kind].example;
   throw configError(path, `"${written}" is not a ${channel} id, such as "${example}"; names are not matched`);
 }
 
@@ -42,7 +37,9 @@ function senderIds(channel: Channel, lists: Located<string[]>[]): string[] | und
 export function resolveSharedOwners(written: string[], warn: Warn): { channel: Channel; id: string }[] {
   return written.flatMap((entry, index) => {
     const [, prefix = "", rest = ""] = /^(\w+):(.+)$/.exec(entry) ?? [];
-    const channel = CHANNELS.find((each) => each === prefix.toLowerCase().replace(/^tg$/, "telegram"));
+    const channel = CHANNEL_NAMES.find((name) =>
+      [name, definitionOf(name).ids?.shortName].includes(prefix.toLowerCase()),
+    );
     const id = channel && rest !== "*" && idIn(channel, "direct", rest);
     if (id) return { channel, id };
     warn(
@@ -70,9 +67,13 @@ export function resolveOwners(channel: Channel, blocks: AccountBlocks): string[]
   return owners;
 }
 
-function entriesOf<Block>(records: Located<Record<string, Block>>[]): [string, Located<Block>][] {
-  const { path = [], value = {} } = records.at(-1) ?? {};
-  return Object.entries<Block>(value).map(([key, block]) => [key, { path: [...path, key], value: block }]);
+/** The group rules under `key`, from the last block that has any. The channel's schema has checked their form. */
+function rulesUnder(blocks: Located<Record<string, unknown>>[], key: string): [string, Located<RuleBlock>][] {
+  const { path = [], value = {} } = field(blocks, key).at(-1) ?? {};
+  return Object.entries(value as Record<string, RuleBlock>).map(([id, rule]) => [
+    id,
+    { path: [...path, id], value: rule },
+  ]);
 }
 
 export function resolveSenders(
@@ -94,9 +95,9 @@ export function resolveSenders(
   if (policy?.value === "open" && allowFrom?.length && !allowFrom.includes("*")) {
     throw configError(policy.path, '"open" lets in senders whom allowFrom leaves out; use "allowlist", or add "*"');
   }
-  const hookPolicy = allowFrom ? "allowlist" : "open";
+  const vouchedPolicy = allowFrom ? "allowlist" : "open";
   return {
-    dmPolicy: policy?.value ?? (channel === "webhook" ? hookPolicy : "pairing"),
+    dmPolicy: policy?.value ?? (definitionOf(channel).vouchesForSenders ? vouchedPolicy : "pairing"),
     allowFrom: allowFrom ?? [],
     groups: resolveGroups(channel, blocks, sharedGroupPolicy, allowFrom),
   };
@@ -108,18 +109,18 @@ function resolveGroups(
   sharedPolicy: AccountBlock["groupPolicy"],
   dmSenders: string[] | undefined,
 ): Record<string, GroupRule> {
-  const isHook = channel === "webhook";
-  const listed: Located<
-    Record<string, RuleBlock & Partial<Record<"topics" | "channels", Record<string, RuleBlock> | undefined>>>
-  >[] = field(blocks, channel === "discord" ? "guilds" : channel === "slack" ? "channels" : "groups");
+  const {
+    vouchesForSenders,
+    groups: { key, parts, fallBackToAllowFrom },
+  } = definitionOf(channel);
   const writtenPolicy = field(blocks, "groupPolicy").at(-1)?.value ?? sharedPolicy;
-  const policy = writtenPolicy ?? (isHook && listed.length === 0 ? "open" : "allowlist");
+  const policy = writtenPolicy ?? (vouchesForSenders && field(blocks, key).length === 0 ? "open" : "allowlist");
   if (policy === "disabled") return {};
 
-  const sharesDmList = writtenPolicy !== "open" && (isHook || (channel === "telegram" && dmSenders?.length));
+  const sharesDmList = writtenPolicy !== "open" && (vouchesForSenders || (fallBackToAllowFrom && dmSenders?.length));
   const base: GroupRule = {
     enabled: true,
-    requireMention: field(blocks, "requireMention").at(-1)?.value ?? !isHook,
+    requireMention: field(blocks, "requireMention").at(-1)?.value ?? !vouchesForSenders,
     allowFrom: senderIds(channel, field(blocks, "groupAllowFrom")) ?? (sharesDmList ? dmSenders : null) ?? null,
   };
   const refine = (outer: GroupRule, block: Located<RuleBlock>): GroupRule => ({
@@ -129,22 +130,19 @@ function resolveGroups(
       senderIds(channel, agreed([...field([block], "allowFrom"), ...field([block], "users")])) ?? outer.allowFrom,
   });
 
-  const groups = entriesOf(listed);
-  const wildcard = groups.find(([key]) => key === "*")?.[1];
+  const groups = rulesUnder(blocks, key);
+  const wildcard = groups.find(([id]) => id === "*")?.[1];
   // A listed group takes from `*` what it leaves out, except being switched off.
   const inherited = wildcard ? { ...refine(base, wildcard), enabled: true } : base;
   const rules = new Map<string, GroupRule>(policy === "open" ? [["*", base]] : []);
   for (const [written, block] of groups) {
     const id = serviceId(channel, "group", written, block.path);
     const rule = refine(inherited, block);
-    const rooms = entriesOf(field([block], "channels"));
-    rules.set(id, rooms.length > 0 ? { ...rule, enabled: false } : rule);
-    for (const [room, inner] of rooms) {
-      rules.set(room === "*" ? id : serviceId(channel, "group", room, inner.path), refine(rule, inner));
-    }
-    for (const [topic, inner] of entriesOf(field([block], "topics"))) {
-      const key = topic === "*" ? id : serviceId(channel, "group", `${id}:topic:${topic}`, inner.path);
-      rules.set(key, refine(rule, inner));
+    const listedParts = parts ? rulesUnder([block], parts.key) : [];
+    rules.set(id, parts?.closeTheRest && listedParts.length > 0 ? { ...rule, enabled: false } : rule);
+    for (const [part, inner] of listedParts) {
+      const partId = parts && part !== "*" ? serviceId(channel, "group", parts.id(id, part), inner.path) : id;
+      rules.set(partId, refine(rule, inner));
     }
   }
   return Object.fromEntries(rules);

@@ -8,7 +8,7 @@ import {
 import { authorize, viewFor } from "../access/authorize.ts";
 import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
-import { findAccount } from "../kernel/channels.ts";
+import { findAccount } from "../channels/registry.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
 import { aliased, allOf, q, sql } from "../kernel/sql.ts";

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ChannelStatus } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
-import { type ChannelAccount, ChannelError, describeChannelFailure, findAccount } from "../kernel/channels.ts";
+import { ChannelError, describeChannelFailure } from "../channels/adapter.ts";
+import { adapterOf, definitionOf, findAccount } from "../channels/registry.ts";
+import type { ChannelAccount } from "../kernel/config.ts";
 import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
@@ -15,7 +17,7 @@ const LONGEST_RETRY_MS = 60_000;
 const STEADY_MS = 30_000;
 
 const nameOf = ({ channel, account }: ChannelAccount): string => `${channel}:${account}`;
-const hasConnection = ({ channel }: ChannelAccount): boolean => channel !== "webhook";
+const hasConnection = ({ channel }: ChannelAccount): boolean => !definitionOf(channel).callsIn;
 
 /** Keeps each account's connection open on exactly one gateway. When that one dies, another claims the account. */
 export function listenToChannels(app: App): { stop(): Promise<void> } {
@@ -82,7 +84,7 @@ async function hold(app: App, account: ChannelAccount, signal: AbortSignal): Pro
     let connectedAt = Infinity;
     let failure: unknown;
     try {
-      const adapter = await app.channelAdapter(account.channel);
+      const adapter = await adapterOf(account.channel);
       await adapter.listen?.(account, {
         signal,
         // Who is let in can change while the connection stays.

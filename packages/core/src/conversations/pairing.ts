@@ -4,7 +4,9 @@ import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
 import { principalOf, senderPrincipal } from "../access/principals.ts";
 import { type AuditInput, writeAudit } from "../audit/record.ts";
-import type { ChannelAccount, InboundMessage } from "../kernel/channels.ts";
+import type { InboundMessage } from "../channels/adapter.ts";
+import { adapterOf } from "../channels/registry.ts";
+import type { ChannelAccount } from "../kernel/config.ts";
 import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import type { Prisma, Sender as SenderRow } from "../kernel/generated/client.ts";
@@ -71,7 +73,7 @@ export async function offerPairing(
   });
   if (made.length === 0) return;
   const text = `This agent does not know you yet. Give its admin this pairing code within an hour, then write again: ${code}`;
-  const adapter = await app.channelAdapter(account.channel);
+  const adapter = await adapterOf(account.channel);
   await adapter
     .send(account, { address, text, idempotencyKey: id, taskId: "", signal: AbortSignal.timeout(10_000) })
     .catch(async (error: unknown) => {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { type Channel, type Conversation, MusterError } from "@muster/protocol";
-import type { Address } from "../kernel/channels.ts";
+import type { Address } from "../channels/adapter.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { aliased, allOf, anyOf, type Condition, json, now, q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";

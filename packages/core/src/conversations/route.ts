@@ -1,7 +1,8 @@
 // Pure decisions about an inbound message: whether it is let in, which agent takes it, and in which session.
 import type { SessionKind } from "@muster/protocol";
-import type { Binding, ChannelAccount, GroupRule, InboundMessage } from "../kernel/channels.ts";
-import type { Config } from "../kernel/config.ts";
+import type { InboundMessage } from "../channels/adapter.ts";
+import { definitionOf } from "../channels/registry.ts";
+import type { Binding, ChannelAccount, Config, GroupRule } from "../kernel/config.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { mainSessionKey } from "../sessions/session-keys.ts";
 
@@ -24,8 +25,8 @@ export function groupRule({ groups }: ChannelAccount, groupKeys: string[]): Grou
 export function admit(account: ChannelAccount, message: Arrival, paired: boolean): Admission {
   const { sender, address, groupKeys, mentioned } = message;
   const listedIn = (ids: string[] | null): boolean => ids?.includes(sender.id) ?? false;
-  // A webhook's signature vouches for whoever it says is speaking.
-  const named = listedIn(account.allowFrom) || listedIn(account.owners) || paired || account.channel === "webhook";
+  const { vouchesForSenders = false } = definitionOf(account.channel);
+  const named = listedIn(account.allowFrom) || listedIn(account.owners) || paired || vouchesForSenders;
   const { commandSenders } = account;
   const mayCommand = !commandSenders || commandSenders.includes("*") || listedIn(commandSenders);
   if (address.kind === "group") {

@@ -1,5 +1,6 @@
 import type { Conversation } from "@muster/protocol";
-import { ChannelError, describeChannelFailure, findAccount } from "../kernel/channels.ts";
+import { ChannelError, describeChannelFailure } from "../channels/adapter.ts";
+import { adapterOf, findAccount } from "../channels/registry.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { now, q, type RowOf, secondsFromNow, sql } from "../kernel/sql.ts";
@@ -87,7 +88,7 @@ async function trySending(
   const closed = closure(app, conversation.peer);
   if (closed) return new ChannelError(closed, { permanent: true });
   try {
-    const adapter = await app.channelAdapter(channel);
+    const adapter = await adapterOf(channel);
     const signal = AbortSignal.timeout(TRY_SECONDS * 1000);
     await adapter.send(account, { address: { kind, peerId, threadId }, text, idempotencyKey: id, taskId, signal });
     return null;

@@ -2,7 +2,7 @@
 import type { Channel } from "@muster/protocol";
 import type { Expression, RawBuilder } from "kysely";
 import { jsonBuildObject } from "kysely/helpers/postgres";
-import { findAccount } from "../kernel/channels.ts";
+import { findAccount } from "../channels/registry.ts";
 import type { App } from "../kernel/context.ts";
 import { aliased } from "../kernel/sql.ts";
 import { admit, groupRule } from "./route.ts";

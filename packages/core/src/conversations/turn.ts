@@ -1,6 +1,6 @@
 // `conversations_turn`: a message, and a wait for the first one that comes back once it has gone out.
 import { type ContentBlock, MusterError } from "@muster/protocol";
-import type { InboundMessage } from "../kernel/channels.ts";
+import type { InboundMessage } from "../channels/adapter.ts";
 import { type App, type Ctx, type SessionActor, SYSTEM } from "../kernel/context.ts";
 import { addJob, type JobPayloads } from "../kernel/jobs.ts";
 import { json, q } from "../kernel/sql.ts";

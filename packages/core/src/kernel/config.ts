@@ -1,6 +1,5 @@
-import type { AskMode, ConfigDocument, ThinkingLevel, VisibilityScope } from "@muster/protocol";
+import type { AskMode, Channel, ConfigDocument, ThinkingLevel, VisibilityScope } from "@muster/protocol";
 import type { ProviderConfig } from "@muster/runtime";
-import type { Binding, ChannelAccount } from "./channels.ts";
 import type { Limits } from "./limits.ts";
 import type { Reader } from "./transaction.ts";
 
@@ -104,6 +103,42 @@ export interface AgentConfig {
   sandbox: SandboxConfig;
   /** `allowAgents` may hold `*`. An agent may always spawn itself. */
   subagents: { allowAgents: string[]; model: string | null; runTimeoutSeconds: number | null };
+}
+
+export interface GroupRule {
+  enabled: boolean;
+  requireMention: boolean;
+  /** Null lets every member speak. */
+  allowFrom: string[] | null;
+}
+
+/** One account at one service, after normalization. Sender lists hold the service's own ids, or `*`. */
+export interface ChannelAccount {
+  channel: Channel;
+  account: string;
+  /** For the adapter: tokens and addresses. */
+  settings: Record<string, string>;
+  /** The longest message that is sent as one; null for no limit. */
+  textLimit: number | null;
+  /** Sends a long reply's pieces as they are finished, not all at its end. */
+  blockStreaming: boolean;
+  dmPolicy: "pairing" | "allowlist" | "open" | "disabled";
+  allowFrom: string[];
+  /** The senders whom the config makes owners. It lets nobody in. */
+  owners: string[];
+  /** If set, only these may use chat commands. */
+  commandSenders: string[] | null;
+  /** By `InboundMessage.groupKeys`, or `*`. A group that has no rule is not answered. */
+  groups: Record<string, GroupRule>;
+}
+
+export interface Binding {
+  agentId: string;
+  channel: Channel;
+  /** Null matches every account. */
+  account: string | null;
+  /** A sender's id for `direct`; one of `InboundMessage.groupKeys` for `group`. */
+  peer: { kind: "direct" | "group"; id: string } | null;
 }
 
 /** The config after normalization: one spelling of everything, and `${VAR}` expanded. */

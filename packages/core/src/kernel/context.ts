@@ -1,7 +1,6 @@
-import type { AskMode, Channel, Grant, LiveState, VisibilityScope } from "@muster/protocol";
+import type { AskMode, Grant, LiveState, VisibilityScope } from "@muster/protocol";
 import type { Logger } from "pino";
 import type { Bus } from "./bus.ts";
-import type { ChannelAdapter } from "./channels.ts";
 import type { ConfigSource } from "./config.ts";
 import type { Database } from "./database.ts";
 import type { Redactor } from "./redaction/redactor.ts";
@@ -26,7 +25,6 @@ export interface App {
   readonly protectedPaths: string[];
   /** Runs when the gateway stops, after its runs have and before its database closes. */
   onStop(action: () => Promise<void> | void): void;
-  channelAdapter(channel: Channel): Promise<ChannelAdapter>;
   /** Drains the gateway and starts it again. */
   restart(): void;
   /** The text so far of each session's run, wherever in the fleet it runs. */

@@ -38,7 +38,6 @@ export async function startCore({ config, worker = false }: Options = {}) {
       migrationsDir,
       configPath,
       restart: () => needsGateway("A restart"),
-      channelAdapter: () => needsGateway("A channel"),
       home: { path, id: path, adminKey: ADMIN_KEY, secret: inject("secret"), protectedPaths: [] },
     }),
   );

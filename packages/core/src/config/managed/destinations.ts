@@ -1,5 +1,6 @@
-import { CHANNELS, MusterError } from "@muster/protocol";
+import { MusterError } from "@muster/protocol";
 import { describeProviders, findEndpoint } from "@muster/runtime";
+import { CHANNEL_NAMES } from "../../channels/registry.ts";
 import type { Config } from "../../kernel/config.ts";
 import type { Env } from "../prepare-values.ts";
 
@@ -40,7 +41,7 @@ function destinationsOf({ providers, written }: Config, env: Env): Map<string, D
   const { mcp, channels } = written as { mcp?: { servers?: Record<string, Block> }; channels?: Record<string, Block> };
   for (const [name, { url, headers }] of Object.entries(mcp?.servers ?? {})) add(`mcp.servers.${name}`, url, headers);
   // A webhook has no apiRoot. Its secret only signs, and is not sent.
-  for (const channel of CHANNELS) {
+  for (const channel of CHANNEL_NAMES) {
     const { accounts = {}, ...own } = channels?.[channel] ?? {};
     add(`channels.${channel}`, accounts.default?.apiRoot ?? own.apiRoot, own);
     for (const [name, account] of Object.entries(accounts))

@@ -3,6 +3,7 @@ import type { ConfigDocument, ImportConfigInput, ImportReport } from "@muster/pr
 import { describeProviders } from "@muster/runtime";
 import { z } from "zod";
 import { authorize } from "../../access/authorize.ts";
+import { definitionOf } from "../../channels/registry.ts";
 import type { Config } from "../../kernel/config.ts";
 import type { App, Ctx } from "../../kernel/context.ts";
 import { describeAt, type Path } from "../config-error.ts";
@@ -80,7 +81,7 @@ function differences({ agents, channels, written }: Config): string[] {
     "tools.fs: file tools are confined to the workspace.",
     "auth: provider keys come from the gateway's environment or models.providers. OpenClaw's auth profiles are not read.",
     ...channels
-      .filter(({ channel }) => channel !== "webhook")
+      .filter(({ channel }) => !definitionOf(channel).callsIn)
       .map(
         ({ channel, account }) =>
           `channels.${channel}: the account "${account}" connects once this is saved, so stop OpenClaw's use of it. Senders who were paired there must pair again.`,

@@ -1,5 +1,5 @@
-import { withinCpuTime } from "@muster/core";
 import { lexer, type MarkedToken, type Token } from "marked";
+import { withinCpuTime } from "../kernel/time-limit.ts";
 
 /** How a service writes what Markdown can say. Each is given text that is escaped already. */
 export interface Markup {

@@ -1,6 +1,5 @@
 import { EventEmitter, on } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ChannelError, type Listening } from "@muster/core";
 import type { REST } from "@discordjs/rest";
 import {
   CloseCodes,
@@ -15,6 +14,7 @@ import {
   GatewayIntentBits,
   type GatewayMessageCreateDispatchData,
 } from "discord-api-types/v10";
+import { ChannelError, type Listening } from "../adapter.ts";
 
 const INTENTS = GatewayIntentBits.GuildMessages | GatewayIntentBits.DirectMessages | GatewayIntentBits.MessageContent;
 

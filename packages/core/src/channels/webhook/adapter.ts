@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { type ChannelAccount, type ChannelAdapter, ChannelError } from "@muster/core";
 import { Webhook } from "standardwebhooks";
-import { refusal } from "./refusal.ts";
+import type { ChannelAccount } from "../../kernel/config.ts";
+import { type ChannelAdapter, ChannelError, refusal } from "../adapter.ts";
 
 /** Without the prefix, the secret's own bytes are the key. */
 function signerOf(secret: string): Webhook {

@@ -1,5 +1,6 @@
-import { imageContent, leftOut, MAX_IMAGE_BYTES } from "@muster/core";
 import type { ContentBlock } from "@muster/protocol";
+import { imageContent, MAX_IMAGE_BYTES } from "../kernel/images/fit.ts";
+import { leftOut } from "../kernel/images/notes.ts";
 
 const MAX_IMAGES = 4;
 const DOWNLOAD_MS = 15_000;

@@ -1,9 +1,9 @@
-import type { ChannelAccount, ChannelAdapter, InboundMessage } from "@muster/core";
 import { Api, GrammyError, HttpError } from "grammy";
 import type { Message, UserFromGetMe } from "grammy/types";
-import { type Attachment, readAttachments } from "./images.ts";
-import { type Markup, render } from "./markup.ts";
-import { refusal } from "./refusal.ts";
+import type { ChannelAccount } from "../../kernel/config.ts";
+import { type ChannelAdapter, type InboundMessage, refusal } from "../adapter.ts";
+import { type Attachment, readAttachments } from "../attachments.ts";
+import { type Markup, render } from "../markup.ts";
 
 const POLL_SECONDS = 25;
 /** Telegram drops the entities after this many, and would then find mentions in what was code. */

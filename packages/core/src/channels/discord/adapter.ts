@@ -1,5 +1,4 @@
 import { hash } from "node:crypto";
-import { type ChannelAccount, type ChannelAdapter, ChannelError, type InboundMessage } from "@muster/core";
 import { DiscordAPIError, HTTPError, RateLimitError, REST } from "@discordjs/rest";
 import {
   type APIChannel,
@@ -12,9 +11,10 @@ import {
   Routes,
 } from "discord-api-types/v10";
 import { LRUCache } from "lru-cache";
-import { followMessages } from "./discord-gateway.ts";
-import { fetchFile, readAttachments } from "./images.ts";
-import { refusal } from "./refusal.ts";
+import type { ChannelAccount } from "../../kernel/config.ts";
+import { type ChannelAdapter, ChannelError, type InboundMessage, refusal } from "../adapter.ts";
+import { fetchFile, readAttachments } from "../attachments.ts";
+import { followMessages } from "./socket.ts";
 
 const FILE_HOST = "https://cdn.discordapp.com";
 const THREADS = [ChannelType.PublicThread, ChannelType.PrivateThread, ChannelType.AnnouncementThread];

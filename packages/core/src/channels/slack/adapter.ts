@@ -1,5 +1,4 @@
 import { addAbortListener, on } from "node:events";
-import { type ChannelAccount, type ChannelAdapter, ChannelError, type InboundMessage } from "@muster/core";
 import { SocketModeClient } from "@slack/socket-mode";
 import {
   type FileShareMessageEvent,
@@ -11,9 +10,10 @@ import {
   WebClient,
   type WebClientOptions,
 } from "@slack/web-api";
-import { fetchFile, readAttachments } from "./images.ts";
-import { type Markup, render } from "./markup.ts";
-import { refusal } from "./refusal.ts";
+import type { ChannelAccount } from "../../kernel/config.ts";
+import { type ChannelAdapter, ChannelError, type InboundMessage, refusal } from "../adapter.ts";
+import { fetchFile, readAttachments } from "../attachments.ts";
+import { type Markup, render } from "../markup.ts";
 
 const FILE_HOST = "https://files.slack.com";
 /** Slack answers 200 with a code. These are the codes that say "not now". */

@@ -1,0 +1,94 @@
+// What passes between a channel's adapter and the rest of the gateway.
+import type { ContentBlock } from "@muster/protocol";
+import type { ChannelAccount } from "../kernel/config.ts";
+
+/** Where a message is sent. */
+export interface Address {
+  kind: "direct" | "group";
+  peerId: string;
+  threadId: string | null;
+}
+
+export interface InboundMessage {
+  /** The service's id, unique within the account. */
+  id: string;
+  address: Address;
+  label: string | null;
+  sender: { id: string; name: string | null };
+  /** In a group, the names by which a rule or a binding can mean it, the most exact first. */
+  groupKeys: string[];
+  /** It names the bot, or replies to it. */
+  mentioned: boolean;
+  /** Without the mention of the bot. */
+  text: string;
+  /** Called only once the sender is let in, so that strangers cannot make the gateway download anything. */
+  attachments?(): Promise<ContentBlock[]>;
+}
+
+export type InboundOutcome =
+  | { status: "accepted" | "duplicate"; taskId: string | null }
+  | { status: "ignored" }
+  | { status: "refused"; reason: string };
+
+export interface Outgoing {
+  address: Address;
+  /** Markdown, within `textLimit`. */
+  text: string;
+  /** The same on every try. */
+  idempotencyKey: string;
+  taskId: string;
+  signal: AbortSignal;
+}
+
+export interface Listening {
+  signal: AbortSignal;
+  /** Resolves once the message is stored: acknowledge it only then. If it throws, the service must send it again. */
+  receive(message: InboundMessage): Promise<InboundOutcome>;
+  onConnected(): void;
+  /** What the account's last listener saved, on any gateway, so that this one can go on from there. */
+  readCheckpoint(): Promise<unknown>;
+  saveCheckpoint(checkpoint: object): Promise<void>;
+}
+
+/** A service's refusal. Any other error that an adapter throws is taken to be a passing one. */
+export class ChannelError extends Error {
+  readonly permanent: boolean;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(
+    message: string,
+    { permanent = false, retryAfterMs }: { permanent?: boolean; retryAfterMs?: number | undefined } = {},
+  ) {
+    super(message);
+    this.permanent = permanent;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** Statuses below 500 that say "not now". */
+const PASSING = [408, 409, 425, 429];
+
+/** `retryAfter` is in seconds, or is an HTTP date. */
+export function refusal(message: string, status: number, retryAfter?: string | number | null): ChannelError {
+  const wait = Number(retryAfter) * 1000 || Date.parse(String(retryAfter)) - Date.now();
+  return new ChannelError(message, {
+    permanent: status < 500 && !PASSING.includes(status),
+    retryAfterMs: wait > 0 ? wait : undefined,
+  });
+}
+
+/** `fetch` says only that it failed, and keeps the reason in a cause. */
+export function describeChannelFailure(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  let cause = error;
+  while (cause.cause instanceof Error) cause = cause.cause;
+  const { code } = cause as NodeJS.ErrnoException;
+  return cause === error ? error.message : `${error.message} (${code ?? cause.message})`;
+}
+
+export interface ChannelAdapter {
+  /** One try, with no retry of its own. The text must not be able to ping anyone. */
+  send(account: ChannelAccount, outgoing: Outgoing): Promise<void>;
+  /** Holds the account's connection until the signal aborts, and throws if it cannot. Absent if the service calls in. */
+  listen?(account: ChannelAccount, listening: Listening): Promise<void>;
+}

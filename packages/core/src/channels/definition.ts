@@ -1,0 +1,136 @@
+// What a channel declares about itself, and the parts from which it builds its config schema.
+import { z } from "zod";
+import type { Path, Warn } from "../config/config-error.ts";
+import { ignored, refused } from "../config/foreign-keys.ts";
+import { httpUrl } from "../config/outside-schema.ts";
+import type { Located } from "../config/spellings.ts";
+import { isCredentialName } from "../kernel/redaction/credential-names.ts";
+import type { ChannelAdapter } from "./adapter.ts";
+
+const ID_FORM = "expected an id; put a long number in quotes";
+export const id = z.union([z.string().trim().min(1), z.int(ID_FORM)], { error: ID_FORM }).transform(String);
+export const senders = z.array(id).optional();
+export const flag = z.boolean().optional();
+export const token = z.string({ error: 'expected text, such as "${MY_TOKEN}"' }).trim().optional();
+export const address = httpUrl.refine((url) => !/^[^/]*\/\/[^/?#]*@/.test(url), "cannot hold a user name or password");
+const dmPolicy = z.enum(["pairing", "allowlist", "open", "disabled"]).optional().describe("Who may write directly");
+export const groupPolicy = z.enum(["allowlist", "open", "disabled"]).optional().describe("Which groups are answered");
+
+export function byId<Block extends z.ZodType>(block: Block): z.ZodOptional<z.ZodRecord<z.ZodString, Block>> {
+  return z.record(z.string(), block).optional().describe("By id, or * for all others");
+}
+
+/** The rule for one group. */
+export const rule = z.strictObject({
+  enabled: flag,
+  allow: flag.describe("Another spelling of enabled"),
+  requireMention: flag,
+  allowFrom: senders.describe("Who may speak here"),
+  users: senders.describe("Another spelling of allowFrom"),
+  ...refused(["tools", "toolsBySender", "skills"], "use tools.group, or bind the group to an agent that has less"),
+  ...refused(["roles", "groupPolicy"], "list the senders' ids in allowFrom"),
+  ...refused(["agentId"], "use bindings"),
+  ...ignored(["systemPrompt", "slug", "allowBots", "autoThread", "reactionNotifications", "ignoreOtherMentions"]),
+  ...ignored(["ingest", "disableAudioPreflight", "errorPolicy", "errorCooldownMs", "includeThreadStarter"]),
+});
+export type RuleBlock = z.output<typeof rule>;
+
+/** The keys that say who is let in. Every channel has them. */
+export const accessKeys = {
+  enabled: flag,
+  dmPolicy,
+  allowFrom: senders.describe("The ids of senders who may write directly, or *"),
+  ownerAllowFrom: senders.describe("The ids of senders who are owners. It lets nobody in"),
+  groupPolicy,
+  groupAllowFrom: senders.describe("Who may speak in groups"),
+  requireMention: flag.describe("Whether a group's message must name the bot"),
+};
+
+/** Those, and the other keys that chat services have in common. */
+export const serviceKeys = {
+  ...accessKeys,
+  dm: z
+    .strictObject({
+      enabled: flag,
+      policy: dmPolicy,
+      allowFrom: senders,
+      ...ignored(["groupEnabled", "groupChannels", "replyToMode"]),
+    })
+    .optional()
+    .describe("Another spelling of dmPolicy and allowFrom"),
+  apiRoot: address.optional().describe("The service's API, for a proxy or a mock"),
+  textChunkLimit: z.int().min(100).optional().describe("The longest message, if below the service's own limit"),
+  blockStreaming: flag.describe("Sends a long reply's pieces as they are finished"),
+  ...refused(["proxy"], "set apiRoot to a reverse proxy"),
+  ...refused(["direct"], "use allowFrom, and bind a sender to an agent that has less"),
+  ...ignored(["allowBots"], "ignored; bots are never answered"),
+  ...ignored(["tokenFile"], "ignored; give the token as ${VAR}"),
+  ...ignored(["streaming", "streamMode"], "ignored; set blockStreaming"),
+  ...ignored(["errorPolicy", "dangerouslyAllowNameMatching", "userTokenReadOnly"]),
+};
+/** The other keys are the channel's own. */
+export type AccountBlock = z.output<z.ZodObject<typeof serviceKeys, z.core.$loose>>;
+
+interface IdForm {
+  pattern: RegExp;
+  /** Shown to someone who wrote a name in its place. */
+  example: string;
+}
+
+export interface ChannelDefinition<Block = Record<string, unknown>> {
+  /** One account's block in the config. The channel's own block has the same keys, and `accounts`. */
+  schema: z.ZodObject & z.ZodType<Block>;
+  /** The keys that hold its secrets. An account that lacks one is off. The first tells one bot from another. */
+  tokens: NoInfer<keyof Block & string>[];
+  /** The service's API, unless an account gives its own. */
+  apiRoot?: string;
+  /** The longest message that the service takes; null for no limit. */
+  textLimit: number | null;
+  /** Without this, any text is an id. */
+  ids?: {
+    direct: IdForm;
+    group: IdForm;
+    /** What may be written before an id in place of the channel's name, as in `tg:123`. */
+    shortName?: string;
+    /** Gives an id as the service writes it. */
+    normalize?(id: string): string;
+  };
+  groups: {
+    /** The key under which an account lists its groups. */
+    key: NoInfer<keyof Block & string>;
+    /** Rules inside a group's rule, for its rooms or topics. */
+    parts?: {
+      key: string;
+      /** The part's name in `InboundMessage.groupKeys`. */
+      id(group: string, part: string): string;
+      /** Listing some parts closes the rest of the group. */
+      closeTheRest?: boolean;
+    };
+    /** Where no list says who may speak in a group, an `allowFrom` that has entries does. */
+    fallBackToAllowFrom?: boolean;
+    /** A binding can name one by `guildId`. */
+    areGuilds?: boolean;
+  };
+  /** The service posts to a route of the gateway, so no connection is held and accounts may share a secret. */
+  callsIn?: boolean;
+  /** The account's secret vouches for whoever a message says is speaking, so by default everyone is let in. */
+  vouchesForSenders?: boolean;
+  /** Checks an account that is on. Returns what its adapter needs beside the tokens and `apiRoot`, or null to turn it off. */
+  resolve?(account: WrittenAccount<NoInfer<Block>>, warn: Warn): Record<string, string> | null;
+  /** Imports the adapter, and with it the service's SDK. Nothing else may import either. */
+  loadAdapter(): Promise<{ adapter: ChannelAdapter }>;
+}
+
+interface WrittenAccount<Block> {
+  /** The channel's block, and then the account's own. */
+  blocks: Located<Block>[];
+  path: Path;
+  tokens: Record<string, string>;
+}
+
+export function defineChannel<Block>(definition: ChannelDefinition<Block>): ChannelDefinition {
+  // A secret is found by its key's name, also in an account that is off and in a config that does not parse.
+  const plain = definition.tokens.find((key) => !isCredentialName(key));
+  if (plain) throw new Error(`"${plain}" would not be masked. End its name in Token, Secret or Password.`);
+  return definition as ChannelDefinition;
+}

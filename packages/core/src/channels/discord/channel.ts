@@ -1,0 +1,19 @@
+import { z } from "zod";
+import { byId, defineChannel, rule, serviceKeys, token } from "../definition.ts";
+
+const ID = { pattern: /^\d+$/, example: "123456789012345678" };
+
+export const discord = defineChannel({
+  schema: z.looseObject({ ...serviceKeys, token, guilds: byId(rule.extend({ channels: byId(rule) })) }),
+  tokens: ["token"],
+  apiRoot: "https://discord.com/api",
+  textLimit: 2000,
+  ids: { direct: ID, group: ID },
+  groups: {
+    key: "guilds",
+    // A channel's id is unique across servers.
+    parts: { key: "channels", id: (_server, channel) => channel, closeTheRest: true },
+    areGuilds: true,
+  },
+  loadAdapter: () => import("./adapter.ts"),
+});

@@ -1,0 +1,28 @@
+import { z } from "zod";
+import { field } from "../../config/spellings.ts";
+import { byId, defineChannel, rule, serviceKeys, token } from "../definition.ts";
+
+export const slack = defineChannel({
+  schema: z.looseObject({
+    ...serviceKeys,
+    botToken: token,
+    appToken: token,
+    mode: z.enum(["socket", "http"]).optional().describe("Only socket is served"),
+    channels: byId(rule),
+  }),
+  tokens: ["botToken", "appToken"],
+  apiRoot: "https://slack.com/api",
+  textLimit: 4000,
+  ids: {
+    direct: { pattern: /^[UW][A-Z\d]+$|^[uw](?=.*\d)[a-z\d]+$/, example: "U0123ABCD" },
+    group: { pattern: /^[CG][A-Z\d]+$|^[cg](?=.*\d)[a-z\d]+$/, example: "C0123ABCD" },
+    normalize: (id) => id.toUpperCase(),
+  },
+  groups: { key: "channels" },
+  resolve({ blocks, path }, warn) {
+    if (field(blocks, "mode").at(-1)?.value !== "http") return {};
+    warn([...path, "mode"], "Muster reaches Slack in Socket Mode only, so this account is off");
+    return null;
+  },
+  loadAdapter: () => import("./adapter.ts"),
+});

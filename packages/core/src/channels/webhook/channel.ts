@@ -1,0 +1,39 @@
+import { z } from "zod";
+import { configError } from "../../config/config-error.ts";
+import { field } from "../../config/spellings.ts";
+import type { ChannelAccount } from "../../kernel/config.ts";
+import { accessKeys, address, byId, defineChannel, rule, token } from "../definition.ts";
+
+export const webhook = defineChannel({
+  // It lets every sender in by default, so an unknown key is an error: it may have been meant to keep someone out.
+  schema: z.strictObject({
+    ...accessKeys,
+    secret: token.describe("Signs both ways: whsec_ and base64, or plain text"),
+    url: address.optional().describe("Where replies are posted"),
+    groups: byId(rule),
+  }),
+  tokens: ["secret"],
+  textLimit: null,
+  groups: { key: "groups" },
+  callsIn: true,
+  vouchesForSenders: true,
+  resolve({ blocks, path, tokens: { secret = "" } }, warn) {
+    if (secret.startsWith("whsec_") && !z.base64().min(1).safeParse(secret.slice(6)).success) {
+      throw configError([...path, "secret"], "expected base64 after whsec_");
+    }
+    if (secret.length < 16) warn([...path, "secret"], "is short enough to guess; use 32 or more random characters");
+    const url = field(blocks, "url").at(-1)?.value;
+    if (!url) warn([...path, "url"], "is not set, so replies cannot be delivered");
+    return { ...(url && { url }) };
+  },
+  loadAdapter: () => import("./adapter.ts"),
+});
+
+/** For the route that takes this channel's messages. */
+export async function isSignedHook(
+  account: ChannelAccount | undefined,
+  body: Buffer,
+  headers: Record<string, string>,
+): Promise<boolean> {
+  return (await import("./adapter.ts")).isSigned(account, body, headers);
+}
