@@ -1,7 +1,8 @@
 // Writes to the outbox, in the transaction of whatever produced the text. conversations/send.ts empties it.
 import type { DeliveryStatus } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
-import { type ChannelAccount, findAccount } from "../kernel/channels.ts";
+import { findAccount } from "../channels/registry.ts";
+import type { ChannelAccount } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { aliased, type Condition, json, now, q, sql } from "../kernel/sql.ts";
