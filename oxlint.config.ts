@@ -31,6 +31,8 @@ export default defineConfig({
         "typescript/no-explicit-any": "error",
       },
     },
+    // Here a circle of types counts too: a tool must be readable without the code that lists and runs it.
+    { files: ["packages/core/src/tools/**"], rules: { "import/no-cycle": ["error", { ignoreTypes: false }] } },
     ...importDirections,
   ],
 });

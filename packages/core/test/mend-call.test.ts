@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import type { CallSite } from "../src/tools/call-site.ts";
+import type { CallSite } from "../src/tools/tool.ts";
 import { fitArguments } from "../src/tools/mend/fit-value.ts";
 import { mendCall } from "../src/tools/mend/mend-call.ts";
 import { TOOLS } from "../src/tools/registry.ts";

@@ -16,8 +16,7 @@ import { grepTool } from "../src/tools/builtin/grep.ts";
 import { readTool } from "../src/tools/builtin/read.ts";
 import { plainText, PlainTextStream } from "../src/tools/builtin/terminal-text.ts";
 import { writeTool } from "../src/tools/builtin/write.ts";
-import type { WorkspaceTool } from "../src/tools/in-workspace.ts";
-import type { PlacedCall, WorkspaceCall } from "../src/tools/tool.ts";
+import type { WorkspaceCall, WorkspaceTool } from "../src/tools/in-workspace.ts";
 
 function setUp(files: Record<string, string | Buffer> = {}, limits: Partial<Limits> = {}) {
   const workspace = mkdtempSync(join(tmpdir(), "muster-tools-"));
@@ -31,7 +30,7 @@ function setUp(files: Record<string, string | Buffer> = {}, limits: Partial<Limi
     signal: new AbortController().signal,
   };
   async function use<P>(tool: WorkspaceTool<P>, params: P, onOutput: WorkspaceCall["onOutput"] = () => {}) {
-    const outcome = await tool.executeHere(tool.parameters.parse(params), { ...call, onOutput } as PlacedCall);
+    const outcome = await tool.executeHere(tool.parameters.parse(params), { ...call, onOutput } as WorkspaceCall);
     return { ...outcome, text: textOf(outcome.content), details: outcome.details as Record<string, any> };
   }
   return { use, agent, bytes: (name: string) => readFileSync(join(workspace, name), "latin1") };

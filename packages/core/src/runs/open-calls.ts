@@ -1,5 +1,5 @@
 import { type AuditOutcome, textContent, textOf, type ToolCall, type ToolResultMessage } from "@muster/protocol";
-import { writeAudit } from "../audit/record.ts";
+import { type AuditInput, writeAudit } from "../audit/record.ts";
 import type { App } from "../kernel/context.ts";
 import { aliased, json, q, sql } from "../kernel/sql.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
@@ -44,20 +44,24 @@ export function answerCall(app: App, tx: Tx, task: TaskRow, answer: Answer): voi
   passCall(tx, task, next, answer.outcome !== "interrupted");
 }
 
-function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, { outcome, refused, ...result }: Answer): void {
+/** What the audit trail keeps of a tool call, whoever made it. */
+export function callEntry(_app: App, call: { name: string; arguments: unknown }, answer?: Answer): AuditInput {
+  return {
+    action: "tool.call",
+    target: canonicalToolName(call.name),
+    arguments: call.arguments,
+    ...(answer && { outcome: answer.outcome, reason: answer.refused ? textOf(answer.content) : null }),
+  };
+}
+
+function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, answer: Answer): void {
   if (task.kind !== "tool") {
+    const { outcome: _outcome, refused: _refused, ...result } = answer;
     const message = { role: "toolResult", toolCallId: call.id, toolName: call.name, ...result } as const;
     appendMessage(app, tx, task.sessionKey, task.id, message);
   }
-  writeAudit(asTask(app, task), tx, {
-    action: "tool.call",
-    target: canonicalToolName(call.name),
-    outcome,
-    reason: refused ? textOf(result.content) : null,
-    session: lockedSession(tx, task.sessionKey),
-    taskId: task.id,
-    arguments: call.arguments,
-  });
+  const session = lockedSession(tx, task.sessionKey);
+  writeAudit(asTask(app, task), tx, { ...callEntry(app, call, answer), session, taskId: task.id });
 }
 
 /** Returns whether the task had asked for an approval that was still pending. If so, its call has not run. */

@@ -1,29 +1,23 @@
-import type { Grant, ToolDecision } from "@muster/protocol";
+import type { Grant, ToolDecision, ToolScopeInput } from "@muster/protocol";
 import { HOST_EXEC_NEEDED } from "../access/authorize.ts";
+import { ownSessionKey, rightsOf } from "../access/rights.ts";
+import { requireAgent } from "../agents/find.ts";
+import { checkSessionAgent } from "../runs/send.ts";
+import { openSession } from "../sessions/create.ts";
+import { noSuchSession, recallSession } from "../sessions/find.ts";
+import { mainSessionKey, qualifySessionKey } from "../sessions/session-keys.ts";
 import type { AgentConfig } from "../kernel/config.ts";
-import type { App, Rights, SessionActor } from "../kernel/context.ts";
+import type { App, Ctx, KeyActor, Rights, SessionActor } from "../kernel/context.ts";
 import { matchesTool } from "../kernel/tool-names.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { sessionRights } from "../sessions/session-rights.ts";
 import { outsideTools } from "./outside/catalog.ts";
 import { decideTool } from "./policy.ts";
 import { TOOLS } from "./registry.ts";
-import type { SessionTool } from "./session-tool.ts";
+import type { CallSite, Tool } from "./tool.ts";
 
 /** These act on the whole fleet, or on somebody's device. */
 const NOT_FOR_GUESTS = ["gateway.*", "node.invoke"];
-
-/** Where a tool call is made, and for whom: all that policy needs. */
-export interface CallSite {
-  agent: AgentConfig;
-  session: SessionRow;
-  model: string | null;
-  rights: Rights;
-  /** The key, if it makes the call itself. Null for the model's calls. */
-  caller: Grant | null;
-  /** Every tool that exists here, allowed or not, by canonical name. */
-  tools: ReadonlyMap<string, SessionTool>;
-}
 
 export function callSite(agent: AgentConfig, session: SessionRow, carried: Rights, caller: Grant | null): CallSite {
   const rights = sessionRights(agent, session, carried);
@@ -37,8 +31,28 @@ export async function withOutsideTools(app: App, site: CallSite): Promise<CallSi
   return { ...site, tools: new Map([...TOOLS, ...outside.map((tool) => [tool.name, tool] as const)]) };
 }
 
+/** The session as which a key calls tools: the one it names, else its agent's main one, or else one of its own. */
+export async function directSite(ctx: Ctx<KeyActor>, { agentId, sessionKey }: ToolScopeInput): Promise<CallSite> {
+  const { app, actor } = ctx;
+  const isFullKey = sessionKey?.startsWith("agent:") ?? false;
+  const namedAgent = isFullKey && !agentId ? undefined : requireAgent(ctx, agentId).id;
+  const home = namedAgent && homeSessionKey(actor.grant, namedAgent);
+  const key = sessionKey ? qualifySessionKey(sessionKey, namedAgent ?? "") : (home as string);
+  const session =
+    (await recallSession(ctx, key)) ??
+    (key === home ? await app.db.transaction(ctx.actor, (tx) => openSession(ctx, tx, key)) : noSuchSession(ctx, key));
+  checkSessionAgent(session, agentId);
+  const carried = rightsOf(actor, app.config.current.agents.keys());
+  return withOutsideTools(app, callSite(requireAgent(ctx, session.agentId), session, carried, actor.grant));
+}
+
+function homeSessionKey(grant: Grant, agentId: string): string {
+  const main = mainSessionKey(agentId);
+  return grant.role !== "invoker" && (grant.sessions?.includes(main) ?? true) ? main : ownSessionKey(grant, agentId);
+}
+
 /** Invoking, discovery and "explain" all ask here. */
-export function decideAt(site: CallSite, tool: SessionTool): ToolDecision {
+export function decideAt(site: CallSite, tool: Tool): ToolDecision {
   const { agent, session, model, rights } = site;
   const decision = decideTool(tool.name, {
     policy: agent.tools,
@@ -54,18 +68,15 @@ export function decideAt(site: CallSite, tool: SessionTool): ToolDecision {
   return refusal ? { tool: tool.name, allowed: false, ...refusal } : decision;
 }
 
-function guestRefusal({ rights }: CallSite, { name }: SessionTool): Omit<ToolDecision, "tool" | "allowed"> | null {
+function guestRefusal({ rights }: CallSite, { name }: Tool): Omit<ToolDecision, "tool" | "allowed"> | null {
   if (rights.trust !== "guest" || !NOT_FOR_GUESTS.some((pattern) => matchesTool(pattern, name))) return null;
   const reason = `${name} is off in a group, and for a chat sender who is not an owner`;
   return { layer: "sender", rule: "sender.owner", reason };
 }
 
-function hostRefusal(
-  { agent, rights, caller }: CallSite,
-  tool: SessionTool,
-): Omit<ToolDecision, "tool" | "allowed"> | null {
+function hostRefusal({ agent, rights, caller }: CallSite, tool: Tool): Omit<ToolDecision, "tool" | "allowed"> | null {
   if (!rights.sandboxed) {
-    if (!(tool.command ?? tool.input) || !caller || caller.hostExec) return null;
+    if (!tool.command || !caller || caller.hostExec) return null;
     return { layer: "key", rule: "key.hostExec", reason: `${tool.name} on the host ${HOST_EXEC_NEEDED}` };
   }
   const named = agent.tools.sandbox.allow.some(({ patterns }) =>
@@ -80,7 +91,7 @@ function hostRefusal(
   };
 }
 
-export function toolsAt(site: CallSite): SessionTool[] {
+export function toolsAt(site: CallSite): Tool[] {
   return [...site.tools.values()].filter((tool) => decideAt(site, tool).allowed);
 }
 

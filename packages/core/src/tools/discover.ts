@@ -10,11 +10,10 @@ import { getGrant } from "../access/keys.ts";
 import { keyActor } from "../access/principals.ts";
 import { requireAgent } from "../agents/find.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
-import { decideAt, toolsAt } from "./call-site.ts";
-import { directSite } from "./direct-site.ts";
-import { requireTool } from "./execute.ts";
-import { crowdedOut, fitTools } from "./outside/too-many.ts";
-import { describeTool } from "./registry.ts";
+import { decideAt, directSite, toolsAt } from "./call-site.ts";
+import { requireTool } from "./call.ts";
+import { crowdedOut, fitTools } from "./outside/catalog.ts";
+import { describeTool } from "./tool.ts";
 
 /** Exactly what this key can invoke there. */
 export async function listTools(ctx: Ctx, scope: ToolScopeInput): Promise<{ tools: ToolInfo[] }> {
@@ -25,7 +24,7 @@ export async function listTools(ctx: Ctx, scope: ToolScopeInput): Promise<{ tool
 /** Any key may ask about itself; an admin may ask about any key. */
 export async function explainTools(ctx: Ctx<KeyActor>, input: ExplainToolsInput): Promise<{ items: ToolDecision[] }> {
   const own = await directSite(ctx, input);
-  const tools = input.tool ? [requireTool(input.tool, own)] : [...own.tools.values()];
+  const tools = input.tool ? [requireTool(own, input.tool)] : [...own.tools.values()];
   const other = input.keyId && input.keyId !== ctx.actor.grant.id ? await getGrant(ctx, input.keyId) : null;
   const subject: Ctx<KeyActor> = other ? { app: ctx.app, actor: keyActor(other, "key") } : ctx;
   try {

@@ -1,14 +1,24 @@
 import { randomUUID } from "node:crypto";
-import { type ApprovalSubject, MusterError } from "@muster/protocol";
-import { hostSandbox, LOCKED_RULE } from "@muster/sandbox";
+import { type ApprovalSubject, MusterError, type ToolResult } from "@muster/protocol";
+import { hostSandbox, LOCKED_RULE, type Sandbox } from "@muster/sandbox";
 import type { SandboxConfig } from "../kernel/config.ts";
 import { type App, perApp } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
-import { claimsOf } from "./sandbox-claims.ts";
-import { containerSandbox, shareAt } from "./sandboxes.ts";
-import type { SessionCall, SessionTool } from "./session-tool.ts";
-import type { PlacedCall, Tool, ToolOutcome, WorkspaceCall } from "./tool.ts";
+import { claimsOf, containerSandbox, shareAt } from "./sandboxes.ts";
+import { receivedCtx, type SentActor, type Tool, type ToolContext } from "./tool.ts";
+
+/** All that a file or command tool may reach, on the gateway that carries it out. That need not be the one that took it. */
+export interface WorkspaceCall extends Pick<ToolContext, "ctx" | "agent" | "limits" | "signal" | "onOutput"> {
+  sandbox: Sandbox;
+  sandboxed: boolean;
+}
+
+interface WorkspaceToolDefinition<Params> extends Omit<Tool<Params>, "execute"> {
+  /** Present on a tool that writes a file: what an approver is shown if the file is locked. */
+  change?(params: Params): { path: string; text: string };
+  execute(params: Params, call: WorkspaceCall): Promise<ToolResult>;
+}
 
 /** The most that a person is asked to read. */
 const MAX_CHANGE_BYTES = 256 * 1024;
@@ -20,23 +30,20 @@ type Output = Parameters<OnOutput>[];
 interface SandboxedCall {
   tool: string;
   params: unknown;
-  agentId: string;
-  sessionKey: string;
-  taskId: string | null;
+  actor: SentActor;
   share: string;
   locked: string[];
-  /** Null for a direct call. */
-  runId: string | null;
+  direct: boolean;
   sandbox: SandboxConfig;
 }
 
-export interface WorkspaceTool<Params = unknown> extends SessionTool<Params> {
-  executeHere: Tool<Params, PlacedCall>["execute"];
+export interface WorkspaceTool<Params = unknown> extends Tool<Params> {
+  executeHere: WorkspaceToolDefinition<Params>["execute"];
 }
 
 const stateOf = perApp(() => ({
   /** The registry imports this file, so its tools are learned from the call that claims a container. */
-  tools: new Map() as ReadonlyMap<string, SessionTool | WorkspaceTool>,
+  tools: new Map() as ReadonlyMap<string, Tool | WorkspaceTool>,
   listeners: new Map<string, OnOutput>(),
 }));
 
@@ -47,7 +54,7 @@ const showOutput = remote("sandbox.output", async (app, { id, output }: { id: st
 
 const forward = remote(
   "sandbox.call",
-  async (app, { from, id, call }: { from: string; id: string; call: SandboxedCall }, signal): Promise<ToolOutcome> => {
+  async (app, { from, id, call }: { from: string; id: string; call: SandboxedCall }, signal): Promise<ToolResult> => {
     const output: Output = [];
     let sent: Promise<unknown> = Promise.resolve();
     // One message at a time, holding all that came meanwhile. The result has the output too, should one be lost.
@@ -61,7 +68,7 @@ const forward = remote(
   },
 );
 
-async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOutput: OnOutput): Promise<ToolOutcome> {
+async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOutput: OnOutput): Promise<ToolResult> {
   const { tools, listeners } = stateOf(app);
   const holder = await claimsOf(app).holderOf(call.share);
   if (holder !== app.gatewayId) {
@@ -71,30 +78,20 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
     return forward(app, holder, { from: app.gatewayId, id, call }, signal).finally(() => listeners.delete(id));
   }
   const { agents, limits } = app.config.current;
-  const [known, tool] = [agents.get(call.agentId), tools.get(call.tool)];
+  const [known, tool] = [agents.get(call.actor.agentId), tools.get(call.tool)];
   if (!known || !tool || !("executeHere" in tool)) {
     throw new MusterError(
       "unavailable",
-      `The gateway that holds this sandbox has no ${call.tool} for "${call.agentId}".`,
+      `The gateway that holds this sandbox has no ${call.tool} for "${call.actor.agentId}".`,
     );
   }
   const agent = { ...known, sandbox: call.sandbox };
+  const ctx = receivedCtx(app, call.actor);
   const sandbox = maskedSandbox(
     app,
-    containerSandbox(app, agent, call, (line) => onOutput("stderr", `${line}\n`)),
+    containerSandbox(ctx, agent, call, (line) => onOutput("stderr", `${line}\n`)),
   );
-  const { params, sessionKey, taskId } = call;
-  return tool.executeHere(params, {
-    app,
-    sessionKey,
-    taskId,
-    sandboxed: true,
-    agent,
-    limits,
-    sandbox,
-    signal,
-    onOutput,
-  });
+  return tool.executeHere(call.params, { ctx, sandboxed: true, agent, limits, sandbox, signal, onOutput });
 }
 
 /** `why` names the file that the path leads to. */
@@ -111,43 +108,21 @@ function changeToApprove(
 }
 
 /** Runs a file or command tool where the session's workspace is: here, or on the gateway that holds its container. */
-export function inWorkspace<Params>(tool: Tool<Params, PlacedCall>): WorkspaceTool<Params> {
-  function place(params: Params, call: SessionCall, locked: string[]): Promise<ToolOutcome> {
-    const { site, agent, limits, signal } = call;
-    const { app } = call.ctx;
-    const taskId = call.ctx.actor.task?.id ?? null;
-    const sessionKey = site.session.key;
-    const onOutput: OnOutput = (stream, text) => call.onOutput(stream, text);
+export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): WorkspaceTool<Params> {
+  function place(params: Params, call: ToolContext, locked: string[]): Promise<ToolResult> {
+    const { site, ctx, agent, limits, signal, direct, onOutput } = call;
+    const { app, actor } = ctx;
     if (!site.rights.sandboxed) {
       const sandbox = maskedSandbox(
         app,
         hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths, locked }),
       );
-      return tool.execute(params, {
-        app,
-        sessionKey,
-        taskId,
-        sandboxed: false,
-        agent,
-        limits,
-        sandbox,
-        signal,
-        onOutput,
-      });
+      return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
     }
     stateOf(app).tools = site.tools;
     forward.serve(app);
-    const runId = call.direct ? null : taskId;
-    const placed = {
-      agentId: agent.id,
-      sessionKey,
-      taskId,
-      runId,
-      share: shareAt(site),
-      locked,
-      sandbox: agent.sandbox,
-    };
-    return atHolder(app, { tool: tool.name, params, ...placed }, signal, onOutput);
+    const sent = { tool: tool.name, params, actor, direct, share: shareAt(site), locked, sandbox: agent.sandbox };
+    return atHolder(app, sent, signal, onOutput);
   }
 
   return {

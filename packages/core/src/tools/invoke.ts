@@ -1,51 +1,61 @@
 import { type InvokeEvent, type InvokeInput, type InvokeOutput, type SpawnInput, textContent } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
-import { recordFailure } from "../access/refusals.ts";
-import { type AuditInput, recordAudit } from "../audit/record.ts";
+import { markRecorded, recordFailure } from "../access/refusals.ts";
+import { recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPublicError } from "../kernel/failures.ts";
 import { canonicalToolName } from "../kernel/tool-names.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
-import type { CallSite } from "./call-site.ts";
-import { directSite } from "./direct-site.ts";
-import { type AdmittedCall, admitCall, executeCall } from "./execute.ts";
+import { callEntry } from "../runs/open-calls.ts";
+import { directSite } from "./call-site.ts";
+import { type AdmittedCall, admitCall, type Caller, callTool } from "./call.ts";
 import { type Progress, runAsTask, toResult } from "./invoke-task.ts";
 import { mendCall } from "./mend/mend-call.ts";
-import { describeTool } from "./registry.ts";
+import { type CallSite, describeTool } from "./tool.ts";
 
 /** A direct call. It goes on if its caller hangs up: only cancelling its task stops it. */
-export async function invokeTool(
-  ctx: Ctx,
-  request: InvokeInput,
-  onProgress: Progress = () => {},
-): Promise<InvokeOutput> {
-  let input = request;
-  const entry: AuditInput = { action: "tool.call", target: canonicalToolName(input.tool) };
-  if (input.agentId) entry.agentId = input.agentId;
+export async function invokeTool(ctx: Ctx, input: InvokeInput, onProgress: Progress = () => {}): Promise<InvokeOutput> {
+  const { app } = ctx;
   // A call that is refused before its session is found may still have been meant for an incognito one.
-  if (!input.sessionKey?.includes("incognito:")) entry.arguments = input.parameters;
+  const shown = input.sessionKey?.includes("incognito:") ? undefined : input.parameters;
+  let entry = {
+    ...callEntry(app, { name: input.tool, arguments: shown }),
+    ...(input.agentId && { agentId: input.agentId }),
+  };
   try {
     authorizeKey(ctx, "invoke");
     const site = await directSite(ctx, input);
-    const { tool, args } = mendCall(site, request.tool, withAction(site, request).parameters);
-    input = { ...request, tool: tool?.name ?? request.tool, parameters: args };
-    Object.assign(entry, { target: canonicalToolName(input.tool), session: site.session, arguments: input.parameters });
-    const call = admitCall(site, input.tool, input.parameters);
+    const { tool, args } = mendCall(site, input.tool, parametersOf(site, input));
+    const request = { name: tool?.name ?? input.tool, arguments: args };
+    entry = { ...callEntry(app, request), session: site.session };
+    const call = admitCall(site, request);
     if (input.dryRun) {
       await recordAudit(ctx, { ...entry, outcome: "dry_run" });
       return explainDryRun(call);
     }
-    if (input.idempotencyKey || call.tool.changes(call.params))
-      return await runAsTask(ctx, call, input, entry, onProgress);
-    const signal = new AbortController().signal;
-    const outcome = await executeCall(ctx.app, call, { signal, task: null, onOutput: () => {} });
-    await recordAudit(ctx, { ...entry, outcome: "isError" in outcome && outcome.isError ? "error" : "ok" });
-    return { ok: true, result: toResult(outcome) };
+    return await (input.idempotencyKey || call.tool.changes(call.params)
+      ? runAsTask(ctx, call, input.idempotencyKey, onProgress)
+      : callTool(readOnlyCaller(ctx, call), request, call));
   } catch (error) {
-    const failure = toPublicError(ctx.app, error);
+    const failure = toPublicError(app, error);
     if (failure.type !== "unavailable" || failure === error) await recordFailure(ctx, failure, entry);
     throw failure;
   }
+}
+
+/** A call that changes nothing has no task. Only the audit trail keeps it. */
+function readOnlyCaller(ctx: Ctx, { request, site }: AdmittedCall): Caller<InvokeOutput> {
+  return {
+    app: ctx.app,
+    signal: new AbortController().signal,
+    task: null,
+    site: async () => site,
+    async store({ answer, failure }) {
+      await recordAudit(ctx, { ...callEntry(ctx.app, request, answer), session: site.session });
+      if (failure) throw markRecorded(failure);
+      return { ok: true, result: toResult(answer) };
+    },
+  };
 }
 
 /** The same call, with its output as it comes. What a slow reader has not taken yet is within the kept-output limit. */
@@ -82,11 +92,12 @@ export async function spawnFor(
   return { taskId, childSessionKey };
 }
 
-function withAction(site: CallSite, input: InvokeInput): InvokeInput {
+/** An `action` beside the parameters is one of them, if the tool takes one. */
+function parametersOf(site: CallSite, input: InvokeInput): InvokeInput["parameters"] {
   const { action, parameters } = input;
   const tool = action === undefined ? undefined : site.tools.get(canonicalToolName(input.tool));
   const takesOne = tool && "action" in ((describeTool(tool).parameters.properties ?? {}) as object);
-  return takesOne ? { ...input, parameters: { action, ...parameters } } : input;
+  return takesOne ? { action, ...parameters } : parameters;
 }
 
 function explainDryRun({ site, tool, params, decision, approval }: AdmittedCall): InvokeOutput {

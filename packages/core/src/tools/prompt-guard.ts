@@ -2,13 +2,13 @@
 // has fewer rights changes these only by approval.
 import { stat } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
-import type { ApprovalSubject } from "@muster/protocol";
 import { actsAsFreely, UNLIMITED } from "../access/rights.ts";
 import { WORKSPACE_FILES } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
-import { sql } from "../kernel/sql.ts";
-import { type CallSite, callSite, toolsAt, withOutsideTools } from "./call-site.ts";
+import { q } from "../kernel/sql.ts";
+import { callSite, toolsAt, withOutsideTools } from "./call-site.ts";
+import type { CallSite } from "./tool.ts";
 
 const SCRIPT = /\.(?:(?:ba|z)?sh|py|[cm]?[jt]s|rb|pl|php)$/i;
 /** Programs that take their commands from a file that they are not told of. */
@@ -38,9 +38,7 @@ function leavesFolder(path: string): boolean {
 /** The scripts in a workspace that a standing approval, an own tool or an MCP server names. What they load is not followed. */
 async function unaskedScripts(app: App, workspace: string): Promise<string[]> {
   const { agents, mcpServers } = app.config.current;
-  const standing = await app.db.query<{ subject: ApprovalSubject }>(
-    sql`SELECT subject FROM standing_approvals ORDER BY id`,
-  );
+  const standing = await app.db.query(q.selectFrom("standingApprovals").select("subject").orderBy("id"));
   const commands = [
     ...standing.map(({ subject }) => subject),
     ...agents.values().flatMap((agent) =>

@@ -1,5 +1,3 @@
-import type { ToolInfo } from "@muster/protocol";
-import { z } from "zod";
 import { bashTool } from "./builtin/bash.ts";
 import { browserTools } from "./builtin/browser-tools.ts";
 import { canvasTools } from "./builtin/canvas-tools.ts";
@@ -20,10 +18,10 @@ import {
   sessionStatusTool,
 } from "./builtin/sessions-read.ts";
 import { writeTool } from "./builtin/write.ts";
-import type { SessionTool } from "./session-tool.ts";
+import type { Tool } from "./tool.ts";
 
 /** By canonical name. The order is the model's, and stays fixed so that providers' caches hit. */
-export const TOOLS: ReadonlyMap<string, SessionTool> = new Map(
+export const TOOLS: ReadonlyMap<string, Tool> = new Map(
   [
     bashTool,
     ...processTools,
@@ -46,23 +44,5 @@ export const TOOLS: ReadonlyMap<string, SessionTool> = new Map(
     ...canvasTools,
     ...deviceTools,
     ...gatewayTools,
-  ].map((tool) => [tool.name, tool as SessionTool]),
+  ].map((tool) => [tool.name, tool as Tool]),
 );
-
-const descriptions = new WeakMap<SessionTool, ToolInfo>();
-
-export function describeTool(tool: SessionTool): ToolInfo {
-  let info = descriptions.get(tool);
-  if (!info) {
-    const { $schema: _, ...parameters } =
-      tool.jsonSchema ?? z.toJSONSchema(tool.parameters, { io: "input", override: dropNoise });
-    descriptions.set(tool, (info = { name: tool.name, description: tool.description, parameters }));
-  }
-  return info;
-}
-
-/** These cost tokens on every request and tell a model nothing, and some providers refuse them. Zod still checks them. */
-function dropNoise({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
-  for (const keyword of ["pattern", "minLength", "maxLength", "propertyNames"]) delete jsonSchema[keyword];
-  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
-}

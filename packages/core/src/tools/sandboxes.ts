@@ -3,12 +3,15 @@ import { join } from "node:path";
 import { MusterError } from "@muster/protocol";
 import { DockerSandboxes, type Sandbox, WORKSPACE_MOUNT } from "@muster/sandbox";
 import type { AgentConfig } from "../kernel/config.ts";
-import { type App, perApp } from "../kernel/context.ts";
+import { type App, type Ctx, perApp, type SessionActor } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
-import { sql } from "../kernel/sql.ts";
-import type { CallSite } from "./call-site.ts";
-import { claimsOf } from "./sandbox-claims.ts";
+import { logFailure } from "../kernel/failures.ts";
+import { claimResource, releaseResource } from "../kernel/ownership.ts";
+import { anyOf, q, sql } from "../kernel/sql.ts";
+import { setScratch } from "../tasks/ledger.ts";
+import type { CallSite } from "./tool.ts";
 
+const RESOURCE_KIND = "sandbox";
 const SWEEP_MS = 15_000;
 const SCRATCH_LOST = new MusterError(
   "tool_error",
@@ -17,28 +20,66 @@ const SCRATCH_LOST = new MusterError(
 
 const scratchRoot = (app: App): string => join(app.homePath, "sandboxes");
 
-/** The database itself and nothing in it, so that a restored copy is another fleet. */
+/** A fleet is known by its Postgres cluster and database, not by a stored id, so that a restored copy is another fleet. */
 async function fleetOf(app: App): Promise<string> {
-  const [fleet] = await app.db.query<{ id: string }>(sql`
-    SELECT system_identifier || '-' || oid AS id FROM pg_control_system(), pg_database WHERE datname = current_database()`);
+  const catalog = sql<{ id: string }>`(
+    SELECT system_identifier || '-' || oid AS id FROM pg_control_system(), pg_database WHERE datname = current_database())`;
+  const [fleet] = await app.db.query(q.selectFrom(catalog.as("fleet")).select("id"));
   if (!fleet) throw new Error("The database is not in its own catalog");
   return fleet.id;
 }
 
 async function neededScratch(app: App, names: string[]): Promise<string[]> {
-  const rows = await app.db.query<{ scratch: string }>(
-    sql`SELECT DISTINCT scratch FROM tasks WHERE status = 'running' AND scratch = ANY(${names})`,
+  const rows = await app.db.query(
+    q
+      .selectFrom("tasks")
+      .select("scratch")
+      .distinct()
+      .where("status", "=", sql.lit("running"))
+      .where("scratch", "=", anyOf(names)),
   );
-  return rows.map(({ scratch }) => scratch);
+  return rows.flatMap(({ scratch }) => scratch ?? []);
 }
 
 /** Keeps the folder until the run ends. If the run had another before, its model must hear of that before it goes on. */
-async function useScratch(app: App, runId: string, name: string): Promise<void> {
-  const [run] = await app.db.query<{ scratch: string | null }>(sql`SELECT scratch FROM tasks WHERE id = ${runId}`);
+async function useScratch({ app, actor }: Ctx, runId: string, name: string): Promise<void> {
+  const [run] = await app.db.query(q.selectFrom("tasks").select("scratch").where("id", "=", runId));
   if (run?.scratch === name) return;
-  await app.db.query(sql`UPDATE tasks SET scratch = ${name} WHERE id = ${runId}`);
+  await app.db.transaction(actor, async (tx) => setScratch(tx, runId, name));
   if (run?.scratch) throw SCRATCH_LOST;
 }
+
+/** Which gateway holds each container. What this one holds is remembered, so that a warm call costs no query. */
+class SandboxClaims {
+  /** A claim waits for this, or a late release would undo it. */
+  released: Promise<unknown> = Promise.resolve();
+  readonly #app: App;
+  readonly #own = new Set<string>();
+
+  constructor(app: App) {
+    this.#app = app;
+    // This gateway may have been taken for dead, and lost its claims.
+    app.bus.on("resync", null, () => this.#own.clear());
+  }
+
+  async holderOf(share: string): Promise<string> {
+    const { gatewayId } = this.#app;
+    if (this.#own.has(share)) return gatewayId;
+    await this.released;
+    const holder = await claimResource(this.#app, RESOURCE_KIND, share);
+    if (holder === gatewayId) this.#own.add(share);
+    return holder;
+  }
+
+  release(share: string): void {
+    this.#own.delete(share);
+    this.released = this.released
+      .then(() => releaseResource(this.#app, RESOURCE_KIND, share))
+      .catch((error: unknown) => logFailure(this.#app, "Could not release a sandbox", error));
+  }
+}
+
+export const claimsOf = perApp((app) => new SandboxClaims(app));
 
 const containersOf = perApp((app) => {
   const containers = new DockerSandboxes({
@@ -57,7 +98,7 @@ const containersOf = perApp((app) => {
   return containers;
 });
 
-/** Names the sessions that may share a container. The driver still parts those whose mounts differ. */
+/** Names the sessions that may share a container. Those whose mounts differ still get one each. */
 export function shareAt({ agent, session }: CallSite): string {
   const { scope, workspaceAccess, docker } = agent.sandbox;
   const group = session.incognito || scope === "session" ? session.key : scope === "agent" ? agent.id : null;
@@ -65,14 +106,16 @@ export function shareAt({ agent, session }: CallSite): string {
 }
 
 export function containerSandbox(
-  app: App,
+  ctx: Ctx<SessionActor>,
   agent: AgentConfig,
-  { share, locked, runId }: { share: string; locked: string[]; runId: string | null },
+  { share, locked, direct }: { share: string; locked: string[]; direct: boolean },
   onProgress?: (line: string) => void,
 ): Sandbox {
+  const { app, actor } = ctx;
+  const runId = direct ? null : actor.task?.id;
   const { workspaceAccess: access, docker: settings } = agent.sandbox;
   const protectedPaths = [...app.protectedPaths, scratchRoot(app)];
-  const onScratch = async (name: string): Promise<void> => (runId ? useScratch(app, runId, name) : undefined);
+  const onScratch = async (name: string): Promise<void> => (runId ? useScratch(ctx, runId, name) : undefined);
   const { workspace } = agent;
   return containersOf(app).sandbox({
     workspace,
@@ -95,7 +138,7 @@ export function workspaceAt({ agent, rights }: CallSite): string {
 export function startSandboxes(app: App): void {
   const containers = containersOf(app);
   const liveGateways = async (): Promise<string[]> =>
-    (await app.db.query<{ id: string }>(sql`SELECT id FROM gateways`)).map(({ id }) => id);
+    (await app.db.query(q.selectFrom("gateways").select("id"))).map(({ id }) => id);
   let sweeping = false;
   let warned = false;
 

@@ -1,39 +1,106 @@
-import type { ApprovalSubject, ToolResult } from "@muster/protocol";
-import type { Sandbox } from "@muster/sandbox";
-import type { z } from "zod";
+// What a tool is, and what it is given. Every other file of tools/ may import this one, so it imports none of them.
+import type { ApprovalSubject, Grant, ToolInfo, ToolResult } from "@muster/protocol";
+import { z } from "zod";
 import type { AgentConfig } from "../kernel/config.ts";
-import type { App } from "../kernel/context.ts";
+import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
 import type { Limits } from "../kernel/limits.ts";
-
-/** All that a file or command tool may reach. */
-export interface WorkspaceCall {
-  agent: AgentConfig;
-  limits: Limits;
-  sandbox: Sandbox;
-  signal: AbortSignal;
-  onOutput(stream: "stdout" | "stderr", text: string): void;
-}
-
-/** A workspace call on the gateway that carries it out, which need not be the one that took it. */
-export interface PlacedCall extends WorkspaceCall {
-  app: App;
-  sessionKey: string;
-  taskId: string | null;
-  sandboxed: boolean;
-}
-
-export type ToolOutcome = ToolResult;
+import type { Tx } from "../kernel/transaction.ts";
+import type { Wait } from "../runs/wait.ts";
+import type { SessionRow } from "../sessions/records.ts";
+import type { TaskRow } from "../tasks/records.ts";
 
 /** A tool throws `MusterError` when it cannot do what was asked. Policy, validation and records are not its concern. */
-export interface Tool<Params = unknown, Call = WorkspaceCall, Outcome = ToolOutcome> {
+export interface Tool<Params = unknown> {
   name: string;
   description: string;
   parameters: z.ZodType<Params>;
-  /** Whether this call can change anything, and so gets a task when it is made directly. */
+  /** The JSON Schema to show, for a tool whose `parameters` were made from one. */
+  jsonSchema?: Record<string, unknown>;
+
+  /** Whether this call can change anything. A direct call that is read-only gets no task. */
   changes(params: Params): boolean;
-  /** Present on a tool that runs commands: what an approver is shown, and all that the approval covers. */
-  command?(params: Params, agent: AgentConfig): ApprovalSubject;
-  /** Present on a tool that writes a file: what an approver is shown if the file is part of a prompt. */
-  change?(params: Params): { path: string; text: string };
-  execute(params: Params, call: Call): Promise<Outcome>;
+  /**
+   * Present on a tool that runs commands or gives them input: what an approver is shown, and all that the approval
+   * covers. Null for a call that does neither. On the host, a key needs `hostExec` for such a tool.
+   */
+  command?(params: Params, agent: AgentConfig): ApprovalSubject | null;
+  /** It acts outside any sandbox, so a sandboxed session has it only if the sandbox's policy names it. */
+  reachesHost?: true;
+  /** A program that is not Muster's carries it out. That is never given a secret's mask, and may print terminal codes. */
+  outside?: true;
+  /** It is allowed exactly where this other tool is. */
+  governedBy?: Tool;
+  /** Why the tool cannot work at this site although policy allows it. It is then neither offered nor run. */
+  unavailableAt?(site: CallSite): { layer: string; rule: string; reason: string } | null;
+  /** What a direct call's task is titled with, in place of the parameters. */
+  title?(params: Params): string;
+
+  execute(params: Params, call: ToolContext): Promise<Outcome>;
+}
+
+/** Where a tool call is made, and for whom: all that policy needs. */
+export interface CallSite {
+  agent: AgentConfig;
+  session: SessionRow;
+  model: string | null;
+  rights: Rights;
+  /** The key, if it makes the call itself. Null for the model's calls. */
+  caller: Grant | null;
+  /** Every tool that exists here, allowed or not, by canonical name. */
+  tools: ReadonlyMap<string, Tool>;
+}
+
+export interface ToolContext {
+  site: CallSite;
+  /** The calling session. What is written in `transaction(ctx.actor, ...)` is dropped if its task has been stopped. */
+  ctx: Ctx<SessionActor>;
+  agent: AgentConfig;
+  limits: Limits;
+  signal: AbortSignal;
+  /** Made by a key, not by the model in a run. There is then no run to park or to end. */
+  direct: boolean;
+  onOutput(stream: "stdout" | "stderr", text: string): void;
+  /** Asks for an approval that the call finds it needs on the way. It returns only if that is given. */
+  approve(subject: ApprovalSubject): Promise<void>;
+  /** The paths that the call may not change without approval, relative to the workspace. */
+  locked(): Promise<string[]>;
+}
+
+export interface Result extends ToolResult {
+  /** Ends the run, with this as its reply. */
+  endsRunWith?: string;
+  /** The text is structured, and within a limit of its own. */
+  bounded?: true;
+}
+
+/** A `wait` parks the run. What it waits for becomes the call's result. */
+export type Outcome = Result | { wait: Wait | { park(tx: Tx, task: TaskRow): Promise<void> } };
+
+/** What is left of an actor that goes to another gateway as JSON. */
+export type SentActor = Omit<SessionActor, "narrowing">;
+
+/** For the part of a call that another gateway carries out. It can write as the session, and passes no tool on. */
+export function receivedCtx(app: App, actor: SentActor): Ctx<SessionActor> {
+  return {
+    app,
+    actor: { ...actor, narrowing: () => [{ layer: "inherited", path: "a forwarded call", patterns: [] }] },
+  };
+}
+
+const descriptions = new WeakMap<Tool, ToolInfo>();
+
+export function describeTool(tool: Tool): ToolInfo {
+  let info = descriptions.get(tool);
+  if (!info) {
+    const { $schema: _, ...parameters } =
+      tool.jsonSchema ?? z.toJSONSchema(tool.parameters, { io: "input", override: dropNoise });
+    descriptions.set(tool, (info = { name: tool.name, description: tool.description, parameters }));
+  }
+  return info;
+}
+
+/** These cost tokens on every request and tell a model nothing, and some providers refuse them. Zod still checks them. */
+function dropNoise({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
+  for (const keyword of ["pattern", "minLength", "maxLength", "propertyNames"]) delete jsonSchema[keyword];
+  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
 }

@@ -1,46 +1,44 @@
-import { type ApprovalSubject, MusterError, type ToolCall } from "@muster/protocol";
+// A run's side of the tool path: its model's calls, and its ACP program's requests for permission.
+import type { ToolCall } from "@muster/protocol";
 import type { ToolStep } from "@muster/runtime";
-import { isRefusal } from "../access/refusals.ts";
+import { recordAudit } from "../audit/record.ts";
 import { fingerprint } from "../kernel/digest.ts";
-import { isDatabaseAway, toPublicError } from "../kernel/failures.ts";
-import { LEASE_LOST } from "../kernel/transaction.ts";
 import { finishTask } from "../runs/finish.ts";
-import { type Answer, answerCall, refusal } from "../runs/open-calls.ts";
-import { parkUntilResult } from "../runs/wait.ts";
+import { answerCall, callEntry, refusal } from "../runs/open-calls.ts";
 import { lockedSession } from "../sessions/journal.ts";
-import { type Ending, parkTask } from "../tasks/ledger.ts";
-import { lockTask } from "../tasks/records.ts";
-import { describeDenial, requestApproval } from "../tools/approvals/request.ts";
-import { type AdmittedCall, admitCall, executeCall } from "../tools/execute.ts";
+import { countCall, type Ending } from "../tasks/ledger.ts";
+import { asTask, lockTask } from "../tasks/records.ts";
+import { type CallEnd, type Caller, callTool } from "../tools/call.ts";
+import { type AcpAsk, permissionTool } from "../tools/outside/acp-permission.ts";
 import type { ActiveRun } from "./active-run.ts";
-
-const PARKED = new Error("The run waits for an approval");
-
-interface Step {
-  answer: Answer;
-  ending?: Ending;
-  /** Equal for calls that fail in the same way. */
-  failure?: string;
-}
 
 /** Runs the model's calls and stores each result. `model` says whose they are, since policy can differ by provider. */
 export function toolCaller(
   run: ActiveRun,
   model: () => string | null,
 ): (call: ToolCall, flaw?: string) => Promise<ToolStep> {
+  const { app, signal } = run;
+  const { id, lease } = run.claim.task;
+  /** How many calls in a row have failed in the same way. */
   let streak = { failure: "", count: 0 };
-  return async (call, flaw) => {
-    const step = await attempt(run, model(), call, flaw);
-    if (step === "parked") return "stop";
-    const { answer } = step;
-    const failure = answer.isError ? (step.failure ?? fingerprint([call.name, call.arguments])) : "";
+
+  function endingAfter(call: ToolCall, { answer, unavailable, endsRunWith }: CallEnd): Ending | undefined {
+    const failure = answer.isError ? (unavailable ? call.name : fingerprint([call.name, call.arguments])) : "";
     streak = { failure, count: failure === streak.failure ? streak.count + 1 : 1 };
-    const limit = run.app.config.current.limits.identicalFailingCalls;
-    const error = `Stopped: the model made the same failing call to ${call.name} ${limit} times in a row (limits.identicalFailingCalls).`;
-    const ending = failure && streak.count >= limit ? ({ status: "failed", error } as const) : step.ending;
+    const limit = app.config.current.limits.identicalFailingCalls;
+    if (failure && streak.count >= limit) {
+      const error = `Stopped: the model made the same failing call to ${call.name} ${limit} times in a row (limits.identicalFailingCalls).`;
+      return { status: "failed", error };
+    }
+    return endsRunWith === undefined ? undefined : { status: "succeeded", ...(endsRunWith && { result: endsRunWith }) };
+  }
+
+  async function store(call: ToolCall, end: CallEnd): Promise<ToolStep> {
+    const { answer } = end;
+    const ending = endingAfter(call, end);
     const seq = await run.commit(async (tx, task) => {
-      answerCall(run.app, tx, task, answer);
-      if (ending) await finishTask(run.app, tx, await lockTask(tx, task.id), ending);
+      answerCall(app, tx, task, answer);
+      if (ending) await finishTask(app, tx, await lockTask(tx, task.id), ending);
       return lockedSession(tx, task.sessionKey).lastSeq;
     });
     const { content, isError } = answer;
@@ -49,47 +47,47 @@ export function toolCaller(
       message: { role: "toolResult", toolCallId: call.id, toolName: call.name, content, isError },
     });
     return ending ? "stop" : answer;
+  }
+
+  return (call, flaw) => {
+    if (flaw) return store(call, { answer: refusal("error", flaw) });
+    const caller: Caller<ToolStep> = {
+      app,
+      signal,
+      task: { id, lease, commit: (work) => run.commit(work) },
+      site: async () => ({ ...(await run.site()), model: model() }),
+      onOutput: (_stream, text) => run.stream("output", text, call.id),
+      onParked: () => "stop",
+      store: (end) => store(call, end),
+    };
+    return callTool(caller, call);
   };
 }
 
-async function attempt(run: ActiveRun, model: string | null, call: ToolCall, flaw?: string): Promise<Step | "parked"> {
+/** Whether the run's ACP program may do as it asks. It waits in place, and only the audit trail keeps the answer. */
+export function askPermission(run: ActiveRun, ask: AcpAsk): Promise<boolean> {
   const { app, signal } = run;
-  if (flaw) return { answer: refusal("error", flaw) };
-  let admitted: AdmittedCall | undefined;
-  try {
-    const ready = (admitted = admitCall({ ...(await run.site()), model }, call.name, call.arguments));
-    const approve = (subject: ApprovalSubject): Promise<void> => requireApproved(run, ready, subject);
-    if (ready.approval) await approve(ready.approval);
-    const started = performance.now();
-    const onOutput = (_stream: string, text: string): void => run.stream("output", text, call.id);
-    const outcome = await executeCall(app, admitted, { signal, task: run.claim.task, onOutput, approve });
-    if ("wait" in outcome) {
-      const { wait } = outcome;
-      await run.commit((tx, task) => ("park" in wait ? wait.park(tx, task) : parkUntilResult(app, tx, task, wait)));
-      return "parked";
-    }
-    const { content, details, isError = false, endsRunWith } = outcome;
-    const durationMs = Math.round(performance.now() - started);
-    const answer: Answer = { content, details, isError, durationMs, outcome: isError ? "error" : "ok" };
-    if (endsRunWith === undefined) return { answer };
-    return { answer, ending: { status: "succeeded", ...(endsRunWith && { result: endsRunWith }) } };
-  } catch (error) {
-    if (error === PARKED) return "parked";
-    if (signal.aborted || error === LEASE_LOST || isDatabaseAway(error)) throw error;
-    const failure = toPublicError(app, error);
-    const answer = refusal(isRefusal(failure) ? "denied" : "error", failure.message);
-    // A tool that is unknown or denied fails whatever its arguments are.
-    return admitted || failure.type === "invalid_request" ? { answer } : { answer, failure: call.name };
-  }
-}
-
-/** Throws a denial, or `PARKED` if the run now waits until someone decides. The call is then made again. */
-async function requireApproved(run: ActiveRun, call: AdmittedCall, subject: ApprovalSubject): Promise<void> {
-  const approval = await run.commit(async (tx, task) => {
-    const found = await requestApproval(run.app, tx, task, call, subject);
-    if (found?.status === "pending") await parkTask(tx, task, { on: "approval" });
-    return found;
-  });
-  if (approval?.status === "pending") throw PARKED;
-  if (approval && approval.status !== "allowed") throw new MusterError("forbidden", describeDenial(approval));
+  const { task, session } = run.claim;
+  const tool = permissionTool(ask.kind);
+  const request = { name: tool.name, arguments: { title: ask.title, input: ask.input ?? null } };
+  const caller: Caller<boolean> = {
+    app,
+    signal,
+    task: {
+      id: task.id,
+      lease: task.lease,
+      commit: (work) =>
+        run.commit((tx, held) => {
+          // Counted as a call, so that allowing it once does not allow the same request again.
+          countCall(tx, held.id);
+          return work(tx, held);
+        }),
+    },
+    site: async () => ({ ...(await run.site()), tools: new Map([[tool.name, tool]]) }),
+    async store({ answer }) {
+      await recordAudit(asTask(app, task), { ...callEntry(app, request, answer), session, taskId: task.id });
+      return !answer.isError;
+    },
+  };
+  return callTool(caller, request);
 }

@@ -2,7 +2,7 @@ import type { AssistantMessage } from "@muster/protocol";
 import { modelProblem, modelSources } from "../agents/find.ts";
 import { byHealth, choiceOf, outageOf } from "../agents/model-health.ts";
 import type { ModelWait, TaskRow } from "../tasks/records.ts";
-import type { CallSite } from "../tools/call-site.ts";
+import type { CallSite } from "../tools/tool.ts";
 import type { ActiveRun } from "./active-run.ts";
 
 /** How often one model is asked for a usable reply, and how often a doubtful failure is taken for an outage. */

@@ -7,11 +7,10 @@ import type { App } from "../kernel/context.ts";
 import { modelToolName } from "../kernel/tool-names.ts";
 import type { Context } from "../sessions/context.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
-import { type CallSite, toolsAt } from "../tools/call-site.ts";
-import { describeLeftOut, fitTools } from "../tools/outside/too-many.ts";
-import { describeTool } from "../tools/registry.ts";
+import { toolsAt } from "../tools/call-site.ts";
+import { describeLeftOut, fitTools } from "../tools/outside/catalog.ts";
 import { workspaceAt } from "../tools/sandboxes.ts";
-import type { SessionTool } from "../tools/session-tool.ts";
+import { type CallSite, describeTool, type Tool } from "../tools/tool.ts";
 import { roomIn, tokensOfText } from "./context-window.ts";
 import { tokenScaleIn } from "./model-fit.ts";
 
@@ -35,9 +34,9 @@ export interface Prompt {
 
 /** The agents, as each config has them, whose workspaces have been looked at. */
 const started = new WeakSet<AgentConfig>();
-const offers = new WeakMap<SessionTool, { info: ToolInfo; tokens: number }>();
+const offers = new WeakMap<Tool, { info: ToolInfo; tokens: number }>();
 
-function offerOf(tool: SessionTool): { info: ToolInfo; tokens: number } {
+function offerOf(tool: Tool): { info: ToolInfo; tokens: number } {
   let offer = offers.get(tool);
   if (!offer) {
     const info = { ...describeTool(tool), name: modelToolName(tool.name) };

@@ -9,7 +9,7 @@ import type { Tx } from "../../kernel/transaction.ts";
 import { Wakeup } from "../../kernel/wakeup.ts";
 import { announceApproval, APPROVAL_VIEW } from "../../tasks/approval-records.ts";
 import { asTask, type TaskRow } from "../../tasks/records.ts";
-import type { CallSite } from "../call-site.ts";
+import type { CallSite } from "../tool.ts";
 import { requireApproval } from "./list.ts";
 
 /** The id of the standing approval that would serve this asker: the owners have one together, and others each their own. */

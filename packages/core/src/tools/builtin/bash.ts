@@ -42,6 +42,7 @@ export const bashTool = inWorkspace<Params>({
   parameters,
   changes: () => true,
   command,
+  title: (params) => String(params.command),
   async execute(params, call) {
     const { agent, limits } = call;
     // On the host, a command runs in exactly the folder that its approver was shown.

@@ -3,7 +3,7 @@ import { type ContentBlock, textContent } from "@muster/protocol";
 import { z } from "zod";
 import { getArtifact } from "../../sessions/artifacts.ts";
 import type { PageReport } from "../browser/session-pages.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 
 const NEEDS: Record<string, ("url" | "ref" | "text")[]> = { navigate: ["url"], click: ["ref"], type: ["ref", "text"] };
 
@@ -28,7 +28,7 @@ const parameters = z
     }
   });
 
-const browserTool: SessionTool<z.infer<typeof parameters>> = {
+const browserTool: Tool<z.infer<typeof parameters>> = {
   name: "browser",
   description: "Use this session's web browser. click and type take a ref from the latest snapshot.",
   parameters,
@@ -66,4 +66,4 @@ function describe({ url, title, refused, snapshot, text }: PageReport): string {
   ].join("\n");
 }
 
-export const browserTools: SessionTool[] = [browserTool];
+export const browserTools: Tool[] = [browserTool];

@@ -5,9 +5,9 @@ import { readCanvas, writeCanvas } from "../../canvas/store.ts";
 import { storeArtifact } from "../../sessions/artifacts.ts";
 import { evaluable, evaluate, onCanvasPage } from "../browser/canvas-page.ts";
 import { outlineOf } from "../browser/page-actions.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 
-const push: SessionTool<{ html: string }> = {
+const push: Tool<{ html: string }> = {
   name: "canvas.push",
   description: "Replace the HTML page shown beside the chat. It has no network: inline everything.",
   parameters: z.strictObject({ html: z.string() }),
@@ -18,7 +18,7 @@ const push: SessionTool<{ html: string }> = {
   },
 };
 
-const reset: SessionTool = {
+const reset: Tool = {
   name: "canvas.reset",
   description: "Clear the canvas.",
   parameters: z.strictObject({}),
@@ -29,7 +29,7 @@ const reset: SessionTool = {
   },
 };
 
-const run: SessionTool<{ script: string }> = {
+const run: Tool<{ script: string }> = {
   name: "canvas.eval",
   description: "Run JavaScript in the canvas and get its value. Changes stay.",
   parameters: z.strictObject({ script: z.string().min(1) }),
@@ -46,7 +46,7 @@ const run: SessionTool<{ script: string }> = {
   },
 };
 
-const snapshot: SessionTool = {
+const snapshot: Tool = {
   name: "canvas.snapshot",
   description: "See the canvas, as text and as an image.",
   parameters: z.strictObject({}),
@@ -75,4 +75,4 @@ function parsed(json: string): unknown {
   }
 }
 
-export const canvasTools: SessionTool[] = [push, reset, run, snapshot];
+export const canvasTools: Tool[] = [push, reset, run, snapshot];

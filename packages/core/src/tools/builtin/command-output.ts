@@ -1,6 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { OutputBuffer } from "@muster/sandbox";
-import type { WorkspaceCall } from "../tool.ts";
+import type { WorkspaceCall } from "../in-workspace.ts";
 import { PlainTextStream } from "./terminal-text.ts";
 
 type Stream = "stdout" | "stderr";

@@ -5,7 +5,7 @@ import { requireConversation } from "../../conversations/records.ts";
 import { parkUntilReply, waitForReply } from "../../conversations/turn.ts";
 import { postText } from "../../runs/outbox.ts";
 import { jsonResult } from "../../runs/task-report.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 
 const listParameters = z.strictObject(listConversationsInput.pick({ channel: true, query: true }).shape);
 const sendParameters = z.strictObject({
@@ -16,7 +16,7 @@ const turnParameters = sendParameters.extend({
   timeoutSeconds: z.number().positive().max(86_400).optional().describe("Default 300"),
 });
 
-const list: SessionTool<z.infer<typeof listParameters>> = {
+const list: Tool<z.infer<typeof listParameters>> = {
   name: "conversations_list",
   description: "List the outside chats that this agent can write to.",
   parameters: listParameters,
@@ -36,7 +36,7 @@ const list: SessionTool<z.infer<typeof listParameters>> = {
   },
 };
 
-const send: SessionTool<z.infer<typeof sendParameters>> = {
+const send: Tool<z.infer<typeof sendParameters>> = {
   name: "conversations_send",
   description: "Send a message to an outside chat. Your own reply needs no call.",
   parameters: sendParameters,
@@ -55,7 +55,7 @@ const send: SessionTool<z.infer<typeof sendParameters>> = {
   },
 };
 
-const turn: SessionTool<z.infer<typeof turnParameters>> = {
+const turn: Tool<z.infer<typeof turnParameters>> = {
   name: "conversations_turn",
   description: "Send a message to an outside chat and wait for its reply.",
   parameters: turnParameters,
@@ -68,4 +68,4 @@ const turn: SessionTool<z.infer<typeof turnParameters>> = {
   },
 };
 
-export const conversationTools = [list, send, turn] as SessionTool[];
+export const conversationTools = [list, send, turn] as Tool[];

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { invokeDevice } from "../../devices/invoke.ts";
 import { getArtifact } from "../../sessions/artifacts.ts";
 import { showMedia } from "../outside/show-media.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 
 const parameters = z
   .strictObject({
@@ -19,7 +19,7 @@ const parameters = z
       context.addIssue({ code: "custom", path: ["params", ...path], message });
   });
 
-const nodeInvokeTool: SessionTool<z.infer<typeof parameters>> = {
+const nodeInvokeTool: Tool<z.infer<typeof parameters>> = {
   name: "node.invoke",
   description: "Run a command on a paired phone or computer.",
   parameters,
@@ -38,4 +38,4 @@ const nodeInvokeTool: SessionTool<z.infer<typeof parameters>> = {
   },
 };
 
-export const deviceTools: SessionTool[] = [nodeInvokeTool];
+export const deviceTools: Tool[] = [nodeInvokeTool];

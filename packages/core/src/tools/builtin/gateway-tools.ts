@@ -5,7 +5,7 @@ import { ADMIN_GRANT, requireKeyRow } from "../../access/key-records.ts";
 import { keyPrincipal } from "../../access/principals.ts";
 import { saveConfig, viewOf } from "../../config/managed/save.ts";
 import type { Ctx, SessionActor } from "../../kernel/context.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 import { guardedChange } from "./gateway-patch.ts";
 
 /** If the answer is never stored, as when the task is cancelled elsewhere and word of it is lost. */
@@ -23,7 +23,7 @@ const parameters = z
     error: "the action patch needs one, and get takes none",
   });
 
-const configTool: SessionTool<z.infer<typeof parameters>> = {
+const configTool: Tool<z.infer<typeof parameters>> = {
   name: "gateway.config",
   description:
     "Read the config, or patch agents.entries.<id>: set name, model or thinkingLevel, or narrow skills or budget.",
@@ -52,7 +52,7 @@ async function limitView({ app, actor }: Ctx<SessionActor>, view: ConfigView): P
   return { ...view, warnings: [], document: app.redactor.value({ agents: { entries: Object.fromEntries(entries) } }) };
 }
 
-const restartTool: SessionTool<object> = {
+const restartTool: Tool<object> = {
   name: "gateway.restart",
   description: "Restart this gateway. Running work resumes.",
   parameters: z.strictObject({}),
@@ -83,4 +83,4 @@ function restartOnceAnswered({ app, actor }: Ctx<SessionActor>, direct: boolean)
   );
 }
 
-export const gatewayTools: SessionTool[] = [configTool, restartTool];
+export const gatewayTools: Tool[] = [configTool, restartTool];

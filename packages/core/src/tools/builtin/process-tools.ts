@@ -5,7 +5,7 @@ import type { Detailed } from "../../runs/task-report.ts";
 import type { LogSlice } from "../processes/process-log.ts";
 import { findProcess, listProcesses, markPolled, type ProcessInfo, storedLog } from "../processes/records.ts";
 import { type Order, reachProcess } from "../processes/running.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 import { plainText } from "./terminal-text.ts";
 
 /** Left free for the lines around the output. */
@@ -63,14 +63,14 @@ function shown(
   return { content: textContent(lines.filter(Boolean).join("\n")), details };
 }
 
-const processTool: SessionTool<Params> = {
+const processTool: Tool<Params> = {
   name: "process",
   description:
     "Manage this session's background commands. poll gives the status and new output; log gives kept output.",
   parameters,
   changes: ({ action }) => action === "write" || action === "kill",
   // A command's workdir is always an absolute path, so no approval of one can cover this, nor the other way round.
-  input: ({ action, sessionId, data = "", eof }) =>
+  command: ({ action, sessionId, data = "", eof }) =>
     action === "write"
       ? {
           command: `Input to background process ${sessionId}${eof ? ", then end of input" : ""}:\n${data}`,
@@ -78,10 +78,8 @@ const processTool: SessionTool<Params> = {
           workdir: `process:${sessionId}`,
         }
       : null,
-  async execute(
-    { action, sessionId: id = "", data = "", eof = false, offset = 0 },
-    { ctx: { app }, site, signal, limits },
-  ) {
+  async execute({ action, sessionId: id = "", data = "", eof = false, offset = 0 }, { ctx, site, signal, limits }) {
+    const { app } = ctx;
     const viewer = { sessionKey: site.session.key, sandboxed: site.rights.sandboxed };
     if (action === "list") return listed(await listProcesses(app, viewer));
 
@@ -105,7 +103,7 @@ const processTool: SessionTool<Params> = {
       return { content: textContent(`Wrote ${Buffer.byteLength(data)} bytes to ${id}`), details: info };
     }
     const slice = live ?? (await storedLog(app, id, from));
-    if (action === "poll" && slice.end > polled) await markPolled(app, id, slice.end);
+    if (action === "poll" && slice.end > polled) await markPolled(ctx, id, slice.end);
     return shown(info, action, from, slice, Math.max(NOTE_BYTES, limits.toolOutputModelBytes - NOTE_BYTES));
   },
 };

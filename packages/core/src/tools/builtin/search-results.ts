@@ -1,7 +1,7 @@
 import { textContent } from "@muster/protocol";
 import { z } from "zod";
 import type { Detailed } from "../../runs/task-report.ts";
-import type { WorkspaceCall } from "../tool.ts";
+import type { WorkspaceCall } from "../in-workspace.ts";
 
 /** Left free for the note that says why the search stopped. */
 const NOTE_BYTES = 100;

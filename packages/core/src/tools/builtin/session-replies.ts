@@ -1,9 +1,9 @@
 import type { Task, VisibilityScope } from "@muster/protocol";
 import { type Detailed, jsonResult } from "../../runs/task-report.ts";
 import { qualifySessionKey } from "../../sessions/session-keys.ts";
-import type { SessionCall } from "../session-tool.ts";
+import type { ToolContext } from "../tool.ts";
 
-export function targetKey({ ctx }: SessionCall, key: string | undefined): string {
+export function targetKey({ ctx }: ToolContext, key: string | undefined): string {
   return key === undefined || key === "current" ? ctx.actor.sessionKey : qualifySessionKey(key, ctx.actor.agentId);
 }
 
@@ -20,7 +20,7 @@ type Brief =
   | "lastProgressAt";
 
 /** States the scope that applied, so that an empty answer is not taken to mean that nothing exists. */
-export function scopedResult<Details extends object>({ ctx }: SessionCall, details: Details): Scoped<Details> {
+export function scopedResult<Details extends object>({ ctx }: ToolContext, details: Details): Scoped<Details> {
   return jsonResult({ ...details, visibility: ctx.actor.rights.widestScope });
 }
 

@@ -11,15 +11,17 @@ import {
 import { headOf } from "@muster/sandbox";
 import { z } from "zod";
 import { redactAnySize } from "../../kernel/redaction/redactor.ts";
-import { allOf, sql, type Sql } from "../../kernel/sql.ts";
+import { aliased, allOf, type Condition, sql } from "../../kernel/sql.ts";
 import { cancelTask } from "../../runs/cancel.ts";
 import { sendToSession, spawnChild } from "../../runs/delegate.ts";
 import { askedFor, type Detailed, jsonResult, reportOn, type TaskReport } from "../../runs/task-report.ts";
 import type { Wait } from "../../runs/wait.ts";
 import { askedBy, askedInTreeOf, listTasks, taskVisibleTo, waitForTask } from "../../tasks/read.ts";
-import { selectTasks } from "../../tasks/records.ts";
-import type { SessionCall, SessionTool } from "../session-tool.ts";
+import { TASKS } from "../../tasks/records.ts";
+import type { ToolContext, Tool } from "../tool.ts";
 import { briefTask, type Scoped, scopedResult, targetKey } from "./session-replies.ts";
+
+const t = aliased<"tasks", "t">();
 
 const message = sendInput.shape.message;
 const timeoutSeconds = z.number().min(0).max(86_400).optional();
@@ -30,7 +32,7 @@ const sendParameters = z.strictObject({
   timeoutSeconds: timeoutSeconds.describe("Default 30; 0 does not wait"),
 });
 
-export const sessionsSendTool: SessionTool<z.infer<typeof sendParameters>> = {
+export const sessionsSendTool: Tool<z.infer<typeof sendParameters>> = {
   name: "sessions_send",
   description: "Run a turn in another session and wait for its reply. A reply that comes late arrives as a message.",
   parameters: sendParameters,
@@ -51,7 +53,7 @@ const spawnParameters = z
   })
   .refine((params) => (params.message === undefined) !== (params.task === undefined), "give either message or task");
 
-export const sessionsSpawnTool: SessionTool<z.infer<typeof spawnParameters>> = {
+export const sessionsSpawnTool: Tool<z.infer<typeof spawnParameters>> = {
   name: "sessions_spawn",
   description:
     "Start a sub-agent on `message` (or `task`). It sees nothing else of this session. Its result arrives here as a message.",
@@ -65,7 +67,7 @@ export const sessionsSpawnTool: SessionTool<z.infer<typeof spawnParameters>> = {
 
 const yieldParameters = z.strictObject({ message: z.string().optional().describe("Your reply for this turn") });
 
-export const sessionsYieldTool: SessionTool<z.infer<typeof yieldParameters>> = {
+export const sessionsYieldTool: Tool<z.infer<typeof yieldParameters>> = {
   name: "sessions_yield",
   description: "End your turn. Each sub-agent's result will start a new one.",
   parameters: yieldParameters,
@@ -80,7 +82,7 @@ const subagentsParameters = z.strictObject({
   offset: z.int().min(0).optional().describe("For read"),
 });
 
-export const subagentsTool: SessionTool<z.infer<typeof subagentsParameters>> = {
+export const subagentsTool: Tool<z.infer<typeof subagentsParameters>> = {
   name: "subagents",
   description:
     "List the tasks that this session and its sub-agents started, wait for a result, read a long one, or cancel one with all that it started.",
@@ -96,19 +98,19 @@ export const subagentsTool: SessionTool<z.infer<typeof subagentsParameters>> = {
     }
     if (!taskId) throw new MusterError("invalid_request", `taskId: ${action} needs one.`);
     if (action === "read") return readResult(call, taskId, offset);
-    const { items } = await listTasks(ctx, { limit: 1 }, sql`t.id = ${taskId} AND ${mine}`);
+    const { items } = await listTasks(ctx, { limit: 1 }, allOf(t("t.id", "=", taskId), mine));
     if (items.length === 0) throw notOurs(taskId);
     return scopedResult(call, briefTask(await cancelTask(ctx, { id: taskId })));
   },
 };
 
 async function waitForResult(
-  call: SessionCall,
+  call: ToolContext,
   taskId: string | undefined,
   seconds: number,
 ): Promise<Scoped<TaskReport> | Detailed<{ taskId?: string; status: string; note: string }> | { wait: Wait }> {
-  const which = allOf(ours(call), taskId ? sql`t.id = ${taskId}` : sql`t.delivery_status = 'pending'`);
-  const [task] = await selectTasks(call.ctx.app.db, sql`${which} ORDER BY t.finished_at, t.position LIMIT 1`);
+  const which = allOf(ours(call), taskId ? t("t.id", "=", taskId) : t("t.deliveryStatus", "=", sql.lit("pending")));
+  const [task] = await call.ctx.app.db.query(TASKS.where(which).orderBy("t.finishedAt").orderBy("t.position").limit(1));
   if (!task && taskId) throw notOurs(taskId);
   if (!task) return jsonResult({ status: "idle", note: "No result is outstanding." });
   if (call.direct) return waitHere(call, task.id, seconds);
@@ -117,18 +119,18 @@ async function waitForResult(
 }
 
 /** A run is owed its results at any scope. A key that calls as the session only reads them. */
-function ours({ ctx, direct }: SessionCall): Sql {
+function ours({ ctx, direct }: ToolContext): Condition {
   return allOf(askedBy(ctx.actor.sessionKey), direct && taskVisibleTo(ctx));
 }
 
 async function readResult(
-  call: SessionCall,
+  call: ToolContext,
   taskId: string,
   offset: number,
 ): Promise<Detailed<{ taskId: string; text: string; nextOffset: number | null }>> {
   const { app, actor } = call.ctx;
-  const [run] = call.direct || !actor.task ? [] : await selectTasks(app.db, sql`t.id = ${actor.task.id}`);
-  const [task] = await selectTasks(app.db, allOf(ours(call), run && askedFor(run), sql`t.id = ${taskId}`));
+  const [run] = call.direct || !actor.task ? [] : await app.db.query(TASKS.where("t.id", "=", actor.task.id));
+  const [task] = await app.db.query(TASKS.where("t.id", "=", taskId).where(allOf(ours(call), run && askedFor(run))));
   if (!task) throw notOurs(taskId);
   if (!isFinal(task.status)) throw new MusterError("invalid_request", `Task ${taskId} has not ended. Wait for it.`);
   const rest = (await redactAnySize(app.redactor, "value", task.result ?? "")).slice(offset);
@@ -138,7 +140,7 @@ async function readResult(
   return { content: textContent(`${text}\n${ending}`), details: { taskId, text, nextOffset } };
 }
 
-async function waitHere(call: SessionCall, id: string, seconds: number): Promise<Scoped<TaskReport>> {
+async function waitHere(call: ToolContext, id: string, seconds: number): Promise<Scoped<TaskReport>> {
   const { ctx, signal } = call;
   const task = await waitForTask(ctx, { id, timeoutSeconds: seconds }, signal);
   signal.throwIfAborted();

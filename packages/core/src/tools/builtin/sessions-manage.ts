@@ -3,7 +3,7 @@ import { z } from "zod";
 import { requireSession } from "../../sessions/find.ts";
 import { patchSession } from "../../sessions/patch.ts";
 import { resetSession } from "../../sessions/reset.ts";
-import type { SessionCall, SessionTool } from "../session-tool.ts";
+import type { ToolContext, Tool } from "../tool.ts";
 import { scopedResult, targetKey } from "./session-replies.ts";
 
 const { label, pinned, archived, ownerId } = patchSessionInput.shape;
@@ -17,7 +17,7 @@ const parameters = z.strictObject({
   ownerId,
 });
 
-export const sessionsTool: SessionTool<z.infer<typeof parameters>> = {
+export const sessionsTool: Tool<z.infer<typeof parameters>> = {
   name: "sessions",
   description:
     "Label, pin or archive a session (patch), give it an owner, or clear its context once it is idle (reset).",
@@ -38,7 +38,7 @@ export const sessionsTool: SessionTool<z.infer<typeof parameters>> = {
 };
 
 /** What is written on another session is shown in lists and kept in the audit trail. */
-async function keepTextInside({ ctx }: SessionCall, target: string): Promise<void> {
+async function keepTextInside({ ctx }: ToolContext, target: string): Promise<void> {
   const { sessionKey } = ctx.actor;
   if (target === sessionKey || !(await requireSession(ctx, sessionKey, "content")).incognito) return;
   throw new MusterError("forbidden", "An incognito session cannot label another session or name its owner.", {

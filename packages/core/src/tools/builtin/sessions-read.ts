@@ -5,7 +5,7 @@ import { patchSession } from "../../sessions/patch.ts";
 import { searchSessions } from "../../sessions/search/search.ts";
 import { getSharedHistory } from "../../sessions/shared-history.ts";
 import { getSessionStatus } from "../../tasks/session-status.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 import { briefTask, scopedResult, targetKey } from "./session-replies.ts";
 
 const offset = z.int().min(0).max(1_000_000).optional();
@@ -21,7 +21,7 @@ const listParameters = z.strictObject({
   offset,
 });
 
-export const sessionsListTool: SessionTool<z.infer<typeof listParameters>> = {
+export const sessionsListTool: Tool<z.infer<typeof listParameters>> = {
   name: "sessions_list",
   description: "List the sessions that you can see: pinned first, then the most recently active.",
   parameters: listParameters,
@@ -54,7 +54,7 @@ export const sessionsListTool: SessionTool<z.infer<typeof listParameters>> = {
 
 const searchParameters = z.strictObject(searchInput.shape);
 
-export const sessionsSearchTool: SessionTool<z.infer<typeof searchParameters>> = {
+export const sessionsSearchTool: Tool<z.infer<typeof searchParameters>> = {
   name: "sessions_search",
   description: "Search the transcripts that you can see for messages with all of these words.",
   parameters: searchParameters,
@@ -72,7 +72,7 @@ const historyParameters = z.strictObject({
   includeTools: z.boolean().optional(),
 });
 
-export const sessionsHistoryTool: SessionTool<z.infer<typeof historyParameters>> = {
+export const sessionsHistoryTool: Tool<z.infer<typeof historyParameters>> = {
   name: "sessions_history",
   description: "Read a session's latest messages, shortened and with credentials masked. Try session_status first.",
   parameters: historyParameters,
@@ -89,7 +89,7 @@ const statusParameters = z.strictObject({
   model: z.string().min(1).max(200).optional().describe('Set its model, or "default"'),
 });
 
-export const sessionStatusTool: SessionTool<z.infer<typeof statusParameters>> = {
+export const sessionStatusTool: Tool<z.infer<typeof statusParameters>> = {
   name: "session_status",
   description: "A session's state, model, context use, usage, cost and latest tasks.",
   parameters: statusParameters,

@@ -3,7 +3,7 @@ import { MissingPath } from "@muster/sandbox";
 import { z } from "zod";
 import { offLoop } from "../../kernel/off-loop.ts";
 import { inWorkspace } from "../in-workspace.ts";
-import type { WorkspaceCall } from "../tool.ts";
+import type { WorkspaceCall } from "../in-workspace.ts";
 import { encodingParameter } from "./read.ts";
 import { rewrite } from "./rewrite.ts";
 

@@ -3,9 +3,7 @@
 import { setImmediate } from "node:timers/promises";
 import { type AssistantMessage, toolCallsOf } from "@muster/protocol";
 import { canonicalToolName, modelToolName } from "../../kernel/tool-names.ts";
-import type { CallSite } from "../call-site.ts";
-import { describeTool } from "../registry.ts";
-import type { SessionTool } from "../session-tool.ts";
+import { type CallSite, describeTool, type Tool } from "../tool.ts";
 import { toolKnownAs, translate } from "./dialects.ts";
 import { decoded, type Fields, fitArguments, isFields } from "./fit-value.ts";
 
@@ -39,7 +37,7 @@ function opened(args: Fields, schema: Fields): Fields {
  * The call in the tool's own terms, as far as its meaning is plain. A name that a tool has, and arguments that are
  * valid, are never changed. `tool` is missing if there is none by any reading of the name.
  */
-export function mendCall({ tools }: CallSite, name: string, args: Fields): { tool?: SessionTool; args: Fields } {
+export function mendCall({ tools }: CallSite, name: string, args: Fields): { tool?: Tool; args: Fields } {
   const bare = name.slice(0, 200).trim().replace(NAME_WRAPPING, "");
   const tool =
     tools.get(canonicalToolName(name)) ??

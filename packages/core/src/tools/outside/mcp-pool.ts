@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../../kernel/config.ts";
 import { type App, perApp } from "../../kernel/context.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 import { McpServer } from "./mcp-server.ts";
 
 const poolOf = perApp((app) => {
   let servers = new Map<string, McpServer>();
   let followed: Config["mcpServers"] | undefined;
   let introduced: Promise<unknown> = Promise.resolve();
-  let tools: SessionTool[] | undefined;
+  let tools: Tool[] | undefined;
   const forget = (): void => (tools = undefined);
 
   /** A server whose settings are as they were keeps its connection. */
@@ -33,7 +33,7 @@ const poolOf = perApp((app) => {
     changes[Symbol.dispose]();
     for (const server of servers.values()) server.close();
   });
-  return async (): Promise<SessionTool[]> => {
+  return async (): Promise<Tool[]> => {
     follow();
     await introduced;
     return (tools ??= [...servers.values()].flatMap((server) => server.tools));
@@ -41,6 +41,6 @@ const poolOf = perApp((app) => {
 });
 
 /** The same array until a list changes. It waits only for a server's first answer, and only briefly. */
-export function mcpTools(app: App): Promise<SessionTool[]> {
+export function mcpTools(app: App): Promise<Tool[]> {
   return poolOf(app)();
 }

@@ -3,7 +3,7 @@ import type { CallToolResult } from "@modelcontextprotocol/client";
 import { MusterError } from "@muster/protocol";
 import type { McpServerConfig } from "../../kernel/config.ts";
 import type { App } from "../../kernel/context.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 import type { McpConnection } from "./mcp-connection.ts";
 
 /** How long anyone waits for a connection. The attempt itself goes on. */
@@ -16,7 +16,7 @@ export class McpServer {
   readonly config: McpServerConfig;
   /** Resolves once the first attempt has ended or has taken too long. */
   readonly introduced: Promise<void>;
-  tools: SessionTool[] = [];
+  tools: Tool[] = [];
   readonly #app: App;
   readonly #name: string;
   readonly #onTools: () => void;

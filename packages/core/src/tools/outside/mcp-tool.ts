@@ -1,14 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult, JsonSchemaType } from "@modelcontextprotocol/client";
-import { type Artifact, type ContentBlock, MusterError, textContent } from "@muster/protocol";
+import { type Artifact, type ContentBlock, MusterError, textContent, type ToolResult } from "@muster/protocol";
 import { headOf } from "@muster/sandbox";
 import { z } from "zod";
 import { sha256 } from "../../kernel/digest.ts";
 import { canonicalToolName } from "../../kernel/tool-names.ts";
 import { imageTypeOf } from "../../kernel/images/fit.ts";
 import { storeArtifact } from "../../sessions/artifacts.ts";
-import type { SessionCall, SessionTool } from "../session-tool.ts";
-import type { ToolOutcome } from "../tool.ts";
+import type { ToolContext, Tool } from "../tool.ts";
 import { getValidator } from "./mcp-schemas.ts";
 import type { Params } from "./own-arguments.ts";
 import { portableTool, unfitTool } from "./portable-tool.ts";
@@ -35,7 +34,7 @@ const listedTool = z
 type Listed = z.output<typeof listedTool>;
 
 /** In the order of their names, whatever the server's is. */
-export function toolsOf(server: string, written: unknown[], callable: ReadonlySet<string>, call: Call): SessionTool[] {
+export function toolsOf(server: string, written: unknown[], callable: ReadonlySet<string>, call: Call): Tool[] {
   const listed = [...new Map(written.map((each) => listedTool.parse(each)).map((tool) => [tool.name, tool])).values()];
   const plain = ({ name }: Listed): string => `${server}__${name}`.toLowerCase().replaceAll(/[^a-z\d_-]/g, "_");
   const namesakes = Map.groupBy(listed, plain);
@@ -46,11 +45,9 @@ export function toolsOf(server: string, written: unknown[], callable: ReadonlySe
       const fits =
         name.length <= MAX_NAME_CHARS && (namesakes.get(name)?.length === 1 || name.endsWith(`__${tool.name}`));
       const unique = fits ? name : `${name.slice(0, MAX_NAME_CHARS - 9)}_${sha256(tool.name).slice(0, 8)}`;
-      const made = toSessionTool(canonicalToolName(unique), tool, call);
+      const made = toTool(canonicalToolName(unique), tool, call);
       const fault = faultOf(tool, callable);
-      return (
-        fault ? unfitTool(made, rule, fault) : portableTool(made, tool.inputSchema, rule, ANY_ARGUMENTS)
-      ) as SessionTool;
+      return (fault ? unfitTool(made, rule, fault) : portableTool(made, tool.inputSchema, rule, ANY_ARGUMENTS)) as Tool;
     })
     .toSorted((a, b) => (a.name < b.name ? -1 : 1));
 }
@@ -61,7 +58,7 @@ function faultOf({ name, execution }: Listed, callable: ReadonlySet<string>): st
   return execution?.taskSupport === "required" ? "it runs only as an MCP task, and Muster starts none" : null;
 }
 
-function toSessionTool(name: string, tool: Listed, call: Call): SessionTool<Params> {
+function toTool(name: string, tool: Listed, call: Call): Tool<Params> {
   return {
     name,
     description: headOf(tool.description.trim() || tool.title || tool.name, MAX_DESCRIPTION_BYTES).toWellFormed(),
@@ -70,12 +67,13 @@ function toSessionTool(name: string, tool: Listed, call: Call): SessionTool<Para
       if (message) context.addIssue({ code: "custom", message });
     }),
     reachesHost: true,
+    outside: true,
     changes: () => tool.annotations?.readOnlyHint !== true,
     execute: async (args, session) => toOutcome(await call(tool.name, args, session.signal), session),
   };
 }
 
-async function toOutcome(result: CallToolResult, { ctx, site }: SessionCall): Promise<ToolOutcome> {
+async function toOutcome(result: CallToolResult, { ctx, site }: ToolContext): Promise<ToolResult> {
   const { structuredContent, isError = false } = result;
   const content: ContentBlock[] = [];
   const artifacts: Artifact[] = [];

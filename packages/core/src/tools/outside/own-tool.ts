@@ -1,30 +1,31 @@
+import type { ToolResult } from "@muster/protocol";
 import { z } from "zod";
 import { parametersOf, validatorOf } from "../../config/own-tool-schema.ts";
 import type { CustomToolConfig } from "../../kernel/config.ts";
 import { withinCpuTime } from "../../kernel/time-limit.ts";
 import { bashTool } from "../builtin/bash.ts";
-import type { SessionTool } from "../session-tool.ts";
-import type { ToolOutcome } from "../tool.ts";
+import type { Tool } from "../tool.ts";
 import { buildArguments, type Params, type ValueSchema } from "./own-arguments.ts";
 import { portableTool } from "./portable-tool.ts";
 
 /** The operator chose the command, so it needs no approval. It runs where the session's other commands do. */
-export function ownTool(name: string, config: CustomToolConfig): SessionTool<Params> {
+export function ownTool(name: string, config: CustomToolConfig): Tool<Params> {
   const jsonSchema = parametersOf(config);
   const schemas = jsonSchema.properties as Record<string, ValueSchema>;
   const declared = timed(validatorOf(config) as z.ZodType<Params>);
-  const tool: SessionTool<Params> = {
+  const tool: Tool<Params> = {
     name,
     description: config.description,
     parameters: declared.superRefine((params, context) => {
       for (const [parameter, message] of buildArguments(config.command, schemas, params).faults)
         context.addIssue({ code: "custom", path: [parameter], message });
     }),
+    outside: true,
     changes: () => !config.readOnly,
     async execute(params, call) {
       const { argv: command } = buildArguments(config.command, schemas, params);
       const { env, timeoutSeconds } = config;
-      const outcome = (await bashTool.execute({ command, env, timeoutSeconds }, call)) as ToolOutcome;
+      const outcome = (await bashTool.execute({ command, env, timeoutSeconds }, call)) as ToolResult;
       const structure = !outcome.isError && structureIn((outcome.details as { stdout: string }).stdout);
       return structure ? { ...outcome, details: structure } : outcome;
     },

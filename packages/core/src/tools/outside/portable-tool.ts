@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { sha256 } from "../../kernel/digest.ts";
-import type { SessionTool } from "../session-tool.ts";
+import type { Tool } from "../tool.ts";
 import type { Params } from "./own-arguments.ts";
 import {
   ABRIDGED,
@@ -19,11 +19,11 @@ const PLAIN_KEY = /^(?!__proto__$)[\w.-]{1,64}$/;
  * the arguments if the schema is not valid.
  */
 export function portableTool(
-  tool: SessionTool<Params>,
+  tool: Tool<Params>,
   original: unknown,
   rule: string,
   lenient: z.ZodType<Params> = tool.parameters,
-): SessionTool<Params> {
+): Tool<Params> {
   try {
     const portable = portableSchema(original);
     return withSchema(portable.checkable ? tool : { ...tool, parameters: lenient }, portable);
@@ -34,12 +34,12 @@ export function portableTool(
 }
 
 /** It is neither offered nor run, and "explain" says why. */
-export function unfitTool(tool: SessionTool<Params>, rule: string, cause: string): SessionTool<Params> {
+export function unfitTool(tool: Tool<Params>, rule: string, cause: string): Tool<Params> {
   const refusal = { layer: "tool", rule, reason: `${tool.name} cannot be offered: ${cause}` };
   return { ...tool, jsonSchema: { type: "object" }, unavailableAt: () => refusal };
 }
 
-function withSchema(tool: SessionTool<Params>, { schema, note }: PortableSchema): SessionTool<Params> {
+function withSchema(tool: Tool<Params>, { schema, note }: PortableSchema): Tool<Params> {
   const names = new Set(namesIn(schema));
   const shown = new Map<string, string>();
   for (const name of [...names].filter((each) => !PLAIN_KEY.test(each))) {

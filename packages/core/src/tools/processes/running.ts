@@ -7,7 +7,7 @@ import type { ExecRequest } from "@muster/sandbox";
 import { type App, perApp } from "../../kernel/context.ts";
 import { logFailure, toPublicError } from "../../kernel/failures.ts";
 import { remote } from "../../kernel/remote.ts";
-import type { PlacedCall } from "../tool.ts";
+import type { WorkspaceCall } from "../in-workspace.ts";
 import { type LogSlice, ProcessLog } from "./process-log.ts";
 import { deleteProcess, type Ending, endProcess, insertProcess } from "./records.ts";
 
@@ -76,10 +76,11 @@ async function record(app: App, change: () => Promise<void>): Promise<void> {
 
 /** Returns the process's id once it runs. From then on it outlives the call. */
 export async function startProcess(
-  call: PlacedCall,
+  call: WorkspaceCall,
   request: Pick<ExecRequest, "workdir" | "env" | "timeoutMs"> & { command: string },
 ): Promise<string> {
-  const { app, sandbox, signal, limits } = call;
+  const { ctx, sandbox, signal, limits } = call;
+  const { app } = ctx;
   const { running } = stateOf(app);
   const id = `proc-${randomBytes(6).toString("hex")}`;
   const [log, stdin, killer] = [new ProcessLog(limits.processLogBytes), new PassThrough(), new AbortController()];
@@ -91,7 +92,7 @@ export async function startProcess(
   async function run(): Promise<void> {
     let ending: Ending;
     try {
-      await insertProcess(app, call, id, request.command);
+      await insertProcess(ctx, id, request.command);
       signal.throwIfAborted();
       const { exitCode, timedOut } = await sandbox.exec({
         ...request,
