@@ -44,7 +44,7 @@ export { forgetStandingApproval, listStandingApprovals } from "./tools/approvals
 export { explainTools, listTools } from "./tools/discover.ts";
 export { invokeTool, spawnFor, streamTool } from "./tools/invoke.ts";
 export type { Worker } from "./worker/worker.ts";
-export { configJsonSchema } from "./config/json-schema.ts";
+export { configJsonSchema } from "./config/config-schema.ts";
 export { createAgent, getAgentSettings, removeAgent, updateAgent } from "./config/managed/edit-agents.ts";
 export { removeProvider, saveProvider, testProvider } from "./config/managed/edit-providers.ts";
 export { importConfig } from "./config/managed/import.ts";

@@ -1,6 +1,6 @@
 import { format } from "oxfmt";
 import { expect, test } from "vitest";
-import { configJsonSchema } from "../src/config/json-schema.ts";
+import { configJsonSchema } from "../src/config/config-schema.ts";
 
 test("docs/config.schema.json is current; `npm test -- config-schema -u` writes it again", async () => {
   const { code } = await format("config.schema.json", JSON.stringify(configJsonSchema()), { printWidth: 120 });

@@ -149,3 +149,8 @@ export const configSchema = z.looseObject({
 });
 
 export type ConfigFile = z.output<typeof configSchema>;
+
+/** For editors. The gateway checks more than a schema can say, such as that spellings agree. */
+export function configJsonSchema(): Record<string, unknown> {
+  return { title: "Muster config", ...z.toJSONSchema(configSchema, { io: "input" }) };
+}

@@ -1,5 +1,7 @@
 import { hash } from "node:crypto";
-import { describeIssues } from "@muster/protocol";
+import { parse as parseTree, type ValueNode } from "@humanwhocodes/momoa";
+import { type ConfigDocument, describeIssues } from "@muster/protocol";
+import JSON5 from "json5";
 import { z } from "zod";
 import type { Config } from "../kernel/config.ts";
 import { DEFAULT_LIMITS, type Limits } from "../kernel/limits.ts";
@@ -7,15 +9,51 @@ import { compileRedactPattern, linearForm } from "../kernel/redaction/custom-pat
 import { matchesTool } from "../kernel/tool-names.ts";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { collectSecrets } from "./collect-secrets.ts";
-import { configError, describeAt, type Warn } from "./config-error.ts";
+import { configError, describeAt, type Path, type Warn } from "./config-error.ts";
 import { type ConfigFile, configSchema } from "./config-schema.ts";
 import { prepareValues } from "./prepare-values.ts";
-import { readJson5 } from "./read-json5.ts";
 import { type ParseOptions, resolveAgent, type Shared } from "./resolve-agent.ts";
 import { resolveChannels } from "./resolve-channels.ts";
 import { resolveModelNames } from "./resolve-models.ts";
 import { outsideDenials, switchedOff } from "./resolve-policy.ts";
 import { agentBlocks, agreed, defaultsBlocks, field, type Located } from "./spellings.ts";
+
+/** JSON lets the later of two equal keys win in silence, which could drop a deny list. */
+function refuseRepeatedKeys(node: ValueNode, path: Path): void {
+  if (path.length > DEFAULT_LIMITS.jsonDepth) throw new RangeError();
+  if (node.type === "Array") node.elements.forEach(({ value }, index) => refuseRepeatedKeys(value, [...path, index]));
+  if (node.type !== "Object") return;
+  const lines = new Map<string, number>();
+  for (const { name, value } of node.members) {
+    const key = name.type === "String" ? name.value : name.name;
+    const { line } = name.loc.start;
+    if (key === "__proto__") throw configError([...path, key], "this name is reserved");
+    if (lines.has(key)) throw configError([...path, key], `set twice, on lines ${lines.get(key)} and ${line}`);
+    lines.set(key, line);
+    refuseRepeatedKeys(value, [...path, key]);
+  }
+}
+
+function describeSyntaxError(error: SyntaxError): string {
+  const [, cause, line, column] = /^JSON5: (.*) at (\d+):(\d+)$/s.exec(error.message) ?? [];
+  const why = cause === "invalid end of input" ? "the config ends before it is complete" : `not valid JSON5 (${cause})`;
+  return `line ${line}, column ${column}: ${why}`;
+}
+
+/** json5 places a syntax error exactly but keeps no tree; momoa keeps the tree that shows repeated keys. */
+export function readJson5(text: string): ConfigDocument {
+  if (text.trim() === "") throw configError([], "the config is empty; write {} for the defaults");
+  try {
+    const value: ConfigDocument = JSON5.parse(text);
+    const root = parseTree(text, { mode: "json5" }).body;
+    if (root.type !== "Object") throw configError([], "the config must be one object, in { }");
+    refuseRepeatedKeys(root, []);
+    return value;
+  } catch (error) {
+    if (error instanceof RangeError) throw configError([], "the config is nested too deeply");
+    throw error instanceof SyntaxError ? configError([], describeSyntaxError(error)) : error;
+  }
+}
 
 function chooseDefaultAgent(agents: Map<string, Located<AgentBlock>>): string {
   const [first, second] = [...agents].filter(([, { value }]) => value.default);

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { configError, type Path, type Warn } from "./config-error.ts";
-import { foreignKeys } from "./foreign-keys.ts";
-import { reviewUnknownKey } from "./unknown-keys.ts";
+import { foreignKeys, reviewUnknownKey } from "./foreign-keys.ts";
 
 export type Env = Record<string, string | undefined>;
 

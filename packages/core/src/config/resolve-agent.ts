@@ -6,9 +6,8 @@ import type { AgentConfig, PatternList, RuntimeConfig, SandboxConfig } from "../
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { Env } from "./prepare-values.ts";
-import { resolveExec } from "./resolve-exec.ts";
+import { resolveExec, resolvePolicy, reviewToolLists } from "./resolve-policy.ts";
 import { type ModelNames, resolveModelChoice } from "./resolve-models.ts";
-import { resolvePolicy, reviewToolLists } from "./resolve-policy.ts";
 import { agreed, field, type Located } from "./spellings.ts";
 import type { ToolsBlock } from "./tools-schema.ts";
 

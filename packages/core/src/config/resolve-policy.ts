@@ -1,13 +1,12 @@
 import { z } from "zod";
-import type { AgentToolPolicy, PatternList, ToolRules } from "../kernel/config.ts";
+import type { AgentConfig, AgentToolPolicy, PatternList, SandboxConfig, ToolRules } from "../kernel/config.ts";
 import { BUILTIN_TOOL_NAMES, matchesTool } from "../kernel/tool-names.ts";
 import { TOOL_PROFILES } from "../kernel/tool-profiles.ts";
-import type { Path, Warn } from "./config-error.ts";
+import { configError, type Path, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
-import { execBlocks } from "./resolve-exec.ts";
-import { field, type Located, within } from "./spellings.ts";
+import { nearestName } from "./foreign-keys.ts";
+import { agreed, field, type Located, within } from "./spellings.ts";
 import type { RulesBlock, ToolsBlock } from "./tools-schema.ts";
-import { nearestName } from "./unknown-keys.ts";
 
 type Blocks = Located<ToolsBlock>[];
 
@@ -133,4 +132,34 @@ export function resolvePolicy(global: Blocks, agent: Blocks, denials: PatternLis
     sandbox: layer(sandboxRules),
     subagent: layer(subagentRules),
   };
+}
+
+type ExecBlock = NonNullable<ToolsBlock["exec"]>;
+
+function execBlocks(tools: Located<ToolsBlock>[]): Located<ExecBlock>[] {
+  return tools.flatMap((block) => agreed([...field([block], "exec"), ...field([block], "bash")]));
+}
+
+function askOf({ ask, mode }: ExecBlock): ExecBlock["ask"] {
+  if (ask !== undefined || mode === undefined) return ask;
+  return mode === "full" ? "off" : "on-miss";
+}
+
+/** `tools` runs from the most general block to the most specific, which wins. */
+export function resolveExec(tools: Located<ToolsBlock>[], sandbox: SandboxConfig, warn: Warn): AgentConfig["exec"] {
+  const blocks = execBlocks(tools);
+  const host = field(blocks, "host").at(-1);
+  if (host?.value === "sandbox" && sandbox.mode !== "all") {
+    throw configError(host.path, 'commands would run on the host; set sandbox.mode to "all"');
+  }
+
+  let ask = blocks.map(({ value }) => askOf(value)).findLast((mode) => mode !== undefined) ?? "on-miss";
+  const stated = blocks.findLast(({ value }) => value.security ?? value.mode);
+  const levels = stated ? [...field([stated], "security"), ...field([stated], "mode")] : [];
+  const listed = levels.find(({ value }) => value !== "full" && value !== "deny");
+  if (listed && ask === "off") {
+    warn(listed.path, 'a command that was not approved before waits for approval, although ask is "off"');
+    ask = "on-miss";
+  }
+  return { ask, env: Object.assign({}, ...field(blocks, "env").map(({ value }) => value)) };
 }
