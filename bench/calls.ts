@@ -97,3 +97,8 @@ export async function shellTurn(chat: Chat, id: number): Promise<void> {
   // The shell does the sum, so an echo of the command cannot pass for its output.
   assert.equal(await chat(`run: echo $((${id} + 1))`), `printed ${id + 1}`);
 }
+
+/** Differs among the calls that are under way together, so that no system can answer several with one query. */
+export function listLimit(id: number): number {
+  return 1 + (id % 200);
+}

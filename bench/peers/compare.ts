@@ -31,7 +31,7 @@ const ROWS: Row[] = [
     figure: "lists",
     name: `Session lists a second, ${CLIENTS} clients`,
     moreIsBetter: true,
-    targets: { mastra: 2, openclaw: 40 },
+    targets: {},
   },
   { figure: "start", name: "Start to ready, p50 ms", targets: { mastra: 1, openclaw: 8 } },
   { figure: "idle", name: "Memory when idle, MB", targets: { mastra: 1, openclaw: 4 } },

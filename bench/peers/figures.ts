@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { plainTurn, shellTurn } from "../calls.ts";
+import { listLimit, plainTurn, shellTurn } from "../calls.ts";
 import { type Budget, CLIENTS, median, type Operation, repeat, STEADY, timed, underLoad } from "../measure.ts";
 import { sampleDuring, treePss } from "../pss.ts";
 import { size } from "../size.ts";
@@ -23,6 +23,7 @@ async function p50(operation: Operation): Promise<number> {
 export async function measure(system: System): Promise<Figures> {
   const turn: Operation = (id) => plainTurn(system.chat, id);
   const mainTurn: Operation = (id) => plainTurn((message) => system.chat(message, "main"), id);
+  const list: Operation = (id) => system.listSessions(listLimit(id));
   const memory = async (): Promise<number> => (await treePss(...system.pids())) / 1e6;
 
   await timed(mainTurn);
@@ -33,14 +34,14 @@ export async function measure(system: System): Promise<Figures> {
   }
   await sleep(SETTLE_MS);
   // The session is still there, so the system did store its turn.
-  await system.listSessions();
+  await timed(list);
   await timed(mainTurn);
   await sleep(SETTLE_MS);
   const idle = await memory();
 
   // Before any other turn, so that each system has just one session to list.
-  await repeat(system.listSessions, STEADY, CLIENTS);
-  const lists = (await underLoad(system.listSessions, STEADY)).rate;
+  await repeat(list, STEADY, CLIENTS);
+  const lists = (await underLoad(list, STEADY)).rate;
 
   // Before the single turns, as it is the quickest way to have their code compiled.
   await repeat(turn, STEADY, CLIENTS);

@@ -46,8 +46,8 @@ export async function startMastra({ modelUrl }: Bench): Promise<System> {
       );
       return reply;
     },
-    async listSessions(): Promise<void> {
-      const path = "/api/memory/threads?agentId=main&resourceId=bench";
+    async listSessions(limit): Promise<void> {
+      const path = `/api/memory/threads?agentId=main&resourceId=bench&perPage=${limit}`;
       const ids = (await get<{ threads: { id: string }[] }>(server, path)).threads.map(({ id }) => id);
       assert.deepEqual(ids, ["main"]);
     },

@@ -7,7 +7,7 @@ export interface System extends AsyncDisposable {
   /** A streamed turn, in a new session unless it is for the agent's main one. */
   chat(message: string, session?: "main"): Promise<string>;
   /** Throws unless the list holds just the main session. */
-  listSessions(): Promise<void>;
+  listSessions(limit: number): Promise<void>;
   /** Keeps its state. */
   stop(): Promise<void>;
   /** Resolves when it is ready. */
@@ -34,8 +34,8 @@ export function openClawApi(server: Server): Pick<System, "chat" | "listSessions
       );
       return reply;
     },
-    async listSessions(): Promise<void> {
-      const { result } = await post<InvokeOutput>(server, "/tools/invoke", { tool: "sessions_list", args: {} });
+    async listSessions(limit): Promise<void> {
+      const { result } = await post<InvokeOutput>(server, "/tools/invoke", { tool: "sessions_list", args: { limit } });
       const keys = (result.details as { sessions: { key: string }[] }).sessions.map(({ key }) => key);
       assert.deepEqual(keys, ["agent:main:main"]);
     },

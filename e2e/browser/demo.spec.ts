@@ -55,11 +55,11 @@ test("find why last night's automation failed, and rerun it", async ({ page, dem
 test("find the week's most expensive task tree, and what it spent on", async ({ page, demo }) => {
   await signIn(page, demo.url, demo.adminKey);
   await page.getByRole("navigation", { name: "Main" }).getByRole("link", { name: "Usage" }).click();
-  const dearest = page.getByRole("table", { name: "Most expensive task trees" }).getByRole("link").first();
-  await expect(dearest).toHaveText(PROMPTS.audit);
+  const mostExpensive = page.getByRole("table", { name: "Most expensive task trees" }).getByRole("link").first();
+  await expect(mostExpensive).toHaveText(PROMPTS.audit);
   await picture(page, "1-usage");
 
-  await dearest.click();
+  await mostExpensive.click();
   const top = page.getByRole("table", { name: "Most expensive tasks" }).getByRole("row").nth(1);
   await expect(top).toContainText(PROMPTS.history);
   await expect(top).toContainText("scripted/large");

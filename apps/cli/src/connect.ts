@@ -3,10 +3,11 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { type Client, type ClientOptions, createClient, errorOf } from "@muster/client";
 import { EXIT, Failure } from "./failure.ts";
-import { lightFetch } from "./light-fetch.ts";
 import { note, settle } from "./terminal.ts";
 
 export type Api = Client["api"];
+
+const CALL_SECONDS = 90;
 
 /** An empty variable counts as unset, as it does for the gateway. */
 export function setting(name: string): string | undefined {
@@ -60,11 +61,27 @@ export function gatewayKey(): string {
   }
 }
 
+/** Why `fetch` failed. Its own message is always "fetch failed", and with several addresses to try its cause has only a code. */
+export function reasonOf(error: unknown): string {
+  const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+  return message || String(code);
+}
+
+const callGateway: ClientOptions["fetch"] = async (url, init) => {
+  const timeout = AbortSignal.timeout(CALL_SECONDS * 1000);
+  const signal = init?.signal ? AbortSignal.any([init.signal, timeout]) : timeout;
+  const response = await fetch(url, { ...init, signal }).catch((error: unknown) => {
+    throw new Error(timeout.aborted ? `silent for ${CALL_SECONDS} s` : reasonOf(error));
+  });
+  if (response.headers.get("content-type")?.includes("json")) return response;
+  await response.body?.cancel();
+  throw new Error(`something else answered, with HTTP ${response.status}`);
+};
+
 /** Calls the gateway at `MUSTER_URL` as `MUSTER_KEY`, by default the local one as its admin. */
 export async function withGateway<T>(work: (client: Client) => Promise<T>, more?: Partial<ClientOptions>): Promise<T> {
   const url = gatewayUrl();
-  // The link that does not batch looks at FormData, which loads Node's own `fetch` after all.
-  const client = createClient({ url, key: gatewayKey(), fetch: lightFetch, batch: true, ...more });
+  const client = createClient({ url, key: gatewayKey(), fetch: callGateway, ...more });
   try {
     return await work(client);
   } catch (error) {

@@ -1,5 +1,4 @@
-import { gatewayUrl, isLocal } from "./connect.ts";
-import { lightFetch } from "./light-fetch.ts";
+import { gatewayUrl, isLocal, reasonOf } from "./connect.ts";
 
 const ANSWER_MS = 10_000;
 
@@ -10,9 +9,9 @@ export async function notReady(): Promise<{ message: string; fix: string } | nul
   const elsewhere = "set MUSTER_URL, or MUSTER_PORT, to where it listens.";
   let response;
   try {
-    response = await lightFetch(`${url}/readyz`, { method: "GET", signal });
+    response = await fetch(`${url}/readyz`, { signal });
   } catch (error) {
-    const cause = signal.aborted ? `silent for ${ANSWER_MS / 1000} s` : (error as Error).message;
+    const cause = signal.aborted ? `silent for ${ANSWER_MS / 1000} s` : reasonOf(error);
     const start = isLocal(url) ? "Start it with `muster gateway run`" : "Check the network and that it runs";
     return { message: `No gateway answers at ${url} (${cause}).`, fix: `${start}, or ${elsewhere}` };
   }

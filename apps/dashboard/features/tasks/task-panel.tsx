@@ -14,7 +14,7 @@ import { Elapsed, RelativeTime } from "../../ui/time.tsx";
 import { hrefOf, useUrlState } from "../../ui/url-state.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
-import { DearestTasks } from "./dearest-tasks.tsx";
+import { ExpensiveTasks } from "./expensive-tasks.tsx";
 import { TaskActions } from "./task-actions.tsx";
 import { DeliveryBadge, StatusBadge } from "./task-badges.tsx";
 import { TaskNotices } from "./task-notices.tsx";
@@ -106,7 +106,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           {task.deliveryError}
         </Notice>
       )}
-      {waterfall.data && tasks > 1 && cost > 0 && <DearestTasks waterfall={waterfall.data} />}
+      {waterfall.data && tasks > 1 && cost > 0 && <ExpensiveTasks waterfall={waterfall.data} />}
       <Section
         title="Timeline"
         action={

@@ -12,7 +12,7 @@ import { useTRPC } from "../gateway/api.ts";
 import { TaskPanel } from "../tasks/task-panel.tsx";
 import { Breakdown } from "./breakdown.tsx";
 import { Budgets } from "./budgets.tsx";
-import { DearestTrees } from "./dearest-trees.tsx";
+import { ExpensiveTrees } from "./expensive-trees.tsx";
 import { PeriodSelect, usePeriod } from "./period.tsx";
 
 export function UsagePage(): ReactNode {
@@ -39,7 +39,7 @@ export function UsagePage(): ReactNode {
           items.length > 0 ? (
             <>
               <Breakdown rows={items} by={by} period={period} agentId={agentId} />
-              <DearestTrees since={since} agentId={agentId} />
+              <ExpensiveTrees since={since} agentId={agentId} />
             </>
           ) : (
             <Empty icon={ChartColumn} title="No model was called in this period">

@@ -1,7 +1,6 @@
 import { type App, authenticate, type Credential, type Ctx, type KeyActor, watchCredential } from "@muster/core";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { callerOf, checkOrigin, credentialOf, listedOrigin } from "./caller.ts";
-import { inStep } from "./in-step.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -28,7 +27,6 @@ export function guardRoutes(server: FastifyInstance, app: App): void {
       if (request.method === "OPTIONS") return answerPreflight(request, reply);
     }
     if (request.routeOptions.config.open) return;
-    await inStep();
     const caller = callerOf(app, request.raw);
     checkOrigin(app, request.raw, caller);
     const credential = credentialOf(app, request.raw, caller);

@@ -19,7 +19,7 @@ const COLUMNS: Column<TaskTree>[] = [
   { header: "Cost", end: true, cell: (tree) => formatSpend(tree) },
 ];
 
-export function DearestTrees({ since, agentId }: { since: string; agentId: string | undefined }): ReactNode {
+export function ExpensiveTrees({ since, agentId }: { since: string; agentId: string | undefined }): ReactNode {
   const query = useQuery(useTRPC().usage.trees.queryOptions({ since, agentId, limit: 10 }));
   const title = "Most expensive task trees";
   return (

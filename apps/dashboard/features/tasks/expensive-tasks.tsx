@@ -9,7 +9,7 @@ import { useUrlState } from "../../ui/url-state.ts";
 import { tokensOf } from "../usage/totals.ts";
 import { titleOf } from "./task-table.tsx";
 
-export function DearestTasks({ waterfall: { dearest, cost } }: { waterfall: Waterfall }): ReactNode {
+export function ExpensiveTasks({ waterfall: { dearest: tasks, cost } }: { waterfall: Waterfall }): ReactNode {
   const { href } = useUrlState();
   const columns: Column<Task>[] = [
     {
@@ -28,7 +28,7 @@ export function DearestTasks({ waterfall: { dearest, cost } }: { waterfall: Wate
   ];
   return (
     <Section title="Where the cost went">
-      <Table label="Most expensive tasks" columns={columns} rows={dearest} rowKey={(task) => task.id} />
+      <Table label="Most expensive tasks" columns={columns} rows={tasks} rowKey={(task) => task.id} />
     </Section>
   );
 }
