@@ -69,11 +69,11 @@ export interface BuiltinTools {
     details: { snapshot: string; revision: number; artifacts: { id: string; mimeType: string; bytes: number }[] };
   };
   conversations_list: {
-    parameters: { channel?: "discord" | "slack" | "telegram" | "webhook" | undefined; query?: string | undefined };
+    parameters: { query?: string | undefined; channel?: string | undefined };
     details: {
       conversations: {
         conversationRef: string;
-        channel: "discord" | "slack" | "telegram" | "webhook";
+        channel: string;
         account: string;
         kind: "direct" | "group";
         label: string;
@@ -155,19 +155,19 @@ export interface BuiltinTools {
           processes: {
             sessionId: string;
             command: string;
-            status: "exited" | "killed" | "lost" | "running" | "timed_out";
+            endedAt: null | string;
             exitCode: null | number;
             startedAt: string;
-            endedAt: null | string;
+            status: "exited" | "killed" | "lost" | "running" | "timed_out";
           }[];
         }
       | {
           sessionId: string;
           command: string;
-          status: "exited" | "killed" | "lost" | "running" | "timed_out";
+          endedAt: null | string;
           exitCode: null | number;
           startedAt: string;
-          endedAt: null | string;
+          status: "exited" | "killed" | "lost" | "running" | "timed_out";
           output: string;
           offset: number;
           nextOffset: number;
@@ -176,10 +176,10 @@ export interface BuiltinTools {
       | {
           sessionId: string;
           command: string;
-          status: "exited" | "killed" | "lost" | "running" | "timed_out";
+          endedAt: null | string;
           exitCode: null | number;
           startedAt: string;
-          endedAt: null | string;
+          status: "exited" | "killed" | "lost" | "running" | "timed_out";
         };
   };
   read: {

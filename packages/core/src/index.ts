@@ -79,7 +79,12 @@ export {
   resumeAutomation,
   updateAutomation,
 } from "./automations/save.ts";
-export { listConversations, openConversation } from "./conversations/list.ts";
+export {
+  listConversations,
+  listConversationsInput,
+  openConversation,
+  openConversationInput,
+} from "./conversations/list.ts";
 export { listChannels } from "./conversations/listen.ts";
 export { approveSender, listSenders, revokeSender } from "./conversations/pairing.ts";
 export { receiveMessage } from "./conversations/receive.ts";

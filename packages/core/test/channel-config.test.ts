@@ -1,4 +1,7 @@
 import { expect, test } from "vitest";
+import { z } from "zod";
+import { defineChannel, token } from "../src/channels/definition.ts";
+import { adapterOf, CHANNELS } from "../src/channels/registry.ts";
 import { parseConfig } from "../src/config/parse-config.ts";
 
 const parse = (text: string) =>
@@ -93,4 +96,24 @@ test.each([
   [`{session: {dmScope: "shared"}}`, "session.dmScope"],
 ])("%s is refused", (text, message) => {
   expect(() => parse(text)).toThrow(message);
+});
+
+test.each(Object.entries(CHANNELS))(
+  "%s: its tokens make an account and are secrets, and it listens unless it is called",
+  async (name, { tokens, callsIn }) => {
+    const block = Object.fromEntries(tokens.map((key) => [key, `the value of ${key}`]));
+    const config = parse(JSON.stringify({ channels: { [name]: block } }));
+    expect(config.channels).toMatchObject([{ channel: name, account: "default", settings: block }]);
+    expect(config.secrets).toEqual(expect.arrayContaining(Object.values(block)));
+    expect("listen" in (await adapterOf(name))).toBe(!callsIn);
+  },
+  60_000,
+);
+
+test("a channel cannot keep a token under a name that would not be masked", () => {
+  const schema = z.looseObject({ pin: token, groups: z.unknown() });
+  const loadAdapter = () => Promise.reject(new Error("not loaded"));
+  expect(() =>
+    defineChannel({ schema, tokens: ["pin"], textLimit: null, groups: { key: "groups" }, loadAdapter }),
+  ).toThrow('"pin" would not be masked');
 });

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput } from "./common.ts";
 
-export const CHANNELS = ["webhook", "telegram", "discord", "slack"] as const;
+/** Such as `webhook` or `telegram`. `channels.names` lists those that a gateway has. */
 export type Channel = string;
 
 export const OUTBOX_STATUSES = ["pending", "delivered", "failed", "dismissed"] as const;
@@ -75,7 +75,7 @@ const outsideId = z
 
 export const listConversationsInput = z.object({
   agentId: agentIdSchema.optional(),
-  channel: z.enum(CHANNELS).optional(),
+  channel: z.string().optional(),
   query: z.string().max(200).optional().describe("Part of a name or id"),
   limit: pageInput.limit,
   cursor: z.string().max(200).nullish(),
@@ -85,7 +85,7 @@ export type ListConversationsInput = z.output<typeof listConversationsInput>;
 /** Names an address that has not written yet, such as a room for an automation's results. */
 export const openConversationInput = z.strictObject({
   agentId: agentIdSchema,
-  channel: z.enum(CHANNELS),
+  channel: z.string(),
   account: outsideId.default("default"),
   kind: z.enum(["direct", "group"]),
   peerId: outsideId,

@@ -1,5 +1,5 @@
-import { CHANNELS, type Conversation } from "@muster/protocol";
-import { useInfiniteQuery } from "@tanstack/react-query";
+import type { Conversation } from "@muster/protocol";
+import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { Inbox } from "lucide-react";
 import type { ReactNode } from "react";
 import { Badge } from "../../ui/badge.tsx";
@@ -45,8 +45,16 @@ function Opener({ conversationRef, label, peerId }: Conversation): ReactNode {
 export function ConversationList(): ReactNode {
   const { params, set } = useUrlState();
   const agentIds = useAgentIds();
-  const filter = { query: params.q, channel: oneOf(CHANNELS, params.channel), agentId: params.agentId };
-  const query = useInfiniteQuery(useTRPC().conversations.list.infiniteQueryOptions(filter, BY_CURSOR));
+  const trpc = useTRPC();
+  const names = useQuery(trpc.channels.names.queryOptions());
+  const channels = names.data?.items ?? [];
+  const filter = { query: params.q, channel: oneOf(channels, params.channel), agentId: params.agentId };
+  const query = useInfiniteQuery(
+    trpc.conversations.list.infiniteQueryOptions(filter, {
+      ...BY_CURSOR,
+      enabled: !params.channel || !names.isPending,
+    }),
+  );
   const chosen = query.data?.pages.flatMap((page) => page.items).find((each) => each.conversationRef === params.ref);
   const empty = FILTERS.some((name) => params[name]) ? (
     <Empty icon={Inbox} title="No conversation matches" />
@@ -59,7 +67,7 @@ export function ConversationList(): ReactNode {
     <>
       <FilterBar names={FILTERS}>
         <TextFilter name="q" label="Name or id" />
-        <SelectFilter name="channel" label="Channel" blank="Any channel" options={CHANNELS} />
+        <SelectFilter name="channel" label="Channel" blank="Any channel" options={channels} />
         <SelectFilter name="agentId" label="Agent" blank="Any agent" options={agentIds} />
       </FilterBar>
       <Paged query={query} empty={empty}>

@@ -7,14 +7,13 @@ const byId = procedure.input(protocol.byIdInput);
 export const conversationRouters = {
   channels: {
     list: procedure.query(({ ctx }) => core.listChannels(ctx)),
+    names: procedure.query(() => ({ items: core.CHANNEL_NAMES })),
   },
   conversations: {
     list: procedure
-      .input(protocol.listConversationsInput.prefault({}))
+      .input(core.listConversationsInput.prefault({}))
       .query(({ ctx, input }) => core.listConversations(ctx, input)),
-    open: procedure
-      .input(protocol.openConversationInput)
-      .mutation(({ ctx, input }) => core.openConversation(ctx, input)),
+    open: procedure.input(core.openConversationInput).mutation(({ ctx, input }) => core.openConversation(ctx, input)),
   },
   outbox: {
     list: procedure.input(protocol.listOutboxInput.prefault({})).query(({ ctx, input }) => core.listOutbox(ctx, input)),

@@ -5,14 +5,21 @@ import {
   type OpenConversationInput,
   type Page,
 } from "@muster/protocol";
+import * as protocol from "@muster/protocol";
+import { z } from "zod";
 import { authorize, viewFor } from "../access/authorize.ts";
 import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
-import { findAccount } from "../channels/registry.ts";
+import { CHANNEL_NAMES, findAccount } from "../channels/registry.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
 import { aliased, allOf, q, sql } from "../kernel/sql.ts";
 import { CONVERSATION_VIEW, reachableBy, requireConversation, upsertConversation } from "./records.ts";
+
+// The protocol does not know which channels there are.
+const knownChannel = z.enum(CHANNEL_NAMES);
+export const listConversationsInput = protocol.listConversationsInput.extend({ channel: knownChannel.optional() });
+export const openConversationInput = protocol.openConversationInput.extend({ channel: knownChannel });
 
 /** The most recently active first. */
 export async function listConversations(ctx: Ctx, input: ListConversationsInput): Promise<Page<Conversation>> {

@@ -1,6 +1,6 @@
-import { listConversationsInput, sendInput } from "@muster/protocol";
+import { sendInput } from "@muster/protocol";
 import { z } from "zod";
-import { listConversations } from "../../conversations/list.ts";
+import { listConversations, listConversationsInput } from "../../conversations/list.ts";
 import { requireConversation } from "../../conversations/records.ts";
 import { parkUntilReply, waitForReply } from "../../conversations/turn.ts";
 import { postText } from "../../runs/outbox.ts";
