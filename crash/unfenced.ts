@@ -7,18 +7,18 @@ import { build } from "esbuild";
 const ROOT = join(import.meta.dirname, "..");
 
 /** The lines that stop a gateway from working on a task that is no longer its own. */
-const FENCES = {
-  "runs/lease.ts": "if (task.lease !== held.lease) throw LEASE_LOST;",
-  "sessions/actor-lease.ts": "if (held.length === 0) throw LEASE_LOST;",
-  "tasks/holds.ts": "this.#controller.abort(reason);",
-};
+const FENCES = [
+  ["kernel/transaction.ts", '.where("lease", "=", task.lease)'],
+  ["tasks/holds.ts", "if (task.lease !== held.lease) throw LEASE_LOST;"],
+  ["tasks/holds.ts", "this.#controller.abort(reason);"],
+] as const;
 
 /** Builds the gateway without its fences, in a temporary folder. `env` makes the launcher start that build. */
 export async function buildUnfenced(): Promise<{ env: NodeJS.ProcessEnv } & AsyncDisposable> {
   const sources = new Map<string, string>();
-  for (const [file, fence] of Object.entries(FENCES)) {
+  for (const [file, fence] of FENCES) {
     const path = join(ROOT, "packages/core/src", file);
-    const source = await readFile(path, "utf8");
+    const source = sources.get(path) ?? (await readFile(path, "utf8"));
     if (!source.includes(fence)) throw new Error(`${file} no longer has the line: ${fence}`);
     sources.set(path, source.replace(fence, ""));
   }

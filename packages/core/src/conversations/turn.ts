@@ -6,11 +6,12 @@ import { addJob, type JobPayloads } from "../kernel/jobs.ts";
 import { json, q } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
+import { resumeRun } from "../runs/enqueue.ts";
 import { answerCall } from "../runs/open-calls.ts";
 import { postText } from "../runs/outbox.ts";
-import { resumeRun } from "../runs/resume.ts";
 import { jsonResult } from "../runs/task-report.ts";
 import { lockSession } from "../sessions/journal.ts";
+import { stateOf } from "../sessions/run-states.ts";
 import { parkTask } from "../tasks/ledger.ts";
 import { lockTask, type TaskRow } from "../tasks/records.ts";
 
@@ -95,7 +96,7 @@ export async function answerWaitingTurn(
       .returning("taskId"),
   );
   if (stored.length === 0) return null;
-  if (task.parked) await resume(app, tx, task, attachments);
+  if (stateOf(task) === "parked") await resume(app, tx, task, attachments);
   else tx.publish({ topic: "reply", key: task.id });
   return task.id;
 }

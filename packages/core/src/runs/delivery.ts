@@ -10,10 +10,9 @@ import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession, lockSession } from "../sessions/journal.ts";
 import { writeDelivery } from "../tasks/ledger.ts";
 import { headOf, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
-import { enqueueRun } from "./enqueue.ts";
+import { enqueueRun, resumeRun } from "./enqueue.ts";
 import { answerCall } from "./open-calls.ts";
 import { redirectPieces } from "./outbox.ts";
-import { resumeRun } from "./resume.ts";
 import { askedFor, describeReport, jsonResult, reportOn, type TaskReport } from "./task-report.ts";
 
 const t = aliased<"tasks", "t">();

@@ -3,10 +3,10 @@ import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
+import { stateOf } from "../sessions/run-states.ts";
 import { findEarlierTask } from "../tasks/idempotency.ts";
-import { insertTask, type NewTask } from "../tasks/ledger.ts";
+import { insertTask, type NewTask, resumeTask } from "../tasks/ledger.ts";
 import type { RunInput, TaskRow } from "../tasks/records.ts";
-import { stateOf } from "../tasks/states.ts";
 
 export type NewRun = Omit<NewTask, "work" | "title"> & { input: RunInput; inputWritten?: boolean; title?: string };
 
@@ -49,4 +49,9 @@ async function isQueueFull(app: App, tx: Tx, run: NewRun): Promise<boolean> {
 
 export function scheduleRun(tx: Tx, task: Pick<TaskRow, "id" | "sessionKey">): void {
   addJob(tx, "run", { taskId: task.id, sessionKey: task.sessionKey });
+}
+
+/** Ends a run's wait. Whichever gateway takes it goes on from its stored transcript and its open calls. */
+export async function resumeRun(tx: Tx, task: TaskRow): Promise<void> {
+  scheduleRun(tx, await resumeTask(tx, task));
 }

@@ -4,9 +4,9 @@ import { q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import type { ContextEntry } from "../sessions/context.ts";
 import { appendMessage } from "../sessions/journal.ts";
+import { inState } from "../sessions/run-states.ts";
 import { joinTask, markSteered } from "../tasks/ledger.ts";
 import { headOf, readInput, type TaskRow, TASKS } from "../tasks/records.ts";
-import { inState } from "../tasks/states.ts";
 
 /** Returns the live run's task if the sender may steer it. The caller holds the session's lock. */
 export async function askToSteer(tx: Tx, sessionKey: string, sender: Rights): Promise<string | undefined> {

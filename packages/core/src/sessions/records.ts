@@ -3,6 +3,7 @@ import type { AliasedExpression, Expression, InferResult, RawBuilder } from "kys
 import { jsonBuildObject } from "kysely/helpers/postgres";
 import { aliased, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
+import { inState } from "./run-states.ts";
 
 const s = aliased<"sessions", "s">();
 
@@ -45,9 +46,9 @@ const stateOfHeadRun = s
   .select((h) =>
     h
       .case()
-      .when("h.parked", "is", null)
-      .then(sql.lit("running" as const))
-      .else(sql.lit("waiting" as const))
+      .when(inState("h", "parked"))
+      .then(sql.lit("waiting" as const))
+      .else(sql.lit("running" as const))
       .end()
       .as("state"),
   )

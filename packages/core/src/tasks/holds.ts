@@ -1,8 +1,11 @@
-import { type App, perApp } from "../kernel/context.ts";
+// How a gateway keeps to the tasks that are its own: a `Hold` stops the work, and `withLease` refuses its writes.
+import { type App, perApp, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { withPatience } from "../kernel/patience.ts";
 import { anyOf, q } from "../kernel/sql.ts";
-import { LEASE_LOST } from "../kernel/transaction.ts";
+import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
+import { lockSession } from "../sessions/journal.ts";
+import { lockTask, type TaskRow } from "./records.ts";
 
 /**
  * This process's claim on a task. It is made before the database's, so a task that the database gives to this gateway
@@ -77,4 +80,17 @@ async function recheck(app: App, holds: Hold[]): Promise<void> {
   const rows = await app.db.query(q.selectFrom("tasks").select(["id", "lease"]).where("id", "=", anyOf(ids)));
   const leases = new Map(rows.map((row) => [row.id, row.lease]));
   for (const hold of holds) hold.noteLease(leases.get(hold.taskId) ?? 0);
+}
+
+/** A transaction that locks the session and the task, and runs only if the task has not changed hands since it was read. */
+export function withLease<T>(
+  app: App,
+  held: Pick<TaskRow, "id" | "sessionKey" | "lease">,
+  work: (tx: Tx, task: TaskRow) => Promise<T>,
+): Promise<T> {
+  return app.db.transaction(SYSTEM, async (tx) => {
+    const [, task] = await Promise.all([lockSession(tx, held.sessionKey), lockTask(tx, held.id)]);
+    if (task.lease !== held.lease) throw LEASE_LOST;
+    return work(tx, task);
+  });
 }

@@ -21,6 +21,7 @@ import type { JsonText } from "../kernel/stored.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { appendEvent } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
+import { inState, stateIn, stateOf, type Transition, TRANSITIONS } from "../sessions/run-states.ts";
 import { toTsvector } from "../sessions/search/terms.ts";
 import type { Idempotency } from "./idempotency.ts";
 import {
@@ -33,7 +34,6 @@ import {
   type TaskRow,
   toTask,
 } from "./records.ts";
-import { inState, stateIn, stateOf, type Transition, TRANSITIONS } from "./states.ts";
 
 type Changes = UpdateObject<Tables, "tasks">;
 

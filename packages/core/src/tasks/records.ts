@@ -9,7 +9,7 @@ import {
 } from "@muster/protocol";
 import type { RawBuilder } from "kysely";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
-import { aliased, q, type RowOf, sql, type Sql } from "../kernel/sql.ts";
+import { aliased, q, type RowOf, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 
 export interface RunInput {
@@ -152,23 +152,6 @@ export function toTask(row: ListedTaskRow): Task {
     result: isFinal(row.status) ? row.result : null,
     ...(row.resultOmitted && isFinal(row.status) && { resultOmitted: true }),
   };
-}
-
-/** @deprecated Untyped SQL. */
-export const TASK_ROW: Sql = sql`${sql.join(TASK_COLUMNS.slice(0, -1).map((column) => t.ref(column)))}, t.open_calls AS "openCalls"`;
-/** @deprecated Untyped SQL. */
-export const LISTED_TASK_ROW: Sql = sql.join(
-  LISTED_TASK_COLUMNS.map((each) => (typeof each === "string" ? t.ref(each) : each)),
-);
-
-/** @deprecated Untyped SQL. */
-export function selectTasks(reader: Reader, rest: Sql): Promise<TaskRow[]> {
-  return reader.query<TaskRow>(sql`SELECT ${TASK_ROW} FROM tasks t WHERE ${rest}`);
-}
-
-/** @deprecated Untyped SQL. */
-export function selectListedTasks(reader: Reader, rest: Sql): Promise<ListedTaskRow[]> {
-  return reader.query<ListedTaskRow>(sql`SELECT ${LISTED_TASK_ROW} FROM tasks t WHERE ${rest}`);
 }
 
 type Counter = "inputTokens" | "outputTokens" | "cacheReadTokens" | "cacheWriteTokens" | "cost";

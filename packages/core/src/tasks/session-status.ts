@@ -6,6 +6,7 @@ import type { Ctx } from "../kernel/context.ts";
 import { q, secondsFromNow, sql } from "../kernel/sql.ts";
 import { requireSession } from "../sessions/find.ts";
 import { readSessionView } from "../sessions/records.ts";
+import { inState } from "../sessions/run-states.ts";
 import { askedBy, taskVisibleTo } from "./read.ts";
 import { LISTED_TASKS, toTask } from "./records.ts";
 
@@ -23,7 +24,7 @@ export async function getSessionStatus(ctx: Ctx, { sessionKey }: SessionInput): 
   const stalled = tasks
     .select("t.id")
     .where((eb) => eb.ref("t.head"))
-    .where("t.parked", "is", null)
+    .where(inState("t", "ready", "awaitingSlot", "executing"))
     .where("t.lastProgressAt", "<", secondsFromNow(-limits.stalledSeconds));
   const [session, own, asked, [queue], described] = await Promise.all([
     readSessionView(app.db, sessionKey),

@@ -10,9 +10,8 @@ import { type App, asSystem, type Ctx, type KeyActor } from "../kernel/context.t
 import { isDatabaseAway } from "../kernel/failures.ts";
 import { q } from "../kernel/sql.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
-import { withLease } from "../runs/lease.ts";
 import { type Answer, callEntry } from "../runs/open-calls.ts";
-import { Hold } from "../tasks/holds.ts";
+import { Hold, withLease } from "../tasks/holds.ts";
 import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
 import { type Ending, endTask, insertTask } from "../tasks/ledger.ts";
 import { waitForTask } from "../tasks/read.ts";

@@ -1,7 +1,7 @@
 import type { App } from "../kernel/context.ts";
-import { withLease } from "../runs/lease.ts";
 import { accountOf, postPieces } from "../runs/outbox.ts";
 import { splitText } from "../runs/split-text.ts";
+import { withLease } from "../tasks/holds.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import type { Spoken } from "./spoken-stream.ts";
 

@@ -10,9 +10,9 @@ import { finishTask } from "../runs/finish.ts";
 import { type Context, readContext, withoutSecrets } from "../sessions/context.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
+import { allows, inState, stateOf } from "../sessions/run-states.ts";
 import { awaitSlot, beginTrial, type Ending, SLOT_WANTED, startTask } from "../tasks/ledger.ts";
 import { lockTask, readInput, type RunInput, type TaskRow } from "../tasks/records.ts";
-import { allows, inState, stateOf } from "../tasks/states.ts";
 import { CLAIMING, isSuspect, readHistory, trialSeconds, verdictOn } from "./suspects.ts";
 
 export interface Claim {

@@ -2,7 +2,7 @@ import { type Fleet, MusterError } from "@muster/protocol";
 import { agentLimit, authorizeKey } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { q, secondsFromNow, sql } from "../kernel/sql.ts";
-import { inState } from "../tasks/states.ts";
+import { inState } from "../sessions/run-states.ts";
 
 const SILENT_SECONDS = 3;
 const IDLE = { running: 0, parked: 0, awaitingSlot: 0, queued: 0 };

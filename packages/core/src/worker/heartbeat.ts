@@ -6,9 +6,9 @@ import type { BusRelay } from "../kernel/bus-relay.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { DISK_FULL, logFailure, UNREACHABLE } from "../kernel/failures.ts";
 import { aliased, type Condition, now, q, secondsFromNow, type Select, sql } from "../kernel/sql.ts";
+import { inState } from "../sessions/run-states.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { markProgress } from "../tasks/ledger.ts";
-import { inState } from "../tasks/states.ts";
 import { recoverTasks } from "./recover.ts";
 import { AWAITS_TRIAL, buryGateways } from "./suspects.ts";
 

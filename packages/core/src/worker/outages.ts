@@ -6,13 +6,13 @@ import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { q, secondsFromNow } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
+import { resumeRun } from "../runs/enqueue.ts";
 import { finishTask } from "../runs/finish.ts";
-import { withLease } from "../runs/lease.ts";
 import { postText } from "../runs/outbox.ts";
-import { resumeRun } from "../runs/resume.ts";
+import { inState } from "../sessions/run-states.ts";
+import { withLease } from "../tasks/holds.ts";
 import { setModelWait } from "../tasks/ledger.ts";
 import type { ModelWait, TaskRow } from "../tasks/records.ts";
-import { inState } from "../tasks/states.ts";
 import { type Waiter, WaitingLines } from "./waiting-line.ts";
 
 const ROUND_MS = 1000;

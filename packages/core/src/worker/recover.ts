@@ -4,12 +4,11 @@ import { q } from "../kernel/sql.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
 import { scheduleRun } from "../runs/enqueue.ts";
 import { finishTask } from "../runs/finish.ts";
-import { withLease } from "../runs/lease.ts";
 import { abandonCalls, cancelApprovals } from "../runs/open-calls.ts";
-import { holdsOf } from "../tasks/holds.ts";
+import { inState } from "../sessions/run-states.ts";
+import { holdsOf, withLease } from "../tasks/holds.ts";
 import { disownTask, setCallUncounted } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
-import { inState } from "../tasks/states.ts";
 import { readHistory, verdictOn } from "./suspects.ts";
 
 const AT_ONCE = 4;

@@ -4,6 +4,7 @@ import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { withPatience } from "../kernel/patience.ts";
 import { jsonListOf, aliased, q, sql } from "../kernel/sql.ts";
+import { inState } from "../sessions/run-states.ts";
 import { Hold } from "../tasks/holds.ts";
 import { SLOT_WANTED } from "../tasks/ledger.ts";
 import { type Claim, claimOrEnd, claimWarily, type Offer } from "./claim.ts";
@@ -136,7 +137,7 @@ function readLanes(app: App, depth: number): Promise<Lane[]> {
   // Spelled as the index `tasks_awaiting_slot` is.
   const key = t.fn.coalesce("t.keyId", sql.lit(""));
   const lanesOf = q.selectFrom("tasks as t").select(["t.agentId as agent", key.as("key")]);
-  const firstLane = lanesOf.where(t.ref("t.awaitsSlot")).orderBy("t.agentId").orderBy(key).limit(1);
+  const firstLane = lanesOf.where(inState("t", "awaitingSlot")).orderBy("t.agentId").orderBy(key).limit(1);
   const lanes = q
     .withRecursive("lanes(agent, key)", (db) =>
       db
@@ -156,7 +157,7 @@ function readLanes(app: App, depth: number): Promise<Lane[]> {
     .with("busy", () =>
       lanesOf
         .select(t.fn.countAll<number>().as("running"))
-        .where("t.gatewayId", "is not", null)
+        .where(inState("t", "executing"))
         .where(t.ref("t.head"))
         .groupBy(["t.agentId", key]),
     )
@@ -170,7 +171,7 @@ function readLanes(app: App, depth: number): Promise<Lane[]> {
         q
           .selectFrom("tasks as t")
           .select(jsonBuildObject({ taskId: t.ref("t.id"), sessionKey: t.ref("t.sessionKey") }).as("item"))
-          .where(t.ref("t.awaitsSlot"))
+          .where(inState("t", "awaitingSlot"))
           .where("t.agentId", "=", ref("lanes.agent"))
           .where(key, "=", ref("lanes.key"))
           .orderBy("t.position")

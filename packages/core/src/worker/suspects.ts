@@ -3,9 +3,9 @@
 import type { TaskRef } from "../kernel/jobs.ts";
 import { aliased, anyOf, type Condition, jsonListOf, now, q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
+import { inState } from "../sessions/run-states.ts";
 import { recordDeath } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
-import { inState } from "../tasks/states.ts";
 
 /** The index `tasks_suspects` has this number too. */
 const SUSPECT_DEATHS = 2;

@@ -6,7 +6,7 @@ import { type App, asSystem, type Ctx, SYSTEM } from "../../kernel/context.ts";
 import type { JobPayloads } from "../../kernel/jobs.ts";
 import { aliased, allOf, type Condition, json, now, q } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
-import { resumeRun } from "../../runs/resume.ts";
+import { resumeRun } from "../../runs/enqueue.ts";
 import { lockSession } from "../../sessions/journal.ts";
 import { closeApprovals, type Verdict } from "../../tasks/approval-records.ts";
 import { lockTask } from "../../tasks/records.ts";
