@@ -10,8 +10,7 @@ export {
   signOut,
 } from "./access/sign-in.ts";
 export { countCall } from "./access/throttle.ts";
-export { listAgents, requireAgent, usableAgents } from "./agents/find.ts";
-export { getSystemInfo } from "./agents/system-info.ts";
+export { getSystemInfo, listAgents, listModels, requireAgent, usableAgents } from "./agents/find.ts";
 export { exportAudit, listAudit } from "./audit/list.ts";
 export type { App, Ctx, KeyActor } from "./kernel/context.ts";
 export { fingerprint, sha256 } from "./kernel/digest.ts";
@@ -50,7 +49,6 @@ export { removeProvider, saveProvider, testProvider } from "./config/managed/edi
 export { importConfig } from "./config/managed/import.ts";
 export { diffRevision, listRevisions, rollBackConfig } from "./config/managed/revisions.ts";
 export { getConfig, patchConfig, setConfig } from "./config/managed/save.ts";
-export { listModels } from "./agents/list-models.ts";
 export { listProviders } from "./agents/model-health.ts";
 export { listSkills, listWorkspaceFiles, saveWorkspaceFile } from "./skills/workspace.ts";
 export { getUsage, listBudgets, listTaskTrees } from "./tasks/usage.ts";

@@ -36,6 +36,6 @@ export function countFailure(app: App, address: string): void {
 }
 
 /** Whether a refusal that anyone can repeat at will should get an audit row this time. */
-export function isNewsworthy(app: App, name: string, everySeconds = 1): boolean {
-  return take(app, `news ${name}`, 1, 1 / everySeconds) === 0;
+export function shouldAudit(app: App, name: string, everySeconds = 1): boolean {
+  return take(app, `audit ${name}`, 1, 1 / everySeconds) === 0;
 }

@@ -1,8 +1,8 @@
-import { type Agent, MusterError } from "@muster/protocol";
-import { type ModelSources, referenceProblem } from "@muster/runtime";
-import { authorizeAgent, mayUseAgent } from "../access/authorize.ts";
+import { type Agent, type ModelInfo, MusterError, type SystemInfo } from "@muster/protocol";
+import { knownModels, type ModelSources, referenceProblem } from "@muster/runtime";
+import { authorize, authorizeAgent, mayUseAgent } from "../access/authorize.ts";
 import type { AgentConfig } from "../kernel/config.ts";
-import type { App, Ctx } from "../kernel/context.ts";
+import type { App, Ctx, KeyActor } from "../kernel/context.ts";
 
 export const NO_MODEL =
   "No model is set. Add a provider on the dashboard, set agents.defaults.model in the config, or start the gateway " +
@@ -58,4 +58,25 @@ export async function listAgents(ctx: Ctx): Promise<{ items: Agent[] }> {
     }),
   );
   return { items: await Promise.all(items) };
+}
+
+/** Models to choose from: the providers' own, those with an alias, and those of the caller's agents. */
+export async function listModels(ctx: Ctx): Promise<{ items: ModelInfo[] }> {
+  authorize(ctx, "read");
+  const { modelAliases } = ctx.app.config.current;
+  const ofAgents = usableAgents(ctx).flatMap(({ model, fallbacks }) => (model ? [model, ...fallbacks] : fallbacks));
+  const models = await knownModels(modelSources(ctx.app), [...modelAliases.values(), ...ofAgents]);
+  const aliasesOf = (model: string): string[] =>
+    [...modelAliases].flatMap(([alias, meant]) => (meant === model ? [alias] : []));
+  return { items: models.map((each) => ({ ...each, aliases: aliasesOf(each.model) })) };
+}
+
+/** Any key may ask who it is. */
+export function getSystemInfo({ app, actor: { grant } }: Ctx<KeyActor>): SystemInfo {
+  const { path, error, current } = app.config;
+  return {
+    version: app.version,
+    you: grant,
+    config: grant.role === "admin" ? { path, error, warnings: current.warnings } : null,
+  };
 }

@@ -9,7 +9,7 @@ import { fingerprint } from "../kernel/digest.ts";
 import { modelSources } from "./find.ts";
 
 const LONGEST_COOLDOWN_MS = 3_600_000;
-/** These say that the request was wrong, not that the model is unwell. */
+/** These say that the request was wrong, not that the model is failing. */
 const REQUEST_FAULTS = [400, 413, 422];
 /** One task's failures may be its own request's fault. */
 const TASKS_TO_BE_DOWN = 3;
@@ -66,7 +66,7 @@ export function noteReply(app: App, model: string, reply: AssistantMessage, task
     ? {
         failedAt: now,
         failedTasks: [...new Set([taskId, ...before.failedTasks])].slice(0, TASKS_TO_BE_DOWN),
-        // A wait that no run could last out holds none back: each asks, and is refused for itself.
+        // A wait longer than any run may wait is not shared: each run asks, and gets its own refusal.
         waitUntil: Math.max(before.waitUntil, namedMs && namedMs < modelOutageSeconds * 1000 ? now + namedMs : 0),
       }
     : { answeredAt: now, failedTasks: [] };

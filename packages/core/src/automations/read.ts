@@ -9,7 +9,7 @@ import type {
 import { authorizeKey, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPage } from "../kernel/paging.ts";
-import { allOf, anyOf, q, type RowOf, type Select, sql } from "../kernel/sql.ts";
+import { anyOf, q, type RowOf, type Select, sql } from "../kernel/sql.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { LISTED_TASKS, toTask } from "../tasks/records.ts";
 import { type AutomationRow, AUTOMATIONS, automationVisibleTo, obstacleTo, requireAutomation } from "./records.ts";
@@ -86,7 +86,7 @@ async function selectFirings(ctx: Ctx, query: Select<RowOf<"automationFirings">>
   const { db } = ctx.app;
   const rows = await db.query(query);
   const taskIds = rows.flatMap((row) => row.taskId ?? []);
-  const tasks = await db.query(LISTED_TASKS.where("t.id", "=", anyOf(taskIds)).where(allOf(taskVisibleTo(ctx))));
+  const tasks = await db.query(LISTED_TASKS.where("t.id", "=", anyOf(taskIds)).where(taskVisibleTo(ctx)));
   const byId = new Map<string | null, Firing["task"]>(tasks.map((task) => [task.id, toTask(task)]));
   return rows.map(({ taskId, ...row }) => ({ ...row, id: String(row.id), task: byId.get(taskId) ?? null }));
 }

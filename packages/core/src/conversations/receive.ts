@@ -1,7 +1,7 @@
 import { type ContentBlock, textContent } from "@muster/protocol";
 import { senderPrincipal } from "../access/principals.ts";
 import { senderRights } from "../access/rights.ts";
-import { isNewsworthy } from "../access/throttle.ts";
+import { shouldAudit } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { InboundMessage, InboundOutcome } from "../channels/adapter.ts";
 import type { ChannelAccount } from "../kernel/config.ts";
@@ -30,7 +30,7 @@ export async function receiveMessage(
   if (admission.verdict === "ignore") return { status: "ignored" };
   if (admission.verdict !== "admit") {
     const reason = admission.verdict === "pair" ? "This sender is not paired." : admission.reason;
-    if (isNewsworthy(app, sender.name.slice(0, 255)))
+    if (shouldAudit(app, sender.name.slice(0, 255)))
       await recordAnonymous(app, sender, {
         action: "sender.refused",
         target: message.address.peerId,
