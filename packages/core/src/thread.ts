@@ -2,7 +2,7 @@
 import { MusterError } from "@muster/protocol";
 import type { ThreadAnswer, ThreadJob } from "./kernel/off-loop.ts";
 import { redactWith } from "./kernel/redaction/redactor.ts";
-import { excerptWith, termsOfEach } from "./sessions/search/index-message.ts";
+import { excerptWith, termsOfEach } from "./sessions/search/message-text.ts";
 import { applyEdits } from "./tools/builtin/apply-edits.ts";
 import { rewrite } from "./tools/builtin/rewrite.ts";
 

@@ -6,11 +6,11 @@ import { type Condition, json, now, q, sql } from "../kernel/sql.ts";
 import type { JsonText } from "../kernel/stored.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { type SessionRow, sessionRows } from "./records.ts";
-import { QUICK_TERMS_CHARS, termsOf } from "./search/index-message.ts";
-import { withPlace } from "./search/places.ts";
+import { withPlace } from "./search/entries.ts";
+import { QUICK_TERMS_CHARS, termsOf } from "./search/message-text.ts";
 
 const INLINE_DETAILS_BYTES = 32_000;
-/** To index a message of any length takes as long as this many characters. */
+/** The fixed cost of indexing one message, counted as characters of text. */
 const MESSAGE_CHARS = 50;
 
 type Details = JsonText<unknown> | null;

@@ -3,11 +3,11 @@ import { validate as isUuid } from "uuid";
 import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
 import { parseQuery, toTsquery } from "../sessions/search/terms.ts";
+import { inState } from "./states.ts";
 
 const t = aliased<"tasks", "t">();
 
-// These two are spelled as the conditions of the ledger's partial indexes are.
-const HAS_ENDED = t("t.status", "not in", [sql.lit("queued" as const), sql.lit("running" as const)]);
+/** Spelled as the condition of the index `tasks_unretried` is. */
 export const HAS_FAILED = t(
   "t.status",
   "in",
@@ -27,8 +27,8 @@ const MILESTONES = q
   .limit(t.lit(1));
 
 /**
- * Conditions on `tasks as t` that no task meets two of, and that together are the filter. Each can be read in order from
- * one index, which their disjunction cannot.
+ * Splits the filter into conditions on `tasks as t` that do not overlap. Postgres can read each in order from one index,
+ * which it cannot do once they are joined with OR.
  */
 export async function filterBranches(reader: Reader, filter: TaskFilter): Promise<Condition[]> {
   const { search, treeId, only } = filter;
@@ -51,7 +51,8 @@ export async function filterBranches(reader: Reader, filter: TaskFilter): Promis
   const having = (status: TaskStatus): Condition => allOf(common, t("t.status", "=", status));
   if (only === "failures") return FAILED_STATUSES.map(having);
   if (only || filter.status || !(search ?? filter.keyId ?? filter.model)) return [common];
-  return [allOf(common, HAS_ENDED), ...TASK_STATUSES.filter((status) => !isFinal(status)).map(having)];
+  // The indexes of titles, keys and models hold only tasks that have ended.
+  return [allOf(common, inState("t", "ended")), ...TASK_STATUSES.filter((status) => !isFinal(status)).map(having)];
 }
 
 function matches(search: string): Condition {

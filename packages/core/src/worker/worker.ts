@@ -12,7 +12,7 @@ import type { JobPayloads } from "../kernel/jobs.ts";
 import { timeOutTask } from "../runs/cancel.ts";
 import { deliverResults } from "../runs/delivery.ts";
 import { stopWaiting } from "../runs/wait.ts";
-import { indexMessages } from "../sessions/search/index-later.ts";
+import { indexMessages } from "../sessions/search/entries.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { expireApproval } from "../tools/approvals/decide.ts";
 import { Heartbeat } from "./heartbeat.ts";

@@ -6,9 +6,8 @@ import { aliased, q, type RowOf, type Select, sql } from "../../kernel/sql.ts";
 import { requireSession } from "../find.ts";
 import { MESSAGES } from "../history.ts";
 import { visibilityRules, visibleTo } from "../visibility.ts";
-import { excerpt } from "./excerpt.ts";
-import { excerptWith, QUICK_TERMS_CHARS, searchableText } from "./index-message.ts";
-import { placeQuery } from "./places.ts";
+import { placeQuery } from "./entries.ts";
+import { excerpt, excerptWith, QUICK_TERMS_CHARS, searchableText } from "./message-text.ts";
 import { parseQuery, type Query, toTsquery } from "./terms.ts";
 
 /** The newest matches are ranked, so that a common word costs no more than a rare one. */
