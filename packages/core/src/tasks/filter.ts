@@ -2,8 +2,8 @@ import { FAILED_STATUSES, isFinal, TASK_STATUSES, type TaskFilter, type TaskStat
 import { validate as isUuid } from "uuid";
 import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
+import { inState } from "../sessions/run-states.ts";
 import { parseQuery, toTsquery } from "../sessions/search/terms.ts";
-import { inState } from "./states.ts";
 
 const t = aliased<"tasks", "t">();
 
