@@ -133,15 +133,23 @@ describe.concurrent("a fault stays with its task", { timeout: 180_000 }, () => {
     const innocents = [endless, ...brief];
     const ids = [];
     for (const { name, sessionKey } of innocents) ids.push(await send(client, sessionKey, name));
-    const poison = add(() => keeper.kill());
+    // It spares the test's own calls, and its first two kills each find every other task at work.
+    const [accepted, freshIsDone] = [gate(), gate()];
+    const poison = add(async () => {
+      const deaths = keeper.deaths();
+      await (deaths < 2 ? accepted : freshIsDone).wait();
+      if (deaths < 2) await until(() => innocents.every(({ name }) => asked(name) > deaths), 60_000);
+      return keeper.kill();
+    });
     const id = await send(client, poison.sessionKey, poison.name);
+    accepted.open();
 
-    await until(() => keeper.deaths() === 2, 60_000);
-    const before = asked(endless.name);
-    await until(() => asked(endless.name) > before, 60_000);
+    await until(() => asked(endless.name) === 3, 90_000);
     const fresh = add(() => "at once");
     await ready(gateway);
     expect(await turn(client, fresh.sessionKey, fresh.name)).toMatchObject({ result: "at once" });
+    expect(await taskOf(gateway, id)).toMatchObject({ status: "running" });
+    freshIsDone.open();
 
     expect(await keeper.ended(id)).toMatchObject({ status: "lost", error: expect.stringContaining("3 attempts") });
     over.open();
