@@ -5,5 +5,6 @@ export { MissingPath } from "./files/near-path.ts";
 export { WORKSPACE_MOUNT } from "./files/workspace.ts";
 export { LOCKED_RULE } from "./files/guard.ts";
 export { hostSandbox, hostWorkdir } from "./host/host-sandbox.ts";
+export { layeredSandbox } from "./host/layered-sandbox.ts";
 export { OutputBuffer } from "./output-buffer.ts";
 export type { ExecRequest, Sandbox } from "./sandbox.ts";

@@ -39,11 +39,18 @@ export async function* readFile(enter: OpenWorkspace, path: string, signal: Abor
 }
 
 /** A new file has only its name to say what is meant. */
-function requirePlainName(workspace: Workspace, path: string): void {
+export function requirePlainName(workspace: Workspace, path: string): void {
   if (path.endsWith("/")) throw new MusterError("tool_error", `${path} names a folder`);
   if (/^@[^/~]+\//.test(path) && isMention(workspace, path)) {
     throw new MusterError("tool_error", `${path} could mean ${path.slice(1)} or ./${path}; give one of those`);
   }
+}
+
+/** Runs `run` after all that was queued under the same key. */
+export async function inOrder(key: string, run: () => Promise<void>): Promise<void> {
+  const turn = queues.get(key)?.then(run, run) ?? run();
+  queues.set(key, turn);
+  await turn.finally(() => queues.get(key) === turn && queues.delete(key));
 }
 
 /** Runs `work` after every earlier write to the same file, by whichever name. */
@@ -65,9 +72,7 @@ async function inTurn(
       await using held = await workspace.hold(real, purpose);
       await work(held.path, workspace.owner);
     };
-    const turn = queues.get(key)?.then(run, run) ?? run();
-    queues.set(key, turn);
-    await turn.finally(() => queues.get(key) === turn && queues.delete(key));
+    await inOrder(key, run);
   } catch (error) {
     throw await explainPath(enter, error, path);
   }
@@ -77,6 +82,15 @@ export function writeFile(enter: OpenWorkspace, path: string, data: Buffer): Pro
   return inTurn(enter, path, "create", (real, owner) => replaceFile(real, data, owner));
 }
 
+export async function readToEdit(real: string, path: string, maxBytes: number): Promise<Buffer> {
+  await using file = await openToRead(real, path);
+  const { size } = await file.stat();
+  if (size > maxBytes) {
+    throw new MusterError("tool_error", `${path} is ${size} bytes, over the limit of ${maxBytes} for an edit`);
+  }
+  return await file.readFile();
+}
+
 export function updateFile(
   enter: OpenWorkspace,
   path: string,
@@ -84,11 +98,6 @@ export function updateFile(
   change: (data: Buffer) => Buffer | Promise<Buffer>,
 ): Promise<void> {
   return inTurn(enter, path, "change", async (real) => {
-    await using file = await openToRead(real, path);
-    const { size } = await file.stat();
-    if (size > maxBytes) {
-      throw new MusterError("tool_error", `${path} is ${size} bytes, over the limit of ${maxBytes} for an edit`);
-    }
-    await replaceFile(real, await change(await file.readFile()));
+    await replaceFile(real, await change(await readToEdit(real, path, maxBytes)));
   });
 }

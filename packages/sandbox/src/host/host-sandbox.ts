@@ -9,7 +9,7 @@ import type { Sandbox } from "../sandbox.ts";
 import { exec } from "./exec.ts";
 import { destination, type HostOptions, realPaths } from "./workspace.ts";
 
-async function openWorkspace(options: HostOptions): Promise<Workspace> {
+export async function openWorkspace(options: HostOptions): Promise<Workspace> {
   const { root, hidden } = await realPaths(options);
   return {
     root,
