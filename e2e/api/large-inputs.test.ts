@@ -155,6 +155,16 @@ test("a request of very many values is refused by name", async () => {
   expect(error).toMatchObject({ type: "invalid_request", rule: "limits.jsonValues" });
 });
 
+test("so are a model's calls, which are not stored, and the run goes on", async () => {
+  const env = Object.fromEntries(Array.from({ length: 30_000 }, (_, n) => [`k${n}`, ""]));
+  const [sessionKey, call] = ["agent:main:many", order("bash", { command: "echo ran", env })];
+  const task = await turn(gateway.client, sessionKey, call + call);
+  expect(task).toMatchObject({ status: "succeeded", result: expect.stringContaining("limits.jsonValues") });
+  const { items } = await fullHistory(gateway.client.api.sessions.history, { sessionKey });
+  expect(items.filter(({ role }) => role === "toolResult")).toMatchObject([{ isError: true }, { isError: true }]);
+  expect(bytesOf(items.slice(1))).toBeLessThan(10_000);
+});
+
 test("a config over its limit is refused, unless it raises that limit", async () => {
   await using managed = await startGateway();
   const { patch } = managed.client.api.config;

@@ -15,6 +15,8 @@ export const SESSION = "agent:main:sweep";
 /** Replaced with the config's revision as each input is sent. */
 export const REVISION = "(current revision)";
 
+const PICTURE = "data:image/png;base64,AAAA";
+
 const oneLine = (text: string): string => text.replaceAll(/[\r\n]/g, " ");
 const inScratch: Field = { wrap: [(text) => `scratch/${text}`] };
 
@@ -70,6 +72,10 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     [/^write$/, { path: { ...inScratch, plain: "scratch/written.txt" } }],
     [/^edit$/, { oldText: { plain: "the end" }, newText: { plain: "the end" } }],
     [/^sessions_(send|history)$/, { sessionKey: { plain: "agent:main:main" } }],
+    [/^\/v1\/chat/, { model: { plain: "muster" }, role: { plain: "user" }, content: { plain: "a" } }],
+    [/^\/v1\/chat/, { url: { plain: PICTURE, wrap: [(text) => PICTURE + text] } }],
+    [/^\/hooks/, { mentioned: { plain: true } }],
+    [/^\/mcp/, { method: { plain: "tools/call" }, name: { plain: "sessions_list" } }],
     [/^sessions_spawn$/, { message: { plain: "a" } }],
   ];
   return Object.assign(common, ...particular.filter(([names]) => names.test(target)).map(([, fields]) => fields));

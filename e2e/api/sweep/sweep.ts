@@ -1,13 +1,14 @@
-// Sends generated inputs to every tool and procedure of a real gateway. The property test and the benchmark share it.
+// Sends generated inputs to every tool, procedure and other way in of a real gateway. The property test and the benchmark share it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import { isFinal } from "@muster/protocol";
 import * as fc from "fast-check";
 import { invoke, issue, openSocket } from "../../support/access.ts";
 import { serve } from "../../support/chat/server.ts";
-import { HOOK_SECRET } from "../../support/chat/webhook.ts";
+import { hook, HOOK_SECRET } from "../../support/chat/webhook.ts";
 import {
   configFor,
+  finished,
   type Gateway,
   type GatewayOptions,
   type Reply,
@@ -20,7 +21,7 @@ import { inputsFor, type Schema } from "./inputs.ts";
 
 export interface Target {
   name: string;
-  kind: "tool" | "mutation" | "query" | "subscription";
+  kind: "tool" | "route" | "mutation" | "query" | "subscription";
   /** The same ones for the same seed. */
   inputs(seed: number, count: number): Promise<unknown[]>;
 }
@@ -44,7 +45,22 @@ interface Operation {
   parameters?: { content?: Record<string, { schema: Schema }> }[];
 }
 
-const ORDER = ["tool", "mutation", "query", "subscription"];
+const ORDER = ["tool", "route", "mutation", "query", "subscription"];
+const [CHAT, HOOK, MCP] = ["/v1/chat/completions", "/hooks/{account}", "/mcp"];
+/** The gateway's own description of `/mcp` says only that it takes JSON-RPC. */
+const MCP_MESSAGE: Schema = {
+  type: "object",
+  required: ["jsonrpc", "id", "method", "params"],
+  properties: {
+    jsonrpc: { const: "2.0" },
+    id: { type: ["string", "integer"] },
+    method: { type: "string" },
+    params: {
+      type: "object",
+      properties: { name: { type: "string" }, arguments: { type: "object" }, _meta: { type: "object" } },
+    },
+  },
+};
 const ANSWER_MS = 60_000;
 const UNCLEAR = /Something went wrong in the gateway|The database is not reachable/;
 
@@ -107,16 +123,24 @@ export async function startSweep(options: GatewayOptions = {}): Promise<Sweep> {
 
   async function post(path: string, body: unknown, key: string): Promise<string> {
     const signal = AbortSignal.timeout(ANSWER_MS);
-    const response = await gateway.fetch(path, { key, body: JSON.stringify(body ?? null), signal });
+    const headers = { accept: "application/json, text/event-stream" };
+    const response = await gateway.fetch(path, { key, headers, body: JSON.stringify(body ?? null), signal });
     const answer = await response.text();
     if (response.status === 500) throw new Error(answer.slice(0, 200));
     return response.ok ? "" : answer;
+  }
+
+  async function postHook(message: object): Promise<string> {
+    const { httpStatus, taskId, error } = await hook(gateway, message);
+    if (httpStatus === 500) throw new Error(error?.message);
+    return (taskId ? (await finished(gateway.client, taskId)).error : error?.message) ?? "";
   }
 
   /** Returns the refusal, if there was one. */
   function deliver({ name, kind }: Target, input: unknown, other: boolean): Promise<string> {
     const key = other && (kind === "query" || kind === "subscription") ? viewer.key : gateway.adminKey;
     if (kind === "subscription") return subscribe(name, input, key);
+    if (kind === "route") return name === HOOK ? postHook(input as object) : post(name, input, key);
     if (kind !== "tool") return post(`/trpc/${name}`, input, key);
     const dryRun = name === "gateway.restart";
     if (other && !dryRun) return byModel(name, input);
@@ -167,11 +191,16 @@ async function findTargets(
       return kind ? { name: path.replace("/trpc/", ""), kind, schema } : [];
     }),
   );
+  const routes = [CHAT, HOOK, MCP].map((name) => {
+    const described = paths[name]?.post?.requestBody?.content["application/json"]?.schema;
+    if (!described) throw new Error(`The gateway describes no POST ${name}`);
+    return { name, kind: "route" as const, schema: name === MCP ? MCP_MESSAGE : described };
+  });
   const { tools } = gateway.client.api;
   const off = (await tools.explain.query({})).items.filter(({ allowed }) => !allowed);
   if (off.length > 0) throw new Error(`Allow these in the sweep's config: ${off.map(({ tool }) => tool).join(", ")}`);
   const { tools: items } = await tools.list.query({});
-  return [...procedures, ...items.map(({ name, parameters }) => ({ name, kind: "tool" as const, schema: parameters }))];
+  return [...procedures, ...routes, ...items.map(({ name, parameters }) => ({ name, kind: "tool" as const, schema: parameters }))];
 }
 
 async function makeFixtures(gateway: Gateway, site: string): Promise<Fixtures> {

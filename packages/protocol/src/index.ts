@@ -11,6 +11,7 @@ export * from "./doctor.ts";
 export * from "./errors.ts";
 export * from "./events.ts";
 export * from "./inherited-env.ts";
+export * from "./json-size.ts";
 export * from "./keys.ts";
 export * from "./ledger.ts";
 export * from "./messages.ts";

@@ -24,6 +24,8 @@ export interface ToolCall {
   id: string;
   name: string;
   arguments: Record<string, unknown>;
+  /** Why the call is not run, when its arguments were too large to keep. */
+  flaw?: string;
 }
 
 export type ContentBlock = TextBlock | ImageBlock;

@@ -20,5 +20,5 @@ export function openCalls(messages: Message[]): OpenCall[] {
 /** Read from the stored message alone, so that a flawed call is still refused after a restart. */
 function flawOf(call: ToolCall & { argumentsError?: string }, message: AssistantMessage): string | undefined {
   if (message.stopReason === "length") return "The reply reached the output limit, so the arguments may be cut off.";
-  return call.argumentsError && `The arguments are not a JSON object: ${call.argumentsError}`;
+  return call.flaw ?? (call.argumentsError && `The arguments are not a JSON object: ${call.argumentsError}`);
 }

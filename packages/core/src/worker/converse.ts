@@ -20,6 +20,7 @@ import { toolCaller } from "./call-tool.ts";
 import { compact } from "./compact.ts";
 import { cutToFit, requestMessages, tokensOf } from "./context-window.ts";
 import { engineOf } from "./engines.ts";
+import { refuseLargeCalls } from "./large-calls.ts";
 import { Meter } from "./meter.ts";
 import { mayHaveCollided, ModelChoice } from "./model-choice.ts";
 import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
@@ -121,6 +122,7 @@ export class Conversation {
       },
       onArguments: meter.addOutput,
       onAssistant: async (reply) => {
+        refuseLargeCalls(reply, limits);
         await mendCalls(site, reply);
         return this.#takeReply(stretch, reply);
       },
