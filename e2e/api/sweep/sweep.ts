@@ -200,7 +200,11 @@ async function findTargets(
   const off = (await tools.explain.query({})).items.filter(({ allowed }) => !allowed);
   if (off.length > 0) throw new Error(`Allow these in the sweep's config: ${off.map(({ tool }) => tool).join(", ")}`);
   const { tools: items } = await tools.list.query({});
-  return [...procedures, ...routes, ...items.map(({ name, parameters }) => ({ name, kind: "tool" as const, schema: parameters }))];
+  return [
+    ...procedures,
+    ...routes,
+    ...items.map(({ name, parameters }) => ({ name, kind: "tool" as const, schema: parameters })),
+  ];
 }
 
 async function makeFixtures(gateway: Gateway, site: string): Promise<Fixtures> {

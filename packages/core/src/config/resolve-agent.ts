@@ -133,6 +133,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     maxConcurrent: last(field(settings, "maxConcurrent")) ?? null,
     budget: Object.assign({}, ...field(settings, "budget").map(({ value }) => value)),
     workspace: workspace ? resolvePath(workspace, shared) : resolve(shared.home, "workspaces", id),
+    guestWrites: last(field(field(tools, "fs"), "guestWrites")) ?? "private",
     skills: last(field(settings, "skills")) ?? null,
     disabledSkills: shared.disabledSkills,
     tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials),

@@ -66,7 +66,15 @@ export const toolsSchema = z
       .optional()
       .describe("enabled: false narrows visibility all to agent"),
     fs: z
-      .strictObject({ workspaceOnly: z.boolean().optional() })
+      .strictObject({
+        workspaceOnly: z.boolean().optional(),
+        guestWrites: z
+          .enum(["private", "workspace"])
+          .optional()
+          .describe(
+            "Where guests and groups write: a folder for each chat (the default), or the workspace that all of them read",
+          ),
+      })
       .optional()
       .describe("File tools are always confined to the workspace"),
     ...refused(["toolsBySender"], "give those senders an agent with fewer tools"),

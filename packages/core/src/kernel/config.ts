@@ -92,6 +92,8 @@ export interface AgentConfig {
   maxConcurrent: number | null;
   /** Absolute. */
   workspace: string;
+  /** Where the file tools of a guest's work write, on the host. */
+  guestWrites: "private" | "workspace";
   /** Null means every skill. */
   skills: string[] | null;
   /** In lower case. Off whatever `skills` says. */

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { type ApprovalSubject, MusterError, type ToolResult } from "@muster/protocol";
-import { hostSandbox, LOCKED_RULE, type Sandbox } from "@muster/sandbox";
+import { LOCKED_RULE, type Sandbox } from "@muster/sandbox";
 import type { SandboxConfig } from "../kernel/config.ts";
 import { type App, perApp } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
+import { hostSandboxAt } from "./guest-folder.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
 import { claimsOf, containerSandbox, shareAt } from "./sandboxes.ts";
 import { receivedCtx, type SentActor, type Tool, type ToolContext } from "./tool.ts";
@@ -109,20 +110,17 @@ function changeToApprove(
 
 /** Runs a file or command tool where the session's workspace is: here, or on the gateway that holds its container. */
 export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): WorkspaceTool<Params> {
-  function place(params: Params, call: ToolContext, locked: string[]): Promise<ToolResult> {
+  function place(params: Params, call: ToolContext, locked: string[], approved = false): Promise<ToolResult> {
     const { site, ctx, agent, limits, signal, direct, onOutput } = call;
     const { app, actor } = ctx;
     if (!site.rights.sandboxed) {
-      const sandbox = maskedSandbox(
-        app,
-        hostSandbox({ workspace: agent.workspace, protectedPaths: app.protectedPaths, locked }),
-      );
+      const sandbox = maskedSandbox(app, hostSandboxAt(app, site, locked, approved));
       return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
     }
     stateOf(app).tools = site.tools;
     forward.serve(app);
-    const sent = { tool: tool.name, params, actor, direct, share: shareAt(site), locked, sandbox: agent.sandbox };
-    return atHolder(app, sent, signal, onOutput);
+    const sent = { tool: tool.name, params, actor, direct, share: shareAt(site), sandbox: agent.sandbox };
+    return atHolder(app, { ...sent, locked: approved ? [] : locked }, signal, onOutput);
   }
 
   return {
@@ -131,13 +129,14 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
     async execute(params, call) {
       const { site, agent } = call;
       const mayWrite = site.rights.sandboxed ? agent.sandbox.workspaceAccess === "rw" : tool.change !== undefined;
+      const locked = mayWrite ? await call.locked() : [];
       try {
-        return await place(params, call, mayWrite ? await call.locked() : []);
+        return await place(params, call, locked);
       } catch (error) {
         // Only the write itself knows where its path leads.
         if (!tool.change || !(error instanceof MusterError) || error.toJSON().rule !== LOCKED_RULE) throw error;
         await call.approve(changeToApprove(error.message, tool.change(params), agent.workspace));
-        return place(params, call, []);
+        return place(params, call, locked, true);
       }
     },
   };

@@ -9,6 +9,7 @@ import type { App } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import { callSite, toolsAt, withOutsideTools } from "./call-site.ts";
 import type { CallSite } from "./tool.ts";
+import { guestFolderAt } from "./guest-folder.ts";
 
 const SCRIPT = /\.(?:(?:ba|z)?sh|py|[cm]?[jt]s|rb|pl|php)$/i;
 /** Programs that take their commands from a file that they are not told of. */
@@ -27,7 +28,10 @@ export async function lockedPaths(app: App, site: CallSite): Promise<string[]> {
     if (leavesFolder(folder) || (await hasRightsOf(app, site, agent))) continue;
     for (const name of [...WORKSPACE_FILES, "skills"]) locked.add(join(folder, name));
   }
-  if (site.rights.trust !== "owner") for (const path of await unaskedScripts(app, workspace)) locked.add(path);
+  if (site.rights.trust !== "owner") {
+    const folders = [workspace, guestFolderAt(site) ?? workspace];
+    for (const file of await unaskedScripts(app, folders)) locked.add(relative(workspace, file));
+  }
   return [...locked];
 }
 
@@ -35,8 +39,8 @@ function leavesFolder(path: string): boolean {
   return path.split("/")[0] === "..";
 }
 
-/** The scripts in a workspace that a standing approval, an own tool or an MCP server names. What they load is not followed. */
-async function unaskedScripts(app: App, workspace: string): Promise<string[]> {
+/** The scripts in these folders that a standing approval, an own tool or an MCP server names. What they load is not followed. */
+async function unaskedScripts(app: App, folders: string[]): Promise<string[]> {
   const { agents, mcpServers } = app.config.current;
   const standing = await app.db.query(q.selectFrom("standingApprovals").select("subject").orderBy("id"));
   const commands = [
@@ -57,9 +61,10 @@ async function unaskedScripts(app: App, workspace: string): Promise<string[]> {
     for (const word of new Set(command.match(/[^\s"'`;&|<>()=]+/g))) {
       const manifest = MANIFESTS.get(word);
       const file = resolve(workdir, manifest ?? word);
-      const path = relative(workspace, file);
-      const stats = leavesFolder(path) ? null : await stat(file).catch(() => null);
-      if (stats?.isFile() && (manifest !== undefined || SCRIPT.test(word) || stats.mode & 0o111)) scripts.add(path);
+      const stats = folders.every((folder) => leavesFolder(relative(folder, file)))
+        ? null
+        : await stat(file).catch(() => null);
+      if (stats?.isFile() && (manifest !== undefined || SCRIPT.test(word) || stats.mode & 0o111)) scripts.add(file);
     }
   }
   return [...scripts];

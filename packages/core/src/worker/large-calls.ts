@@ -7,7 +7,10 @@ import type { Limits } from "../kernel/limits.ts";
  */
 export function refuseLargeCalls(reply: AssistantMessage, limits: Limits): void {
   const calls = toolCallsOf(reply);
-  const excess = jsonExcess(calls.map((call) => call.arguments), limits);
+  const excess = jsonExcess(
+    calls.map((call) => call.arguments),
+    limits,
+  );
   if (!excess) return;
   const flaw = `The JSON of this reply's calls ${excess.fault} (${excess.rule}), so their arguments were dropped.`;
   for (const call of calls) Object.assign(call, { arguments: {}, flaw });

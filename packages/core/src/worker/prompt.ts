@@ -8,6 +8,7 @@ import { modelToolName } from "../kernel/tool-names.ts";
 import type { Context } from "../sessions/context.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
 import { toolsAt } from "../tools/call-site.ts";
+import { describeGuestFolder } from "../tools/guest-folder.ts";
 import { describeLeftOut, fitTools } from "../tools/outside/catalog.ts";
 import { workspaceAt } from "../tools/sandboxes.ts";
 import { type CallSite, describeTool, type Tool } from "../tools/tool.ts";
@@ -61,6 +62,7 @@ export async function promptAt(app: App, site: CallSite, context: Context, instr
   const parts = [
     `You are ${agent.name}, an agent run by Muster. Your workspace is ${workspaceAt(site)}; paths are relative to it.`,
     workspace,
+    tools.some(({ name }) => name === "write" || name === "edit") && describeGuestFolder(site),
     session.kind === "subagent" &&
       "Another session delegated this task to you. Your last message is its result, so make it complete.",
     instructions,

@@ -4,6 +4,9 @@ import { type App, perApp } from "../kernel/context.ts";
 /** The text is read again as it grows, but only so often that the whole takes linear time. */
 const READS_PER_CHAR = 256;
 const FREE_CHARS = 2_000_000;
+/** A long text can come in one burst. After each read of it, this many times as long passes before the next. */
+const REST_FACTOR = 20;
+const LONG_CHARS = 32_000;
 
 /** Models whose last reply began inside reasoning. Nothing in such a reply tells, until the closing tag comes. */
 const preOpening = perApp(() => new Set<string | null>());
@@ -23,6 +26,7 @@ export class SpokenStream {
   #text = "";
   #thought = 0;
   #charsRead = 0;
+  #restUntil = 0;
 
   constructor(app: App, model: string | null) {
     this.#preOpening = preOpening(app);
@@ -31,13 +35,20 @@ export class SpokenStream {
 
   push(delta: string): Spoken {
     const raw = (this.#raw += delta);
-    if (this.#charsRead > FREE_CHARS + READS_PER_CHAR * raw.length) return this.#advance(this.#text, "");
+    const started = performance.now();
+    if (started < this.#restUntil || this.#charsRead > FREE_CHARS + READS_PER_CHAR * raw.length)
+      return this.#advance(this.#text, "");
     this.#charsRead += raw.length;
     const parted = partReasoning(raw, false);
     if (parted.preOpened) this.#preOpening.add(this.#model);
     const mayBeReasoning = this.#preOpening.has(this.#model) && !parted.reasoning;
     const text = mayBeReasoning ? "" : withoutToken(parted, false);
-    return this.#advance(this.#text.startsWith(text) && !parted.preOpened ? this.#text : text, parted.reasoning);
+    const spoken = this.#advance(
+      this.#text.startsWith(text) && !parted.preOpened ? this.#text : text,
+      parted.reasoning,
+    );
+    if (raw.length > LONG_CHARS) this.#restUntil = started + REST_FACTOR * (performance.now() - started);
+    return spoken;
   }
 
   end(): void {

@@ -86,7 +86,8 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
         yield* run(own, { ...request, path: at.name, [patternKey]: moved(pattern, root, folder) });
       } catch (error) {
         // The pattern's leading folders are for the workspace to judge.
-        if (!(error instanceof MissingPath || (error instanceof MusterError && error.type === "forbidden"))) throw error;
+        if (!(error instanceof MissingPath || (error instanceof MusterError && error.type === "forbidden")))
+          throw error;
       }
       if (at.own.isFile() || !(await look(at.real))) return;
     }
@@ -98,7 +99,13 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
   return {
     exec: (request) => shared.exec(request),
     glob: (request) => search(request, "pattern", (sandbox, each) => sandbox.glob(each), String),
-    grep: (request) => search(request, "glob", (sandbox, each) => sandbox.grep(each), (match) => match.path),
+    grep: (request) =>
+      search(
+        request,
+        "glob",
+        (sandbox, each) => sandbox.grep(each),
+        (match) => match.path,
+      ),
 
     async *read(path, signal) {
       const at = await locate(path);

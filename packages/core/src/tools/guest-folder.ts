@@ -1,0 +1,44 @@
+// Guests share an agent, and must not share what they tell it. So their file tools write outside its workspace.
+import { join, sep } from "node:path";
+import { hostSandbox, layeredSandbox, type Sandbox } from "@muster/sandbox";
+import type { AgentConfig } from "../kernel/config.ts";
+import type { App } from "../kernel/context.ts";
+import { sha256 } from "../kernel/digest.ts";
+import type { CallSite } from "./tool.ts";
+
+/** Beside the workspace: on the file system that a fleet shares, but in no container's mount and no repository. */
+function guestsRoot({ workspace }: AgentConfig): string {
+  return `${workspace}.guests`;
+}
+
+/**
+ * Where this work's file tools write, or null for the workspace itself. A folder belongs to a session and its sub-agents,
+ * not to a person: a group's members share a context, and none of them may find there what one said in private.
+ */
+export function guestFolderAt({ agent, session, rights }: CallSite): string | null {
+  if (rights.trust !== "guest" || rights.sandboxed || agent.guestWrites === "workspace") return null;
+  const [key = session.key] = session.ancestors;
+  return join(guestsRoot(agent), `${key.slice(-60).replaceAll(/\W+/g, "-")}-${sha256(key).slice(0, 24)}`);
+}
+
+/** The files that work on the host sees. `approved` says that a person has allowed this change to a `locked` path. */
+export function hostSandboxAt(app: App, site: CallSite, locked: string[], approved: boolean): Sandbox {
+  const { workspace } = site.agent;
+  // A workspace can hold another agent's, and with it that agent's guests' folders.
+  const others = site.rights.trust === "owner" ? [] : Array.from(app.config.current.agents.values(), guestsRoot);
+  const protectedPaths = [...app.protectedPaths, ...others.filter((path) => path.startsWith(join(workspace, sep)))];
+  const folder = guestFolderAt(site);
+  return folder
+    ? layeredSandbox({ workspace, protectedPaths, locked, folder, approved })
+    : hostSandbox({ workspace, protectedPaths, locked: approved ? [] : locked });
+}
+
+/** What the model must know of the folder, if the work has one. */
+export function describeGuestFolder(site: CallSite): string | null {
+  const folder = guestFolderAt(site);
+  return (
+    folder &&
+    `What you write or edit is saved in ${folder}, for this chat alone, and the workspace stays as it is. ` +
+      "File tools find those files by their usual paths. A command needs their full path in that folder."
+  );
+}
