@@ -7,7 +7,7 @@ import { afterAll, beforeEach, expect, test } from "vitest";
 import { Bus } from "../../packages/core/src/kernel/bus.ts";
 import { type Actor, SYSTEM } from "../../packages/core/src/kernel/context.ts";
 import { Database } from "../../packages/core/src/kernel/database.ts";
-import { withPatience } from "../../packages/core/src/kernel/patience.ts";
+import { withRetryRule } from "../../packages/core/src/kernel/retry.ts";
 import { q, sql } from "../../packages/core/src/kernel/sql.ts";
 import { LEASE_LOST } from "../../packages/core/src/kernel/transaction.ts";
 import { createDatabase } from "../support/database.ts";
@@ -120,20 +120,20 @@ test("a task whose lease has changed writes nothing, although its transaction do
   expect(await stored()).toEqual([2]);
 });
 
-test("with patience, a transaction is committed and announced once, wherever its connection breaks", async () => {
+test("under a retry rule, a transaction is committed and announced once, wherever its connection breaks", async () => {
   let socket: Socket;
   const remember = (client: pg.PoolClient) => void (socket = client.connection.stream as Socket);
   db.pool.on("acquire", remember);
   let published = 0;
   using _listener = bus.on("resync", null, () => published++);
-  const patience = { waits: () => true, asks: () => true };
+  const rule = { triesAgain: () => true, checksCommit: () => true };
   const breaks = fc.array(fc.constantFrom("in the middle", "before the commit", "after the commit"), { maxLength: 2 });
   let id = 0;
   const property = fc.asyncProperty(breaks, fc.boolean(), async (plan, reads) => {
     await run(sql`DELETE FROM notes`);
     published = 0;
     const left = [...plan];
-    const result = await withPatience(patience, () =>
+    const result = await withRetryRule(rule, () =>
       db.transaction(SYSTEM, async (tx) => {
         const [where, own, mine] = [left.shift(), socket, ++id];
         tx.write(sql`INSERT INTO notes VALUES (${mine})`);

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { RawBuilder } from "kysely";
 import pg from "pg";
 import type { BusMessage } from "./bus.ts";
 import type { App } from "./context.ts";
 import { execute } from "./execute.ts";
-import { withPatience } from "./patience.ts";
-import { q, type Sql, sql, type Statement } from "./sql.ts";
+import { withRetryRule } from "./retry.ts";
+import { q, sql, type Statement } from "./sql.ts";
 
 const CHANNEL = "muster_bus";
 /** NOTIFY takes under 8,000 bytes, and a UTF-16 unit is at most three. */
@@ -15,8 +16,6 @@ const TIMEOUT_MS = 5000;
 export interface BusRelay {
   /** On the listening connection, so it never queues behind runs. If it fails, that connection is made anew. */
   query<Row>(statement: Statement<Row>): Promise<Row[]>;
-  /** @deprecated Untyped SQL. */
-  query<Row>(statement: Sql): Promise<Row[]>;
   /** Nothing is sent while this gateway is alone. */
   setHasPeers(hasPeers: boolean): void;
   close(): Promise<void>;
@@ -53,7 +52,7 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
     if (closed) return;
     if (backlog.push(message) > MAX_BACKLOG) backlog = [{ topic: "resync" }];
     // A batch that was tried again could arrive twice.
-    sending ??= withPatience(undefined, () => Promise.resolve().then(drain));
+    sending ??= withRetryRule(undefined, () => Promise.resolve().then(drain));
   }
 
   function setHasPeers(hasPeers: boolean): void {
@@ -102,7 +101,7 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
 
   await listen();
   return {
-    query: <Row>(statement: Statement<Row> | Sql) => ask<Row>(listener, statement),
+    query: (statement) => ask(listener, statement),
     setHasPeers,
     async close(): Promise<void> {
       await Promise.race([sending, sleep(1000, undefined, { ref: false })]);
@@ -112,7 +111,7 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
   };
 }
 
-async function ask<Row>(client: pg.Client, statement: Statement<Row> | Sql): Promise<Row[]> {
+async function ask<Row>(client: pg.Client, statement: Statement<Row> | RawBuilder<unknown>): Promise<Row[]> {
   try {
     return await execute<Row>(client, statement, false);
   } catch (error) {

@@ -1,11 +1,11 @@
 import pg from "pg";
 import type { Bus } from "./bus.ts";
-import { type Actor, SYSTEM } from "./context.ts";
+import type { Actor } from "./context.ts";
 import { Disk } from "./disk.ts";
 import { execute } from "./execute.ts";
 import { openOrm, type OrmReader, TransactionOrms } from "./orm.ts";
-import { CommitMarks, currentPatience, outlast, type Patience } from "./patience.ts";
-import { q, type Select, type Sql } from "./sql.ts";
+import { CommitMarks, currentRetryRule, retryThroughOutages, type RetryRule } from "./retry.ts";
+import type { Select } from "./sql.ts";
 import { type Outcome, type Reader, Transaction, type Tx } from "./transaction.ts";
 
 const SESSION_SETTINGS = {
@@ -45,20 +45,12 @@ export class Database implements Reader {
     this.pool.on("connect", (client) => client.on("error", () => {}));
   }
 
-  query<Row>(statement: Select<Row>): Promise<Row[]>;
-  /** @deprecated Untyped SQL. */
-  query<Row>(statement: Sql): Promise<Row[]>;
-  query<Row>(statement: Select<Row> | Sql): Promise<Row[]> {
-    if ("isRawBuilder" in statement && currentPatience() && !/^\s*SELECT\b/.test(statement.compile(q).sql))
-      return this.transaction(SYSTEM, (tx) => tx.query<Row>(statement));
+  query<Row>(statement: Select<Row>): Promise<Row[]> {
     return this.#read(statement, true);
   }
 
   /** A read that is planned for its very values, since one plan seldom suits all the filters of a list. */
-  list<Row>(statement: Select<Row>): Promise<Row[]>;
-  /** @deprecated Untyped SQL. */
-  list<Row>(statement: Sql): Promise<Row[]>;
-  list<Row>(statement: Select<Row> | Sql): Promise<Row[]> {
+  list<Row>(statement: Select<Row>): Promise<Row[]> {
     return this.#read(statement, false);
   }
 
@@ -68,12 +60,12 @@ export class Database implements Reader {
 
   /**
    * Commits `work` for `actor`. If that is a task which has been stopped or taken over, nothing is written. `work` runs
-   * again after a deadlock or, with patience, an outage, so it must have no effect outside the transaction.
+   * again after a deadlock or, under a retry rule, an outage, so it must have no effect outside the transaction.
    */
   async transaction<T>(actor: Actor, work: (tx: Tx) => Promise<T>): Promise<T> {
-    const patience = currentPatience();
-    const { result, messages } = await (patience
-      ? this.#transactPatiently(actor, work, patience)
+    const rule = currentRetryRule();
+    const { result, messages } = await (rule
+      ? this.#transactThroughOutages(actor, work, rule)
       : this.#transact(actor, work));
     for (const message of messages) this.#bus.publish(message);
     return result;
@@ -83,17 +75,17 @@ export class Database implements Reader {
     await execute(this.pool, this.#marks.forget, true);
   }
 
-  async #read<Row>(statement: Select<Row> | Sql, prepared: boolean): Promise<Row[]> {
+  async #read<Row>(statement: Select<Row>, prepared: boolean): Promise<Row[]> {
     const once = (): Promise<Row[]> =>
       execute<Row>(this.pool, statement, prepared).catch((error: unknown) => {
         this.disk.note(error);
         throw error;
       });
-    const patience = currentPatience();
-    return patience ? outlast(this.pool, patience, once) : once();
+    const rule = currentRetryRule();
+    return rule ? retryThroughOutages(this.pool, rule, once) : once();
   }
 
-  async #transactPatiently<T>(actor: Actor, work: (tx: Tx) => Promise<T>, patience: Patience): Promise<Outcome<T>> {
+  async #transactThroughOutages<T>(actor: Actor, work: (tx: Tx) => Promise<T>, rule: RetryRule): Promise<Outcome<T>> {
     using mark = this.#marks.open();
     let inDoubt: Outcome<T> | undefined;
     let sent: Outcome<T> | undefined;
@@ -111,7 +103,7 @@ export class Database implements Reader {
         sent = undefined;
         throw error;
       });
-    return await outlast(this.pool, patience, attempt, () => inDoubt !== undefined);
+    return await retryThroughOutages(this.pool, rule, attempt, () => inDoubt !== undefined);
   }
 
   async #transact<T>(

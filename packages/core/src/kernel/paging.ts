@@ -1,6 +1,6 @@
 import type { Page } from "@muster/protocol";
 import type { RawBuilder } from "kysely";
-import { q, type Select, sql, type Sql } from "./sql.ts";
+import { q, type Select, sql } from "./sql.ts";
 
 /** What a page's large columns may come to. Its first row is given whatever its size. */
 const PAGE_BYTES = sql.lit(2_000_000);
@@ -17,14 +17,9 @@ interface Marks {
  * The first rows of an ordered query, as far as the columns named in `large` fit in a page. A stored size costs nothing
  * to learn but may be a compressed one, so it only narrows the rows that are unpacked to be measured.
  */
-export function withinPageBytes<Row>(query: Select<Row>, ...large: (keyof Row & string)[]): Select<Row>;
-/** @deprecated Untyped SQL. */
-export function withinPageBytes(query: Sql, ...large: string[]): Sql;
-export function withinPageBytes(query: Select<unknown> | Sql, ...large: string[]): Select<unknown> | Sql {
+export function withinPageBytes<Row>(query: Select<Row>, ...large: (keyof Row & string)[]): Select<Row> {
   const total = (size: (column: RawBuilder<unknown>) => RawBuilder<unknown>): RawBuilder<number> => {
-    const sizes = large.map(
-      (column) => sql`coalesce(${size("isRawBuilder" in query ? sql.raw(`"${column}"`) : sql.ref(column))}, 0)`,
-    );
+    const sizes = large.map((column) => sql`coalesce(${size(sql.id(column))}, 0)`);
     return sql`sum(${sql.join(sizes, sql` + `)}) OVER so_far`;
   };
   const page = sql`
@@ -35,7 +30,7 @@ export function withinPageBytes(query: Select<unknown> | Sql, ...large: string[]
         FROM (${query}) asked WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
       ) stored WHERE page_place = 1 OR page_stored <= ${PAGE_BYTES} WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
     ) unpacked WHERE page_place = 1 OR page_bytes <= ${PAGE_BYTES}`;
-  return "isRawBuilder" in query ? page : q.selectFrom(sql`(${page})`.as("page")).selectAll();
+  return q.selectFrom(sql`(${page})`.as("page")).selectAll() as Select<Row>;
 }
 
 /** Makes a page from a query that asked for one row more than `limit`, and that `withinPageBytes` may have cut short. */

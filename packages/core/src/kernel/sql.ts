@@ -70,7 +70,7 @@ export function aliased<Table extends keyof Tables, Alias extends string>(): Exp
 }
 
 /** The conditions that are present, joined with AND. */
-export function allOf(...conditions: (Condition | Sql | false | null | undefined | "")[]): RawBuilder<SqlBool> {
+export function allOf(...conditions: (Condition | false | null | undefined | "")[]): RawBuilder<SqlBool> {
   const present = conditions.filter((condition) => !!condition);
   return present.length > 0 ? sql`(${sql.join(present, sql` AND `)})` : sql`true`;
 }
@@ -106,15 +106,3 @@ export function json<T>(value: T): JsonText<NonNullable<T>> | (T extends null | 
 export function storable<T>(value: T): T | string {
   return typeof value === "string" ? value.replaceAll("\0", "\uFFFD") : value;
 }
-
-/** @deprecated Untyped SQL. */
-export type Sql = RawBuilder<unknown>;
-/** @deprecated Untyped SQL. */
-export const raw = (text: string): Sql => sql.raw(text);
-/** @deprecated Untyped SQL. */
-export const empty = raw("");
-/** @deprecated Untyped SQL. */
-export const join = (parts: readonly Sql[], separator = ","): Sql => sql.join(parts, raw(separator));
-/** @deprecated Untyped SQL. */
-export const equals = (column: string, value: string | undefined): Sql | null =>
-  value === undefined ? null : sql`${raw(column)} = ${value}`;

@@ -5,22 +5,18 @@ import type { BusMessage } from "./bus.ts";
 import type { Actor } from "./context.ts";
 import { type Connection, execute } from "./execute.ts";
 import type { Orm, TransactionOrms } from "./orm.ts";
-import { q, type Select, type Sql, type Statement } from "./sql.ts";
+import { q, type Select, type Statement } from "./sql.ts";
 
 /** A task that was cancelled, or taken over by another gateway, is no longer this gateway's to write for. */
 export const LEASE_LOST = new MusterError("conflict", "The task was stopped.");
 
 export interface Reader {
   query<Row>(statement: Select<Row>): Promise<Row[]>;
-  /** @deprecated Untyped SQL. */
-  query<Row>(statement: Sql): Promise<Row[]>;
 }
 
 /** Statements are sent at once and in order, without waiting for those before them. Awaiting one costs a round trip. */
 export interface Tx extends Reader {
   query<Row>(statement: Statement<Row>): Promise<Row[]>;
-  /** @deprecated Untyped SQL. */
-  query<Row>(statement: Sql): Promise<Row[]>;
   /** Sends a statement without waiting for it. If it fails, the transaction does. */
   write(statement: Statement | RawBuilder<unknown>): void;
   /** Prisma Client, inside this transaction. */
@@ -94,7 +90,7 @@ export class Transaction implements Tx {
     }
   }
 
-  async query<Row>(statement: Statement<Row> | Sql): Promise<Row[]> {
+  async query<Row>(statement: Statement<Row>): Promise<Row[]> {
     return execute(this.#connection, statement, true);
   }
 

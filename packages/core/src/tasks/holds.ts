@@ -1,7 +1,7 @@
 // How a gateway keeps to the tasks that are its own: a `Hold` stops the work, and `withLease` refuses its writes.
 import { type App, perApp, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
-import { withPatience } from "../kernel/patience.ts";
+import { withRetryRule } from "../kernel/retry.ts";
 import { anyOf, q } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { lockSession } from "../sessions/journal.ts";
@@ -33,12 +33,15 @@ export class Hold implements Disposable {
 
   /** Does the task's work, which waits out any outage of the database for as long as the task is held. */
   persist<T>(work: () => Promise<T>): Promise<T> {
-    return withPatience({ waits: () => this.#asks() && !this.signal.aborted, asks: () => this.#asks() }, work);
+    return withRetryRule(
+      { triesAgain: () => this.#checksCommit() && !this.signal.aborted, checksCommit: () => this.#checksCommit() },
+      work,
+    );
   }
 
   /** For the commit that accepts the task. It fails at once in an outage, unless it may have been made. */
   accept<T>(work: () => Promise<T>): Promise<T> {
-    return withPatience({ waits: () => false, asks: () => this.#asks() }, work);
+    return withRetryRule({ triesAgain: () => false, checksCommit: () => this.#checksCommit() }, work);
   }
 
   /** Called once the database has given this gateway the task. */
@@ -61,7 +64,7 @@ export class Hold implements Disposable {
   }
 
   /** The lease may have moved by this holder's own commit, whose answer was lost. */
-  #asks(): boolean {
+  #checksCommit(): boolean {
     return !this.#cleanUp.disposed && (!this.signal.aborted || this.signal.reason === LEASE_LOST);
   }
 }

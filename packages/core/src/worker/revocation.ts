@@ -1,14 +1,16 @@
 // Work runs only while someone holds its rights. A key can be revoked or expire, and a sender can be revoked, made a guest
 // or taken off a list. All of these are found from what is stored, so none is missed in a race or a crash.
 import { isFinal } from "@muster/protocol";
+import type { SqlBool } from "kysely";
+import { jsonBuildObject } from "kysely/helpers/postgres";
 import { keyLapse } from "../access/key-records.ts";
 import { writeAudit } from "../audit/record.ts";
-import { type Peer, peerOf, senderLapse } from "../conversations/standing.ts";
+import { peerOf, senderLapse } from "../conversations/standing.ts";
 import { type App, asSystem, SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { inRounds } from "../kernel/rounds.ts";
-import { sql } from "../kernel/sql.ts";
+import { aliased, jsonListOf, q, sql } from "../kernel/sql.ts";
 import { stopTree } from "../runs/cancel.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { lockTask } from "../tasks/records.ts";
@@ -19,7 +21,7 @@ const EVERY_MS = 2000;
 
 interface Work extends TaskRef {
   /** It has not ended, or its result would wake a session. */
-  open: boolean;
+  open: SqlBool;
   /** The background processes that it left running on this gateway. */
   processes: string[];
 }
@@ -54,21 +56,50 @@ async function sweep(app: App): Promise<void> {
 
 /** Work that a key started again is that key's, whoever asked first. The newest comes first, so that none takes a turn. */
 async function findLapsed(app: App): Promise<{ reason: string; work: Work[] }[]> {
-  const running = sql`FROM processes WHERE status = 'running' AND gateway_id = ${app.gatewayId}`;
-  const open = sql`(t.status IN ('queued', 'running') OR (t.delivery_status = 'pending' AND t.conversation_id IS NULL))`;
-  const atWork = sql`(${open} OR t.id = ANY(ARRAY(SELECT task_id ${running})))`;
-  const work = sql`json_agg(json_build_object('taskId', t.id, 'sessionKey', t.session_key, 'open', ${open},
-    'processes', ARRAY(SELECT id ${running} AND task_id = t.id)) ORDER BY t.position DESC) AS work`;
+  const t = aliased<"tasks", "t">();
+  const running = q
+    .selectFrom("processes")
+    .where("status", "=", sql.lit("running"))
+    .where("gatewayId", "=", app.gatewayId);
+  const open = t.or([
+    t("t.status", "in", [sql.lit("queued" as const), sql.lit("running" as const)]),
+    t("t.deliveryStatus", "=", sql.lit("pending" as const)).and("t.conversationId", "is", null),
+  ]);
+  const atWork = q
+    .selectFrom("tasks as t")
+    .where(open.or("t.id", "=", sql<string>`ANY(ARRAY${running.select("taskId")})`));
+  const each = jsonBuildObject({
+    taskId: t.ref("t.id"),
+    sessionKey: t.ref("t.sessionKey"),
+    open: open,
+    processes: jsonListOf(running.select("id as item").where("taskId", "=", t.ref("t.id"))),
+  });
+  const work = t.fn.jsonAgg(each).orderBy("t.position", "desc").as("work");
   const [ofKeys, ofSenders] = await Promise.all([
-    app.db.query<{ name: string; lapse: string; work: Work[] }>(sql`
-      SELECT k.name, ${keyLapse} AS lapse, ${work} FROM tasks t JOIN api_keys k ON k.id = t.key_id
-      WHERE ${atWork} AND ${keyLapse} IS NOT NULL GROUP BY k.id`),
-    app.db.query<{ peer: Peer; asOwner: boolean; work: Work[] }>(sql`
-      SELECT ${peerOf(sql`asker.id`)} AS peer, t.rights ->> 'trust' = 'owner' AS "asOwner", ${work}
-      FROM tasks t JOIN tasks root ON root.id = coalesce(t.root_task_id, t.id)
-        JOIN conversations c ON c.id = root.conversation_id,
-        coalesce(substring(t.rights ->> 'asker' FROM '^sender:[^:]*:[^:]*:(.*)$'), c.sender_id) AS asker (id)
-      WHERE ${atWork} AND t.key_id IS NULL GROUP BY c.id, asker.id, 2`),
+    app.db.query(
+      atWork
+        .innerJoin("apiKeys as k", "k.id", "t.keyId")
+        .select(["k.name", keyLapse.as("lapse"), work])
+        .where(keyLapse, "is not", null)
+        .groupBy("k.id"),
+    ),
+    app.db.query(
+      atWork
+        .innerJoin("tasks as root", (join) => join.on("root.id", "=", t.fn.coalesce("t.rootTaskId", "t.id")))
+        .innerJoin("conversations as c", "c.id", "root.conversationId")
+        .crossJoinLateral(({ ref }) => {
+          const named = sql`substring(${ref("t.rights")} ->> 'asker' FROM '^sender:[^:]*:[^:]*:(.*)$')`;
+          return q
+            .selectNoFrom([
+              sql<string | null>`coalesce(${named}, ${ref("c.senderId")})`.as("id"),
+              sql<boolean>`${ref("t.rights")} ->> 'trust' = 'owner'`.as("asOwner"),
+            ])
+            .as("asker");
+        })
+        .select(({ ref }) => [peerOf(ref("asker.id")).as("peer"), "asker.asOwner", work])
+        .where("t.keyId", "is", null)
+        .groupBy(["c.id", "asker.id", "asker.asOwner"]),
+    ),
   ]);
   return [
     ...ofKeys.map(({ name, lapse, work }) => ({ reason: `The key "${name}" ${lapse}.`, work })),

@@ -2,7 +2,7 @@ import { jsonBuildObject } from "kysely/helpers/postgres";
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
-import { withPatience } from "../kernel/patience.ts";
+import { withRetryRule } from "../kernel/retry.ts";
 import { jsonListOf, aliased, q, sql } from "../kernel/sql.ts";
 import { inState } from "../sessions/run-states.ts";
 import { Hold } from "../tasks/holds.ts";
@@ -52,7 +52,7 @@ export class Slots {
   noteBacklog(): void {
     this.#backlog = this.#news = true;
     // Whichever run brought the news, this is not its work.
-    if (!this.#filling) void withPatience(undefined, () => this.#fill());
+    if (!this.#filling) void withRetryRule(undefined, () => this.#fill());
   }
 
   /** No further run starts here. */

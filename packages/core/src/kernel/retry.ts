@@ -1,4 +1,5 @@
-// How work that has been accepted outlasts an outage of the database. A caller at the door is told at once instead.
+// Work that has been accepted tries again through an outage of the database. A caller who is still waiting to have work
+// accepted is told of the outage at once.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -15,34 +16,34 @@ const DROPPED = new MusterError(
   `The database dropped this work's connection ${MAX_DROPS} times in a row while it served others. That happens when one step holds up the gateway for 6 s.`,
 );
 
-export interface Patience {
+export interface RetryRule {
   /** Whether to wait and try again. */
-  waits(): boolean;
+  triesAgain(): boolean;
   /** Whether to wait at least until it is known what became of a commit whose answer was lost. */
-  asks(): boolean;
+  checksCommit(): boolean;
 }
 
-const current = new AsyncLocalStorage<Patience | undefined>();
+const current = new AsyncLocalStorage<RetryRule | undefined>();
 
-/** Every SQL statement and transaction that `work` leads to has this patience. */
-export function withPatience<T>(patience: Patience | undefined, work: () => T): T {
-  return current.run(patience, work);
+/** Every SQL statement and transaction that `work` leads to follows this rule. */
+export function withRetryRule<T>(rule: RetryRule | undefined, work: () => T): T {
+  return current.run(rule, work);
 }
 
-export function currentPatience(): Patience | undefined {
-  const patience = current.getStore();
-  return patience?.asks() ? patience : undefined;
+export function currentRetryRule(): RetryRule | undefined {
+  const rule = current.getStore();
+  return rule?.checksCommit() ? rule : undefined;
 }
 
 /** Repeats `attempt` whenever the database is back, until it ends in another way than by the database being away. */
-export async function outlast<T>(
+export async function retryThroughOutages<T>(
   pool: pg.Pool,
-  patience: Patience,
+  rule: RetryRule,
   attempt: () => Promise<T>,
   inDoubt = (): boolean => false,
 ): Promise<T> {
   const answers = (): Promise<boolean> => pool.query("SELECT").then(Boolean, () => false);
-  const goesOn = (): boolean => patience.waits() || (inDoubt() && patience.asks());
+  const goesOn = (): boolean => rule.triesAgain() || (inDoubt() && rule.checksCommit());
   for (let tries = 0, drops = 0; ; tries++) {
     try {
       return await attempt();
