@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { send } from "../support/run-probes.ts";
-import { issue, obedient, order } from "../support/access.ts";
+import { issue, obedient, order, trail } from "../support/access.ts";
 import { configFor, finished, type Gateway, type Model, startGateway, startModel } from "../support/index.ts";
 import { turn, until, watch } from "../support/index.ts";
 
@@ -106,6 +106,19 @@ describe("an ACP program", () => {
       subject: { command: expect.stringMatching(/^Deploy.*prod/s) },
     });
     expect(task).toMatchObject({ result, attempts: 1 });
+    const calls = (await trail(gateway, { action: "tool.call" })).filter(({ taskId }) => taskId === task.id);
+    expect(calls).toMatchObject([{ target: "acp.execute", outcome: decision === "deny" ? "denied" : "ok" }]);
+  });
+
+  test("is refused a permission whose tool was denied while it waited", async () => {
+    const sessionKey = "agent:acp:late";
+    const taskId = await send(gateway.client, sessionKey, "deploy");
+    const { id } = await until(async () => (await api.approvals.list.query({ sessionKey })).items[0]);
+    await api.config.patch.mutate({ patch: { tools: { deny: ["bash"] } } });
+    await api.approvals.decide.mutate({ id, decision: "allow-once" });
+    const { result } = await finished(gateway.client, taskId);
+    await api.config.patch.mutate({ patch: { tools: { deny: null } } });
+    expect(result).toBe("reject_once");
   });
 
   test("leaves no approval pending when its task is cancelled", async () => {

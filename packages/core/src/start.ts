@@ -21,6 +21,7 @@ import { createRedactor } from "./kernel/redaction/redactor.ts";
 import { createSecretMask } from "./kernel/redaction/secret-mask.ts";
 import { Vault } from "./kernel/vault.ts";
 import { ensureMainSessions } from "./sessions/create.ts";
+import { toolNames } from "./tools/names.ts";
 import { startSandboxes } from "./tools/sandboxes.ts";
 import { migrateQueue, startWorker, type Worker } from "./worker/worker.ts";
 
@@ -67,6 +68,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   const watch: Omit<ConfigFileOptions, "path"> = {
     env,
     home: home.path,
+    toolNames,
     onChange(next) {
       masks = adopt(next);
       log.info("Config reloaded");
@@ -97,6 +99,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     db,
     bus,
     config,
+    toolNames,
     log,
     env,
     vault,

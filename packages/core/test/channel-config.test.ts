@@ -3,9 +3,10 @@ import { z } from "zod";
 import { defineChannel, token } from "../src/channels/definition.ts";
 import { adapterOf, CHANNELS } from "../src/channels/registry.ts";
 import { parseConfig } from "../src/config/parse-config.ts";
+import { toolNames } from "../src/tools/names.ts";
 
 const parse = (text: string) =>
-  parseConfig(text, { env: { TOKEN: "from-the-environment" }, home: "/m", baseDir: "/c" });
+  parseConfig(text, { env: { TOKEN: "from-the-environment" }, home: "/m", baseDir: "/c", toolNames });
 const account = (channels: string) => parse(`{channels: {${channels}}}`).channels[0]!;
 const hook = `secret: "a secret of some length", url: "http://127.0.0.1:1/"`;
 

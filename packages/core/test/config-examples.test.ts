@@ -1,7 +1,7 @@
 // The config examples of OpenClaw's page on agents, which people arrive with.
 import { expect, test } from "vitest";
 import { parseConfig } from "../src/config/parse-config.ts";
-import { BUILTIN_TOOL_NAMES } from "../src/kernel/tool-names.ts";
+import { toolNames } from "../src/tools/names.ts";
 import { decideTool } from "../src/tools/policy.ts";
 
 const OPUS = "anthropic/claude-opus-4-6";
@@ -15,7 +15,7 @@ const readOnly = { scope: "session", workspaceAccess: "ro" };
 const docker = { image: "openclaw/sandbox:latest", memory: "512m" };
 
 function parse(written: object) {
-  return parseConfig(JSON.stringify(written), { env: { HOME: "/u" }, home: "/m", baseDir: "/c" });
+  return parseConfig(JSON.stringify(written), { env: { HOME: "/u" }, home: "/m", baseDir: "/c", toolNames });
 }
 
 test.each<[name: string, written: object, agents: Record<string, object>]>([
@@ -110,7 +110,7 @@ test.each([files, { allow: ["read", "write", "bash"], deny: ["browser", "gateway
   (tools) => {
     const policy = parse({ agents: { defaults: { tools } } }).agents.get("main")!.tools;
     const plain = { model: null, groupChat: false, sandboxed: false, subagent: false, incognito: false, narrowing: [] };
-    const offered = BUILTIN_TOOL_NAMES.filter((tool) => decideTool(tool, { policy, ...plain }).allowed);
+    const offered = toolNames.builtin.filter((tool) => decideTool(tool, { policy, ...plain }).allowed);
     expect(offered.toSorted()).toEqual(tools.allow.toSorted());
   },
 );

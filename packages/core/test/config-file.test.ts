@@ -3,9 +3,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test, vi } from "vitest";
 import { openConfigFile } from "../src/config/config-file.ts";
+import { toolNames } from "../src/tools/names.ts";
 
 const withHops = (hops: number) => `{limits: {hops: ${hops}}, agent: {workspace: "desk"}}`;
-const quiet = { env: {}, home: "/m", onChange() {}, onError() {} };
+const quiet = { env: {}, home: "/m", toolNames, onChange() {}, onError() {} };
 const soon = { timeout: 15_000, interval: 20 };
 
 const fileTest = test.extend<{ folder: string }>({

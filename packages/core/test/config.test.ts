@@ -4,9 +4,10 @@ import { z } from "zod";
 import { configSchema } from "../src/config/config-schema.ts";
 import { parseConfig } from "../src/config/parse-config.ts";
 import { DEFAULT_LIMITS } from "../src/kernel/limits.ts";
+import { toolNames } from "../src/tools/names.ts";
 
 const parse = (text: string, env: Record<string, string> = {}) =>
-  parseConfig(text, { env: { HOME: "/u", ...env }, home: "/m", baseDir: "/c" });
+  parseConfig(text, { env: { HOME: "/u", ...env }, home: "/m", baseDir: "/c", toolNames });
 const main = (text: string) => parse(text).agents.get("main")!;
 
 test("the defaults are safe", () => {

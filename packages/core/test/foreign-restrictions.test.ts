@@ -6,11 +6,12 @@ import { admit } from "../src/conversations/route.ts";
 import { workspacePrompt } from "../src/skills/prompt.ts";
 import { decideTool } from "../src/tools/policy.ts";
 import { folderWith, skillFile } from "./workspace-fixture.ts";
+import { toolNames } from "../src/tools/names.ts";
 
 /** As an import stores it, so that each test covers both ways in. */
 function parse(config: object) {
   const kept = prepareValues(configSchema, config, [], null, () => {});
-  return parseConfig(JSON.stringify(kept), { env: {}, home: "/m", baseDir: "/c" });
+  return parseConfig(JSON.stringify(kept), { env: {}, home: "/m", baseDir: "/c", toolNames });
 }
 
 test("a skill that skills.entries switches off is not offered, by its name, folder or key", async () => {

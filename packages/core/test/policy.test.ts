@@ -2,22 +2,16 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseConfig } from "../src/config/parse-config.ts";
 import type { AgentToolPolicy, ToolRules } from "../src/kernel/config.ts";
-import {
-  BUILTIN_TOOL_NAMES,
-  canonicalToolName,
-  matchesTool,
-  modelToolName,
-  patternProblem,
-} from "../src/kernel/tool-names.ts";
+import { toolNames, canonicalToolName, matchesTool, modelToolName, patternProblem } from "../src/tools/names.ts";
 import { decideTool, type PolicyInput } from "../src/tools/policy.ts";
 
 function inputFor(config: object, situation: Partial<PolicyInput> = {}): PolicyInput {
-  const { agents } = parseConfig(JSON.stringify(config), { env: {}, home: "/m", baseDir: "/c" });
+  const { agents } = parseConfig(JSON.stringify(config), { env: {}, home: "/m", baseDir: "/c", toolNames });
   const plain = { model: null, groupChat: false, sandboxed: false, subagent: false, incognito: false, narrowing: [] };
   return { policy: agents.get("main")!.tools, ...plain, ...situation };
 }
-const offered = (input: PolicyInput) => BUILTIN_TOOL_NAMES.filter((tool) => decideTool(tool, input).allowed);
-const removed = (input: PolicyInput) => BUILTIN_TOOL_NAMES.filter((tool) => !decideTool(tool, input).allowed).sort();
+const offered = (input: PolicyInput) => toolNames.builtin.filter((tool) => decideTool(tool, input).allowed);
+const removed = (input: PolicyInput) => toolNames.builtin.filter((tool) => !decideTool(tool, input).allowed).sort();
 const GUARDED = ["gateway.config", "gateway.restart", "node.invoke"];
 
 describe("names", () => {
@@ -32,7 +26,7 @@ describe("names", () => {
   ])("%s is %s", (name, canonical) => expect(canonicalToolName(name)).toBe(canonical));
 
   test("a model's spelling of each built-in tool leads back to it", () => {
-    for (const tool of BUILTIN_TOOL_NAMES) {
+    for (const tool of toolNames.builtin) {
       expect(modelToolName(tool)).toMatch(/^\w+$/);
       expect(canonicalToolName(modelToolName(tool))).toBe(tool);
     }
@@ -71,6 +65,13 @@ describe("names", () => {
 });
 
 describe("decideTool", () => {
+  test("an outside tool that is named like a restricted family has its restrictions", () => {
+    expect(decideTool("gateway__deploy", inputFor({})).allowed).toBe(false);
+    expect(decideTool("conversations_export", inputFor({})).allowed).toBe(true);
+    expect(decideTool("conversations_export", inputFor({}, { subagent: true })).allowed).toBe(false);
+    expect(decideTool("node__run", inputFor({})).allowed).toBe(true);
+  });
+
   test("allowing exec does not undo denying bash, and the rule is named", () => {
     const input = inputFor({
       tools: { allow: ["exec"] },

@@ -2,6 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseConfig } from "../src/config/parse-config.ts";
 import { createSecretMask, SECRET_MASKS } from "../src/kernel/redaction/secret-mask.ts";
+import { toolNames } from "../src/tools/names.ts";
 
 const seeded = { seed: 16, numRuns: 200 };
 const secret = fc.string({ minLength: 10, maxLength: 40, unit: "grapheme" }).map((middle) => `Q${middle}Q`);
@@ -71,7 +72,7 @@ test.each([
 
 const RANDOM = "x7Kq92mZp4Lw81vRt5Yb";
 const maskFor = (config: object, env = {}) =>
-  createSecretMask(parseConfig(JSON.stringify(config), { env, home: "/home", baseDir: "/" }).secrets, "key");
+  createSecretMask(parseConfig(JSON.stringify(config), { env, home: "/home", baseDir: "/", toolNames }).secrets, "key");
 const withVariable = (name: string, value: string) => ({ tools: { exec: { env: { [name]: value } } } });
 
 test.each([

@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
 import { parseConfig } from "../src/config/parse-config.ts";
 import { parseSkillText } from "../src/skills/front-matter.ts";
+import { toolNames } from "../src/tools/names.ts";
 
 function warningsFor(id: string) {
   const local = { baseUrl: "http://127.0.0.1:8080/v1", models: [{ id, contextWindow: 8192 }] };
   const config = { models: { providers: { local } }, agents: { defaults: { model: "local/small" } } };
-  return parseConfig(JSON.stringify(config), { env: {}, home: "/home/m", baseDir: "/home/m" }).warnings;
+  return parseConfig(JSON.stringify(config), { env: {}, home: "/home/m", baseDir: "/home/m", toolNames }).warnings;
 }
 
 test("a model that just misses its entry is told so", () => {

@@ -12,7 +12,6 @@ import { v7 as uuid } from "uuid";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { advisoryLock } from "../kernel/sql.ts";
-import { patternProblem } from "../kernel/tool-names.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { authorizeKey } from "./authorize.ts";
 import { ADMIN_GRANT, hasLapsed, mintKey, requireKeyRow, toApiKey, toGrant } from "./key-records.ts";
@@ -150,7 +149,7 @@ function checkLimits({ app }: Ctx, input: CreateKeyInput): void {
   if (unknownAgent) invalid(`agents: there is no agent "${unknownAgent}".`);
   const bareName = input.sessions?.find((key) => !key.startsWith("agent:"));
   if (bareName) invalid(`sessions: "${bareName}" is not a whole session key, such as agent:<agent id>:${bareName}.`);
-  const problem = input.tools?.map(patternProblem).find(Boolean);
+  const problem = input.tools?.map(app.toolNames.patternProblem).find(Boolean);
   if (problem) invalid(`tools: ${problem}`);
   if (input.expiresAt && Date.parse(input.expiresAt) <= Date.now()) invalid("expiresAt: this time has passed.");
 }

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { MusterError } from "@muster/protocol";
-import type { Config, ConfigSource } from "../kernel/config.ts";
+import type { Config, ConfigSource, ToolNames } from "../kernel/config.ts";
 import { isDatabaseAway } from "../kernel/failures.ts";
 import { parseConfig } from "./parse-config.ts";
 import type { Env } from "./prepare-values.ts";
@@ -10,6 +10,7 @@ export interface ConfigFileOptions {
   path: string;
   env: Env;
   home: string;
+  toolNames: ToolNames;
   /** Throws to refuse a config that is valid by itself. */
   admit?(config: Config): Promise<void>;
   onChange(config: Config, previous: Config): void;
@@ -27,10 +28,10 @@ const decoder = new TextDecoder("utf-8", { fatal: true });
 
 /** Throws `invalid_request` if the file is bad at the start. Later, a bad file leaves the last good config serving. */
 export async function openConfigFile(options: ConfigFileOptions): Promise<ConfigSource & { close(): Promise<void> }> {
-  const { env, home } = options;
+  const { env, home, toolNames } = options;
   const path = resolve(options.path);
   const read = async (): Promise<string> => decoder.decode(await readFile(path));
-  const parse = (text: string): Config => parseConfig(text, { env, home, baseDir: dirname(path) });
+  const parse = (text: string): Config => parseConfig(text, { env, home, baseDir: dirname(path), toolNames });
   const describe = (error: unknown): string => `${path}: ${(error as Error).message}`;
 
   let seen: string | null;

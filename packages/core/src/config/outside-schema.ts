@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { BUILTIN_TOOL_NAMES, canonicalToolName } from "../kernel/tool-names.ts";
 import { ignored, refused } from "./foreign-keys.ts";
 import { checkOwnTool } from "./own-tool-schema.ts";
 
@@ -25,14 +24,6 @@ const customToolSchema = z.strictObject({
 
 export const customToolsSchema = z
   .record(z.string(), customToolSchema.superRefine(checkOwnTool))
-  .superRefine((tools, context) => {
-    for (const name of Object.keys(tools)) {
-      const taken = canonicalToolName(name) !== name || BUILTIN_TOOL_NAMES.includes(name);
-      if (/^[a-z][a-z\d_-]{0,63}$/.test(name) && !taken) continue;
-      const message = "a tool's name is lower-case letters, digits, _ or -, and is not a built-in tool's";
-      context.addIssue({ code: "custom", path: [name], message });
-    }
-  })
   .describe("Your own tools, by name");
 
 const mcpServerSchema = z

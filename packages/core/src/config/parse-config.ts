@@ -6,7 +6,6 @@ import { z } from "zod";
 import type { Config } from "../kernel/config.ts";
 import { DEFAULT_LIMITS, type Limits } from "../kernel/limits.ts";
 import { compileRedactPattern, linearForm } from "../kernel/redaction/custom-pattern.ts";
-import { matchesTool } from "../kernel/tool-names.ts";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { collectSecrets } from "./collect-secrets.ts";
 import { configError, describeAt, type Path, type Warn } from "./config-error.ts";
@@ -15,7 +14,7 @@ import { prepareValues } from "./prepare-values.ts";
 import { type ParseOptions, resolveAgent, type Shared } from "./resolve-agent.ts";
 import { resolveChannels } from "./resolve-channels.ts";
 import { resolveModelNames } from "./resolve-models.ts";
-import { outsideDenials, switchedOff } from "./resolve-policy.ts";
+import { checkToolNames, outsideDenials, switchedOff } from "./resolve-policy.ts";
 import { agentBlocks, agreed, defaultsBlocks, field, type Located } from "./spellings.ts";
 
 /** JSON lets the later of two equal keys win in silence, which could drop a deny list. */
@@ -92,6 +91,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
   const blocks = agentBlocks(file);
   const globalTools = field([{ path: [], value: file }], "tools");
   const toolBlocks = [...globalTools, ...field(defaults, "tools"), ...field([...blocks.values()], "tools")];
+  checkToolNames(file, toolBlocks, options.toolNames);
   const customNames = field(toolBlocks, "custom").flatMap(({ value }) => Object.keys(value));
   const servers = Object.entries(file.mcp.servers).filter(([, server]) => server.enabled);
   const shared: Shared = {
@@ -100,7 +100,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     defaultAgentId: chooseDefaultAgent(blocks),
     globalTools,
     isOwnTool: (pattern) =>
-      customNames.some((name) => matchesTool(pattern, name)) ||
+      customNames.some((name) => options.toolNames.matches(pattern, name)) ||
       servers.some(([name]) => pattern.toLowerCase().startsWith(name.toLowerCase())),
     denials: outsideDenials(file, warn),
     disabledSkills: switchedOff(file.skills?.entries),

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ThinkingLevel, VisibilityScope } from "@muster/protocol";
 import { defaultModel } from "@muster/runtime";
-import type { AgentConfig, PatternList, RuntimeConfig, SandboxConfig } from "../kernel/config.ts";
+import type { AgentConfig, PatternList, RuntimeConfig, SandboxConfig, ToolNames } from "../kernel/config.ts";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { Env } from "./prepare-values.ts";
@@ -17,6 +17,7 @@ export interface ParseOptions {
   home: string;
   /** Where relative paths start. */
   baseDir: string;
+  toolNames: ToolNames;
 }
 
 /** What every agent of one config has in common. */
@@ -107,7 +108,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
   const defaultTools = field(defaults, "tools").slice(0, 1);
   const tools = [...globalTools, ...defaultTools, ...field([own], "tools")];
   const customTools = Object.assign({}, ...field(tools, "custom").map(({ value }) => value));
-  reviewToolLists(tools, shared.isOwnTool, warn);
+  reviewToolLists(tools, shared.toolNames, shared.isOwnTool, warn);
   for (const { path, value } of field(field(tools, "fs"), "workspaceOnly")) {
     if (!value) warn(path, "ignored; file tools are always confined to the workspace");
   }
@@ -136,7 +137,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     guestWrites: last(field(field(tools, "fs"), "guestWrites")) ?? "private",
     skills: last(field(settings, "skills")) ?? null,
     disabledSkills: shared.disabledSkills,
-    tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials),
+    tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials, shared.toolNames),
     customTools,
     exec: resolveExec(tools, sandbox, warn),
     visibility: resolveVisibility(tools),

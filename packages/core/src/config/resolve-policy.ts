@@ -1,7 +1,12 @@
 import { z } from "zod";
-import type { AgentConfig, AgentToolPolicy, PatternList, SandboxConfig, ToolRules } from "../kernel/config.ts";
-import { BUILTIN_TOOL_NAMES, matchesTool } from "../kernel/tool-names.ts";
-import { TOOL_PROFILES } from "../kernel/tool-profiles.ts";
+import type {
+  AgentConfig,
+  AgentToolPolicy,
+  PatternList,
+  SandboxConfig,
+  ToolNames,
+  ToolRules,
+} from "../kernel/config.ts";
 import { configError, type Path, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
 import { nearestName } from "./foreign-keys.ts";
@@ -15,26 +20,26 @@ function toList({ path, value }: Located<string[]>): PatternList {
 }
 
 /** The allow list that one block sets, if it sets one. In a nested layer `alsoAllow` extends that layer's own list. */
-function allowOf(block: Located<RulesBlock>, nested: boolean): Located<string[]>[] {
+function allowOf(block: Located<RulesBlock>, nested: boolean, names: ToolNames): Located<string[]>[] {
   const { allow = [], alsoAllow = [], profile } = block.value;
   const list = (key: string, value: string[]): Located<string[]> => ({ path: [...block.path, key], value });
   if (!nested) return allow.length > 0 ? [list("allow", allow)] : [];
-  const lists = profile ? [list("profile", [...TOOL_PROFILES[profile], ...alsoAllow])] : [];
+  const lists = profile ? [list("profile", [...names.ofProfile(profile), ...alsoAllow])] : [];
   if (allow.length > 0) lists.push(list("allow", [...allow, ...alsoAllow]));
   return lists.length === 0 && alsoAllow.length > 0 ? [list("alsoAllow", ["*", ...alsoAllow])] : lists;
 }
 
 /** The most specific allow list replaces the others, and deny lists add up. */
-function rulesOf(blocks: Located<RulesBlock>[], nested: boolean): ToolRules {
-  const allows = blocks.map((block) => allowOf(block, nested));
+function rulesOf(blocks: Located<RulesBlock>[], nested: boolean, names: ToolNames): ToolRules {
+  const allows = blocks.map((block) => allowOf(block, nested, names));
   // A block that only adds does not lift the limit that a more general one set.
   const limiting = allows.findLast((lists) => lists.some(({ path }) => path.at(-1) !== "alsoAllow")) ?? [];
   const adding = allows.flat().filter(({ path }) => path.at(-1) === "alsoAllow");
   return { allow: [...limiting, ...adding].map(toList), deny: field(blocks, "deny").map(toList) };
 }
 
-function topRules(blocks: Blocks): ToolRules {
-  const rules = rulesOf(blocks, false);
+function topRules(blocks: Blocks, names: ToolNames): ToolRules {
+  const rules = rulesOf(blocks, false, names);
   for (const key of ["security", "mode"] as const) {
     const denials = field(execBlocks(blocks), key).filter(({ value }) => value === "deny");
     rules.deny.push(...denials.map(({ path }) => toList({ path, value: ["group:runtime"] })));
@@ -88,31 +93,64 @@ function providerRules(blocks: Blocks): Located<RulesBlock>[] {
   );
 }
 
-/** Warns of each list or entry that does less than it seems to. */
-export function reviewToolLists(blocks: Blocks, isOwnTool: (pattern: string) => boolean, warn: Warn): void {
+function patternLists(blocks: Blocks): Located<string[]>[] {
   const all = [blocks, ...[groupRules, sandboxRules, subagentRules, providerRules].map((pick) => pick(blocks))].flat();
-  for (const key of ["allow", "alsoAllow", "deny"] as const) {
-    for (const { path, value } of field<RulesBlock, typeof key>(all, key)) {
-      if (key === "allow" && value.length === 0)
-        warn(path, 'an empty list sets no limit; deny: ["*"] removes every tool');
-      for (const [index, pattern] of value.entries()) {
-        if (
-          /^group:plugins$/i.test(pattern) ||
-          isOwnTool(pattern) ||
-          BUILTIN_TOOL_NAMES.some((tool) => matchesTool(pattern, tool))
-        )
-          continue;
-        const meant = nearestName(pattern, [...BUILTIN_TOOL_NAMES, "exec"]);
-        warn([...path, index], `"${pattern}" matches no built-in tool${meant ? `; did you mean "${meant}"?` : ""}`);
-      }
+  return (["allow", "alsoAllow", "deny"] as const).flatMap((key) => field<RulesBlock, typeof key>(all, key));
+}
+
+/** Refuses a pattern that can match nothing, and a name that an own tool cannot have. */
+export function checkToolNames(file: ConfigFile, blocks: Blocks, names: ToolNames): void {
+  const denied = { path: ["gateway", "tools", "deny"], value: file.gateway?.tools?.deny ?? [] };
+  for (const { path, value } of [...patternLists(blocks), denied]) {
+    for (const [index, pattern] of value.entries()) {
+      const problem = names.patternProblem(pattern);
+      if (problem) throw configError([...path, index], problem);
+    }
+  }
+  for (const { path, value } of field(blocks, "custom")) {
+    for (const name of Object.keys(value)) {
+      if (/^[a-z][a-z\d_-]{0,63}$/.test(name) && names.canonical(name) === name && !names.builtin.includes(name))
+        continue;
+      throw configError(
+        [...path, name],
+        "a tool's name is lower-case letters, digits, _ or -, and is not a built-in tool's",
+      );
+    }
+  }
+}
+
+/** Warns of each list or entry that does less than it seems to. */
+export function reviewToolLists(
+  blocks: Blocks,
+  names: ToolNames,
+  isOwnTool: (pattern: string) => boolean,
+  warn: Warn,
+): void {
+  for (const { path, value } of patternLists(blocks)) {
+    if (path.at(-1) === "allow" && value.length === 0)
+      warn(path, 'an empty list sets no limit; deny: ["*"] removes every tool');
+    for (const [index, pattern] of value.entries()) {
+      if (
+        /^group:plugins$/i.test(pattern) ||
+        isOwnTool(pattern) ||
+        names.builtin.some((tool) => names.matches(pattern, tool))
+      )
+        continue;
+      const meant = nearestName(pattern, [...names.builtin, ...names.aliases]);
+      warn([...path, index], `"${pattern}" matches no built-in tool${meant ? `; did you mean "${meant}"?` : ""}`);
     }
   }
 }
 
 /** `agent` holds the defaults' block and then the agent's own. */
-export function resolvePolicy(global: Blocks, agent: Blocks, denials: PatternList[]): AgentToolPolicy {
+export function resolvePolicy(
+  global: Blocks,
+  agent: Blocks,
+  denials: PatternList[],
+  names: ToolNames,
+): AgentToolPolicy {
   const layer = (pick: (blocks: Blocks) => Located<RulesBlock>[]): ToolRules => {
-    const [outer, inner] = [rulesOf(pick(global), true), rulesOf(pick(agent), true)];
+    const [outer, inner] = [rulesOf(pick(global), true, names), rulesOf(pick(agent), true, names)];
     return { allow: [...outer.allow, ...inner.allow], deny: [...outer.deny, ...inner.deny] };
   };
   const both = [...global, ...agent];
@@ -121,13 +159,13 @@ export function resolvePolicy(global: Blocks, agent: Blocks, denials: PatternLis
     .map(keyOf)
     .map((key) => [key, layer((blocks) => providerRules(blocks).filter((block) => keyOf(block) === key))]);
   const profile = field(both, "profile").at(-1) ?? { path: ["tools", "profile"], value: "full" };
-  const globalRules = topRules(global);
+  const globalRules = topRules(global, names);
   return {
     profile: { path: z.core.toDotPath(profile.path), name: profile.value },
     alsoAllow: field(both, "alsoAllow").map(toList),
     global: { allow: globalRules.allow, deny: [...globalRules.deny, ...denials] },
     byProvider: Object.fromEntries(byProvider),
-    agent: topRules(agent),
+    agent: topRules(agent, names),
     group: layer(groupRules),
     sandbox: layer(sandboxRules),
     subagent: layer(subagentRules),

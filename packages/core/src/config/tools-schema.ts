@@ -1,15 +1,10 @@
 import { ASK_MODES, VISIBILITY_SCOPES } from "@muster/protocol";
 import { z } from "zod";
-import { patternProblem } from "../kernel/tool-names.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
 import { customToolsSchema } from "./outside-schema.ts";
 
-export const toolPatternsSchema = z.array(
-  z.string().superRefine((pattern, context) => {
-    const message = patternProblem(pattern);
-    if (message) context.addIssue({ code: "custom", message });
-  }),
-);
+/** `checkToolNames` checks them, since it knows the tools. */
+export const toolPatternsSchema = z.array(z.string());
 
 const rules = {
   allow: toolPatternsSchema.optional().describe("Only these tools pass. An empty list sets no limit"),

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { DEVICE_VALUES, type DeviceCall, MusterError, parseInput } from "@muster/protocol";
 import { z } from "zod";
-import type { App, Ctx, SessionActor } from "../kernel/context.ts";
+import { type App, asSystem, type Ctx, type SessionActor } from "../kernel/context.ts";
 import { storeArtifact } from "../sessions/artifacts.ts";
 import { type Answer, type CallResult, offline, type OpenCall } from "./link.ts";
 import { acceptOnLink, askLink, settleOnLink } from "./links.ts";
@@ -89,7 +89,7 @@ async function readAnswer(app: App, device: DeviceRow, call: OpenCall, { mimeTyp
     throw new MusterError("invalid_request", `The type of a result of ${command} starts with ${wanted}.`);
   const data = await readUpTo(body, app.config.current.limits.artifactBytes, "limits.artifactBytes");
   if (data.length === 0) throw new MusterError("invalid_request", "The result is empty.");
-  return { artifact: await storeArtifact(app, sessionKey, mimeType, data) };
+  return { artifact: await storeArtifact(asSystem(app), sessionKey, mimeType, data) };
 }
 
 function parseJson(data: Buffer): unknown {

@@ -5,6 +5,20 @@ import type { Reader } from "./transaction.ts";
 
 export type ToolProfile = "minimal" | "messaging" | "coding" | "full";
 
+/** What the code beneath tools/ is told of the tools. */
+export interface ToolNames {
+  builtin: readonly string[];
+  aliases: readonly string[];
+  /** The tool's own name, from an alias or a model's spelling. */
+  canonical(name: string): string;
+  matches(pattern: string, name: string): boolean;
+  /** Why a pattern can match no tool at all, built in or not; null if it can. */
+  patternProblem(pattern: string): string | null;
+  /** The patterns that a profile starts an agent with. */
+  ofProfile(profile: ToolProfile): string[];
+  quotesTranscripts(name: string): boolean;
+}
+
 /** A list of tool patterns, with where it is written so that a refusal can name it. */
 export interface PatternList {
   path: string;

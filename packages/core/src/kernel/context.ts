@@ -1,7 +1,7 @@
 import type { AskMode, Grant, LiveState, VisibilityScope } from "@muster/protocol";
 import type { Logger } from "pino";
 import type { Bus } from "./bus.ts";
-import type { ConfigSource } from "./config.ts";
+import type { ConfigSource, ToolNames } from "./config.ts";
 import type { Database } from "./database.ts";
 import type { Redactor } from "./redaction/redactor.ts";
 import type { SecretMask } from "./redaction/secret-mask.ts";
@@ -14,6 +14,7 @@ export interface App {
   readonly db: Database;
   readonly bus: Bus;
   readonly config: ConfigSource;
+  readonly toolNames: ToolNames;
   readonly redactor: Redactor;
   readonly secrets: SecretMask;
   readonly log: Logger;

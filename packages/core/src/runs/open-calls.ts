@@ -2,7 +2,6 @@ import { type AuditOutcome, textContent, textOf, type ToolCall, type ToolResultM
 import { type AuditInput, writeAudit } from "../audit/record.ts";
 import type { App } from "../kernel/context.ts";
 import { aliased, json, q, sql } from "../kernel/sql.ts";
-import { canonicalToolName } from "../kernel/tool-names.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession } from "../sessions/journal.ts";
 import { closeApprovals } from "../tasks/approval-records.ts";
@@ -45,10 +44,10 @@ export function answerCall(app: App, tx: Tx, task: TaskRow, answer: Answer): voi
 }
 
 /** What the audit trail keeps of a tool call, whoever made it. */
-export function callEntry(_app: App, call: { name: string; arguments: unknown }, answer?: Answer): AuditInput {
+export function callEntry(app: App, call: { name: string; arguments: unknown }, answer?: Answer): AuditInput {
   return {
     action: "tool.call",
-    target: canonicalToolName(call.name),
+    target: app.toolNames.canonical(call.name),
     arguments: call.arguments,
     ...(answer && { outcome: answer.outcome, reason: answer.refused ? textOf(answer.content) : null }),
   };

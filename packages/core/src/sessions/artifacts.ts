@@ -1,14 +1,19 @@
 import { type Artifact, MusterError } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
-import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
+import type { Ctx } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import { visibleTo } from "./visibility.ts";
 
 /** None of these can carry script, so all are safe to serve from the dashboard's origin. */
 const MEDIA_TYPE = /^(?:image\/(?:png|jpeg|gif|webp)|(?:video|audio)\/(?:webm|mp4|ogg))$/;
 
-export async function storeArtifact(app: App, sessionKey: string, mimeType: string, data: Buffer): Promise<Artifact> {
+export async function storeArtifact(
+  { app, actor }: Ctx,
+  sessionKey: string,
+  mimeType: string,
+  data: Buffer,
+): Promise<Artifact> {
   const limit = app.config.current.limits.artifactBytes;
   if (!MEDIA_TYPE.test(mimeType)) throw new MusterError("tool_error", "Only images, audio and video are stored.");
   if (data.length > limit) {
@@ -18,7 +23,7 @@ export async function storeArtifact(app: App, sessionKey: string, mimeType: stri
   }
   const id = uuid();
   const afterSeq = q.selectFrom("sessions").select("lastSeq").where("key", "=", sessionKey);
-  await app.db.transaction(SYSTEM, async (tx) => {
+  await app.db.transaction(actor, async (tx) => {
     tx.write(q.insertInto("artifacts").values({ id, sessionKey, afterSeq, mimeType, data }));
   });
   return { id, mimeType, bytes: data.length };

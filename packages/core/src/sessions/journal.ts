@@ -7,7 +7,7 @@ import type { JsonText } from "../kernel/stored.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { type SessionRow, sessionRows } from "./records.ts";
 import { withPlace } from "./search/entries.ts";
-import { QUICK_TERMS_CHARS, termsOf } from "./search/message-text.ts";
+import { QUICK_TERMS_CHARS, isIndexed, termsOf } from "./search/message-text.ts";
 
 const INLINE_DETAILS_BYTES = 32_000;
 /** The fixed cost of indexing one message, counted as characters of text. */
@@ -73,7 +73,7 @@ export function appendMessage(app: App, tx: Tx, key: string, taskId: string | nu
 
 function termsNow(app: App, tx: Tx, journal: Journal, message: Message): string | null {
   const { session } = journal;
-  if (session.incognito || journal.indexRoom < 0) return null;
+  if (session.incognito || journal.indexRoom < 0 || !isIndexed(app.toolNames, message)) return null;
   journal.indexRoom -= textOf(message.content).length + MESSAGE_CHARS;
   if (journal.indexRoom >= 0) return termsOf(app.redactor, message);
   const after = session.lastSeq;

@@ -8,7 +8,7 @@ import {
   type ToolCall,
   toolCallsOf,
 } from "@muster/protocol";
-import { canonicalToolName } from "../kernel/tool-names.ts";
+import type { ToolNames } from "../kernel/config.ts";
 
 const WAITS = {
   approval: "Waiting for approval",
@@ -24,6 +24,7 @@ export class Steps {
   /** What the provider answered to the latest model call, if it refused. */
   refusal: AssistantMessage["refusal"];
   readonly #task: Task;
+  readonly #toolNames: ToolNames;
   readonly #excerpt: (value: unknown, seq: number) => string;
   #calls: { call: ToolCall; seq: number }[] = [];
   #wait: Step | undefined;
@@ -31,8 +32,9 @@ export class Steps {
   #last: string;
 
   /** `excerpt` makes what the reader may see of a value from the event `seq`. */
-  constructor(task: Task, excerpt: (value: unknown, seq: number) => string) {
+  constructor(task: Task, toolNames: ToolNames, excerpt: (value: unknown, seq: number) => string) {
     this.#task = task;
+    this.#toolNames = toolNames;
     this.#excerpt = excerpt;
     this.#last = task.createdAt;
     const { createdAt: startedAt, startedAt: began, finishedAt } = task;
@@ -68,7 +70,7 @@ export class Steps {
     const span = { ...PLAIN, startedAt: this.#last, endedAt: null };
     if (!open) return void this.list.push({ ...span, kind: "model", name: model ?? "model" });
     const detail = this.#excerpt(open.call.arguments, open.seq);
-    this.list.push({ ...span, kind: "tool", name: canonicalToolName(open.call.name), detail });
+    this.list.push({ ...span, kind: "tool", name: this.#toolNames.canonical(open.call.name), detail });
   }
 
   #addMessage(message: Message, at: string, seq: number): void {
@@ -81,7 +83,7 @@ export class Steps {
       const { toolName, isError: failed, content } = message;
       const detail =
         failed || !asked ? this.#excerpt(textOf(content), seq) : this.#excerpt(asked.call.arguments, asked.seq);
-      return void this.list.push({ ...span, kind: "tool", name: canonicalToolName(toolName), detail, failed });
+      return void this.list.push({ ...span, kind: "tool", name: this.#toolNames.canonical(toolName), detail, failed });
     }
     const { source, error, content, cost = null, usage = null } = message;
     this.refusal = message.refusal;

@@ -97,7 +97,7 @@ async function readSteps(ctx: Ctx, task: Task): Promise<Steps | undefined> {
       .where(visibleTo(ctx, "content")),
   );
   if (!range) return undefined;
-  const steps = new Steps(task, (value, seq) => {
+  const steps = new Steps(task, ctx.app.toolNames, (value, seq) => {
     // The history hides what came before a reset.
     const seen = seq > range.resetSeq ? value : "";
     return (typeof seen === "string" ? seen : JSON.stringify(seen)).slice(0, DETAIL_CHARS).toWellFormed();

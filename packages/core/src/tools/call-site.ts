@@ -8,16 +8,13 @@ import { noSuchSession, recallSession } from "../sessions/find.ts";
 import { mainSessionKey, qualifySessionKey } from "../sessions/session-keys.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App, Ctx, KeyActor, Rights, SessionActor } from "../kernel/context.ts";
-import { matchesTool } from "../kernel/tool-names.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { sessionRights } from "../sessions/session-rights.ts";
+import { matchesTool, restrictionsOf } from "./names.ts";
 import { outsideTools } from "./outside/catalog.ts";
 import { decideTool } from "./policy.ts";
 import { TOOLS } from "./registry.ts";
 import type { CallSite, Tool } from "./tool.ts";
-
-/** These act on the whole fleet, or on somebody's device. */
-const NOT_FOR_GUESTS = ["gateway.*", "node.invoke"];
 
 export function callSite(agent: AgentConfig, session: SessionRow, carried: Rights, caller: Grant | null): CallSite {
   const rights = sessionRights(agent, session, carried);
@@ -69,7 +66,7 @@ export function decideAt(site: CallSite, tool: Tool): ToolDecision {
 }
 
 function guestRefusal({ rights }: CallSite, { name }: Tool): Omit<ToolDecision, "tool" | "allowed"> | null {
-  if (rights.trust !== "guest" || !NOT_FOR_GUESTS.some((pattern) => matchesTool(pattern, name))) return null;
+  if (rights.trust !== "guest" || !restrictionsOf(name).notFor?.includes("guests")) return null;
   const reason = `${name} is off in a group, and for a chat sender who is not an owner`;
   return { layer: "sender", rule: "sender.owner", reason };
 }

@@ -15,7 +15,6 @@ import { headAndTail } from "@muster/sandbox";
 import { isRefusal } from "../access/refusals.ts";
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, toPublicError } from "../kernel/failures.ts";
-import { canonicalToolName } from "../kernel/tool-names.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { type Answer, refusal } from "../runs/open-calls.ts";
 import { parkUntilResult } from "../runs/wait.ts";
@@ -25,6 +24,7 @@ import { awaitVerdict, describeDenial, requestApproval } from "./approvals/reque
 import { plainText } from "./builtin/terminal-text.ts";
 import { actorAt, decideAt } from "./call-site.ts";
 import { refuseMasks } from "./masked-sandbox.ts";
+import { canonicalToolName } from "./names.ts";
 import { lockedPaths } from "./prompt-guard.ts";
 import { type CallSite, describeTool, type Result, type Tool, type ToolContext } from "./tool.ts";
 

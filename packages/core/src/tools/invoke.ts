@@ -4,13 +4,13 @@ import { markRecorded, recordFailure } from "../access/refusals.ts";
 import { recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { toPublicError } from "../kernel/failures.ts";
-import { canonicalToolName } from "../kernel/tool-names.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
 import { callEntry } from "../runs/open-calls.ts";
 import { directSite } from "./call-site.ts";
 import { type AdmittedCall, admitCall, type Caller, callTool } from "./call.ts";
 import { type Progress, runAsTask, toResult } from "./invoke-task.ts";
 import { mendCall } from "./mend/mend-call.ts";
+import { canonicalToolName } from "./names.ts";
 import { type CallSite, describeTool } from "./tool.ts";
 
 /** A direct call. It goes on if its caller hangs up: only cancelling its task stops it. */

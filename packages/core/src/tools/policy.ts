@@ -1,7 +1,7 @@
 import type { ToolDecision } from "@muster/protocol";
 import type { AgentToolPolicy, PatternList, ToolRules } from "../kernel/config.ts";
-import { canonicalToolName, matchesTool } from "../kernel/tool-names.ts";
-import { TOOL_PROFILES } from "../kernel/tool-profiles.ts";
+import { canonicalToolName, matchesTool, restrictionsOf } from "./names.ts";
+import { TOOLS } from "./registry.ts";
 
 export interface PolicyInput {
   policy: AgentToolPolicy;
@@ -15,19 +15,21 @@ export interface PolicyInput {
   narrowing: { layer: "key" | "inherited"; path: string; patterns: string[] }[];
 }
 
-const OFF_UNTIL_NAMED = ["gateway.*", "node.invoke"];
-const NOT_FOR_SUBAGENTS = ["gateway.*", "conversations_*"];
-const NOT_WHEN_INCOGNITO = ["sessions_spawn", "sessions_send", "conversations_*"];
-
-/** A pattern that starts with a guarded family's name was written on purpose; `*` and wide groups were not. */
-const DELIBERATE = /^\s*(?:gateway|node|group:nodes|conversations)/i;
-
 function covers(patterns: string[], tool: string): boolean {
   return patterns.some((pattern) => matchesTool(pattern, tool));
 }
 
+/**
+ * The list that gives a tool on purpose: by a pattern that starts with the first word of the tool's name, or by the group
+ * of its family. `*` and wider groups do not count.
+ */
 function findNaming(lists: PatternList[], tool: string): PatternList | undefined {
-  return lists.find((list) => list.patterns.some((pattern) => DELIBERATE.test(pattern) && matchesTool(pattern, tool)));
+  const [word = tool] = tool.split(/[._]/, 1);
+  const ownGroup = `group:${TOOLS.get(tool)?.family}`;
+  const isDeliberate = (pattern: string): boolean => pattern.startsWith(word) || pattern === ownGroup;
+  return lists.find(({ patterns }) =>
+    patterns.some((each) => isDeliberate(each.trim().toLowerCase()) && matchesTool(each, tool)),
+  );
 }
 
 function refuse(tool: string, layer: string, rule: string, why: string): ToolDecision {
@@ -40,7 +42,8 @@ function admit(tool: string, layer: string, rule: string, why: string): ToolDeci
 
 function checkProfile(tool: string, { profile, alsoAllow }: AgentToolPolicy): ToolDecision {
   const named = `the ${profile.name} profile (${profile.path})`;
-  if (covers(TOOL_PROFILES[profile.name], tool)) return admit(tool, "profile", profile.path, `is in ${named}`);
+  if (profile.name === "full" || TOOLS.get(tool)?.profiles?.includes(profile.name))
+    return admit(tool, "profile", profile.path, `is in ${named}`);
   const added = alsoAllow.find((list) => covers(list.patterns, tool));
   if (added) return admit(tool, "profile", added.path, `is added by ${added.path}`);
   return refuse(tool, "profile", profile.path, `is not in ${named}; alsoAllow can add it`);
@@ -68,7 +71,7 @@ function checkProvider(tool: string, { policy, model }: PolicyInput): ToolDecisi
 
 function checkSubagent(tool: string, rules: ToolRules): ToolDecision | undefined {
   const refusal = checkRules(tool, "subagent", rules);
-  if (refusal || !covers(NOT_FOR_SUBAGENTS, tool) || findNaming(rules.allow, tool)) return refusal;
+  if (refusal || !restrictionsOf(tool).notFor?.includes("subagents") || findNaming(rules.allow, tool)) return refusal;
   const rule = "tools.subagents.tools.alsoAllow";
   return refuse(tool, "subagent", rule, `is off for sub-agents until ${rule} names it`);
 }
@@ -76,7 +79,7 @@ function checkSubagent(tool: string, rules: ToolRules): ToolDecision | undefined
 function checkCaller(tool: string, { narrowing, incognito }: PolicyInput): ToolDecision | undefined {
   const missing = narrowing.find(({ patterns }) => !covers(patterns, tool));
   if (missing) return refuse(tool, missing.layer, missing.path, `is not in ${missing.path}`);
-  if (!incognito || !covers(NOT_WHEN_INCOGNITO, tool)) return undefined;
+  if (!incognito || !restrictionsOf(tool).notFor?.includes("incognito")) return undefined;
   return refuse(tool, "incognito", "session.incognito", "would carry content out of an incognito session");
 }
 
@@ -96,7 +99,7 @@ export function decideTool(name: string, input: PolicyInput): ToolDecision {
     (input.subagent && checkSubagent(tool, policy.subagent)) ||
     checkCaller(tool, input);
   if (refusal) return refusal;
-  if (!covers(OFF_UNTIL_NAMED, tool)) return byProfile;
+  if (!restrictionsOf(tool).offUntilNamed) return byProfile;
 
   const grants = { profile: policy.alsoAllow, global: policy.global.allow, agent: policy.agent.allow };
   for (const [layer, lists] of Object.entries(grants)) {

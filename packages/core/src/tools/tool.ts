@@ -1,13 +1,30 @@
-// What a tool is, and what it is given. Every other file of tools/ may import this one, so it imports none of them.
+// What a tool is, and what it is given.
 import type { ApprovalSubject, Grant, ToolInfo, ToolResult } from "@muster/protocol";
 import { z } from "zod";
-import type { AgentConfig } from "../kernel/config.ts";
+import type { AgentConfig, ToolProfile } from "../kernel/config.ts";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
 import type { Limits } from "../kernel/limits.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import type { Wait } from "../runs/wait.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import type { TaskRow } from "../tasks/records.ts";
+import type { Dialect } from "./mend/dialects.ts";
+
+/** What a rule can name as `group:<name>`. The last four are OpenClaw's, for tools that Muster lacks. */
+export const TOOL_GROUPS = [
+  "fs",
+  "runtime",
+  "sessions",
+  "ui",
+  "nodes",
+  "messaging",
+  "automation",
+  "openclaw",
+  "web",
+  "memory",
+  "media",
+  "agents",
+] as const;
 
 /** A tool throws `MusterError` when it cannot do what was asked. Policy, validation and records are not its concern. */
 export interface Tool<Params = unknown> {
@@ -17,6 +34,24 @@ export interface Tool<Params = unknown> {
   /** The JSON Schema to show, for a tool whose `parameters` were made from one. */
   jsonSchema?: Record<string, unknown>;
 
+  groups?: readonly (typeof TOOL_GROUPS)[number][];
+  /** Every tool is in the profile `full`. */
+  profiles?: readonly Exclude<ToolProfile, "full">[];
+  /** Other names, for calls and for rules. */
+  aliases?: readonly string[];
+  /** A name that reaches it in a rule, along with the others of its family. OpenClaw has one tool of this name for them. */
+  family?: string;
+  /** How to read a call that was written for another harness's tool. */
+  dialect?: Dialect;
+
+  /** No profile or wide pattern gives it. An allow list must name it. */
+  offUntilNamed?: true;
+  /** Who does not get it: work for a guest, an incognito session, or a sub-agent unless its allow list names it. */
+  notFor?: readonly ("guests" | "incognito" | "subagents")[];
+  /** The two restrictions above also hold for any own or MCP tool whose name starts with this. */
+  restrictedPrefix?: string;
+  /** Its results repeat other messages, so search leaves them out. */
+  quotesTranscripts?: true;
   /** Whether this call can change anything. A direct call that is read-only gets no task. */
   changes(params: Params): boolean;
   /**

@@ -1,7 +1,6 @@
 import { MusterError, textContent, THINKING_LEVELS } from "@muster/protocol";
 import type { SelectQueryBuilder } from "kysely";
 import { type Tables, q, type Select, sql } from "../kernel/sql.ts";
-import { canonicalToolName } from "../kernel/tool-names.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
 import { cancelTask } from "../runs/cancel.ts";
 import type { ChatCommand } from "../runs/chat-command.ts";
@@ -10,6 +9,7 @@ import { resetSession } from "../sessions/reset.ts";
 import { asTask } from "../tasks/records.ts";
 import { getSessionStatus } from "../tasks/session-status.ts";
 import { decideAt } from "../tools/call-site.ts";
+import { canonicalToolName } from "../tools/names.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { compact } from "./compact.ts";
 import { modelsOf } from "./model-choice.ts";

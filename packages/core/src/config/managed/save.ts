@@ -88,7 +88,7 @@ export function parseDocument(app: App, document: ConfigDocument): Config {
   const limit = (document.limits as ConfigDocument | null | undefined)?.configBytes;
   checkSize(text, typeof limit === "number" ? limit : DEFAULT_LIMITS.configBytes);
   try {
-    return parseConfig(text, { env: app.env, home: app.homePath, baseDir: app.homePath });
+    return parseConfig(text, { env: app.env, home: app.homePath, baseDir: app.homePath, toolNames: app.toolNames });
   } catch (error) {
     throw error instanceof MusterError ? new MusterError(error.type, app.redactor.text(error.message)) : error;
   }

@@ -12,7 +12,7 @@ type Options = Omit<ConfigFileOptions, "path"> & { db: Database; bus: Bus; vault
 
 /** The latest revision in Postgres, which every gateway of a fleet follows. Revision 0 is the defaults. */
 export async function openManagedConfig(options: Options): Promise<ConfigSource & { close(): Promise<void> }> {
-  const { db, bus, vault, env, home } = options;
+  const { db, bus, vault, env, home, toolNames } = options;
 
   async function readNewer(
     reader: Reader,
@@ -26,7 +26,7 @@ export async function openManagedConfig(options: Options): Promise<ConfigSource 
 
   function parse(id: number, text: string): Config {
     try {
-      return { ...parseConfig(text, { env, home, baseDir: home }), revision: String(id) };
+      return { ...parseConfig(text, { env, home, baseDir: home, toolNames }), revision: String(id) };
     } catch (error) {
       throw new MusterError("invalid_request", `Config revision ${id}: ${(error as Error).message}`);
     }

@@ -8,7 +8,7 @@ import { offLoop } from "../../kernel/off-loop.ts";
 import { aliased, q, sql } from "../../kernel/sql.ts";
 import { everyEvent } from "../history.ts";
 import type { Reach } from "../visibility.ts";
-import { termsOfEach } from "./message-text.ts";
+import { isIndexed, termsOfEach } from "./message-text.ts";
 import { quoteTerm } from "./terms.ts";
 
 const s = aliased<"sessions", "s">();
@@ -32,7 +32,9 @@ export function placeQuery({ agents = [], sessions = [], beneath = [] }: Reach):
 /** Indexes the messages that were too much for the transaction that stored them. */
 export async function indexMessages(app: App, { sessionKey, after, through }: JobPayloads["index"]): Promise<void> {
   for await (const events of everyEvent(app.db, sessionKey, after)) {
-    const stored = events.flatMap((event) => (event.type === "message" && event.seq <= through ? event : []));
+    const stored = events.flatMap((event) =>
+      event.type === "message" && event.seq <= through && isIndexed(app.toolNames, event.message) ? event : [],
+    );
     const terms = await offLoop(termsOfEach, [app.redactor.options, stored.map(({ message }) => message)]);
     const entries = q.selectNoFrom([
       sql<number>`unnest(${stored.map(({ seq }) => seq)}::int[])`.as("seq"),

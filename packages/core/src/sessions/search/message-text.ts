@@ -1,19 +1,23 @@
 // What search makes of a message: its terms, and the excerpt of a hit. Worker threads load this, so it needs no database.
 import { type Message, type SearchHit, spokenOf, textOf } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
+import type { ToolNames } from "../../kernel/config.ts";
 import { type Redactor, redactorFor, type RedactorOptions } from "../../kernel/redaction/redactor.ts";
 import { type Query, type Token, tokenize, toTsvector } from "./terms.ts";
 
 /** Text up to this length is made into terms on the event loop, in 30 ms at the worst. */
 export const QUICK_TERMS_CHARS = 60_000;
 const MAX_INDEXED_BYTES = 100_000;
-/** Their results quote other messages, so each search would find the searches before it. */
-const ECHOES = new Set(["sessions_search", "sessions_history"]);
 
 /** An excerpt's length, and how much of it comes before its first match, in characters. */
 const WIDTH = 240;
 const LEAD = 60;
 const MAX_MATCHES = 500;
+
+/** A result that quotes other messages is left out, or each search would find the searches before it. */
+export function isIndexed(toolNames: ToolNames, message: Message): boolean {
+  return message.role !== "toolResult" || !toolNames.quotesTranscripts(message.toolName);
+}
 
 /** Redacted before it is indexed, so that no query can confirm a secret. */
 export function searchableText(redactor: Redactor, message: Message): string {
@@ -24,7 +28,6 @@ export function searchableText(redactor: Redactor, message: Message): string {
 
 /** The message as a `tsvector`, or null if there is nothing to find it by. */
 export function termsOf(redactor: Redactor, message: Message): string | null {
-  if (message.role === "toolResult" && ECHOES.has(message.toolName)) return null;
   return toTsvector(searchableText(redactor, message)) || null;
 }
 

@@ -6,12 +6,14 @@ import { logFailure } from "../../kernel/failures.ts";
 import { claimResource, ownerOf, releaseResource } from "../../kernel/ownership.ts";
 import { remote } from "../../kernel/remote.ts";
 import { storeArtifact } from "../../sessions/artifacts.ts";
+import { receivedCtx, type SentActor } from "../tool.ts";
 import { openContext } from "./contexts.ts";
 import { withinTime } from "./deadline.ts";
 import { type GuardProxy, startGuardProxy } from "./guard-proxy.ts";
 import { explain, type PageAction, type PageState, perform } from "./page-actions.ts";
 
 interface PageCall extends PageAction {
+  actor: SentActor;
   sessionKey: string;
   /** A session that was reset starts with no page and no cookies. */
   resetSeq: number;
@@ -79,7 +81,7 @@ async function actHere(app: App, call: PageCall, signal: AbortSignal): Promise<P
       if (state[part])
         state[part] = headAndTail(app.secrets.text(state[part]), Math.floor(toolOutputModelBytes * 0.9)).text;
     const refused = new Set(proxy.takeFailures().flatMap(({ target, code }) => (code ? [] : [target])));
-    const artifacts = png && [await storeArtifact(app, sessionKey, "image/png", png)];
+    const artifacts = png && [await storeArtifact(receivedCtx(app, call.actor), sessionKey, "image/png", png)];
     return { ...state, refused: [...refused], ...(artifacts && { artifacts }) };
   } catch (error) {
     throw explain(error, proxy.takeFailures());

@@ -3,6 +3,7 @@ import { hostWorkdir } from "@muster/sandbox";
 import { z } from "zod";
 import type { AgentConfig } from "../../kernel/config.ts";
 import { inWorkspace } from "../in-workspace.ts";
+import { bashDialect } from "../mend/dialects.ts";
 import { startProcess } from "../processes/running.ts";
 import { CommandOutput } from "./command-output.ts";
 
@@ -40,6 +41,10 @@ export const bashTool = inWorkspace<Params>({
   name: "bash",
   description: "Run a bash command in the workspace. Jobs started with & end with it.",
   parameters,
+  groups: ["runtime"],
+  profiles: ["coding"],
+  aliases: ["exec"],
+  dialect: bashDialect,
   changes: () => true,
   command,
   title: (params) => String(params.command),

@@ -32,6 +32,7 @@ const browserTool: Tool<z.infer<typeof parameters>> = {
   name: "browser",
   description: "Use this session's web browser. click and type take a ref from the latest snapshot.",
   parameters,
+  groups: ["ui", "openclaw"],
   changes: ({ action, url }) => url !== undefined || !["snapshot", "screenshot", "text"].includes(action),
   unavailableAt({ agent, rights }) {
     if (!rights.sandboxed || (agent.sandbox.docker.network ?? "none") !== "none") return null;
@@ -41,7 +42,7 @@ const browserTool: Tool<z.infer<typeof parameters>> = {
   async execute(params, { ctx, site, signal }) {
     const { actOnPage } = await import("../browser/session-pages.ts");
     const { key: sessionKey, resetSeq } = site.session;
-    const report = await actOnPage(ctx.app, { ...params, sessionKey, resetSeq }, signal);
+    const report = await actOnPage(ctx.app, { ...params, actor: ctx.actor, sessionKey, resetSeq }, signal);
     if (!report) return { content: textContent("The browser is closed."), details: { closed: true } };
     const content: ContentBlock[] = [{ type: "text", text: describe(report) }];
     for (const artifact of report.artifacts ?? []) {

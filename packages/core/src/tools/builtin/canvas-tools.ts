@@ -11,6 +11,8 @@ const push: Tool<{ html: string }> = {
   name: "canvas.push",
   description: "Replace the HTML page shown beside the chat. It has no network: inline everything.",
   parameters: z.strictObject({ html: z.string() }),
+  groups: ["ui"],
+  family: "canvas",
   changes: () => true,
   async execute({ html }, { ctx }) {
     const revision = await writeCanvas(ctx, { html, scripts: [] });
@@ -22,6 +24,8 @@ const reset: Tool = {
   name: "canvas.reset",
   description: "Clear the canvas.",
   parameters: z.strictObject({}),
+  groups: ["ui"],
+  family: "canvas",
   changes: () => true,
   async execute(_params, { ctx }) {
     const revision = await writeCanvas(ctx, { html: "", scripts: [] });
@@ -33,6 +37,8 @@ const run: Tool<{ script: string }> = {
   name: "canvas.eval",
   description: "Run JavaScript in the canvas and get its value. Changes stay.",
   parameters: z.strictObject({ script: z.string().min(1) }),
+  groups: ["ui"],
+  family: "canvas",
   changes: () => true,
   async execute(params, { ctx, limits, signal }) {
     const script = evaluable(params.script);
@@ -50,6 +56,8 @@ const snapshot: Tool = {
   name: "canvas.snapshot",
   description: "See the canvas, as text and as an image.",
   parameters: z.strictObject({}),
+  groups: ["ui"],
+  family: "canvas",
   changes: () => false,
   async execute(_params, { ctx, limits, signal }) {
     const { sessionKey } = ctx.actor;
@@ -57,7 +65,7 @@ const snapshot: Tool = {
     const [outline, png] = await onCanvasPage(ctx.app, canvas, signal, (page) =>
       Promise.all([outlineOf(page, "default"), page.screenshot()]),
     );
-    const artifact = await storeArtifact(ctx.app, sessionKey, "image/png", png);
+    const artifact = await storeArtifact(ctx, sessionKey, "image/png", png);
     const { text } = headAndTail(outline || "The canvas has no text.", limits.toolOutputModelBytes);
     return {
       content: [...textContent(text), { type: "image", mimeType: artifact.mimeType, data: png.toString("base64") }],

@@ -7,6 +7,13 @@ import { postText } from "../../runs/outbox.ts";
 import { jsonResult } from "../../runs/task-report.ts";
 import type { Tool } from "../tool.ts";
 
+const shared = {
+  groups: ["sessions", "messaging", "openclaw"],
+  profiles: ["messaging", "coding"],
+  notFor: ["incognito", "subagents"],
+  restrictedPrefix: "conversations_",
+} as const;
+
 const listParameters = z.strictObject(listConversationsInput.pick({ channel: true, query: true }).shape);
 const sendParameters = z.strictObject({
   conversationRef: z.string().min(1).max(255),
@@ -20,6 +27,7 @@ const list: Tool<z.infer<typeof listParameters>> = {
   name: "conversations_list",
   description: "List the outside chats that this agent can write to.",
   parameters: listParameters,
+  ...shared,
   changes: () => false,
   async execute(params, { ctx, limits }) {
     const { items, nextCursor } = await listConversations(ctx, { ...params, limit: limits.sessionListRows });
@@ -40,6 +48,8 @@ const send: Tool<z.infer<typeof sendParameters>> = {
   name: "conversations_send",
   description: "Send a message to an outside chat. Your own reply needs no call.",
   parameters: sendParameters,
+  ...shared,
+  family: "message",
   changes: () => true,
   async execute({ conversationRef, message }, { ctx }) {
     await requireConversation(ctx, conversationRef);
@@ -59,6 +69,8 @@ const turn: Tool<z.infer<typeof turnParameters>> = {
   name: "conversations_turn",
   description: "Send a message to an outside chat and wait for its reply.",
   parameters: turnParameters,
+  ...shared,
+  family: "message",
   changes: () => true,
   async execute({ conversationRef, message, timeoutSeconds: seconds = 300 }, { ctx, direct, signal }) {
     await requireConversation(ctx, conversationRef);

@@ -24,6 +24,10 @@ const nodeInvokeTool: Tool<z.infer<typeof parameters>> = {
   description: "Run a command on a paired phone or computer.",
   parameters,
   reachesHost: true,
+  groups: ["nodes", "openclaw"],
+  family: "nodes",
+  offUntilNamed: true,
+  notFor: ["guests"],
   changes: () => true,
   async execute({ node, command, params = {} }, { ctx, signal }) {
     const result = await invokeDevice(ctx, { node, command, params: DEVICE_PARAMS[command].parse(params) }, signal);

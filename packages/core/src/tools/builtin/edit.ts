@@ -2,6 +2,7 @@ import { textContent } from "@muster/protocol";
 import { z } from "zod";
 import { offLoop } from "../../kernel/off-loop.ts";
 import { inWorkspace } from "../in-workspace.ts";
+import { editDialect } from "../mend/dialects.ts";
 import { applyEdits, type Edit, type Edited } from "./apply-edits.ts";
 import { encodingParameter } from "./read.ts";
 
@@ -32,6 +33,9 @@ export const editTool = inWorkspace<z.infer<typeof parameters>>({
   name: "edit",
   description: "Replace exact text in a file. Each oldText must occur once in the original and overlap no other.",
   parameters,
+  groups: ["fs"],
+  profiles: ["coding"],
+  dialect: editDialect,
   changes: () => true,
   // As JSON, so that no text can pass for the end of one edit and the start of another.
   change: ({ path, ...edits }) => ({ path, text: `It will get these edits:\n${JSON.stringify(edits, null, 2)}` }),

@@ -13,6 +13,16 @@ const RESTART_ANYWAY_MS = 10_000;
 /** For a stored answer to reach its caller's socket. */
 const ANSWER_MS = 200;
 
+/** These act on the whole fleet. */
+const shared = {
+  groups: ["automation", "openclaw"],
+  family: "gateway",
+  offUntilNamed: true,
+  notFor: ["guests", "subagents"],
+  restrictedPrefix: "gateway.",
+  reachesHost: true,
+} as const;
+
 const parameters = z
   .strictObject({
     action: z.enum(["get", "patch"]),
@@ -28,7 +38,7 @@ const configTool: Tool<z.infer<typeof parameters>> = {
   description:
     "Read the config, or patch agents.entries.<id>: set name, model or thinkingLevel, or narrow skills or budget.",
   parameters,
-  reachesHost: true,
+  ...shared,
   changes: ({ action }) => action === "patch",
   async execute({ patch }, { ctx }) {
     const view = patch ? await saveConfig(ctx, guardedChange(ctx, patch)) : viewOf(ctx.app);
@@ -56,7 +66,7 @@ const restartTool: Tool<object> = {
   name: "gateway.restart",
   description: "Restart this gateway. Running work resumes.",
   parameters: z.strictObject({}),
-  reachesHost: true,
+  ...shared,
   changes: () => true,
   async execute(_params, { ctx, direct }) {
     await ctx.app.db.transaction(ctx.actor, (tx) => tx.fence());

@@ -1,6 +1,7 @@
 import { headOf } from "@muster/sandbox";
 import { z } from "zod";
 import { inWorkspace } from "../in-workspace.ts";
+import { grepDialect } from "../mend/dialects.ts";
 import { collectResults, searchParameters } from "./search-results.ts";
 
 const MAX_LINE_BYTES = 1000;
@@ -14,6 +15,9 @@ export const grepTool = inWorkspace<z.infer<typeof parameters>>({
   name: "grep",
   description: "Search file contents with a regular expression; (?i) ignores case. Gives path:line:text.",
   parameters,
+  groups: ["fs"],
+  profiles: ["coding"],
+  dialect: grepDialect,
   changes: () => false,
   execute: ({ pattern, path = ".", limit, glob, context }, call) =>
     collectResults(

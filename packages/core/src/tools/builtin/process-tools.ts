@@ -2,6 +2,7 @@ import { MusterError, textContent } from "@muster/protocol";
 import { headAndTail, headOf } from "@muster/sandbox";
 import { z } from "zod";
 import type { Detailed } from "../../runs/task-report.ts";
+import { processDialect } from "../mend/dialects.ts";
 import type { LogSlice } from "../processes/process-log.ts";
 import { findProcess, listProcesses, markPolled, type ProcessInfo, storedLog } from "../processes/records.ts";
 import { type Order, reachProcess } from "../processes/running.ts";
@@ -68,6 +69,9 @@ const processTool: Tool<Params> = {
   description:
     "Manage this session's background commands. poll gives the status and new output; log gives kept output.",
   parameters,
+  groups: ["runtime"],
+  profiles: ["coding"],
+  dialect: processDialect,
   changes: ({ action }) => action === "write" || action === "kill",
   // A command's workdir is always an absolute path, so no approval of one can cover this, nor the other way round.
   command: ({ action, sessionId, data = "", eof }) =>

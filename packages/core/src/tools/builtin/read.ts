@@ -3,6 +3,7 @@ import { z } from "zod";
 import { imageContent, imageTypeOf, MAX_IMAGE_BYTES } from "../../kernel/images/fit.ts";
 import type { Detailed } from "../../runs/task-report.ts";
 import { inWorkspace } from "../in-workspace.ts";
+import { readDialect } from "../mend/dialects.ts";
 import { BINARY, type Encoding, encodingOf, isBinary } from "./encodings.ts";
 import { TextPage } from "./text-page.ts";
 
@@ -68,6 +69,10 @@ export const readTool = inWorkspace<z.infer<typeof parameters>>({
   name: "read",
   description: "Read a text file or an image in the workspace. Long files come a page at a time.",
   parameters,
+  groups: ["fs"],
+  profiles: ["coding"],
+  aliases: ["file_read"],
+  dialect: readDialect,
   changes: () => false,
   async execute({ path, offset = 1, limit = Infinity, encoding }, { sandbox, signal, limits }) {
     const page = new TextPage(offset, limit, limits.toolOutputModelBytes);

@@ -36,6 +36,9 @@ export const sessionsSendTool: Tool<z.infer<typeof sendParameters>> = {
   name: "sessions_send",
   description: "Run a turn in another session and wait for its reply. A reply that comes late arrives as a message.",
   parameters: sendParameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["messaging", "coding"],
+  notFor: ["incognito"],
   changes: () => true,
   async execute({ timeoutSeconds: seconds = 30, ...params }, call) {
     const sessionKey = targetKey(call, params.sessionKey);
@@ -58,6 +61,9 @@ export const sessionsSpawnTool: Tool<z.infer<typeof spawnParameters>> = {
   description:
     "Start a sub-agent on `message` (or `task`). It sees nothing else of this session. Its result arrives here as a message.",
   parameters: spawnParameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["messaging", "coding"],
+  notFor: ["incognito"],
   changes: () => true,
   async execute(params, { ctx }) {
     const child = await spawnChild(ctx, { ...params, message: params.message ?? params.task ?? "" });
@@ -71,6 +77,8 @@ export const sessionsYieldTool: Tool<z.infer<typeof yieldParameters>> = {
   name: "sessions_yield",
   description: "End your turn. Each sub-agent's result will start a new one.",
   parameters: yieldParameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["messaging", "coding"],
   changes: () => false,
   execute: async (params) => ({ ...jsonResult({ status: "yielded" }), endsRunWith: spokenOf(params.message ?? "") }),
 };
@@ -87,6 +95,8 @@ export const subagentsTool: Tool<z.infer<typeof subagentsParameters>> = {
   description:
     "List the tasks that this session and its sub-agents started, wait for a result, read a long one, or cancel one with all that it started.",
   parameters: subagentsParameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["messaging", "coding"],
   changes: ({ action }) => action === "cancel",
   async execute({ action = "list", taskId, timeoutSeconds: seconds = 600, offset = 0 }, call) {
     if (action === "wait") return waitForResult(call, taskId, seconds);

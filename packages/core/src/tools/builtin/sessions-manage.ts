@@ -22,6 +22,8 @@ export const sessionsTool: Tool<z.infer<typeof parameters>> = {
   description:
     "Label, pin or archive a session (patch), give it an owner, or clear its context once it is idle (reset).",
   parameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["messaging", "coding"],
   changes: () => true,
   async execute({ action, ...params }, call) {
     const sessionKey = targetKey(call, params.sessionKey);

@@ -25,6 +25,8 @@ export const sessionsListTool: Tool<z.infer<typeof listParameters>> = {
   name: "sessions_list",
   description: "List the sessions that you can see: pinned first, then the most recently active.",
   parameters: listParameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["messaging", "coding"],
   changes: () => false,
   async execute(params, call) {
     const { sessionListRows, sessionListMaxRows } = call.limits;
@@ -58,6 +60,9 @@ export const sessionsSearchTool: Tool<z.infer<typeof searchParameters>> = {
   name: "sessions_search",
   description: "Search the transcripts that you can see for messages with all of these words.",
   parameters: searchParameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["messaging", "coding"],
+  quotesTranscripts: true,
   changes: () => false,
   async execute(params, call) {
     const sessionKey = params.sessionKey && targetKey(call, params.sessionKey);
@@ -76,6 +81,9 @@ export const sessionsHistoryTool: Tool<z.infer<typeof historyParameters>> = {
   name: "sessions_history",
   description: "Read a session's latest messages, shortened and with credentials masked. Try session_status first.",
   parameters: historyParameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["messaging", "coding"],
+  quotesTranscripts: true,
   changes: () => false,
   async execute({ limit = 50, offset: skip = 0, includeTools = false, ...params }, call) {
     const sessionKey = targetKey(call, params.sessionKey);
@@ -93,6 +101,8 @@ export const sessionStatusTool: Tool<z.infer<typeof statusParameters>> = {
   name: "session_status",
   description: "A session's state, model, context use, usage, cost and latest tasks.",
   parameters: statusParameters,
+  groups: ["sessions", "openclaw"],
+  profiles: ["minimal", "messaging", "coding"],
   changes: ({ model }) => model !== undefined,
   async execute(params, call) {
     const sessionKey = targetKey(call, params.sessionKey);

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { offLoop } from "../../kernel/off-loop.ts";
 import { inWorkspace } from "../in-workspace.ts";
 import type { WorkspaceCall } from "../in-workspace.ts";
+import { writeDialect } from "../mend/dialects.ts";
 import { encodingParameter } from "./read.ts";
 import { rewrite } from "./rewrite.ts";
 
@@ -37,6 +38,9 @@ export const writeTool = inWorkspace<z.infer<typeof parameters>>({
   name: "write",
   description: "Create or replace a file in the workspace, making folders as needed.",
   parameters,
+  groups: ["fs"],
+  profiles: ["coding"],
+  dialect: writeDialect,
   changes: () => true,
   change: ({ path, content, encoding }) => ({
     path,

@@ -2,21 +2,17 @@
 // Names are compared as `foldName` leaves them. What has no equal here stays in the call, so that it is refused by name.
 import { decoded, type Fields, foldName, isFields } from "./fit-value.ts";
 
-const TOOL_NAMES = {
-  bash: "shell shell_command exec_command container.exec run_shell_command run_terminal_cmd run_command execute_command execute_bash terminal",
-  read: "read_file view view_file",
-  write: "write_file write_to_file create_file file_write",
-  edit: "edit_file file_edit multi_edit replace str_replace search_replace",
-  glob: "find glob_file_search",
-  grep: "grep_search grep_files search_file_content",
-  process: "bash_output kill_shell kill_bash write_stdin",
-};
-const TOOL_OF = new Map(
-  Object.entries(TOOL_NAMES).flatMap(([tool, names]) => names.split(" ").map((name) => [foldName(name), tool])),
-);
-/** Anthropic's text editor is one tool, whose `command` says which of these it is. */
+export interface Dialect {
+  /** The tool's names elsewhere, with spaces between. */
+  names: string;
+  /** Anthropic's text editor is one tool, and its `command` has this value where it means this tool. */
+  editorCommand?: string;
+  /** The parameters whose text is never decoded, however much it looks like JSON. */
+  verbatim?: RegExp;
+  translate(draft: Draft, calledAs: string): void;
+}
+
 const EDITOR = /^(strreplace(basededittool|editor))$/;
-const EDITOR_COMMANDS = new Map(Object.entries({ view: "read", create: "write", str_replace: "edit" }));
 
 const FILE = "file_path absolute_path target_file file filename";
 const FOLDER = "dir_path directory dir target_directory";
@@ -99,8 +95,10 @@ function search(draft: Draft): void {
   draft.move(`${FOLDER} ${FILE}`, "path").move("head_limit max_results total_max_matches", "limit");
 }
 
-const TRANSLATE: Record<string, (draft: Draft, calledAs: string) => void> = {
-  bash(draft, calledAs) {
+export const bashDialect: Dialect = {
+  names:
+    "shell shell_command exec_command container.exec run_shell_command run_terminal_cmd run_command execute_command execute_bash terminal",
+  translate(draft, calledAs) {
     draft
       .move("cmd", "command")
       .move(`cwd working_directory ${FOLDER}`, "workdir")
@@ -120,13 +118,22 @@ const TRANSLATE: Record<string, (draft: Draft, calledAs: string) => void> = {
     draft.take("justification yield_time_ms yield_ms max_output_tokens");
     draft.take("pty tty login elevated with_escalated_permissions dangerously_disable_sandbox", isFalse);
   },
-  process(draft, calledAs) {
+};
+
+export const processDialect: Dialect = {
+  names: "bash_output kill_shell kill_bash write_stdin",
+  translate(draft, calledAs) {
     draft.move("bash_id shell_id", "sessionId").move("chars", "data");
     draft.take("yield_time_ms max_output_tokens");
-    if (!TOOL_OF.has(calledAs) || draft.fields.has("action")) return;
+    if (calledAs === "process" || draft.fields.has("action")) return;
     draft.fields.set("action", calledAs.startsWith("kill") ? "kill" : draft.fields.get("data") ? "write" : "poll");
   },
-  read(draft) {
+};
+
+export const readDialect: Dialect = {
+  names: "read_file view view_file",
+  editorCommand: "view",
+  translate(draft) {
     const ranged = !draft.fields.has("offset") && !draft.fields.has("limit");
     draft.take("view_range", (range) => {
       if (!ranged || !Array.isArray(range) || range.length !== 2) return false;
@@ -144,8 +151,19 @@ const TRANSLATE: Record<string, (draft: Draft, calledAs: string) => void> = {
       ifNumber((last) => (last >= first ? last - first + 1 : undefined)),
     );
   },
-  write: (draft) => void draft.move(FILE, "path").move("contents file_text text", "content"),
-  edit(draft) {
+};
+
+export const writeDialect: Dialect = {
+  names: "write_file write_to_file create_file file_write",
+  editorCommand: "create",
+  verbatim: /content|text/i,
+  translate: (draft) => void draft.move(FILE, "path").move("contents file_text text", "content"),
+};
+
+export const editDialect: Dialect = {
+  names: "edit_file file_edit multi_edit replace str_replace search_replace",
+  editorCommand: "str_replace",
+  translate(draft) {
     draft.take("instruction");
     editOf(draft).move(FILE, "path");
     if ((draft.fields.get("edits") ?? null) === null && draft.fields.has("oldText")) {
@@ -157,8 +175,16 @@ const TRANSLATE: Record<string, (draft: Draft, calledAs: string) => void> = {
       isFields(edit) ? Object.fromEntries(editOf(new Draft(edit)).fields) : edit;
     draft.change("edits", (edits) => [scalar(edits)].flat().map((edit) => translated(scalar(edit))));
   },
-  glob: (draft) => search(draft.move("glob_pattern glob", "pattern")),
-  grep(draft) {
+};
+
+export const globDialect: Dialect = {
+  names: "find glob_file_search",
+  translate: (draft) => search(draft.move("glob_pattern glob", "pattern")),
+};
+
+export const grepDialect: Dialect = {
+  names: "grep_search grep_files search_file_content",
+  translate(draft) {
     search(draft.move("query regex", "pattern").move("include include_pattern file_pattern", "glob"));
     // Lines on both sides hold those that were asked for on one.
     let around = 0;
@@ -177,17 +203,19 @@ const TRANSLATE: Record<string, (draft: Draft, calledAs: string) => void> = {
   },
 };
 
-/** The built-in tool that another harness knows by this name. */
-export function toolKnownAs(name: string, args: Fields): string | undefined {
-  return EDITOR.test(foldName(name)) ? EDITOR_COMMANDS.get(String(args.command)) : TOOL_OF.get(foldName(name));
+/** Whether another harness means this dialect's tool by such a call. */
+export function isCalled({ names, editorCommand }: Dialect, name: string, args: Fields): boolean {
+  const folded = foldName(name);
+  if (EDITOR.test(folded)) return editorCommand !== undefined && args.command === editorCommand;
+  return names.split(" ").some((each) => foldName(each) === folded);
 }
 
-export function translate(tool: string, calledAs: string, args: Fields): Fields {
-  if (!Object.hasOwn(TRANSLATE, tool)) return args;
+export function translate(dialect: Dialect | undefined, calledAs: string, args: Fields): Fields {
+  if (!dialect) return args;
   const draft = new Draft(args);
   // These only tell a person what the call is for.
   draft.take("description explanation");
   if (EDITOR.test(foldName(calledAs))) draft.take("command");
-  TRANSLATE[tool]?.(draft, foldName(calledAs));
+  dialect.translate(draft, foldName(calledAs));
   return Object.fromEntries(draft.fields);
 }

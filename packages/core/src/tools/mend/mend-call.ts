@@ -2,9 +2,9 @@
 // trail and the transcript all see the call that runs.
 import { setImmediate } from "node:timers/promises";
 import { type AssistantMessage, toolCallsOf } from "@muster/protocol";
-import { canonicalToolName, modelToolName } from "../../kernel/tool-names.ts";
+import { canonicalToolName, modelToolName } from "../names.ts";
 import { type CallSite, describeTool, type Tool } from "../tool.ts";
-import { toolKnownAs, translate } from "./dialects.ts";
+import { isCalled, translate } from "./dialects.ts";
 import { decoded, type Fields, fitArguments, isFields } from "./fit-value.ts";
 
 /** What chat templates and other harnesses put around a tool's name. */
@@ -42,13 +42,12 @@ export function mendCall({ tools }: CallSite, name: string, args: Fields): { too
   const tool =
     tools.get(canonicalToolName(name)) ??
     tools.get(canonicalToolName(bare)) ??
-    tools.get(toolKnownAs(bare, args) ?? "");
+    tools.values().find(({ dialect }) => dialect && isCalled(dialect, bare, args));
   if (!tool) return { args };
-  // What goes into a file is never decoded, however much it looks like JSON.
-  const values = Object.entries(args).filter(([key]) => tool.name !== "write" || !/content|text/i.test(key));
+  const values = Object.entries(args).filter(([key]) => !tool.dialect?.verbatim?.test(key));
   if (!isSmall(values.map(([, value]) => value)) || tool.parameters.safeParse(args).success) return { tool, args };
   const schema = describeTool(tool).parameters;
-  return { tool, args: fitArguments(translate(tool.name, bare, opened(args, schema)), schema) };
+  return { tool, args: fitArguments(translate(tool.dialect, bare, opened(args, schema)), schema) };
 }
 
 /** Changes the reply itself, so that the loop which holds it goes on from what is stored. */

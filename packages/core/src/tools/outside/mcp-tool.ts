@@ -4,9 +4,9 @@ import { type Artifact, type ContentBlock, MusterError, textContent, type ToolRe
 import { headOf } from "@muster/sandbox";
 import { z } from "zod";
 import { sha256 } from "../../kernel/digest.ts";
-import { canonicalToolName } from "../../kernel/tool-names.ts";
 import { imageTypeOf } from "../../kernel/images/fit.ts";
 import { storeArtifact } from "../../sessions/artifacts.ts";
+import { canonicalToolName } from "../names.ts";
 import type { ToolContext, Tool } from "../tool.ts";
 import { getValidator } from "./mcp-schemas.ts";
 import type { Params } from "./own-arguments.ts";
@@ -81,7 +81,7 @@ async function toOutcome(result: CallToolResult, { ctx, site }: ToolContext): Pr
   async function keep(base64: string, mimeType = ""): Promise<ContentBlock[]> {
     const data = Buffer.from(base64, "base64");
     try {
-      const artifact = await storeArtifact(ctx.app, site.session.key, imageTypeOf(data) ?? mimeType, data);
+      const artifact = await storeArtifact(ctx, site.session.key, imageTypeOf(data) ?? mimeType, data);
       artifacts.push(artifact);
       return await showMedia(artifact, data);
     } catch (error) {

@@ -1,78 +1,35 @@
+// How names and patterns lead to tools. All of it is worked out from what the built-in tools declare.
 import { LRUCache } from "lru-cache";
+import type { ToolNames } from "../kernel/config.ts";
+import { TOOLS } from "./registry.ts";
+import { type Tool, TOOL_GROUPS } from "./tool.ts";
 
-const FILE_TOOLS = ["read", "write", "edit", "glob", "grep"];
-const RUNTIME_TOOLS = ["bash", "process"];
-const CANVAS_TOOLS = ["canvas.push", "canvas.reset", "canvas.eval", "canvas.snapshot"];
-const GATEWAY_TOOLS = ["gateway.config", "gateway.restart"];
-const CONVERSATION_TOOLS = ["conversations_list", "conversations_send", "conversations_turn"];
-const SESSION_TOOLS = [
-  "sessions",
-  "sessions_list",
-  "sessions_search",
-  "sessions_history",
-  "sessions_send",
-  "sessions_spawn",
-  "sessions_yield",
-  "session_status",
-  "subagents",
-  ...CONVERSATION_TOOLS,
-];
-const PLATFORM_TOOLS = [...SESSION_TOOLS, ...GATEWAY_TOOLS, "browser", "node.invoke"];
+/** Holds every tool that is not built in. */
+const OUTSIDE_GROUP = "group:plugins";
 
-export const BUILTIN_TOOL_NAMES: readonly string[] = [
-  ...FILE_TOOLS,
-  ...RUNTIME_TOOLS,
-  ...CANVAS_TOOLS,
-  ...PLATFORM_TOOLS,
-];
-
-/** Holds every tool that is not built in, so it has no list. */
-const OWN_TOOLS_GROUP = "group:plugins";
-
-/** The empty groups are OpenClaw's, for tools that Muster lacks. */
-const GROUPS = new Map<string, string[]>([
-  ["group:fs", FILE_TOOLS],
-  ["group:runtime", RUNTIME_TOOLS],
-  ["group:sessions", SESSION_TOOLS],
-  ["group:ui", ["browser", ...CANVAS_TOOLS]],
-  ["group:nodes", ["node.invoke"]],
-  ["group:messaging", CONVERSATION_TOOLS],
-  ["group:automation", GATEWAY_TOOLS],
-  ["group:openclaw", PLATFORM_TOOLS],
-  ["group:web", []],
-  ["group:memory", []],
-  ["group:media", []],
-  ["group:agents", []],
-]);
-
-const ALIASES = new Map([
-  ["exec", "bash"],
-  ["file_read", "read"],
-]);
-
-/** OpenClaw has one tool where Muster has these, and a rule written for that one must reach them all. */
-const UMBRELLAS = new Map([
-  ["canvas", CANVAS_TOOLS],
-  ["gateway", GATEWAY_TOOLS],
-  ["nodes", ["node.invoke"]],
-  ["message", ["conversations_send", "conversations_turn"]],
-]);
-
-/** Every other name by which a pattern can reach a built-in tool. */
-const OTHER_NAMES = new Map(
-  BUILTIN_TOOL_NAMES.map((tool) => [
-    tool,
-    [
-      ...[...ALIASES].filter(([, target]) => target === tool),
-      ...[...UMBRELLAS].filter(([, members]) => members.includes(tool)),
-    ].map(([name]) => name),
+const builtin = [...TOOLS.values()];
+const GROUPS = new Map(
+  TOOL_GROUPS.map((group) => [
+    `group:${group}`,
+    builtin.filter(({ groups }) => groups?.includes(group)).map(({ name }) => name),
   ]),
 );
+const ALIASES = new Map(builtin.flatMap(({ name, aliases = [] }) => aliases.map((alias) => [alias, name] as const)));
+/** What stands before the dot in a tool's name, which a model writes with `_`. */
+const DOTTED = new Set(builtin.flatMap(({ name }) => name.match(/^[^.]+(?=\.)/) ?? []));
 
 export function canonicalToolName(name: string): string {
-  if (OTHER_NAMES.has(name)) return name;
+  if (TOOLS.has(name)) return name;
   const lower = name.trim().toLowerCase();
-  return ALIASES.get(lower) ?? lower.replace(/^(canvas|gateway|node)_/, "$1.");
+  return ALIASES.get(lower) ?? lower.replace(/^([^_]+)_/, (all, word: string) => (DOTTED.has(word) ? `${word}.` : all));
+}
+
+export function restrictionsOf(tool: string): Pick<Tool, "offUntilNamed" | "notFor"> {
+  return (
+    TOOLS.get(tool) ??
+    builtin.find(({ restrictedPrefix }) => restrictedPrefix && tool.startsWith(restrictedPrefix)) ??
+    {}
+  );
 }
 
 /** Providers refuse dots in a tool's name. */
@@ -99,11 +56,11 @@ type Matcher = (pattern: string) => boolean;
 /** Tests patterns against one tool, whose spellings are worked out once. */
 function createMatcher(name: string): Matcher {
   const tool = canonicalToolName(name);
-  const others = OTHER_NAMES.get(tool);
-  const spellings = [modelToolName(tool), ...(others ?? [])];
+  const declared = TOOLS.get(tool);
+  const spellings = [modelToolName(tool), ...(declared?.aliases ?? []), ...(declared?.family ? [declared.family] : [])];
   return (written) => {
     const pattern = written.trim().toLowerCase();
-    if (pattern === OWN_TOOLS_GROUP) return others === undefined;
+    if (pattern === OUTSIDE_GROUP) return !declared;
     if (pattern.startsWith("group:")) return GROUPS.get(pattern)?.includes(tool) ?? false;
     const flat = modelToolName(pattern);
     if (pattern.endsWith(".*") && spellings.includes(flat.slice(0, -2))) return true;
@@ -137,14 +94,26 @@ export function matchesTool(pattern: string, name: string): boolean {
 export function patternProblem(pattern: string): string | null {
   const lower = pattern.trim().toLowerCase();
   const quoted = JSON.stringify(pattern);
-  if (lower === OWN_TOOLS_GROUP || GROUPS.has(lower)) return null;
+  if (lower === OUTSIDE_GROUP || GROUPS.has(lower)) return null;
   if (lower === "") return "a tool pattern cannot be empty";
   if (lower.includes(":")) {
     const known = [...GROUPS].filter(([, tools]) => tools.length > 0).map(([group]) => group);
-    return `unknown tool group ${quoted}; the groups are ${[...known, OWN_TOOLS_GROUP].join(", ")}`;
+    return `unknown tool group ${quoted}; the groups are ${[...known, OUTSIDE_GROUP].join(", ")}`;
   }
   if (/[\s,;|!?^$()[\]{}\p{C}]/u.test(lower)) {
     return `${quoted} is not a tool pattern; write one name in each entry, with * as the only wildcard`;
   }
   return null;
 }
+
+/** For the code beneath tools/, which cannot import it. */
+export const toolNames: ToolNames = {
+  builtin: [...TOOLS.keys()],
+  aliases: [...ALIASES.keys()],
+  canonical: canonicalToolName,
+  matches: matchesTool,
+  patternProblem,
+  ofProfile: (profile) =>
+    profile === "full" ? ["*"] : builtin.filter(({ profiles }) => profiles?.includes(profile)).map(({ name }) => name),
+  quotesTranscripts: (name) => TOOLS.get(canonicalToolName(name))?.quotesTranscripts ?? false,
+};
