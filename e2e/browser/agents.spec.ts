@@ -11,8 +11,8 @@ test("a first provider is tested, saved and used, and its key is never shown", a
   await managed.configure({});
   await signIn(page, `${managed.gateway.url}/sessions`, managed.gateway.adminKey);
   await page.getByLabel("Provider").selectOption("Another server");
-  await page.getByLabel("Name", { exact: true }).fill("local");
-  await expect(page.getByText('There is already a provider "local"')).toBeVisible();
+  await page.getByLabel("Name", { exact: true }).fill("ollama");
+  await expect(page.getByText('There is already a provider "ollama"')).toBeVisible();
   await page.getByLabel("Name", { exact: true }).fill("lab");
   await page.getByLabel("Base URL").fill(model.url);
   await page.getByLabel("Model", { exact: true }).fill("small");
@@ -112,9 +112,9 @@ test("a config edit never undoes another's, and is diffed, rolled back and repla
   await expect(page.getByRole("row", { name: "current" })).toContainText("Roll back to revision");
 
   await page.getByRole("link", { name: "Import" }).click();
-  await page.getByLabel("OpenClaw config").fill(`{ agents: { list: [{ id: "ops" }] }, plugins: { a: 1 } }`);
+  await page.getByLabel("OpenClaw config").fill(`{ agents: { list: [{ id: "ops" }] }, talk: { a: 1 } }`);
   await page.getByRole("button", { name: "Preview" }).click();
-  await expect(page.getByRole("region", { name: "Left out" })).toContainText("plugins");
+  await expect(page.getByRole("region", { name: "Left out" })).toContainText("talk");
   expect(await stored()).toEqual({ budget: { dailyUsd: 2 } });
   await page.getByRole("button", { name: "Import" }).click();
   await expect(page.getByText("Imported as revision")).toBeVisible();
