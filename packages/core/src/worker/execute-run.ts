@@ -9,7 +9,7 @@ import { ActiveRun } from "./active-run.ts";
 import { BlockStream } from "./block-stream.ts";
 import { runCommand } from "./chat-commands.ts";
 import type { Claim } from "./claim.ts";
-import { Conversation } from "./converse.ts";
+import { AgentLoop } from "./agent-loop.ts";
 import { observeRun } from "./observe.ts";
 
 /** Runs until the task ends, parks or stops being this gateway's. If it is left unfinished, recovery takes it up. */
@@ -33,7 +33,7 @@ async function execute(app: App, claim: Claim, hold: Hold): Promise<void> {
   using run = new ActiveRun(app, claim, hold, await BlockStream.open(app, claim.task));
   try {
     const command = claim.input.message.local && parseChatCommand(textOf(claim.input.message.content));
-    await (command ? runCommand(run, command) : new Conversation(run).start());
+    await (command ? runCommand(run, command) : new AgentLoop(run).start());
   } catch (error) {
     if (isNoFault(hold, error) || isDatabaseAway(error)) throw error;
     await run.finish({ status: "failed", error: toPublicError(app, error).message });

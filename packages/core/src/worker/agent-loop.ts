@@ -52,7 +52,7 @@ interface Stretch {
  * model takes over, a reply is asked for again, a message steers, the context is compacted or a budget ends the run. It
  * is then started again from the stored transcript, so a tool that has run is never run again.
  */
-export class Conversation {
+export class AgentLoop {
   readonly #run: ActiveRun;
   readonly #callTool: (call: ToolCall, flaw?: string) => Promise<ToolStep>;
   readonly #choice: ModelChoice;
