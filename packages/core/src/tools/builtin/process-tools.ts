@@ -5,7 +5,7 @@ import type { Detailed } from "../../runs/task-report.ts";
 import { processDialect } from "../mend/dialects.ts";
 import type { LogSlice } from "../processes/process-log.ts";
 import { findProcess, listProcesses, markPolled, type ProcessInfo, storedLog } from "../processes/records.ts";
-import { type Order, reachProcess } from "../processes/running.ts";
+import { type ProcessAction, reachProcess } from "../processes/running.ts";
 import type { Tool } from "../tool.ts";
 import { plainText } from "./terminal-text.ts";
 
@@ -93,8 +93,8 @@ const processTool: Tool<Params> = {
     if (row.status === "running") {
       const what =
         action === "write" ? { action, data, eof } : ({ action: action === "kill" ? "kill" : "read" } as const);
-      const order: Order = { id, offset: from, ...what };
-      live = await reachProcess(app, row.gatewayId, order, signal).catch(async (error: unknown) => {
+      const asked: ProcessAction = { id, offset: from, ...what };
+      live = await reachProcess(app, row.gatewayId, asked, signal).catch(async (error: unknown) => {
         if (action !== "write" && (await findProcess(app, viewer, id)).status === "lost") return null;
         throw error;
       });

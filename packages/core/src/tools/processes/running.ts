@@ -21,7 +21,7 @@ interface Running {
   recorded: Promise<void>;
 }
 
-export type Order = { id: string; offset: number } & (
+export type ProcessAction = { id: string; offset: number } & (
   | { action: "read" | "kill" }
   | { action: "write"; data: string; eof: boolean }
 );
@@ -54,12 +54,12 @@ function write({ stdin }: Running, data: string, eof: boolean, limit: number): v
 }
 
 /** Null if the process has ended, and its record then has the rest. */
-export const reachProcess = remote("process", async (app: App, order: Order): Promise<LogSlice | null> => {
-  const running = stateOf(app).running.get(order.id);
+export const reachProcess = remote("process", async (app: App, asked: ProcessAction): Promise<LogSlice | null> => {
+  const running = stateOf(app).running.get(asked.id);
   if (!running) return null;
-  if (order.action === "kill") return kill(running).then(() => null);
-  if (order.action === "write") write(running, order.data, order.eof, app.config.current.limits.processLogBytes);
-  return running.log.from(order.offset);
+  if (asked.action === "kill") return kill(running).then(() => null);
+  if (asked.action === "write") write(running, asked.data, asked.eof, app.config.current.limits.processLogBytes);
+  return running.log.from(asked.offset);
 });
 
 /** Keeps trying, as the process would otherwise read as running for as long as this gateway does. */
