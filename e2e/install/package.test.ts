@@ -16,13 +16,14 @@ afterAll(() => model.stop());
 const PATH = [dirname(process.env.npm_node_execpath ?? process.execPath), ...process.env.PATH!.split(delimiter)]
   .filter((folder) => !folder.includes("node_modules"))
   .join(delimiter);
+// What tells npm where its registry is, and whom to trust there, stays.
 const inherited = Object.entries(process.env).filter(
-  ([name]) => !/^(npm_(?!config_(registry|cache)$)|NODE_|VITEST)/.test(name),
+  ([name]) => !/^(npm_(?!config_(registry|cache|cafile)$)|NODE_(?!EXTRA_CA_CERTS$)|VITEST)/.test(name),
 );
 const env = { ...Object.fromEntries(inherited), PATH };
 
 async function run(cwd: string, program: string, ...args: string[]) {
-  return (await promisify(execFile)(program, args, { cwd, env })).stdout;
+  return (await promisify(execFile)(program, args, { cwd, env, timeout: TIMEOUT_MS })).stdout;
 }
 
 async function packed(folder: string) {
