@@ -59,6 +59,9 @@ test("a sender is paired, a refused reply is dismissed and redelivered, and the 
   await page.getByRole("navigation", { name: "Views" }).getByRole("link", { name: "Conversations" }).click();
   await write();
   await expect(page.getByText("Some messages could not be delivered")).toBeVisible();
+  await page.getByRole("combobox", { name: "Channel" }).selectOption("slack");
+  await expect(page.getByText("No conversation matches")).toBeVisible();
+  await page.getByRole("combobox", { name: "Channel" }).selectOption("webhook");
   await page.getByRole("table", { name: "Conversations" }).getByRole("link").click();
   const message = page.getByRole("dialog").getByRole("listitem");
   await expect(message).toContainText(/failed.*The build is green\..*answered 403/);

@@ -49,6 +49,25 @@ test("an agent lists its own conversations, and sends to exactly one", async () 
   expect(await receiver.texts("ann", 2)).toEqual(["ok", "News"]);
 });
 
+test("a channel that the gateway does not have is refused, with the names of those that it has", async () => {
+  const { items } = await api.channels.names.query();
+  expect(items).toEqual(expect.arrayContaining(["webhook", "slack"]));
+  const message = `expected one of ${items.map((name) => `"${name}"`).join("|")}`;
+  const place = { agentId: "main", channel: "fax", kind: "direct", peerId: "1" } as const;
+  await expect(api.conversations.list.query({ channel: "fax" })).rejects.toThrow(message);
+  await expect(api.conversations.open.mutate(place)).rejects.toThrow(message);
+  expect((await call("conversations_list", { channel: "fax" })).error?.message).toContain("webhook");
+});
+
+test("conversations are paged by their last activity, and filtered by channel", async () => {
+  for (const name of ["paged-1", "paged-2", "paged-3"]) await open(name);
+  const list = (input: object) => api.conversations.list.query({ query: "paged-", channel: "webhook", ...input });
+  const first = await list({ limit: 2 });
+  const second = await list({ limit: 2, cursor: first.nextCursor });
+  expect([...first.items, ...second.items].map(({ peerId }) => peerId)).toEqual(["paged-3", "paged-2", "paged-1"]);
+  expect((await list({ channel: "slack" })).items).toEqual([]);
+});
+
 test("another agent's reference is as missing as a made-up one, and a session key is no address", async () => {
   const theirs = await open("bea", "other");
   for (const tool of ["conversations_send", "conversations_turn"]) {
