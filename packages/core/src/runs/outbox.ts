@@ -7,9 +7,11 @@ import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { aliased, type Condition, json, now, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
-import { writeDelivery } from "../tasks/ledger.ts";
+import { setNotices, writeDelivery } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { splitText } from "./split-text.ts";
+
+const MAX_NOTICES = 20;
 
 export interface Post {
   conversationId: string;
@@ -66,6 +68,18 @@ export async function postOutcome(
   const text = task.status === "succeeded" ? (unsent ?? task.result) : failure;
   if (text) await postText(app, tx, { conversationId, taskId: task.id, isReply: true }, text);
   settleDelivery(tx, task.id);
+}
+
+/**
+ * Tells the asker of something that the run left out or did otherwise than asked, once for each task. A chat sender
+ * reads it too, so it names no host and no setting's value.
+ */
+export async function addNotice(app: App, tx: Tx, task: TaskRow, text: string): Promise<TaskRow> {
+  const notices = task.notices ?? [];
+  if (notices.includes(text) || notices.length >= MAX_NOTICES) return task;
+  const { conversationId, id: taskId } = task;
+  if (conversationId) await postText(app, tx, { conversationId, taskId, isReply: false }, text);
+  return setNotices(tx, task, [...notices, text]);
 }
 
 export function failPieces(tx: Tx, taskId: string): void {

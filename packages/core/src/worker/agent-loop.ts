@@ -7,7 +7,7 @@ import { joinSteers, waitingSteers } from "../runs/steer.ts";
 import { parkForModel } from "../tasks/ledger.ts";
 import { exhaustedBudget } from "../tasks/spend.ts";
 import { mendCalls } from "../tools/mend/mend-call.ts";
-import type { ActiveRun } from "./active-run.ts";
+import { type ActiveRun, type Recovery, storeReply } from "./active-run.ts";
 import {
   isCut,
   judgeReply,
@@ -27,7 +27,6 @@ import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
 import { type Prompt, promptAt } from "./prompt.ts";
 import { RefusedContent } from "./refused-content.ts";
 import { cutUnsentImages, makeSendable } from "./sendable.ts";
-import { type Recovery, storeReply } from "./store-reply.ts";
 
 /** How often a run halves its room because a provider says that the context is full. */
 const MAX_SHRINKS = 3;

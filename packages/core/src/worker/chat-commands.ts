@@ -10,11 +10,10 @@ import { asTask } from "../tasks/records.ts";
 import { getSessionStatus } from "../tasks/session-status.ts";
 import { decideAt } from "../tools/call-site.ts";
 import { canonicalToolName } from "../tools/names.ts";
-import type { ActiveRun } from "./active-run.ts";
+import { type ActiveRun, storeReply } from "./active-run.ts";
 import { compact } from "./compact.ts";
 import { modelsOf } from "./model-choice.ts";
 import { promptAt } from "./prompt.ts";
-import { storeReply } from "./store-reply.ts";
 
 /** The gateway answers, in Markdown, and the model never sees either side. */
 export async function runCommand(run: ActiveRun, { name, argument }: ChatCommand): Promise<void> {
