@@ -26,7 +26,7 @@ const gateway = await startGateway({
   }),
 });
 const { api } = gateway.client;
-const { muster } = cliFor(gateway);
+const { muster, onTerminal } = cliFor(gateway);
 afterAll(async () => {
   await Promise.all([gateway.stop(), model.stop()]);
   receiver.close();
@@ -140,6 +140,24 @@ test("a paired sender is a guest until an admin makes them an owner, and can be 
   expect(await seesAlice()).toBe(true);
   await muster("senders", "approve", id, "--guest");
   expect(await seesAlice()).toBe(false);
+});
+
+test("on a terminal the CLI asks what a sender is, and approves nobody if the question is left", async () => {
+  await post("kim", "hello", {}, "paired");
+  const kim = async () => (await api.senders.list.query()).items.find(({ senderId }) => senderId === "kim")!;
+  async function answer(keys: string) {
+    using cli = onTerminal("senders", "approve", (await kim()).id);
+    await until(() => cli.seen.stdout.includes("[y/N]"));
+    cli.child.stdin.write(keys);
+    return await cli.ended;
+  }
+  for (const keys of ["\x03", "\x04"]) {
+    expect(await answer(keys)).toMatchObject({ code: 130, stdout: expect.stringContaining("Nothing was changed.") });
+    expect(await kim()).toMatchObject({ approvedBy: null });
+  }
+  expect((await answer("\r")).stdout).toContain("Approved as a guest");
+  await answer("y\r");
+  expect(await kim()).toMatchObject({ owner: true });
 });
 
 test("a standing approval serves the owners, or the one asker that it was given for", async () => {

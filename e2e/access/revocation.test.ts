@@ -178,3 +178,25 @@ describe("a sender", () => {
     expect((await refusalOf(api.automations.run.mutate({ id: automation.id }))).message).toContain("no longer allowed");
   });
 });
+
+test("a key or a sender that is revoked at one gateway loses its work at another", async () => {
+  const config = configWith({});
+  await using first = await startGateway({ config });
+  const { id, key, client: own } = await issue(first, { name: "ci", hostExec: true });
+  const message = { conversation: "with zoe", sender: "zoe", text: "hang" };
+  await hook(first, message);
+  const sender = (await first.client.api.senders.list.query()).items[0]!;
+  await first.client.api.senders.approve.mutate({ id: sender.id });
+  const asked = model.requests.length;
+  const work = [await hook(first, message), await own.api.sessions.send.mutate({ sessionKey: "agent:main:ci", message: "hang" })];
+  await until(() => model.requests.length === asked + 2);
+  await invoke(first, { tool: "bash", parameters: { command: "sleep 100", background: true } }, { key });
+
+  await using second = await startGateway({ config, databaseUrl: first.databaseUrl });
+  await second.client.api.keys.revoke.mutate({ id });
+  await second.client.api.senders.revoke.mutate({ id: sender.id });
+  for (const { taskId } of work) expect((await finished(second.client, taskId)).status).toBe("cancelled");
+  await until(async () => (await first.fetch("/trpc/system.info", { key })).status === 401);
+  expect((await hook(first, message)).taskId).toBeFalsy();
+  await until(async () => JSON.stringify(await invoke(second, { tool: "process", action: "list" })).includes("killed"));
+});

@@ -140,6 +140,13 @@ test("no mask is written over a secret, after a restart either, and none moves a
   expect(existsSync(join(workspace, "moved"))).toBe(false);
 });
 
+test("nor in a large file of nothing but secrets, which is masked a slice at a time", async () => {
+  const [path, secrets] = [join(workspace, "many.txt"), `${TOKEN}\n`.repeat(40_000)];
+  await writeFile(path, `${secrets}[secret:00000000] old`);
+  await call("edit", { path, edits: [{ oldText: " old", newText: " new" }] });
+  expect((await readFile(path, "utf8")) === `${secrets}[secret:00000000] new`).toBe(true);
+});
+
 test.each(["LE", "BE"])("nor in a UTF-16%s file", async (order) => {
   const path = join(workspace, "wide.ini");
   const file = (port: number) => {

@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { cliFor, MUSTER, startProgram } from "../support/cli-process.ts";
+import { cliFor } from "../support/cli-process.ts";
 import { configFor, type Reply, startGateway, startModel, until } from "../support/index.ts";
 
 const replies: (Reply | string)[] = [];
@@ -12,7 +12,7 @@ const gateway = await startGateway({
 });
 afterAll(() => Promise.all([gateway.stop(), model.stop()]));
 const { api } = gateway.client;
-const { muster, json, start, env } = cliFor(gateway);
+const { muster, json, start, onTerminal } = cliFor(gateway);
 
 test("the reply goes to stdout and progress to stderr, and the task is of kind cli", async () => {
   replies.push({ text: "Looking.", calls: [{ name: "bash", args: { command: "true" } }] }, "All well.");
@@ -89,11 +89,8 @@ test("a model cannot drive the terminal", async () => {
   expect(exact.stdout.replaceAll("\n", "")).not.toMatch(/\p{Cc}/u);
   expect(JSON.parse(exact.stdout).result).toBe(text);
 
-  const command = [process.execPath, MUSTER, ...args];
-  const scriptArgs =
-    process.platform === "darwin" ? ["-q", "/dev/null", ...command] : ["-qec", `'${command.join("' '")}'`, "/dev/null"];
-  const onTerminal = await startProgram("script", scriptArgs, env).ended;
-  expect(onTerminal.stdout).toBe("\x1b[31mred\x1b[0m plain\r\nover\r\n\x1b[0m");
+  const shown = await onTerminal(...args).ended;
+  expect(shown.stdout).toBe("\x1b[31mred\x1b[0m plain\r\nover\r\n\x1b[0m");
 });
 
 test("a reply and the log both go on across a restart, with nothing repeated", async () => {

@@ -9,13 +9,14 @@ export interface Ended {
   stderr: string;
 }
 
-/** Starts a program with only these variables. `seen` holds what it has printed so far. */
-export function startProgram(command: string, args: string[], env: NodeJS.ProcessEnv, input = "") {
+/** Starts a program with only these variables. `seen` holds what it has printed so far. A null `input` stays open. */
+export function startProgram(command: string, args: string[], env: NodeJS.ProcessEnv, input: string | null = "") {
   const child = spawn(command, args, { env: { PATH: process.env.PATH, ...env } });
   const seen = { stdout: "", stderr: "" };
   child.stdout.setEncoding("utf8").on("data", (text: string) => (seen.stdout += text));
   child.stderr.setEncoding("utf8").on("data", (text: string) => (seen.stderr += text));
-  child.stdin.on("error", () => {}).end(input);
+  child.stdin.on("error", () => {});
+  if (input !== null) child.stdin.end(input);
   const ended = new Promise<Ended>((resolve) => child.on("close", (code) => resolve({ code, ...seen })));
   return { child, seen, ended, [Symbol.dispose]: () => void child.kill("SIGKILL") };
 }
@@ -28,6 +29,12 @@ export function cliFor(gateway: { url: string; adminKey: string }) {
   return {
     env,
     start,
+    onTerminal(...args: string[]) {
+      const command = [process.execPath, MUSTER, ...args];
+      const scriptArgs =
+        process.platform === "darwin" ? ["-q", "/dev/null", ...command] : ["-qec", `'${command.join("' '")}'`, "/dev/null"];
+      return startProgram("script", scriptArgs, env, null);
+    },
     muster: (...args: string[]) => start(args).ended,
     async json(...args: string[]) {
       const { stdout, stderr } = await start([...args, "--json"]).ended;

@@ -23,10 +23,11 @@ import {
 } from "../support/index.ts";
 
 const [engine, model] = await Promise.all([startEngine(), startModel(obedient)]);
+const TOKEN = "x7Kq92mZp4Lw81vRt5Yb";
 const configWith = (limits: Config = {}) =>
   configFor(model, {
     limits,
-    tools: { exec: { ask: "on-miss" } },
+    tools: { exec: { ask: "on-miss", env: { DEPLOY_TOKEN: TOKEN } } },
     agents: {
       defaults: { sandbox: { mode: "all", docker: { image: TEST_IMAGE } } },
       list: [
@@ -56,6 +57,24 @@ async function use(sessionKey: string, tool: string, parameters: object, through
 const bash = (sessionKey: string, command: string, through = gateway) => use(sessionKey, "bash", { command }, through);
 const scratchOf = ({ home }: Gateway) => readdir(join(home, "sandboxes"));
 const containerOf = (id: string) => engine!.docker.listContainers({ all: true, filters: { id: [id] } });
+
+describe.skipIf(!engine)("a secret in the sandbox", () => {
+  test("is masked in output, files, searches and logs, and is kept by an edit", async () => {
+    await using own = await startGateway({ config: configWith(), env });
+    const sessionKey = await open("team", false, own);
+    const call = (tool: string, parameters: object) => use(sessionKey, tool, parameters, own);
+    const mask = await call("bash", { command: 'echo "key=$DEPLOY_TOKEN" > app.env; echo "$DEPLOY_TOKEN" >&2' });
+    expect(mask).toMatch(/^\[secret:\w{8}\]$/);
+    expect(await call("read", { path: "app.env" })).toBe(`key=${mask}`);
+    expect(await call("grep", { pattern: "key" })).toBe(`app.env:1:key=${mask}`);
+    const sessionId = (await call("bash", { command: "cat app.env", background: true })).split(" ").at(-1);
+    await until(async () => (await call("process", { action: "log", sessionId })).includes(`key=${mask}`));
+    await call("edit", { path: "app.env", edits: [{ oldText: `key=${mask}`, newText: `token=${mask}` }] });
+    expect(await call("bash", { command: 'test "$(cat app.env)" = "token=$DEPLOY_TOKEN" && echo kept' })).toBe("kept");
+    await turn(own.client, sessionKey, order("bash", { command: "env" }));
+    expect(model.requests.at(-1)!.lastToolResult).toContain(`DEPLOY_TOKEN=${mask}`);
+  });
+});
 
 describe.skipIf(!engine)("the sandbox", () => {
   test("mode and scope decide who shares a container, and an incognito session never does", async () => {

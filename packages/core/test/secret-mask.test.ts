@@ -35,14 +35,14 @@ test("no secret survives, however the bytes are split, and the masks give back e
     fc.property(sample, sizes, ({ secrets, forms, data }, sizes) => {
       const mask = createSecretMask(secrets, "key");
       const covered = new Map<string, string>();
-      const whole = mask.bytes(data, covered);
+      const whole = mask.bytes(data);
       for (const form of forms) expect(whole.includes(form)).toBe(false);
-      const restored = whole.toString("latin1").replace(SECRET_MASKS, (each) => covered.get(each)!);
-      expect(restored).toBe(data.toString("latin1"));
 
-      const stream = mask.stream();
+      const stream = mask.stream(covered);
       const streamed = Buffer.concat([...chunksOf(data, sizes).map((chunk) => stream.push(chunk)), stream.end()]);
       expect(streamed.toString("latin1")).toBe(whole.toString("latin1"));
+      const restored = whole.toString("latin1").replace(SECRET_MASKS, (each) => covered.get(each)!);
+      expect(restored).toBe(data.toString("latin1"));
     }),
     seeded,
   );

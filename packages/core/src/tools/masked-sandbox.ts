@@ -1,10 +1,13 @@
+import { setImmediate } from "node:timers/promises";
 import { MusterError } from "@muster/protocol";
 import type { Sandbox } from "@muster/sandbox";
 import type { App } from "../kernel/context.ts";
-import { SECRET_MASKS } from "../kernel/redaction/secret-mask.ts";
+import { type MaskStream, SECRET_MASKS } from "../kernel/redaction/secret-mask.ts";
 
 /** After this long without output, a command may be waiting at a prompt, which should show whole. */
 const PAUSE_MS = 100;
+/** How much of a file is worked on before other work gets a turn. It could hold nothing but secrets. */
+const SLICE_BYTES = 256 * 1024;
 const CUT_LINE = " [... omitted end of long line]";
 
 function strayMask(mask: string, outcome: string): MusterError {
@@ -27,6 +30,28 @@ function firstMask(data: Buffer): string | undefined {
     : undefined;
 }
 
+async function maskFile(stream: MaskStream, data: Buffer): Promise<Buffer> {
+  const pieces: Buffer[] = [];
+  for (let at = 0; at < data.length; at += SLICE_BYTES) {
+    if (at > 0) await setImmediate();
+    pieces.push(stream.push(data.subarray(at, at + SLICE_BYTES)));
+  }
+  return Buffer.concat([...pieces, stream.end()]);
+}
+
+async function replaceMasks(data: Buffer, replace: (mask: string) => string): Promise<Buffer> {
+  const pieces: Buffer[] = [];
+  for (let at = 0; at < data.length; ) {
+    if (at > 0) await setImmediate();
+    // A mask has a bracket only at its start, so a cut before one splits none.
+    const next = data.indexOf("[", at + SLICE_BYTES);
+    const end = next < 0 ? data.length : next;
+    pieces.push(Buffer.from(data.toString("latin1", at, end).replace(SECRET_MASKS, replace), "latin1"));
+    at = end;
+  }
+  return Buffer.concat(pieces);
+}
+
 /**
  * A sandbox in which files and output hold masks in place of Muster's secrets, before any tool cuts or decodes them.
  * A mask that is written becomes its secret again, but only in a file that held it: a model cannot move one elsewhere.
@@ -36,14 +61,18 @@ export function maskedSandbox(app: App, sandbox: Sandbox): Sandbox {
   const update: Sandbox["update"] = (path, maxBytes, change) =>
     sandbox.update(path, maxBytes, async (before) => {
       const covered = new Map<string, string>();
-      const after = await change(secrets.bytes(before, covered));
+      const after = await change(await maskFile(secrets.stream(covered), before));
       if (!firstMask(after)) return after;
-      const literal = new Set(before.toString("latin1").match(SECRET_MASKS));
-      const restored = after.toString("latin1").replace(SECRET_MASKS, (mask) => {
-        if (covered.has(mask) || literal.has(mask)) return covered.get(mask) ?? mask;
-        throw strayMask(mask, "Nothing was changed.");
+      await replaceMasks(before, (mask) => {
+        // The file may spell out a mask itself, which then stands for nothing else.
+        if (!covered.has(mask)) covered.set(mask, mask);
+        return mask;
       });
-      return Buffer.from(restored, "latin1");
+      return replaceMasks(after, (mask) => {
+        const secret = covered.get(mask);
+        if (secret === undefined) throw strayMask(mask, "Nothing was changed.");
+        return secret;
+      });
     });
 
   return {

@@ -27,9 +27,9 @@ export interface SecretMask {
   text(text: string): string;
   /** Walks JSON, and returns its very argument if there is nothing to mask. */
   value<T>(value: T): T;
+  bytes(data: Buffer): Buffer;
   /** `covered` learns what each mask stands for, with a character for each byte. */
-  bytes(data: Buffer, covered?: Map<string, string>): Buffer;
-  stream(): MaskStream;
+  stream(covered?: Map<string, string>): MaskStream;
 }
 
 export function createSecretMask(secrets: string[], key: string): SecretMask {
@@ -99,7 +99,7 @@ export function createSecretMask(secrets: string[], key: string): SecretMask {
     return Buffer.from(cover(text, spans, [from, text.length], covered).masked, "latin1");
   }
 
-  function stream(): MaskStream {
+  function stream(covered?: Map<string, string>): MaskStream {
     let held = "";
     /** How much of `held` has been passed on already, as it is or under a mask. */
     let passed = 0;
@@ -108,7 +108,7 @@ export function createSecretMask(secrets: string[], key: string): SecretMask {
         const text = held + chunk.toString("latin1");
         const [spans, open] = [spansOf(text), openFrom(text)];
         if (!held && spans.length === 0 && open === text.length) return chunk;
-        const { masked, reached } = cover(text, spans, [passed, open]);
+        const { masked, reached } = cover(text, spans, [passed, open], covered);
         [held, passed] = [text.slice(open), reached - open];
         return Buffer.from(masked, "latin1");
       },
@@ -117,7 +117,7 @@ export function createSecretMask(secrets: string[], key: string): SecretMask {
         passed += harmless.length;
         return Buffer.from(harmless, "latin1");
       },
-      end: () => coverLast(held, passed),
+      end: () => coverLast(held, passed, covered),
     };
   }
 
@@ -144,7 +144,7 @@ export function createSecretMask(secrets: string[], key: string): SecretMask {
   return {
     text,
     value: <T>(value: T): T => walk(value) as T,
-    bytes: (data, covered) => coverLast(data.toString("latin1"), 0, covered),
+    bytes: (data) => coverLast(data.toString("latin1"), 0),
     stream,
   };
 }
