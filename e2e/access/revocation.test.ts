@@ -188,7 +188,10 @@ test("a key or a sender that is revoked at one gateway loses its work at another
   const sender = (await first.client.api.senders.list.query()).items[0]!;
   await first.client.api.senders.approve.mutate({ id: sender.id });
   const asked = model.requests.length;
-  const work = [await hook(first, message), await own.api.sessions.send.mutate({ sessionKey: "agent:main:ci", message: "hang" })];
+  const work = [
+    await hook(first, message),
+    await own.api.sessions.send.mutate({ sessionKey: "agent:main:ci", message: "hang" }),
+  ];
   await until(() => model.requests.length === asked + 2);
   await invoke(first, { tool: "bash", parameters: { command: "sleep 100", background: true } }, { key });
 

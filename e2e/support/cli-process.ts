@@ -32,7 +32,9 @@ export function cliFor(gateway: { url: string; adminKey: string }) {
     onTerminal(...args: string[]) {
       const command = [process.execPath, MUSTER, ...args];
       const scriptArgs =
-        process.platform === "darwin" ? ["-q", "/dev/null", ...command] : ["-qec", `'${command.join("' '")}'`, "/dev/null"];
+        process.platform === "darwin"
+          ? ["-q", "/dev/null", ...command]
+          : ["-qec", `'${command.join("' '")}'`, "/dev/null"];
       return startProgram("script", scriptArgs, env, null);
     },
     muster: (...args: string[]) => start(args).ended,

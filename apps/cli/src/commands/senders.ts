@@ -12,11 +12,13 @@ const GUEST = "a guest, whose work reaches only their own conversation";
 async function askIfOwner(): Promise<boolean | undefined> {
   if (!process.stdin.isTTY) return undefined;
   using lines = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await lines.question(`A sender is ${GUEST}, or ${OWNER}.\nMake this one an owner? [y/N] `).catch(() => {
-    // Ctrl-C or Ctrl-D.
-    process.stderr.write("\n");
-    throw new Failure("Nothing was changed.", EXIT.interrupted);
-  });
+  const answer = await lines
+    .question(`A sender is ${GUEST}, or ${OWNER}.\nMake this one an owner? [y/N] `)
+    .catch(() => {
+      // Ctrl-C or Ctrl-D.
+      process.stderr.write("\n");
+      throw new Failure("Nothing was changed.", EXIT.interrupted);
+    });
   return /^y(es)?$/i.test(answer.trim());
 }
 

@@ -41,7 +41,7 @@ async function maskFile(stream: MaskStream, data: Buffer): Promise<Buffer> {
 
 async function replaceMasks(data: Buffer, replace: (mask: string) => string): Promise<Buffer> {
   const pieces: Buffer[] = [];
-  for (let at = 0; at < data.length; ) {
+  for (let at = 0; at < data.length;) {
     if (at > 0) await setImmediate();
     // A mask has a bracket only at its start, so a cut before one splits none.
     const next = data.indexOf("[", at + SLICE_BYTES);
