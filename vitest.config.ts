@@ -5,7 +5,12 @@ const CORE = ["packages/core/test/postgres/**/*.test.ts"];
 /** A package's tests that start Docker or a model server. */
 const SERVERS = ["packages/sandbox/test/docker.test.ts", "packages/core/test/portable-schema.test.ts"];
 /** These take minutes. Left to the end, each would run alone. */
-const LONG = ["e2e/fleet/long-outage.test.ts", "e2e/install/package.test.ts", "e2e/fleet/crash.test.ts"];
+const LONG = [
+  "e2e/fleet/long-outage.test.ts",
+  "e2e/install/package.test.ts",
+  "e2e/fleet/crash.test.ts",
+  "e2e/api/sweep.test.ts",
+];
 
 class LongFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
@@ -18,7 +23,8 @@ const inProcess = { testTimeout: 30_000, hookTimeout: 60_000, expect: { poll: { 
 
 export default defineConfig({
   test: {
-    maxWorkers: 3,
+    // More than a small machine has cores, since many files mostly wait.
+    maxWorkers: 4,
     sequence: { sequencer: LongFirst },
     reporters: process.env.CI ? ["default", "./scripts/no-skips-reporter.mjs"] : ["default"],
     projects: [

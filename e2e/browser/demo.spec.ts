@@ -40,7 +40,9 @@ test("find why last night's automation failed, and rerun it", async ({ page, dem
 
   await failure.click();
   const panel = page.getByRole("dialog");
-  await expect(panel.getByRole("alert")).toContainText("The provider of scripted/large was down or overloaded");
+  await expect(panel.getByRole("alert")).toContainText(
+    "The provider of scripted/large was at a rate limit or out of quota (HTTP 402)",
+  );
   await expect(panel.getByRole("region", { name: "Timeline" })).toContainText("glob");
   await picture(page, "2-explained");
 

@@ -17,7 +17,7 @@ import { fixture, hidingChildren, sleeper } from "./fixture.ts";
 describe("files", () => {
   fileSuite(hostSandbox);
 });
-describe("commands", { timeout: 20_000 }, () => {
+describe("commands", () => {
   commandSuite(hostSandbox);
 });
 
