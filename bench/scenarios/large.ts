@@ -22,6 +22,7 @@ import { size } from "../size.ts";
 
 const MESSAGES = size(40, 5);
 const EMAIL = String.raw`[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}`;
+const SECRET = "x7Kq92mZp4Lw81vRt5Yb";
 const hex = (chars: number): string => randomBytes(chars / 2).toString("hex");
 /** With few spaces, since the scripted model sends a chunk for each word. */
 const prose = (chars: number): string =>
@@ -38,7 +39,10 @@ export const run: Scenario = async ({ report, nodeOptions }) => {
     },
     { record: false },
   );
-  const config = configFor(model, { logging: { redactPatterns: [EMAIL] }, tools: { sessions: { visibility: "all" } } });
+  const config = configFor(model, {
+    logging: { redactPatterns: [EMAIL] },
+    tools: { sessions: { visibility: "all" }, exec: { env: { DEPLOY_TOKEN: SECRET } } },
+  });
   await using gateway = await startGateway({ ...withStallProbe(nodeOptions), config });
   const { client } = gateway;
   const viewer = (await issue(gateway, { role: "viewer" })).client.api;
@@ -100,6 +104,12 @@ export const run: Scenario = async ({ report, nodeOptions }) => {
   await measure("500 calls in one reply", () => succeed("calls", "hello"));
   report("What Postgres wrote for them", `${(((await written()) - before) / 1e6).toFixed(1).padStart(5)} MB`);
   await database.end();
+
+  await writeFile(join(gateway.workspace("main"), "secrets.txt"), `${`${SECRET}\n`.repeat(470_000)}old`);
+  const parameters = { path: "secrets.txt", edits: [{ oldText: "old", newText: "new" }] };
+  await measure("An edit of 10 MB of nothing but secrets", async () =>
+    assert.equal((await invoke(gateway, { tool: "edit", parameters })).error, undefined),
+  );
 
   for (let n = 0; n < 1000; n++) {
     const folder = join(gateway.workspace("main"), "skills", `skill-${n}`);

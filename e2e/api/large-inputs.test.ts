@@ -155,9 +155,17 @@ test("a request of very many values is refused by name", async () => {
   expect(error).toMatchObject({ type: "invalid_request", rule: "limits.jsonValues" });
 });
 
-test("so are a model's calls, which are not stored, and the run goes on", async () => {
-  const env = Object.fromEntries(Array.from({ length: 30_000 }, (_, n) => [`k${n}`, ""]));
-  const [sessionKey, call] = ["agent:main:many", order("bash", { command: "echo ran", env })];
+test("commas in a text are no values, in a request or in a model's call", async () => {
+  const message = order("write", { path: "commas.csv", content: '\\",'.repeat(30_000) });
+  const response = await gateway.fetch("/v1/chat/completions", {
+    body: { messages: [{ role: "user", content: message }] },
+  });
+  expect(await response.text()).toContain("Wrote 90000 bytes");
+});
+
+test("a model's calls of very many values are refused and not stored, and the run goes on", async () => {
+  const env = Object.fromEntries(Array.from({ length: 12_000 }, (_, n) => [`k${n}`, ""]));
+  const [sessionKey, call] = ["agent:main:many-values", order("bash", { command: "echo ran", env })];
   const task = await turn(gateway.client, sessionKey, call + call);
   expect(task).toMatchObject({ status: "succeeded", result: expect.stringContaining("limits.jsonValues") });
   const { items } = await fullHistory(gateway.client.api.sessions.history, { sessionKey });

@@ -6,7 +6,7 @@ import { dashboardDir } from "./host/install-paths.ts";
 import { serveDashboard } from "./http/dashboard.ts";
 import { mapErrors, refuseUrl } from "./http/errors.ts";
 import { guardRoutes } from "./http/guard.ts";
-import { checkJsonSize } from "./http/json-size.ts";
+import { checkJsonSize, jsonParser } from "./http/json-size.ts";
 import { mcpRoutes } from "./mcp/routes.ts";
 import { authRoutes } from "./rest/auth.ts";
 import { deviceRoutes } from "./rest/devices.ts";
@@ -42,7 +42,8 @@ export async function startServer(
     // Some HTTP clients, Java's among them, offer `Upgrade: h2c` with an ordinary request.
     http: { shouldUpgradeCallback: ({ headers }) => headers.upgrade?.toLowerCase() === "websocket" },
   });
-  server.removeContentTypeParser("text/plain");
+  server.removeAllContentTypeParsers();
+  server.addContentTypeParser("application/json", { parseAs: "string" }, jsonParser(server, app));
   // Left unread: a device's route checks its token first.
   server.addContentTypeParser("application/octet-stream", (_request, _body, done) => done(null));
   guardRoutes(server, app);
@@ -92,7 +93,7 @@ function addRoute(server: FastifyInstance, app: App, definition: Route): void {
   const { verify } = definition;
   if (!verify) return void server.route(options);
   void server.register(async (scope) => {
-    const parseJson = scope.getDefaultJsonParser("error", "error");
+    const parseJson = jsonParser(scope, app);
     scope.removeAllContentTypeParsers();
     scope.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
       verify(body, request).then(() => parseJson(request, body.toString(), done), done);

@@ -24,7 +24,7 @@ const AGENT_SETTINGS = [
   (text: string) => ({ name: text }),
   (text: string) => ({ skills: [text] }),
   (text: string) => ({ tools: { deny: [text] } }),
-  (text: string) => ({ skills: text.slice(0, 45_000).split("") }),
+  (text: string) => ({ skills: text.slice(0, 19_000).split("") }),
   (text: string) => ({ [text]: 1 }),
 ];
 const DOCUMENTS = [

@@ -28,7 +28,7 @@ export interface Field {
 /** A little under `limits.requestBytes`, which leaves room for the rest of a request. */
 const MOST_BYTES = 2_090_000;
 /** A little under `limits.jsonValues`. */
-const MOST_VALUES = 49_900;
+const MOST_VALUES = 19_900;
 /** As `limits.jsonDepth`, less the levels of a request around the value. */
 const DEEPEST = 60;
 /** Fields that could make the gateway reach an address, run something, or touch a file. */

@@ -28,7 +28,7 @@ const BLOCK_CHARS = 100;
 
 type CallOptions = Pick<
   LoopRequest,
-  "thinking" | "tokenScale" | "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments"
+  "thinking" | "tokenScale" | "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments" | "admitArguments"
 >;
 
 /** One try at one reply from one model. A failure is the stream's last event. */
@@ -51,7 +51,7 @@ export async function streamModel(
       fetch: exchange.fetch,
       signal,
       sessionId: cacheKey,
-      onProviderStreamEvent: callSeparator(),
+      onProviderStreamEvent: callSeparator(options),
       ...requestOptions(resolved, context, options),
       // The SDK's own limit on the wait for headers must not come before the silence limit.
       timeoutMs: silenceMs * 2,

@@ -65,6 +65,8 @@ export interface LoopRequest {
   onDelta(channel: "text" | "thinking", text: string): void;
   /** Gets a tool call's arguments as the model writes them. */
   onArguments?(text: string): void;
+  /** In the Chat Completions format, sees each such piece before it is parsed, and drops it by returning false. */
+  admitArguments?(call: number, text: string): boolean;
   /**
    * Awaited before anything else happens. A message that failed holds no tool calls.
    * It may mend the message's calls in place. "stop" ends the loop.

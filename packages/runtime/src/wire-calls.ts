@@ -1,5 +1,6 @@
 // Tool calls as servers really send them.
 import type * as pi from "@earendil-works/pi-ai";
+import type { LoopRequest } from "./types.ts";
 
 interface CallDelta {
   index?: number | null;
@@ -47,7 +48,7 @@ class Streamed {
  * For pi's `onProviderStreamEvent`, for one reply in the Chat Completions format. pi joins all pieces that share an
  * index or an id, but some servers give every call the index 0, or one id. This numbers the pieces before pi reads them.
  */
-export function callSeparator(): (event: unknown) => void {
+export function callSeparator(hooks: Pick<LoopRequest, "admitArguments">): (event: unknown) => void {
   const byIndex = new Map<number, Streamed>();
   const byId = new Map<string, Streamed>();
   let last: Streamed | undefined;
@@ -74,6 +75,7 @@ export function callSeparator(): (event: unknown) => void {
     call.name ||= name;
     call.id ||= id;
     call.add(piece);
+    if (hooks.admitArguments?.(call.number, piece) === false) piece = "";
     Object.assign(delta, { index: call.number, id: withId ? null : id });
     if (delta.function) Object.assign(delta.function, { name: call.name, arguments: piece });
     if (typeof index === "number") byIndex.set(index, call);

@@ -2,7 +2,7 @@
 export const DEFAULT_LIMITS = {
   requestBytes: 2 * 1024 * 1024,
   jsonDepth: 64,
-  jsonValues: 50_000,
+  jsonValues: 20_000,
   configBytes: 200_000,
   sessionListRows: 100,
   sessionListMaxRows: 200,

@@ -87,6 +87,22 @@ function journalOf(tx: Tx, key: string): Journal {
   return journal;
 }
 
+const JSON_OID = 114;
+
+/** A `json[]` in Postgres's binary format. As text, each quote would be escaped again, which is slow for a large message. */
+function jsonArray(texts: (string | null)[]): Buffer {
+  const ints = (...values: number[]): Buffer => {
+    const bytes = Buffer.allocUnsafe(4 * values.length);
+    values.forEach((value, index) => bytes.writeInt32BE(value, 4 * index));
+    return bytes;
+  };
+  const items = texts.flatMap((text) =>
+    text === null ? [ints(-1)] : [ints(Buffer.byteLength(text)), Buffer.from(text)],
+  );
+  // One dimension, whether it has nulls, the items' type, their number, and the first index.
+  return Buffer.concat([ints(1, Number(texts.includes(null)), JSON_OID, texts.length, 1), ...items]);
+}
+
 function store(tx: Tx, { session, entries }: Journal): void {
   if (entries.length === 0) return;
   const { key, lastSeq, resetSeq } = session;
@@ -94,7 +110,10 @@ function store(tx: Tx, { session, entries }: Journal): void {
   const column = <T>(
     type: "int" | "text" | "json" | "timestamptz",
     pick: (entry: Journal["entries"][number]) => T,
-  ): RawBuilder<T> => sql`unnest(${entries.map(pick)}::${sql.raw(type)}[])`;
+  ): RawBuilder<T> => {
+    const values = entries.map(pick);
+    return sql`unnest(${type === "json" ? jsonArray(values as (string | null)[]) : values}::${sql.raw(type)}[])`;
+  };
   const rows = q.selectNoFrom([
     column("int", ({ seq }) => seq).as("seq"),
     column("text", ({ body }) => body.type).as("type"),

@@ -20,7 +20,7 @@ import { toolCaller } from "./call-tool.ts";
 import { compact } from "./compact.ts";
 import { cutToFit, requestMessages, tokensOf } from "./context-window.ts";
 import { engineOf } from "./engines.ts";
-import { refuseLargeCalls } from "./large-calls.ts";
+import { CallLimits } from "./large-calls.ts";
 import { Meter } from "./meter.ts";
 import { mayHaveCollided, ModelChoice } from "./model-choice.ts";
 import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
@@ -101,6 +101,7 @@ export class AgentLoop {
     const { limits } = app.config.current;
     const messages = withRequestsToGoOn(requestMessages(run.context, room));
     if (!hasOpenCalls && !isProgram) meter.begin();
+    const callLimits = new CallLimits(limits);
     await engine({
       model,
       sources: modelSources(app),
@@ -120,8 +121,9 @@ export class AgentLoop {
         run.stream(channel, channel === "text" && stretch.cutParts.length > 0 ? "" : text);
       },
       onArguments: meter.addOutput,
+      admitArguments: callLimits.admit,
       onAssistant: async (reply) => {
-        refuseLargeCalls(reply, limits);
+        callLimits.enforce(reply);
         await mendCalls(site, reply);
         return this.#takeReply(stretch, reply);
       },
