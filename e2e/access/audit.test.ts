@@ -31,7 +31,7 @@ describe("what is recorded", () => {
       [write, "write", "replayed", parameters],
       [{ tool: "file_read", args: { path: "a.txt" } }, "read", "ok", { path: "a.txt" }],
       [{ tool: "read", args: { path: "none" } }, "read", "error", { path: "none" }],
-      [{ tool: "read", args: { file: 1 } }, "read", "error", { path: 1 }],
+      [{ tool: "read", args: { file: 1 } }, "read", "error", { file: 1 }],
       [{ tool: "nothing" }, "nothing", "error", {}],
       [{ tool: "exec", args: { command: "id" } }, "bash", "denied", { command: "id" }],
       [{ ...write, agentId: "other" }, "write", "denied", parameters],

@@ -25,10 +25,13 @@ export async function invokeTool(ctx: Ctx, input: InvokeInput, onProgress: Progr
   try {
     authorizeKey(ctx, "invoke");
     const site = await directSite(ctx, input);
-    const { tool, args } = mendCall(site, input.tool, parametersOf(site, input));
+    const sent = parametersOf(site, input);
+    const { tool, args } = mendCall(site, input.tool, sent);
     const request = { name: tool?.name ?? input.tool, arguments: args };
-    entry = { ...callEntry(app, request), session: site.session };
+    // The trail has a refused call as it was sent, and any other as it runs.
+    entry = { ...callEntry(app, { ...request, arguments: sent }), session: site.session };
     const call = admitCall(site, request);
+    entry = { ...entry, ...callEntry(app, request) };
     if (input.dryRun) {
       await recordAudit(ctx, { ...entry, outcome: "dry_run" });
       return explainDryRun(call);
