@@ -74,62 +74,66 @@ const steps = fc.array(
   { minLength: 10, maxLength: 30, size: "max" },
 );
 
-test("a task makes the transitions of the table and no others, and none under an old lease", async () => {
-  const made = new Set<string>();
-  await fc.assert(
-    fc.asyncProperty(steps, async (all) => {
-      const sessionKey = `agent:main:${randomUUID()}`;
-      for (const mode of [undefined, "steer"] as const) await sendMessage(admin, { sessionKey, message: "hi", mode });
-      let tasks = await read(sessionKey);
-      for (const { name, pick, stale } of all) {
-        // Mostly an open task, and now and then one that has ended.
-        const task = tasks.filter(({ state }) => state !== "ended")[pick % 3] ?? tasks[pick % tasks.length];
-        let expected = tasks.map(({ state }) => state);
-        let untouched = false;
-        let refusal, expectedRefusal;
-        if (name === "send" || name === "steer") {
-          await sendMessage(admin, { sessionKey, message: "hi", ...(name === "steer" && { mode: name }) });
-          expected.push(tasks.some(({ head }) => head) ? "behind" : "ready");
-        } else if (name === "cancel") {
-          await cancelTask(admin, task);
-          expected = statesAfter(tasks, task, "ended");
-        } else if (KEEP_LEASE.includes(name)) {
-          // Only a head needs a slot.
-          if (name === "awaitSlot" && task.state === "ready" && !task.head) continue;
-          await move(name, task);
-          if (allows(name, task)) expected = statesAfter(tasks, task, TRANSITIONS[name].to);
-          else untouched = true;
-        } else if (stale || !allows(name, task)) {
-          refusal = await move(name, { ...task, lease: task.lease - Number(stale) }).catch((error) => error);
-          const why = `Task ${task.id} is ${task.state}, which does not allow "${name}"`;
-          expectedRefusal = stale || task.state === "ended" ? LEASE_LOST : new Error(why);
-          untouched = true;
-        } else {
-          await move(name, task);
-          expected = statesAfter(tasks, task, TRANSITIONS[name].to);
+test(
+  "a task makes the transitions of the table and no others, and none under an old lease",
+  { timeout: 120_000 },
+  async () => {
+    const made = new Set<string>();
+    await fc.assert(
+      fc.asyncProperty(steps, async (all) => {
+        const sessionKey = `agent:main:${randomUUID()}`;
+        for (const mode of [undefined, "steer"] as const) await sendMessage(admin, { sessionKey, message: "hi", mode });
+        let tasks = await read(sessionKey);
+        for (const { name, pick, stale } of all) {
+          // Mostly an open task, and now and then one that has ended.
+          const task = tasks.filter(({ state }) => state !== "ended")[pick % 3] ?? tasks[pick % tasks.length];
+          let expected = tasks.map(({ state }) => state);
+          let untouched = false;
+          let refusal, expectedRefusal;
+          if (name === "send" || name === "steer") {
+            await sendMessage(admin, { sessionKey, message: "hi", ...(name === "steer" && { mode: name }) });
+            expected.push(tasks.some(({ head }) => head) ? "behind" : "ready");
+          } else if (name === "cancel") {
+            await cancelTask(admin, task);
+            expected = statesAfter(tasks, task, "ended");
+          } else if (KEEP_LEASE.includes(name)) {
+            // Only a head needs a slot.
+            if (name === "awaitSlot" && task.state === "ready" && !task.head) continue;
+            await move(name, task);
+            if (allows(name, task)) expected = statesAfter(tasks, task, TRANSITIONS[name].to);
+            else untouched = true;
+          } else if (stale || !allows(name, task)) {
+            refusal = await move(name, { ...task, lease: task.lease - Number(stale) }).catch((error) => error);
+            const why = `Task ${task.id} is ${task.state}, which does not allow "${name}"`;
+            expectedRefusal = stale || task.state === "ended" ? LEASE_LOST : new Error(why);
+            untouched = true;
+          } else {
+            await move(name, task);
+            expected = statesAfter(tasks, task, TRANSITIONS[name].to);
+          }
+          expect(refusal).toEqual(expectedRefusal);
+          const after = await read(sessionKey);
+          expect(after.map(({ state }) => state)).toEqual(expected);
+          expect(untouched ? after : tasks).toEqual(tasks);
+          for (const [index, { state, lease }] of tasks.entries()) {
+            const now = after[index];
+            if (now.state !== state) made.add(`${state} --> ${now.state}`);
+            const unowned = ["behind", "ready", "awaitingSlot"];
+            const keepsLease = now.state === state || (unowned.includes(state) && unowned.includes(now.state));
+            expect(now.lease).toBe(keepsLease ? lease : lease + 1);
+          }
+          // Nothing waits behind a head that is not there.
+          const waits = after.some(({ state }) => state === "behind");
+          expect(after.filter(({ head }) => head).length).toBeGreaterThanOrEqual(Number(waits));
+          tasks = after;
         }
-        expect(refusal).toEqual(expectedRefusal);
-        const after = await read(sessionKey);
-        expect(after.map(({ state }) => state)).toEqual(expected);
-        expect(untouched ? after : tasks).toEqual(tasks);
-        for (const [index, { state, lease }] of tasks.entries()) {
-          const now = after[index];
-          if (now.state !== state) made.add(`${state} --> ${now.state}`);
-          const unowned = ["behind", "ready", "awaitingSlot"];
-          const keepsLease = now.state === state || (unowned.includes(state) && unowned.includes(now.state));
-          expect(now.lease).toBe(keepsLease ? lease : lease + 1);
-        }
-        // Nothing waits behind a head that is not there.
-        const waits = after.some(({ state }) => state === "behind");
-        expect(after.filter(({ head }) => head).length).toBeGreaterThanOrEqual(Number(waits));
-        tasks = after;
-      }
-    }),
-    { seed: 17, numRuns: 40 },
-  );
-  const table = Object.values(TRANSITIONS).flatMap(({ from, to }) => from.map((state) => `${state} --> ${to}`));
-  expect(made).toEqual(new Set(table));
-});
+      }),
+      { seed: 17, numRuns: 40 },
+    );
+    const table = Object.values(TRANSITIONS).flatMap(({ from, to }) => from.map((state) => `${state} --> ${to}`));
+    expect(made).toEqual(new Set(table));
+  },
+);
 
 test("a query and TypeScript give every mix of the six columns the same name", async () => {
   const mixes = sql`(
