@@ -6,7 +6,7 @@ import type { Tx } from "../kernel/transaction.ts";
 import { spendOnTask } from "./ledger.ts";
 import { plusUsage, type TaskRow } from "./records.ts";
 
-const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
+export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 const u = aliased<"tasks" | "usageHours", "u">();
 /** Selects `Spent` from tasks or hours under the alias `u`. */
 const SPENT = [

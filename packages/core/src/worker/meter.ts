@@ -6,11 +6,10 @@ import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { setCallUncounted } from "../tasks/ledger.ts";
 import { lockTask } from "../tasks/records.ts";
-import { recordSpend } from "../tasks/spend.ts";
+import { NO_USAGE, recordSpend } from "../tasks/spend.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { BYTES_PER_TOKEN } from "./context-window.ts";
 
-const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 const STOPPED: AssistantMessage = { role: "assistant", content: [], stopReason: "aborted" };
 
 /** Sees to it that each call to one model counts: what its provider does not report is estimated. */
