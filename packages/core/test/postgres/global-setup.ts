@@ -19,7 +19,7 @@ export default async function setup(project: TestProject) {
   const template = await createDatabase({ clusterUrl: url });
   const pgPool = new pg.Pool({ connectionString: template });
   await migrate(pgPool, migrationsDir, SECRET);
-  await runMigrations({ pgPool, logger: new Logger(() => () => {}) });
+  await runMigrations({ connectionString: template, logger: new Logger(() => () => {}) });
   // Postgres clones only a database that nobody is connected to.
   await pgPool.end();
   project.provide("secret", SECRET);
