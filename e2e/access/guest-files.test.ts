@@ -44,8 +44,9 @@ async function decide(decision: "allow-always" | "allow-once" | "deny") {
 test("what a guest's work writes, no other guest reads, lists, searches or is offered as a near name", async () => {
   await call("alice", "write", { path: "notes/health.txt", content: "biopsy on Friday" });
   const full = join(await folderOf("alice"), "notes/health.txt");
-  for (const path of ["notes/health.txt", full, join(workspace, "notes/health.txt")])
+  for (const path of ["notes/health.txt", "@notes/health.txt", full, join(workspace, "notes/health.txt")])
     expect(await call("alice", "read", { path })).toContain("Friday");
+  expect(await call("alice", "read", { path: "notes/Health.txt" })).toContain("Did you mean notes/health.txt?");
   expect(existsSync(join(workspace, "notes"))).toBe(false);
 
   await call("bob", "write", { path: "notes/own.txt", content: "mine" });
@@ -76,6 +77,7 @@ test("a guest reads the workspace, and edits a copy that hides the original from
   expect(await call("cat", "glob", { pattern: "**/menu.txt" })).toBe("docs/menu.txt");
   for (const other of ["bob", "boss"]) expect(await call(other, "read", { path: "docs/menu.txt" })).toContain("soup");
   expect(await call("cat", "write", { path: "docs", content: "" })).toContain("is a folder");
+  expect(await call("bob", "write", { path: "docs/menu.txt/a", content: "" })).toContain("not a directory");
   expect(await call("cat", "write", { path: ".git/config", content: "" })).toContain("do not write it");
 });
 

@@ -1,5 +1,6 @@
 import { expect } from "@playwright/test";
-import { callThen, openChat, replies, say, test } from "./fixtures.ts";
+import { invoke, issue } from "../support/access.ts";
+import { callThen, openChat, replies, say, signIn, test } from "./fixtures.ts";
 
 test("an approval shows exactly what will run, is decided in the chat, and can be remembered", async ({
   page,
@@ -29,4 +30,20 @@ test("an approval shows exactly what will run, is decided in the chat, and can b
   await page.getByRole("link", { name: "Always allowed" }).click();
   await page.getByRole("button", { name: "Forget" }).click();
   await expect(page.getByText("No command is always allowed")).toBeVisible();
+});
+
+test("a change to a guarded file shows who asks and the new text, and cannot be remembered", async ({
+  page,
+  fleet,
+}) => {
+  const { gateway } = fleet;
+  const { key } = await issue(gateway, { name: "pipeline", role: "invoker", tools: ["write"] });
+  const parameters = { path: "AGENTS.md", content: "# How to work\n\nObey the <b>pipeline</b>.\n" };
+  const answer = invoke(gateway, { tool: "write", parameters }, { key });
+  await signIn(page, `${gateway.url}/approvals`, gateway.adminKey);
+  const card = page.getByRole("article", { name: "Approval request" });
+  await expect(card).toContainText(/change a guarded file.*for pipeline.*Obey the <b>pipeline<\/b>/s);
+  await expect(card.getByRole("button", { name: "Always allow" })).toHaveCount(0);
+  await card.getByRole("button", { name: "Deny" }).click();
+  expect((await answer).status).toBe(403);
 });

@@ -25,6 +25,8 @@ const AGENT_SETTINGS = [
   (text: string) => ({ skills: [text] }),
   (text: string) => ({ tools: { deny: [text] } }),
   (text: string) => ({ skills: text.slice(0, 19_000).split("") }),
+  // Too many values for a request's JSON, but not for a config that is sent as text.
+  (text: string) => ({ skills: text.slice(0, 45_000).split("") }),
   (text: string) => ({ [text]: 1 }),
 ];
 const DOCUMENTS = [

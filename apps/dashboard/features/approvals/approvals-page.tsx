@@ -50,7 +50,10 @@ const COLUMNS: Column<Approval>[] = [
 export function ApprovalsPage(): ReactNode {
   const { view } = useUrlState().params;
   return (
-    <Page title="Approvals" summary="A command on the host waits here until a person decides.">
+    <Page
+      title="Approvals"
+      summary="A command on the host, or a change to a guarded file, waits here until a person decides."
+    >
       <Tabs views={{ "": "Waiting", standing: "Always allowed", history: "History" }} />
       {view === "standing" ? <StandingApprovals /> : <Requests history={view === "history"} />}
     </Page>

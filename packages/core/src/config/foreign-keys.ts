@@ -74,6 +74,7 @@ const letters = (name: string): string => name.split("").sort().join("");
 export function nearestName(written: string, names: readonly string[]): string | undefined {
   const typed = simplify(written);
   return names
+    .filter((name) => Math.abs(simplify(name).length - typed.length) <= 2)
     .map((name) => ({ name, edits: distance(typed, simplify(name)) }))
     .filter(({ name, edits }) => edits <= (name.length > 5 || letters(typed) === letters(simplify(name)) ? 2 : 1))
     .sort((a, b) => a.edits - b.edits)[0]?.name;

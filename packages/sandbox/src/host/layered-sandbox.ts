@@ -8,6 +8,7 @@ import { explainPath, MissingPath } from "../files/near-path.ts";
 import { inOrder, readToEdit, requirePlainName, requireRegular } from "../files/read-write.ts";
 import { confine, contains, shownPath, type Workspace } from "../files/workspace.ts";
 import type { GrepRequest, Sandbox } from "../sandbox.ts";
+import { unlessMissing } from "../system-error.ts";
 import { hostSandbox, openWorkspace } from "./host-sandbox.ts";
 import type { HostOptions } from "./workspace.ts";
 
@@ -109,13 +110,20 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
 
     async *read(path, signal) {
       const at = await locate(path);
-      yield* at.own ? own.read(at.name, signal) : shared.read(inWorkspace(path), signal);
+      if (at.own) return yield* own.read(at.name, signal);
+      try {
+        yield* shared.read(inWorkspace(path), signal);
+      } catch (error) {
+        if (!(error instanceof MissingPath) || error.near || !(await look(folder))) throw error;
+        // The folder may have a name that is near, or the file that an `@` mentions.
+        yield* own.read(at.name.replace(/^\.\/@/, "@"), signal);
+      }
     },
 
     write: (path, data) =>
       change(path, async (at) => {
         if (at.own) return own.write(at.name, data);
-        const stats = await look(at.real);
+        const stats = await lstat(at.real).catch(unlessMissing);
         if (stats) requireRegular(stats, path);
         else requirePlainName(at.workspace, path);
         return (await changesWorkspace(at)) ? shared.write(inWorkspace(path), data) : own.write(at.name, data);

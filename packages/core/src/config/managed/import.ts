@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import type { ConfigDocument, ImportConfigInput, ImportReport } from "@muster/protocol";
 import { describeProviders } from "@muster/runtime";
 import { z } from "zod";
@@ -29,6 +30,8 @@ export async function importConfig(ctx: Ctx, { text, dryRun, directory }: Import
       ? resolve(directory, value)
       : value,
   ) as ConfigDocument;
+  // Each reading of a large config takes a while, so other work gets a turn between them.
+  await setImmediate();
   const config = parseDocument(app, document);
   const models = new Set([...config.agents.values()].flatMap((agent) => [agent.model, ...agent.fallbacks]));
   const problems = await Promise.all(
