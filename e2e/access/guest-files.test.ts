@@ -46,7 +46,7 @@ test("what a guest's work writes, no other guest reads, lists, searches or is of
   const full = join(await folderOf("alice"), "notes/health.txt");
   for (const path of ["notes/health.txt", "@notes/health.txt", full, join(workspace, "notes/health.txt")])
     expect(await call("alice", "read", { path })).toContain("Friday");
-  expect(await call("alice", "read", { path: "notes/Health.txt" })).toContain("Did you mean notes/health.txt?");
+  expect(await call("alice", "read", { path: "notes/Health.txt" })).toContain('mean "notes/health.txt"');
   expect(existsSync(join(workspace, "notes"))).toBe(false);
 
   await call("bob", "write", { path: "notes/own.txt", content: "mine" });
