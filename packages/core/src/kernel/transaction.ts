@@ -53,6 +53,12 @@ export class Transaction implements Tx {
   readonly #connection: Connection = {
     query: (config) => {
       if (!this.#open) throw new Error("The transaction has ended");
+      // The statements of one turn of the event loop leave in one write, which costs more than building them.
+      const { stream } = this.#client.connection;
+      if (stream.writableCorked === 0) {
+        stream.cork();
+        process.nextTick(() => stream.uncork());
+      }
       const answer = this.#client.query(config);
       answer.catch((error: Error) => (this.#failure ??= error));
       return answer;
