@@ -17,7 +17,7 @@ interface Fleet {
   script(next: Script): void;
 }
 
-/** A gateway with no config file. A test begins by giving it a whole config. */
+/** A gateway of the test's own, with no config file. A test begins by giving it a whole config. */
 interface Managed {
   gateway: Gateway;
   configure(document: Config): Promise<void>;
@@ -29,7 +29,7 @@ const AGENTS = [
 ];
 
 /** One gateway serves all of a worker's tests, so each works in sessions of its own. */
-export const test = base.extend<{ pageFaults: void }, { fleet: Fleet; managed: Managed }>({
+export const test = base.extend<{ pageFaults: void; managed: Managed }, { fleet: Fleet }>({
   fleet: [
     // oxlint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern
     async ({}, provide) => {
@@ -58,7 +58,7 @@ export const test = base.extend<{ pageFaults: void }, { fleet: Fleet; managed: M
         },
       });
     },
-    { scope: "worker", timeout: 90_000 },
+    { timeout: 90_000 },
   ],
 
   // Every test also fails on an uncaught error, a breach of the content security policy, or a call to another origin.

@@ -3,9 +3,9 @@ import { Logger, makeWorkerUtils, runMigrations } from "graphile-worker";
 import pg from "pg";
 import { expect, test } from "vitest";
 import { Bus } from "../../packages/core/src/kernel/bus.ts";
+import { SYSTEM } from "../../packages/core/src/kernel/context.ts";
 import { Database } from "../../packages/core/src/kernel/database.ts";
 import { addJob } from "../../packages/core/src/kernel/jobs.ts";
-import { sql } from "../../packages/core/src/kernel/sql.ts";
 import { keepTakingJobs } from "../../packages/core/src/worker/job-pool.ts";
 import { createDatabase } from "../support/database.ts";
 
@@ -46,13 +46,13 @@ test("a job pool that opens while Postgres refuses connections takes jobs once i
 test("a job that was unlocked while it ran does not, when it ends, delete the next one of its key", async () => {
   const db = new Database(await createDatabase(), new Bus());
   await runMigrations({ pgPool: db.pool, logger: new Logger(() => () => {}) });
-  const add = () => db.transaction(async (tx) => addJob(tx, "send", { conversationId: "c" }, 2, "recheck c"));
-  const jobs = () => db.query<{ id: number }>(sql`SELECT id FROM graphile_worker.jobs`);
+  const add = () => db.transaction(SYSTEM, async (tx) => addJob(tx, "send", { conversationId: "c" }, 2, "recheck c"));
+  const jobs = async () => (await db.pool.query("SELECT id FROM graphile_worker.jobs")).rows;
   await add();
   const [running] = await jobs();
   await add();
   await add();
-  await db.query(sql`SELECT FROM graphile_worker.complete_jobs(${[running!.id]}::bigint[])`);
+  await db.pool.query("SELECT FROM graphile_worker.complete_jobs($1::bigint[])", [[running.id]]);
   expect(await jobs()).toHaveLength(1);
   await db.pool.end();
 });
