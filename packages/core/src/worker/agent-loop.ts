@@ -1,5 +1,5 @@
 import { type AssistantMessage, isForModel, MusterError, type ToolCall } from "@muster/protocol";
-import type { ToolStep } from "@muster/runtime";
+import { openCalls, type ToolStep } from "@muster/runtime";
 import { modelSources, NO_MODEL } from "../agents/find.ts";
 import { noteReply } from "../agents/model-health.ts";
 import { sha256 } from "../kernel/digest.ts";
@@ -240,10 +240,7 @@ export class AgentLoop {
   }
 
   #hasOpenCalls(): boolean {
-    const { entries } = this.#run.context;
-    const index = entries.findLastIndex(({ message }) => message.role !== "toolResult");
-    const calls = entries[index]?.message.content.filter((block) => block.type === "toolCall").length ?? 0;
-    return calls > entries.length - 1 - index;
+    return openCalls(this.#run.context.entries.map(({ message }) => message)).length > 0;
   }
 
   #restart(): "stop" {

@@ -4,7 +4,8 @@ import type { Ctx } from "../kernel/context.ts";
 import { q, secondsFromNow, sql } from "../kernel/sql.ts";
 import { inState } from "../sessions/run-states.ts";
 
-const SILENT_SECONDS = 3;
+/** A gateway whose last heartbeat is older than this is silent. */
+export const SILENT_SECONDS = 3;
 const IDLE = { running: 0, parked: 0, awaitingSlot: 0, queued: 0 };
 
 /** The gateways and their load. It counts every agent's work, so it is not for a key that is limited to some. */

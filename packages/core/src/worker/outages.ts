@@ -13,6 +13,7 @@ import { inState } from "../sessions/run-states.ts";
 import { withLease } from "../tasks/holds.ts";
 import { setModelWait } from "../tasks/ledger.ts";
 import type { ModelWait, TaskRow } from "../tasks/records.ts";
+import { SILENT_SECONDS } from "./fleet.ts";
 import { type Waiter, WaitingLines } from "./waiting-line.ts";
 
 const ROUND_MS = 1000;
@@ -60,7 +61,7 @@ function readWaiting(app: App): Promise<Row[]> {
     .selectFrom("gateways")
     .select(({ fn }) => fn.min("id").as("id"))
     .where("draining", "=", false)
-    .where("heartbeatAt", ">", secondsFromNow(-3));
+    .where("heartbeatAt", ">", secondsFromNow(-SILENT_SECONDS));
   return app.db.query(WAITING.where(first, "=", app.gatewayId));
 }
 
