@@ -6,6 +6,7 @@ import type { VisibilityScope } from "./sessions.ts";
 export interface Agent {
   id: string;
   name: string;
+  /** Whether the caller gets this agent when it names none. */
   isDefault: boolean;
   model: string | null;
   /** Why the agent cannot reach a model, with the remedy. Null when it can. */

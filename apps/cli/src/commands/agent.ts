@@ -62,7 +62,7 @@ async function sessionKeyOf(api: Api, { agent, session }: Options): Promise<stri
     if (!named || session.toLowerCase().startsWith(`agent:${named}:`)) return session;
     throw new Failure(`The session ${session} is not of the agent "${named}".`, EXIT.usage);
   }
-  const id = named ?? (items.length === 1 ? items[0] : items.find((each) => each.isDefault))?.id;
+  const id = named ?? items.find((each) => each.isDefault)?.id;
   if (id && items.some((each) => each.id === id)) return `agent:${id}:${session}`;
   const known = items.map((each) => each.id).join(", ") || "none";
   throw new Failure(`${id ? `This key has no agent "${id}"` : "Choose an agent with --agent"}. Its agents: ${known}.`);

@@ -10,7 +10,6 @@ import { Page } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
-import { useAgentIds } from "../agents/use-agents.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { KeyFilter } from "../keys/key-filter.tsx";
 import { CallForm } from "./call-form.tsx";
@@ -18,16 +17,23 @@ import { ExplainTable } from "./explain-table.tsx";
 
 export function ToolsPage(): ReactNode {
   const { view, agentId, sessionKey, keyId, via } = useUrlState().params;
-
-  const agentIds = useAgentIds();
+  const agents = useQuery(useTRPC().agents.list.queryOptions());
   const mayAdminister = useMay("administer");
   const explaining = view === "explain";
-  const scope = { agentId, sessionKey };
+  const items = agents.data?.items ?? [];
+  // A key that lacks the default agent starts on its first. A whole session key names its own agent.
+  const first = items.find((each) => each.isDefault) ?? items[0];
+  const scope = { agentId: agentId ?? (sessionKey?.startsWith("agent:") ? undefined : first?.id), sessionKey };
   return (
     <Page title="Tools" summary="Call a tool directly, or find the rule that allows or denies it.">
       <Tabs views={{ "": "Console", explain: "Policy" }} />
       <FilterBar names={["agentId", "sessionKey", "keyId", "via"]}>
-        <SelectFilter name="agentId" label="Agent" blank="Default agent" options={agentIds} />
+        <SelectFilter
+          name="agentId"
+          label="Agent"
+          blank={first?.id ?? "Agent"}
+          options={items.flatMap((each) => (each === first && each.id !== agentId ? [] : each.id))}
+        />
         <TextFilter name="sessionKey" label="Session key" />
         {explaining && mayAdminister && <KeyFilter blank="Your key" />}
         {explaining && (
@@ -39,11 +45,15 @@ export function ToolsPage(): ReactNode {
           />
         )}
       </FilterBar>
-      {explaining ? (
-        <ExplainTable input={{ ...scope, keyId, via: via === "model" ? "model" : "direct" }} />
-      ) : (
-        <Console scope={scope} />
-      )}
+      <Loaded query={agents}>
+        {() =>
+          explaining ? (
+            <ExplainTable input={{ ...scope, keyId, via: via === "model" ? "model" : "direct" }} />
+          ) : (
+            <Console scope={scope} />
+          )
+        }
+      </Loaded>
     </Page>
   );
 }

@@ -1,4 +1,11 @@
-import { followReply, type ReplyEvent, submitMessage, toPublicError, usableAgents } from "@muster/core";
+import {
+  defaultAgentFor,
+  followReply,
+  type ReplyEvent,
+  submitMessage,
+  toPublicError,
+  usableAgents,
+} from "@muster/core";
 import { MusterError, type Task } from "@muster/protocol";
 import { hangUpSignal, sendEvents, type ServerEvent } from "../http/event-stream.ts";
 import { WORK_HEADERS } from "./headers.ts";
@@ -13,7 +20,7 @@ export const openaiRoutes: Route[] = [
     handle(_input, { ctx }) {
       const agents = usableAgents(ctx).map((agent) => agent.id);
       const ids = [
-        ...(agents.includes(ctx.app.config.current.defaultAgentId) ? ["muster"] : []),
+        ...(agents.some((id) => id === defaultAgentFor(ctx)) ? ["muster"] : []),
         ...agents.map((id) => `muster/${id}`),
       ];
       return { object: "list", data: ids.map((id) => ({ id, object: "model", created: 0, owned_by: "muster" })) };

@@ -1,6 +1,6 @@
 import { type Agent, type ModelInfo, MusterError, type SystemInfo } from "@muster/protocol";
 import { knownModels, type ModelSources, referenceProblem } from "@muster/runtime";
-import { authorize, authorizeAgent, mayUseAgent } from "../access/authorize.ts";
+import { agentLimit, authorize, authorizeAgent, mayUseAgent } from "../access/authorize.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App, Ctx, KeyActor } from "../kernel/context.ts";
 
@@ -8,15 +8,25 @@ export const NO_MODEL =
   "No model is set. Add a provider on the dashboard, set agents.defaults.model in the config, or start the gateway " +
   "with ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY in its environment.";
 
-/** The named agent, or the default one. A limited key learns nothing about agents that are not its own. */
+/**
+ * The agent that a caller means when it names none: the only one on its key, or else the config's default. A key for
+ * several agents, none of them the default, has to choose.
+ */
+export function defaultAgentFor({ app, actor }: Ctx): string | null {
+  const [only, ...others] = new Set(agentLimit(actor));
+  const id = only && others.length === 0 ? only : app.config.current.defaultAgentId;
+  return mayUseAgent(actor, id) ? id : null;
+}
+
+/** The named agent, or the caller's default one. A limited key learns nothing about agents that are not its own. */
 export function requireAgent(ctx: Ctx, agentId: string | undefined): AgentConfig {
-  const { agents, defaultAgentId } = ctx.app.config.current;
-  const id = agentId ?? defaultAgentId;
-  authorizeAgent(ctx, id);
-  const agent = agents.get(id);
+  const id = agentId ?? defaultAgentFor(ctx);
+  if (id !== null) authorizeAgent(ctx, id);
+  const agent = id !== null && ctx.app.config.current.agents.get(id);
   if (agent) return agent;
+  const problem = id === null ? "Name an agent: the default one is not on this key." : `There is no agent "${id}".`;
   const known = usableAgents(ctx).map((each) => each.id);
-  throw new MusterError("invalid_request", `There is no agent "${id}". The agents are: ${known.join(", ")}.`);
+  throw new MusterError("invalid_request", `${problem} The agents are: ${known.join(", ") || "none"}.`);
 }
 
 export function usableAgents({ app, actor }: Ctx): AgentConfig[] {
@@ -45,7 +55,7 @@ export async function listAgents(ctx: Ctx): Promise<{ items: Agent[] }> {
     async ({ id, name, model, fallbacks, thinking, runtime, workspace, sandbox, exec, visibility }) => ({
       id,
       name,
-      isDefault: id === ctx.app.config.current.defaultAgentId,
+      isDefault: id === defaultAgentFor(ctx),
       model,
       modelProblem: runtime.program ? null : await modelProblem(modelSources(ctx.app), model),
       fallbacks,
