@@ -82,6 +82,7 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "approvals.list": [READ],
   "approvals.standing": [READ],
   "approvals.decide": [OPERATE, { ...missing, decision: "deny" }],
+  "approvals.allow": [ADMIN, { prefix: "true *" }],
   "approvals.forget": [OPERATE, missing],
   "keys.list": [ADMIN],
   "keys.create": [ADMIN, { name: "new", role: "viewer" }],

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { idSchema, pageInput, sessionKeySchema } from "./common.ts";
+import { agentIdSchema, idSchema, pageInput, sessionKeySchema } from "./common.ts";
 
 export const APPROVAL_STATUSES = ["pending", "allowed", "denied", "expired", "cancelled"] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
@@ -10,12 +10,32 @@ export type AskMode = (typeof ASK_MODES)[number];
 
 /** Exactly what will run. With the agent, this is all that an approval covers. */
 export interface ApprovalSubject {
-  /** With `file`, the text that will be written to it, or the edits. */
+  /** With `file`, the text that will be written to it, or the edits. With `tool`, the arguments as JSON. */
   command: string;
   /** The prompt file, skill or script that will change, as the call named it. */
   file?: string;
+  /** The tool that `tools.ask` lists. */
+  tool?: string;
   env: Record<string, string>;
   workdir: string;
+}
+
+/** `noun` and `done` fill "The command was not run". `onHost` says that allowing it takes a key with `hostExec`. */
+export const SUBJECT_KINDS = {
+  command: { noun: "command", done: "run", onHost: true },
+  file: { noun: "change", done: "made", onHost: true },
+  tool: { noun: "call", done: "made", onHost: false },
+} as const;
+
+export function kindOfSubject({ file, tool }: ApprovalSubject): keyof typeof SUBJECT_KINDS {
+  if (tool !== undefined) return "tool";
+  return file === undefined ? "command" : "file";
+}
+
+/** Completes "The agent asks to". */
+export function describeRequest({ tool, subject }: Pick<Approval, "tool" | "subject">): string {
+  const requests = { command: `use ${tool} on the host`, file: "change a guarded file", tool: `call ${tool}` };
+  return requests[kindOfSubject(subject)];
 }
 
 export interface Approval {
@@ -50,6 +70,9 @@ export interface StandingApproval {
   id: string;
   agentId: string;
   subject: ApprovalSubject;
+  /** The subject's `command` ends in `*`, and covers each command that starts with its words. */
+  prefix: boolean;
+  expiresAt: string | null;
   /** The one asker whom it serves, as in an `Approval`. Null for the agent's owners. */
   asker: string | null;
   askerName: string | null;
@@ -66,9 +89,23 @@ export const listApprovalsInput = z.object({
 });
 export type ListApprovalsInput = z.output<typeof listApprovalsInput>;
 
+const prefix = z.string().trim().min(1).max(1000).describe('The start of a command and a *, as in "kubectl get *"');
+const expiresInSeconds = z
+  .number()
+  .int()
+  .min(1)
+  .max(10 * 365 * 86_400)
+  .optional();
+
+export const allowPrefixInput = z.strictObject({ agentId: agentIdSchema.optional(), prefix, expiresInSeconds });
+export type AllowPrefixInput = z.output<typeof allowPrefixInput>;
+
+/** `prefix` and `expiresInSeconds` go with `allow-always`. */
 export const decideApprovalInput = z.strictObject({
   id: idSchema,
   decision: z.enum(["allow-once", "allow-always", "deny"]),
   reason: z.string().max(1000).optional(),
+  prefix: prefix.optional(),
+  expiresInSeconds,
 });
 export type DecideApprovalInput = z.output<typeof decideApprovalInput>;

@@ -9,6 +9,7 @@ export const AUDIT_ACTIONS = [
   "auth.sign_out",
   "approval.request",
   "approval.decide",
+  "approval.allow",
   "approval.forget",
   "key.create",
   "key.rotate",

@@ -25,6 +25,8 @@ export interface Task {
   waitReason?: string;
   /** What the run left out or did otherwise than asked, such as an image that the model cannot take. */
   notices?: string[];
+  /** Something was left undone, since its approval expired or was denied. A task that nothing started has this for its whole tree. */
+  unapproved?: "denied" | "expired";
   deliveryStatus: DeliveryStatus;
   deliveryError: string | null;
   agentId: string;

@@ -81,6 +81,7 @@ export const appRouter = router({
     list: procedure.input(listApprovalsInput).query(({ ctx, input }) => core.listApprovals(ctx, input)),
     decide: procedure.input(protocol.decideApprovalInput).mutation(({ ctx, input }) => core.decideApproval(ctx, input)),
     standing: procedure.query(({ ctx }) => core.listStandingApprovals(ctx)),
+    allow: procedure.input(protocol.allowPrefixInput).mutation(({ ctx, input }) => core.allowPrefix(ctx, input)),
     forget: byId.mutation(({ ctx, input }) => core.forgetStandingApproval(ctx, input)),
   },
   keys: {

@@ -67,6 +67,12 @@ export function stricterAsk(a: AskMode, b: AskMode): AskMode {
   return ASK_MODES.indexOf(a) > ASK_MODES.indexOf(b) ? a : b;
 }
 
+/** Spread into rights. Most work asks for no tool, and then stores nothing. */
+export function askingFor(...lists: (string[] | undefined)[]): Pick<Rights, "askFor"> {
+  const askFor = [...new Set(lists.flatMap((list) => list ?? []))];
+  return askFor.length > 0 ? { askFor } : {};
+}
+
 export function lesserTrust(a: Rights["trust"], b: Rights["trust"]): Rights["trust"] {
   return TRUST_LEVELS.indexOf(a) < TRUST_LEVELS.indexOf(b) ? a : b;
 }
@@ -76,6 +82,7 @@ export function actsAsFreely(first: Rights, second: Rights): boolean {
   return (
     (second.sandboxed || !first.sandboxed) &&
     narrowerScope(first.widestScope, second.widestScope) === second.widestScope &&
+    (first.askFor ?? []).every((pattern) => second.askFor?.includes(pattern)) &&
     stricterAsk(first.leastAsk, second.leastAsk) === second.leastAsk
   );
 }
@@ -95,6 +102,7 @@ export function combineRights(first: Rights, second: Rights): Rights {
     narrowing: [...first.narrowing, ...second.narrowing],
     widestScope: narrowerScope(first.widestScope, second.widestScope),
     leastAsk: stricterAsk(first.leastAsk, second.leastAsk),
+    ...askingFor(first.askFor, second.askFor),
     sandboxed: first.sandboxed || second.sandboxed,
   };
 }

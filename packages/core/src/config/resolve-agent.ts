@@ -138,6 +138,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     skills: last(field(settings, "skills")) ?? null,
     disabledSkills: shared.disabledSkills,
     tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials, shared.toolNames),
+    askFor: field([...globalTools, ...defaultTools, ...ownTools], "ask").flatMap(({ value }) => value),
     customTools,
     exec: resolveExec(tools, sandbox, warn),
     visibility: resolveVisibility(tools),

@@ -95,7 +95,8 @@ function providerRules(blocks: Blocks): Located<RulesBlock>[] {
 
 function patternLists(blocks: Blocks): Located<string[]>[] {
   const all = [blocks, ...[groupRules, sandboxRules, subagentRules, providerRules].map((pick) => pick(blocks))].flat();
-  return (["allow", "alsoAllow", "deny"] as const).flatMap((key) => field<RulesBlock, typeof key>(all, key));
+  const rules = (["allow", "alsoAllow", "deny"] as const).flatMap((key) => field<RulesBlock, typeof key>(all, key));
+  return [...rules, ...field(blocks, "ask")];
 }
 
 /** Refuses a pattern that can match nothing, and a name that an own tool cannot have. */

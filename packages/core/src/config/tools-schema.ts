@@ -30,7 +30,7 @@ const execSchema = z.strictObject({
   ...ignored(["pathPrepend"], "ignored; set PATH in exec.env"),
   ...ignored(
     ["safeBins", "safeBinTrustedDirs", "safeBinProfiles", "strictInlineEval", "reviewer"],
-    "ignored; a person approves each exact command",
+    "ignored; a person approves each command, or a prefix",
   ),
   ...ignored(["node", "applyPatch", "backgroundMs", "cleanupMs", "commandHighlighting", "approvalRunningNoticeMs"]),
   ...ignored(["notifyOnExit", "notifyOnExitEmptySuccess"]),
@@ -40,6 +40,7 @@ export const toolsSchema = z
   .strictObject({
     profile,
     ...rules,
+    ask: toolPatternsSchema.optional().describe("Each call of these tools waits for approval. The lists add up"),
     byProvider: z.record(z.string(), providerRulesSchema).optional().describe("Rules by provider or provider/model"),
     group: rulesSchema.optional().describe("Rules for group chats"),
     sandbox: z.strictObject({ tools: rulesSchema.optional() }).optional().describe("Rules for sandboxed sessions"),

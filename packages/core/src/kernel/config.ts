@@ -113,6 +113,8 @@ export interface AgentConfig {
   /** In lower case. Off whatever `skills` says. */
   disabledSkills: string[];
   tools: AgentToolPolicy;
+  /** The patterns of `tools.ask`, from every level. */
+  askFor: string[];
   customTools: Record<string, CustomToolConfig>;
   exec: { ask: AskMode; env: Record<string, string> };
   visibility: VisibilityScope;

@@ -57,6 +57,8 @@ export interface Rights {
   narrowing: { layer: "key" | "inherited"; path: string; patterns: string[] }[];
   widestScope: VisibilityScope;
   leastAsk: AskMode;
+  /** A tool that one of these patterns matches waits for approval. */
+  askFor?: string[];
   sandboxed: boolean;
 }
 

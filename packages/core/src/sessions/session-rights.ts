@@ -1,4 +1,4 @@
-import { narrowerScope, stricterAsk } from "../access/rights.ts";
+import { askingFor, narrowerScope, stricterAsk } from "../access/rights.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { Rights } from "../kernel/context.ts";
 import type { SessionRow } from "./records.ts";
@@ -14,6 +14,7 @@ export function sessionRights(agent: AgentConfig, session: SessionRow, carried: 
     sandboxed,
     widestScope: sandboxed ? narrowerScope(scope, "tree") : scope,
     leastAsk: stricterAsk(agent.exec.ask, carried.leastAsk),
+    ...askingFor(agent.askFor, carried.askFor),
   };
 }
 

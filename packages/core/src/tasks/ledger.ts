@@ -389,6 +389,13 @@ export function setNotices(tx: Tx, task: TaskRow, notices: string[]): TaskRow {
   return announce(tx, { ...task, notices });
 }
 
+/** An expiry outranks a denial, which somebody chose and knows of. */
+export function markUnapproved(tx: Tx, task: TaskRow, status: "denied" | "expired"): TaskRow {
+  const unapproved = task.unapproved === "expired" ? "expired" : status;
+  set(tx, task.id, { unapproved });
+  return announce(tx, { ...task, unapproved });
+}
+
 export function setModelWait(tx: Tx, taskId: string, wait: ModelWait): void {
   set(tx, taskId, { modelWait: json(wait) });
 }

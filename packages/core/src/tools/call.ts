@@ -21,6 +21,7 @@ import { parkUntilResult } from "../runs/wait.ts";
 import { parkTask } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { awaitVerdict, describeDenial, requestApproval } from "./approvals/request.ts";
+import { listedCall } from "./approvals/tool-subject.ts";
 import { plainText } from "./builtin/terminal-text.ts";
 import { actorAt, decideAt } from "./call-site.ts";
 import { refuseMasks } from "./masked-sandbox.ts";
@@ -77,7 +78,7 @@ export interface AdmittedCall {
 
 /** Thrown through the tool, which may be the one that asked for an approval. */
 const PARKED = new Error("The run is parked");
-const APPROVAL_RULE = { rule: "tools.exec.ask" };
+const ruleOf = ({ tool }: ApprovalSubject): { rule: string } => ({ rule: tool ? "tools.ask" : "tools.exec.ask" });
 
 /**
  * A caller that had to look at the call first passes what `admitCall` gave it. Nothing is stored if the task is stopped
@@ -127,7 +128,8 @@ export function admitCall(site: CallSite, request: CallRequest): AdmittedCall {
   const { sandboxed, leastAsk } = site.rights;
   // For a direct call the key's grant is the approval, unless every command must be asked for.
   const asks = !sandboxed && (site.caller ? leastAsk === "always" : leastAsk !== "off");
-  return { request, site, tool, params, decision, approval: (asks && tool.command?.(params, site.agent)) || null };
+  const approval = (asks && tool.command?.(params, site.agent)) || listedCall(site, tool, params);
+  return { request, site, tool, params, decision, approval };
 }
 
 function parametersFor(tool: Tool, args: unknown): unknown {
@@ -157,16 +159,16 @@ async function approve(caller: Caller<unknown>, call: AdmittedCall, subject: App
     caller.onWaiting?.(approval);
     approval = await awaitVerdict(app, approval.id, signal);
   }
-  if (approval.status !== "allowed") throw new MusterError("forbidden", describeDenial(approval), APPROVAL_RULE);
+  if (approval.status !== "allowed") throw new MusterError("forbidden", describeDenial(approval), ruleOf(subject));
   return waits ? admitAgain(await caller.site(), call) : call;
 }
 
 /** An approval can take a long time to come, and it does not bring back a tool that was taken away meanwhile. */
 function admitAgain(site: CallSite, approved: AdmittedCall): AdmittedCall {
   const call = admitCall(site, approved.request);
-  if (isDeepStrictEqual(call.tool.command?.(call.params, site.agent) ?? null, approved.approval)) return call;
+  if (!call.approval || isDeepStrictEqual(call.approval, approved.approval)) return call;
   const message = "The config changed while the call waited, so it is no longer what was approved. It was not run.";
-  throw new MusterError("forbidden", message, APPROVAL_RULE);
+  throw new MusterError("forbidden", message, ruleOf(call.approval));
 }
 
 async function execute(caller: Caller<unknown>, call: AdmittedCall): Promise<Result> {

@@ -36,7 +36,7 @@ export async function invokeTool(ctx: Ctx, input: InvokeInput, onProgress: Progr
       await recordAudit(ctx, { ...entry, outcome: "dry_run" });
       return explainDryRun(call);
     }
-    return await (input.idempotencyKey || call.tool.changes(call.params)
+    return await (input.idempotencyKey || call.approval || call.tool.changes(call.params)
       ? runAsTask(ctx, call, input.idempotencyKey, onProgress)
       : callTool(readOnlyCaller(ctx, call), request, call));
   } catch (error) {

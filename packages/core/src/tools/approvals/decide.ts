@@ -1,55 +1,53 @@
-import { type Approval, type DecideApprovalInput, MusterError } from "@muster/protocol";
+import {
+  type Approval,
+  type DecideApprovalInput,
+  describeRequest,
+  type Grant,
+  isFinal,
+  kindOfSubject,
+  MusterError,
+  SUBJECT_KINDS,
+} from "@muster/protocol";
 import { authorizeHostExec, authorizeKey } from "../../access/authorize.ts";
 import { checkStillValid } from "../../access/key-records.ts";
 import { writeAudit } from "../../audit/record.ts";
-import { type App, asSystem, type Ctx, SYSTEM } from "../../kernel/context.ts";
+import { type App, asSystem, type Ctx, type KeyActor, SYSTEM } from "../../kernel/context.ts";
 import type { JobPayloads } from "../../kernel/jobs.ts";
-import { aliased, allOf, type Condition, json, now, q } from "../../kernel/sql.ts";
+import { aliased, allOf, type Condition, now, q } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
 import { resumeRun } from "../../runs/enqueue.ts";
+import { addNotice } from "../../runs/outbox.ts";
 import { lockSession } from "../../sessions/journal.ts";
 import { closeApprovals, type Verdict } from "../../tasks/approval-records.ts";
-import { lockTask } from "../../tasks/records.ts";
+import { markUnapproved } from "../../tasks/ledger.ts";
+import { lockTask, type TaskRow } from "../../tasks/records.ts";
+import { matchesTool } from "../names.ts";
 import { requireApproval } from "./list.ts";
-import { standingId } from "./request.ts";
+import { parsePrefix, startsWithPrefix } from "./prefix.ts";
+import { SHELL_TOOL } from "./standing-match.ts";
+import { authorizeStanding, remember } from "./standing.ts";
 
 const a = aliased<"approvals", "a">();
 
-export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideApprovalInput): Promise<Approval> {
+export async function decideApproval(ctx: Ctx, input: DecideApprovalInput): Promise<Approval> {
   authorizeKey(ctx, "operate");
-  const { grant, principal } = ctx.actor;
-  const { sessionKey, agentId, subject, canAlwaysAllow } = await requireApproval(ctx, id);
-  if (decision !== "deny")
-    authorizeHostExec(grant, subject.file ? "Approving a change to a guarded file" : "Approving a host command");
-  if (decision === "allow-always" && !canAlwaysAllow) {
-    throw new MusterError(
-      "invalid_request",
-      'decision: none is remembered under exec.ask "always", or for a file, an incognito session or an unknown asker.',
-    );
-  }
-  if (decision === "allow-always" && grant.sessions) {
-    const message = "Always allowing a command covers every session of its agent, and this key is limited to some.";
-    throw new MusterError("forbidden", message, { rule: "key.sessions" });
-  }
-  const verdict: Verdict = { status: decision === "deny" ? "denied" : "allowed", by: principal, reason };
+  const { id, decision, reason, prefix, expiresInSeconds } = input;
+  const asked = await requireApproval(ctx, id);
+  if (decision !== "deny") authorizeAllowing(ctx.actor.grant, asked);
+  if (decision === "allow-always") await checkStanding(ctx, asked, prefix);
+  else if (prefix ?? expiresInSeconds)
+    throw new MusterError("invalid_request", 'decision: prefix and expiresInSeconds go with "allow-always".');
+  const verdict: Verdict = { status: decision === "deny" ? "denied" : "allowed", by: ctx.actor.principal, reason };
   const decided = await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const unexpired = allOf(a("a.id", "=", id), a("a.expiresAt", ">", now));
-    const approval = await settle(ctx, tx, sessionKey, unexpired, verdict, decision);
+    const approval = await settle(ctx, tx, asked.sessionKey, unexpired, verdict, {
+      decision,
+      prefix,
+      expiresInSeconds,
+    });
     if (approval && decision === "allow-always") {
-      const onlyFor = approval.byOwner ? {} : { asker: approval.asker, askerName: approval.askerName };
-      tx.write(
-        q
-          .insertInto("standingApprovals")
-          .values({
-            id: standingId(approval),
-            agentId,
-            subject: json(subject),
-            createdBy: principal.name,
-            createdById: principal.id,
-            ...onlyFor,
-          })
-          .onConflict((conflict) => conflict.doNothing()),
-      );
+      const wider = prefix && ({ subject: { ...approval.subject, command: prefix }, prefix: true } as const);
+      remember(ctx, tx, { ...approval, ...wider }, expiresInSeconds);
     }
     return approval;
   });
@@ -58,12 +56,43 @@ export async function decideApproval(ctx: Ctx, { id, decision, reason }: DecideA
   throw new MusterError("conflict", `The approval is already ${status === "pending" ? "expired" : status}.`);
 }
 
+/** Nobody allows what they could not do themselves. */
+function authorizeAllowing(grant: Grant, approval: Approval): void {
+  const action = `Allowing an agent to ${describeRequest(approval)}`;
+  if (SUBJECT_KINDS[kindOfSubject(approval.subject)].onHost) return authorizeHostExec(grant, action);
+  if (grant.tools?.some((pattern) => matchesTool(pattern, approval.tool)) ?? true) return;
+  throw new MusterError("forbidden", `${action} needs a key that has that tool.`, { rule: "key.tools" });
+}
+
+async function checkStanding(ctx: Ctx<KeyActor>, approval: Approval, prefix: string | undefined): Promise<void> {
+  const { canAlwaysAllow, tool, subject } = approval;
+  if (!canAlwaysAllow) {
+    throw new MusterError(
+      "invalid_request",
+      'decision: none is remembered under exec.ask "always", or for a file, an incognito session or an unknown asker.',
+    );
+  }
+  authorizeStanding(ctx);
+  if (prefix === undefined) return;
+  await parsePrefix(prefix);
+  if (
+    tool === SHELL_TOOL &&
+    kindOfSubject(subject) === "command" &&
+    (await startsWithPrefix(subject.command, [prefix]))
+  )
+    return;
+  throw new MusterError(
+    "invalid_request",
+    "prefix: it does not cover this request. A prefix covers one program's call that starts with its words, with no variable, pipe, redirect or second command.",
+  );
+}
+
 export async function expireApproval(
   app: App,
   { approvalId, sessionKey }: JobPayloads["expireApproval"],
 ): Promise<void> {
   await app.db.transaction(SYSTEM, (tx) =>
-    settle(asSystem(app), tx, sessionKey, a("a.id", "=", approvalId), { status: "expired" }, "expired"),
+    settle(asSystem(app), tx, sessionKey, a("a.id", "=", approvalId), { status: "expired" }, { decision: "expired" }),
   );
 }
 
@@ -74,13 +103,14 @@ async function settle(
   sessionKey: string,
   which: Condition,
   verdict: Verdict,
-  decision: string,
+  decision: object,
 ): Promise<Approval | undefined> {
   const session = await lockSession(tx, sessionKey);
   const [approval] = await closeApprovals(tx, which, verdict);
   if (!approval) return undefined;
-  const task = await lockTask(tx, approval.taskId);
+  let task = await lockTask(tx, approval.taskId);
   if (verdict.status === "allowed") await checkStillValid(tx, task.rights.keyId);
+  else if (verdict.status !== "cancelled") task = await markLeftUndone(ctx.app, tx, task, approval, verdict.status);
   if (task.parked?.on === "approval") await resumeRun(tx, task);
   writeAudit(ctx, tx, {
     action: "approval.decide",
@@ -89,7 +119,31 @@ async function settle(
     reason: verdict.reason ?? null,
     session,
     taskId: task.id,
-    arguments: { decision, ...approval.subject },
+    arguments: { ...decision, ...approval.subject },
   });
   return approval;
+}
+
+/** A model may go on and answer as if all were well, so the ledger says it: on the task, and on the one that its asker reads. */
+async function markLeftUndone(
+  app: App,
+  tx: Tx,
+  task: TaskRow,
+  { subject }: Approval,
+  status: "denied" | "expired",
+): Promise<TaskRow> {
+  const { noun, done } = SUBJECT_KINDS[kindOfSubject(subject)];
+  // A direct call fails with the same words.
+  const notice =
+    status === "expired" && task.kind !== "tool" && `A ${noun} was not ${done}, since nobody approved it in time.`;
+  const mark = async (each: TaskRow): Promise<TaskRow> =>
+    markUnapproved(tx, notice && !isFinal(each.status) ? await addNotice(app, tx, each, notice) : each, status);
+  if (task.rootTaskId && task.rootTaskId !== task.id) {
+    const [root] = await tx.query(q.selectFrom("tasks").select(["id", "sessionKey"]).where("id", "=", task.rootTaskId));
+    if (root) {
+      await lockSession(tx, root.sessionKey);
+      await mark(await lockTask(tx, root.id));
+    }
+  }
+  return mark(task);
 }

@@ -1,4 +1,4 @@
-import type { Approval, ApprovalSubject } from "@muster/protocol";
+import { type Approval, type ApprovalSubject, kindOfSubject, SUBJECT_KINDS } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { writeAudit } from "../../audit/record.ts";
 import { type App, asSystem } from "../../kernel/context.ts";
@@ -11,16 +11,7 @@ import { announceApproval, APPROVAL_VIEW } from "../../tasks/approval-records.ts
 import { asTask, type TaskRow } from "../../tasks/records.ts";
 import type { CallSite } from "../tool.ts";
 import { requireApproval } from "./list.ts";
-
-/** The id of the standing approval that would serve this asker: the owners have one together, and others each their own. */
-export function standingId({
-  agentId,
-  subject,
-  asker,
-  byOwner,
-}: Pick<Approval, "agentId" | "subject" | "asker" | "byOwner">): string {
-  return fingerprint(byOwner ? { agentId, subject } : { agentId, subject, asker });
-}
+import { hasStandingApproval, remembersAt } from "./standing-match.ts";
 
 /**
  * The approval of the task's first open call, which is asked for if there is none yet. Null if the command is always
@@ -34,10 +25,9 @@ export async function requestApproval(
   subject: ApprovalSubject,
 ): Promise<Approval | null> {
   const { agentId } = task;
-  const { asker, trust, leastAsk } = site.rights;
+  const { asker, trust } = site.rights;
   const byOwner = trust === "owner";
   const digest = fingerprint({ agentId, subject });
-  const remembers = leastAsk !== "always" && subject.file === undefined && (byOwner || asker !== null);
   const [[earlier], standing] = await Promise.all([
     tx.query(
       q
@@ -47,12 +37,10 @@ export async function requestApproval(
         .where("a.callNumber", "=", task.answeredCalls)
         .where("a.fingerprint", "=", digest),
     ),
-    tx.query(
-      q.selectFrom("standingApprovals").select("id").where("id", "=", standingId({ agentId, subject, asker, byOwner })),
-    ),
+    hasStandingApproval(tx, site, tool.name, subject),
   ]);
   if (earlier) return earlier;
-  if (remembers && standing.length > 0) return null;
+  if (standing) return null;
 
   const seconds = app.config.current.limits.approvalSeconds;
   const { session } = site;
@@ -71,7 +59,7 @@ export async function requestApproval(
       fingerprint: digest,
       asker,
       byOwner,
-      canAlwaysAllow: remembers && !session.incognito,
+      canAlwaysAllow: remembersAt(site, subject) && !session.incognito,
       expiresAt: secondsFromNow(seconds),
     })
     .returningAll();
@@ -104,7 +92,7 @@ export async function awaitVerdict(app: App, id: string, signal: AbortSignal): P
 
 /** Why a call was not carried out, in words for the model or the caller. */
 export function describeDenial({ status, decidedBy, reason, subject }: Approval): string {
-  const [what, done] = subject.file === undefined ? ["command", "run"] : ["change", "made"];
+  const { noun: what, done } = SUBJECT_KINDS[kindOfSubject(subject)];
   if (status === "expired")
     return `Denied: nobody approved this ${what} before the request expired. It was not ${done}.`;
   return `Denied by ${decidedBy ?? "the gateway"}${reason ? `: ${reason}` : ""}. The ${what} was not ${done}.`;

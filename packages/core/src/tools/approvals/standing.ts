@@ -1,20 +1,75 @@
-import { type ApprovalSubject, MusterError, type StandingApproval } from "@muster/protocol";
-import { authorizeKey, seesRaw, viewFor } from "../../access/authorize.ts";
+import { type AllowPrefixInput, type ApprovalSubject, MusterError, type StandingApproval } from "@muster/protocol";
+import { hostWorkdir } from "@muster/sandbox";
+import { authorizeHostExec, authorizeKey, seesRaw, viewFor } from "../../access/authorize.ts";
+import { requireAgent } from "../../agents/find.ts";
 import { writeAudit } from "../../audit/record.ts";
 import type { Ctx, KeyActor } from "../../kernel/context.ts";
 import type { Prisma } from "../../kernel/generated/client.ts";
-import { storable } from "../../kernel/sql.ts";
+import { json, now, q, secondsFromNow, storable } from "../../kernel/sql.ts";
+import type { Tx } from "../../kernel/transaction.ts";
+import { parsePrefix } from "./prefix.ts";
+import { type Standing, standingId } from "./standing-match.ts";
+
+/** Allows a prefix for an agent's owners before anyone has asked, so that a night job finds it there. */
+export async function allowPrefix(ctx: Ctx, input: AllowPrefixInput): Promise<{ id: string }> {
+  authorizeKey(ctx, "operate");
+  authorizeHostExec(ctx.actor.grant, "Allowing commands on the host");
+  authorizeStanding(ctx);
+  const agent = requireAgent(ctx, input.agentId);
+  await parsePrefix(input.prefix);
+  const subject = { command: input.prefix, env: {}, workdir: hostWorkdir(agent.workspace, ".") };
+  const standing = { agentId: agent.id, subject, asker: null, askerName: null, byOwner: true, prefix: true } as const;
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const id = remember(ctx, tx, standing, input.expiresInSeconds);
+    writeAudit(ctx, tx, { action: "approval.allow", target: id, agentId: agent.id, arguments: input });
+    return { id };
+  });
+}
+
+export function authorizeStanding({ actor }: Ctx<KeyActor>): void {
+  if (!actor.grant.sessions) return;
+  const message = "Always allowing something covers every session of its agent, and this key is limited to some.";
+  throw new MusterError("forbidden", message, { rule: "key.sessions" });
+}
+
+/** Stores a standing approval, or gives the same one a new expiry. Returns its id. */
+export function remember(
+  { actor: { principal } }: Ctx<KeyActor>,
+  tx: Tx,
+  standing: Standing & { askerName: string | null },
+  expiresInSeconds: number | undefined,
+): string {
+  const { agentId, subject, asker, askerName, byOwner, prefix = false } = standing;
+  const id = standingId(standing);
+  const given = {
+    createdBy: principal.name,
+    createdById: principal.id,
+    createdAt: now,
+    expiresAt: expiresInSeconds ? secondsFromNow(expiresInSeconds) : null,
+  };
+  tx.write(q.deleteFrom("standingApprovals").where("expiresAt", "<", now));
+  tx.write(
+    q
+      .insertInto("standingApprovals")
+      .values({ id, agentId, subject: json(subject), prefix, ...given, ...(!byOwner && { asker, askerName }) })
+      .onConflict((conflict) => conflict.column("id").doUpdateSet(given)),
+  );
+  tx.publish({ topic: "changed", key: "approvals" });
+  return id;
+}
 
 export async function listStandingApprovals(ctx: Ctx): Promise<{ items: StandingApproval[] }> {
   authorizeKey(ctx, "read");
   const orm = await ctx.app.db.orm();
-  const rows = await orm.standingApproval.findMany({ where: ofOwnAgents(ctx), orderBy: { createdAt: "desc" } });
+  const where = { ...ofOwnAgents(ctx), OR: [{ expiresAt: null }, { expiresAt: { gt: new Date() } }] };
+  const rows = await orm.standingApproval.findMany({ where, orderBy: { createdAt: "desc" } });
   const items = rows.map((row, index) => ({
     ...row,
     // The id is a digest of the command, against which a masked password could be guessed.
     id: seesRaw(ctx.actor) ? row.id : String(index),
     subject: row.subject as unknown as ApprovalSubject,
     createdAt: row.createdAt.toISOString(),
+    expiresAt: row.expiresAt?.toISOString() ?? null,
   }));
   return viewFor(ctx, { items });
 }
