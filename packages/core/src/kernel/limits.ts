@@ -42,5 +42,6 @@ export const DEFAULT_LIMITS = {
   deliverySeconds: 86_400,
   retainSessionDays: Infinity,
   retainAuditDays: Infinity,
+  retainDeadGatewayDays: 7,
 };
 export type Limits = typeof DEFAULT_LIMITS;
