@@ -4,7 +4,7 @@
 const CORE_ROWS = [
   ["kernel"],
   ["access", "audit"],
-  ["agents", "skills"],
+  ["agents", "skills", "secrets"],
   ["config", "channels"],
   ["sessions"],
   ["tasks", "devices", "canvas"],

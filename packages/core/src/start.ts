@@ -20,6 +20,7 @@ import { migrate } from "./kernel/migrate.ts";
 import { createRedactor } from "./kernel/redaction/redactor.ts";
 import { createSecretMask } from "./kernel/redaction/secret-mask.ts";
 import { Vault } from "./kernel/vault.ts";
+import { followSecrets } from "./secrets/store.ts";
 import { ensureMainSessions } from "./sessions/create.ts";
 import { toolNames } from "./tools/names.ts";
 import { startSandboxes } from "./tools/sandboxes.ts";
@@ -57,9 +58,12 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   const secrets = new Set([home.adminKey, home.secret, ...urlSecrets(databaseUrl)]);
   function adopt(next: Config): Pick<App, "redactor" | "secrets"> {
     for (const warning of next.warnings) log.warn(`Config: ${warning}`);
-    for (const secret of next.secrets) secrets.add(secret);
+    return masksWith(next.secrets, next);
+  }
+  function masksWith(values: string[], { redactPatterns }: Config): Pick<App, "redactor" | "secrets"> {
+    for (const value of values) secrets.add(value);
     return {
-      redactor: createRedactor({ secrets: [...secrets], patterns: next.redactPatterns }),
+      redactor: createRedactor({ secrets: [...secrets], patterns: redactPatterns }),
       secrets: createSecretMask([...secrets], home.secret),
     };
   }
@@ -110,6 +114,9 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     onStop: (action) =>
       onStop.defer(() => Promise.try(action).catch((error: unknown) => logFailure(app, "Clean-up failed", error))),
     restart: options.restart,
+    mask(values) {
+      if (!values.every((value) => secrets.has(value))) masks = masksWith(values, config.current);
+    },
     get redactor() {
       return masks.redactor;
     },
@@ -120,6 +127,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   followModelHealth(app);
   const [relay] = await Promise.all([startBusRelay(app, databaseUrl), applyConfig()]);
   stack.defer(() => relay.close());
+  await followSecrets(app);
 
   stack.use(onStop);
 

@@ -1,7 +1,8 @@
 // These are checks of text. Nothing here opens a connection.
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { isPublicAddress, mayConnect } from "../src/tools/browser/addresses.ts";
+import { isPublicAddress } from "../src/kernel/network.ts";
+import { mayConnect } from "../src/tools/browser/guard-proxy.ts";
 
 const closed = { allowPrivateNetwork: false, allowedHosts: [] };
 

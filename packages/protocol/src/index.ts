@@ -17,6 +17,7 @@ export * from "./ledger.ts";
 export * from "./messages.ts";
 export * from "./permissions.ts";
 export * from "./reasoning.ts";
+export * from "./secrets.ts";
 export * from "./sessions.ts";
 export * from "./sign-in.ts";
 export * from "./silence.ts";

@@ -7,4 +7,5 @@ export { LOCKED_RULE } from "./files/guard.ts";
 export { hostSandbox, hostWorkdir } from "./host/host-sandbox.ts";
 export { layeredSandbox } from "./host/layered-sandbox.ts";
 export { OutputBuffer } from "./output-buffer.ts";
+export { type Egress, PROXY_PORT } from "./relay.ts";
 export type { ExecRequest, Sandbox } from "./sandbox.ts";

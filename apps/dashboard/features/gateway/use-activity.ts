@@ -21,7 +21,8 @@ const STALE: Record<ActivityTopic, string[]> = {
   sessions: ["sessions.list", "sessions.status", "sessions.context"],
   approvals: ["approvals", "ledger.counts"],
   keys: ["keys"],
-  audit: ["audit"],
+  secrets: ["secrets", "network.reach"],
+  audit: ["audit", "network"],
   config: [
     "system.info",
     "config",

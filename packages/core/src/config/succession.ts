@@ -84,6 +84,10 @@ async function refuseReusedId(tx: Tx, { id, workspace }: AgentConfig, record: Ag
     .selectFrom("devices")
     .select("id")
     .where((eb) => eb(eb.cast<string>("agents", "jsonb"), "?", id));
+  const secrets = q
+    .selectFrom("secrets")
+    .select("name")
+    .where((eb) => eb(eb.cast<string>("agents", "jsonb"), "?", id));
   const usedSessions = q
     .selectFrom("sessions as s")
     .select("s.key")
@@ -100,6 +104,7 @@ async function refuseReusedId(tx: Tx, { id, workspace }: AgentConfig, record: Ag
     q.selectNoFrom(({ exists }) => [
       exists(keys).as("keys"),
       exists(devices).as("device grants"),
+      exists(secrets).as("secrets"),
       exists(q.selectFrom("standingApprovals").select("id").where("agentId", "=", id)).as("standing approvals"),
       exists(q.selectFrom("automations").select("id").where("agentId", "=", id)).as("automations"),
       exists(q.selectFrom("conversations").select("id").where("agentId", "=", id)).as("conversations"),

@@ -29,6 +29,7 @@ export type BusMessage =
   | { topic: "withdrawn"; key: string }
   /** A key or a sign-in stopped being what it was. */
   | { topic: "credentials"; key?: undefined }
+  | { topic: "secrets"; key?: undefined }
   /** Messages may have been missed: whoever listens reads the database again. */
   | { topic: "resync"; key?: undefined };
 

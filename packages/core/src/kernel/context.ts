@@ -17,6 +17,8 @@ export interface App {
   readonly toolNames: ToolNames;
   readonly redactor: Redactor;
   readonly secrets: SecretMask;
+  /** Adds to what `redactor` and `secrets` hide, until the gateway stops. */
+  mask(values: string[]): void;
   readonly log: Logger;
   readonly env: Record<string, string | undefined>;
   readonly homePath: string;

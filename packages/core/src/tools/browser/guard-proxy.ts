@@ -1,8 +1,8 @@
-import { lookup } from "node:dns/promises";
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { type AddressInfo, createServer, type Socket } from "node:net";
+import { MusterError } from "@muster/protocol";
 import type { BrowserConfig } from "../../kernel/config.ts";
-import { mayConnect, type Target } from "./addresses.ts";
+import { connectChecked, isPublicAddress, listsHost, resolveChecked, type Target } from "../../kernel/network.ts";
 
 export interface Failure {
   /** `host:port`. */
@@ -23,6 +23,13 @@ const CONNECT_BY_NAME = Buffer.from([5, 1, 0, 3]);
 const CONNECTED = Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]);
 const FAILURES_KEPT = 20;
 
+/** Whether a page may connect to `target`, whose host resolved to `addresses`. */
+export function mayConnect(config: BrowserConfig, target: Target, addresses: string[]): boolean {
+  return (
+    config.allowPrivateNetwork || listsHost(config.allowedHosts, target, ["name"]) || addresses.every(isPublicAddress)
+  );
+}
+
 /**
  * A SOCKS5 proxy on loopback that carries every connection of a browser context. It resolves a name once and connects
  * to the very addresses that it checked, so a name cannot change its answer in between.
@@ -37,19 +44,13 @@ export async function startGuardProxy(config: () => BrowserConfig): Promise<Guar
   }
 
   async function relay(client: Socket, target: Target): Promise<void> {
-    const found = await lookup(target.host, { all: true });
-    const addresses = found.map(({ address }) => address);
     let checked = config();
-    if (!mayConnect(checked, target, addresses)) return fail(client, target, null);
+    const resolved = await resolveChecked(target, (address) => mayConnect(checked, target, [address]));
+    const { addresses } = resolved;
     if (client.destroyed) return;
-    const upstream = connect({
-      ...target,
-      noDelay: true,
-      autoSelectFamily: true,
-      lookup: (_host, _options, done) => process.nextTick(done, null, found),
-    });
-    client.once("close", () => upstream.destroy());
-    await once(upstream, "connect");
+    const closed = new AbortController();
+    client.once("close", () => closed.abort());
+    const upstream = await connectChecked(resolved, closed.signal);
     upstream.on("error", () => client.destroy());
     client.write(CONNECTED);
     // A connection that is kept alive must not outlast the setting that allowed it.
@@ -65,7 +66,11 @@ export async function startGuardProxy(config: () => BrowserConfig): Promise<Guar
     clients.add(client);
     client.on("error", () => {}).once("close", () => clients.delete(client));
     readTarget(client).then(
-      (target) => relay(client, target).catch(({ code = "failed" }) => fail(client, target, String(code))),
+      (target) =>
+        relay(client, target).catch((error: NodeJS.ErrnoException) => {
+          if (client.destroyed) return;
+          fail(client, target, error instanceof MusterError ? null : (error.code ?? "failed"));
+        }),
       () => client.destroy(),
     );
   });

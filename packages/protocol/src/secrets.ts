@@ -1,0 +1,40 @@
+import * as z from "zod";
+import { agentIdSchema } from "./common.ts";
+
+/** Whose work may use a secret: owners' alone, also that of keys held to some tools or sessions, or guests' too. */
+export const SECRET_USERS = ["owners", "keys", "everyone"] as const;
+export type SecretUsers = (typeof SECRET_USERS)[number];
+
+export const secretNameSchema = z
+  .string()
+  .regex(/^[A-Za-z_]\w{0,99}$/, "a secret is named as a variable is: up to 100 letters, digits and _, no digit first");
+
+/** All that can be read of a secret. No procedure returns its value. */
+export interface Secret {
+  name: string;
+  /** The only hosts that its value is sent to. */
+  hosts: string[];
+  /** Agent ids, or `*` for all. */
+  agents: string[];
+  usableBy: SecretUsers;
+  updatedAt: string;
+  updatedBy: string;
+  /** Repeated use is recorded about once a minute. `by` is an agent's id, or the place in the config that names it. */
+  lastUse: { at: string; by: string; host: string | null } | null;
+}
+
+/** What is left out stays as it is. A new secret, or a new host for one, needs `value`. */
+export const setSecretInput = z.strictObject({
+  name: secretNameSchema,
+  value: z.string().trim().min(1).max(16_384).optional(),
+  hosts: z.array(z.string().trim().min(1).max(300)).max(100).optional(),
+  agents: z
+    .array(z.union([z.literal("*"), agentIdSchema]))
+    .max(1000)
+    .optional(),
+  usableBy: z.enum(SECRET_USERS).optional(),
+});
+export type SetSecretInput = z.output<typeof setSecretInput>;
+
+export const secretInput = z.strictObject({ name: secretNameSchema });
+export type SecretInput = z.output<typeof secretInput>;
