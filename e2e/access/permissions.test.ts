@@ -7,6 +7,8 @@ type Who = Role | "nobody";
 const ADMIN: Who[] = ["admin"];
 const OPERATE: Who[] = ["admin", "operator"];
 const READ: Who[] = ["admin", "operator", "viewer"];
+const START: Who[] = ["admin", "operator", "runner"];
+const FOLLOW: Who[] = [...READ, "runner"];
 const INVOKE: Who[] = ["admin", "operator", "invoker"];
 const ANY_KEY: Who[] = [...ROLES];
 /** Opened by a device's token or a signature, and by no key. */
@@ -61,11 +63,17 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "sessions.spawn": [OPERATE, { ...session, message: "hi" }],
   "sessions.patch": [OPERATE, { ...session, pinned: true }],
   "sessions.reset": [OPERATE, session],
-  "tasks.list": [READ],
-  "tasks.get": [READ, missing],
-  "tasks.detail": [READ, missing],
-  "tasks.wait": [READ, missing],
-  "tasks.cancel": [OPERATE, missing],
+  "tasks.start": [START, { message: "hi" }],
+  "tasks.list": [FOLLOW],
+  "tasks.get": [FOLLOW, missing],
+  "tasks.detail": [FOLLOW, missing],
+  "tasks.wait": [FOLLOW, missing],
+  "tasks.cancel": [START, missing],
+  "POST /v1/tasks": [START, { message: "hi" }],
+  "GET /v1/tasks": [FOLLOW],
+  "GET /v1/tasks/{id}": [FOLLOW],
+  "GET /v1/tasks/{id}/wait": [FOLLOW],
+  "POST /v1/tasks/{id}/cancel": [START],
   "tasks.retry": [OPERATE, missing],
   "tasks.redeliver": [OPERATE, missing],
   "tasks.dismiss": [OPERATE, missing],

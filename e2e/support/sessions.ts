@@ -3,7 +3,7 @@ import { applyLive, isFinal, type LiveState, type Message, type SessionEvent, ty
 
 /** The task once it is final, whatever its outcome. */
 export async function finished(client: Client, taskId: string, timeoutSeconds = 30): Promise<Task> {
-  const task = await client.api.tasks.wait.query({ id: taskId, timeoutSeconds });
+  const task = await client.api.tasks.wait.query({ id: taskId, timeoutSeconds, tree: false });
   if (!isFinal(task.status)) throw new Error(`The task is still ${task.status} after ${timeoutSeconds} s`);
   return task;
 }

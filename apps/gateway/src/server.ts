@@ -17,6 +17,7 @@ import { mediaRoutes } from "./rest/media.ts";
 import { openaiRoutes } from "./rest/openai.ts";
 import { openApiRoute } from "./rest/openapi.ts";
 import type { Route } from "./rest/route.ts";
+import { taskRoutes } from "./rest/tasks.ts";
 import { toolRoutes } from "./rest/tools.ts";
 import { serveTrpcOverHttp } from "./trpc/over-http.ts";
 import { serveTrpcOverWebSocket } from "./trpc/over-websocket.ts";
@@ -50,6 +51,7 @@ export async function startServer(
   mapErrors(server, app);
   const routes = [
     ...toolRoutes,
+    ...taskRoutes,
     ...openaiRoutes,
     ...mcpRoutes,
     ...exportRoutes,

@@ -13,6 +13,8 @@ export * from "./runs/cancel.ts";
 export * from "./runs/follow.ts";
 export * from "./runs/review.ts";
 export * from "./runs/send.ts";
+export * from "./runs/start.ts";
+export * from "./tasks/final-answer.ts";
 export * from "./sessions/activity.ts";
 export * from "./sessions/create.ts";
 export * from "./sessions/explain-visibility.ts";

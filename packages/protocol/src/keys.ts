@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { agentIdSchema, idSchema, sessionKeySchema, timeSchema } from "./common.ts";
 
-export const ROLES = ["admin", "operator", "viewer", "invoker"] as const;
+export const ROLES = ["admin", "operator", "viewer", "invoker", "runner"] as const;
 export type Role = (typeof ROLES)[number];
 
 /** What a key may do. Null means no limit; an empty list allows nothing. */

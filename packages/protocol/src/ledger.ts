@@ -100,3 +100,4 @@ export interface Waterfall extends Branch {
   /** For a task that failed, timed out or was lost. */
   explanation: Explanation | null;
 }
+export * from "./start.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput, sessionKeySchema, timeSchema, type Usage } from "./common.ts";
 
-export const TASK_KINDS = ["chat", "subagent", "automation", "acp", "cli", "tool"] as const;
+export const TASK_KINDS = ["chat", "subagent", "automation", "acp", "cli", "api", "tool"] as const;
 export const TASK_STATUSES = ["queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost"] as const;
 export const FAILED_STATUSES = ["failed", "timed_out", "lost"] as const;
 export const DELIVERY_STATUSES = ["not_applicable", "pending", "delivered", "failed", "dismissed"] as const;
@@ -14,6 +14,22 @@ export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
 export function isFinal(status: TaskStatus): status is FinalStatus {
   return status !== "queued" && status !== "running";
 }
+
+const metadataText = z.string().regex(/^[^\0\p{Cs}]*$/u, "metadata holds no NUL and no half of a surrogate pair");
+
+export const metadataSchema = z
+  .record(
+    z.string().regex(/^(?!__proto__$)[\w.:/-]{1,64}$/),
+    z.union([metadataText.max(512), z.number(), z.boolean()], "a value is a number, a boolean or up to 512 characters"),
+    { error: ({ code }) => (code === "invalid_key" ? "a name is 1 to 64 letters, digits or _ . : / -" : undefined) },
+  )
+  .refine((metadata) => Object.keys(metadata).length <= 32, "metadata has at most 32 entries");
+export type Metadata = z.output<typeof metadataSchema>;
+
+export const budgetSchema = z
+  .strictObject({ usd: z.number().positive().optional(), tokens: z.int().positive().optional() })
+  .describe("For the task and all the work beneath it");
+export type TaskBudget = z.output<typeof budgetSchema>;
 
 export interface Task {
   id: string;
@@ -58,6 +74,12 @@ export interface Task {
   result: string | null;
   /** In a list inside another answer, a result of over 10 KB is null. `tasks.get` has it. */
   resultOmitted?: true;
+  /** Once a task with an `outputSchema` has succeeded: the value, which satisfies it. Left out with a long result. */
+  output?: unknown;
+  /** What its starter attached. */
+  metadata: Metadata;
+  /** Only from a wait: the later run of its session that had the last word, and whose outcome this is. */
+  answeredBy?: string;
   /** The result is what the model had said when the task was stopped. */
   partial: boolean;
   error: string | null;
@@ -106,5 +128,9 @@ export type TaskFilter = z.output<typeof taskFilter>;
 export const listTasksInput = taskFilter.extend(pageInput);
 export type ListTasksInput = z.output<typeof listTasksInput>;
 
-export const waitForTaskInput = z.object({ id: idSchema, timeoutSeconds: z.number().min(0).max(3600).default(60) });
+export const waitForTaskInput = z.object({
+  id: idSchema,
+  timeoutSeconds: z.number().min(0).max(3600).default(60),
+  tree: z.boolean().default(true).describe("False waits for this one run, and not for the work that it started"),
+});
 export type WaitForTaskInput = z.output<typeof waitForTaskInput>;

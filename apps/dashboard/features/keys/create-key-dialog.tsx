@@ -15,6 +15,7 @@ const ROLE_HINTS: Record<Role, string> = {
   operator: "Reads, sends, cancels, approves and calls tools.",
   viewer: "Reads, with credentials masked.",
   invoker: "Calls the tools that you name, and nothing else. Right for a pipeline.",
+  runner: "Starts tasks, and sees only its own. For CI and other programs.",
 };
 const LIFETIMES = [1, 7, 30, 90, 365].map((days) => ({
   value: String(days),

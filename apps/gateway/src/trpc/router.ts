@@ -57,11 +57,12 @@ export const appRouter = router({
   },
   tasks: {
     list: procedure.input(listTasksInput).query(({ ctx, input }) => core.listTasks(ctx, input)),
+    start: procedure.input(protocol.startTaskInput).mutation(({ ctx, input }) => core.startTask(ctx, input)),
     get: byId.query(({ ctx, input }) => core.getTask(ctx, input)),
     detail: byId.query(({ ctx, input }) => core.getTaskDetail(ctx, input)),
     wait: procedure
       .input(protocol.waitForTaskInput)
-      .query(({ ctx, input, signal }) => core.waitForTask(ctx, input, signal)),
+      .query(({ ctx, input, signal }) => core.waitForAnswer(ctx, input, signal)),
     cancel: byId.mutation(({ ctx, input }) => core.cancelTask(ctx, input)),
     retry: byId.mutation(({ ctx, input }) => core.retryTask(ctx, input)),
     redeliver: byId.mutation(({ ctx, input }) => core.redeliverTask(ctx, input)),

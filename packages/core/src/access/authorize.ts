@@ -11,7 +11,7 @@ export function authorize({ actor }: Ctx, permission: Permission): void {
     case "system":
       return;
     case "session":
-      if (permission === "read" || permission === "operate") return;
+      if (permission === "read" || permission === "follow" || permission === "operate") return;
       throw new MusterError("forbidden", "A session cannot do this.", { rule: "actor" });
     case "device":
       throw new MusterError("forbidden", "A device cannot do this.", { rule: "actor" });
@@ -59,9 +59,9 @@ export function authorizeHostExec(grant: Grant, action: string): void {
   if (!grant.hostExec) throw new MusterError("forbidden", `${action} ${HOST_EXEC_NEEDED}.`, { rule: "key.hostExec" });
 }
 
-/** Raw text is for admins and for the operators of its agent. Viewers and other sessions get it redacted. */
+/** Raw text is for those who can start the work that wrote it. Viewers and other sessions get it redacted. */
 export function seesRaw(actor: Actor): boolean {
-  return actor.kind === "system" || (actor.kind === "key" && roleMay(actor.grant.role, "operate"));
+  return actor.kind === "system" || (actor.kind === "key" && roleMay(actor.grant.role, "start"));
 }
 
 /** Give it a whole page at once: small parts are redacted on the event loop, however many there are. */

@@ -1,4 +1,11 @@
-import { ASK_MODES, type AskMode, type Grant, VISIBILITY_SCOPES, type VisibilityScope } from "@muster/protocol";
+import {
+  ASK_MODES,
+  type AskMode,
+  type Grant,
+  OWN_WORK_ONLY,
+  VISIBILITY_SCOPES,
+  type VisibilityScope,
+} from "@muster/protocol";
 import { type Actor, type DeviceActor, type Rights, type SessionActor, TRUST_LEVELS } from "../kernel/context.ts";
 
 export const UNLIMITED: Rights = {
@@ -19,8 +26,9 @@ export function ownSessionKey(grant: Grant, agentId: string): string {
   return `agent:${agentId}:key:${grant.id}`;
 }
 
-/** The sessions that a key is limited to, or null for all of its agents'. */
+/** The sessions that a key is limited to, besides those of the tasks that it starts. Null for all of its agents'. */
 export function sessionLimit(grant: Grant, agentIds: Iterable<string>): string[] | null {
+  if (OWN_WORK_ONLY.includes(grant.role)) return [];
   if (grant.role !== "invoker" && grant.sessions === null) return null;
   return [...(grant.sessions ?? []), ...Array.from(grant.agents ?? agentIds, (id) => ownSessionKey(grant, id))];
 }

@@ -16,7 +16,7 @@ import { abandonCalls, cancelApprovals } from "./open-calls.ts";
 
 /** Cancels a task and all the work that it started. A task that has ended keeps its status; its children are cancelled. */
 export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
-  authorize(ctx, "operate");
+  authorize(ctx, ctx.actor.kind === "key" ? "start" : "operate");
   const { app, actor } = ctx;
   const { sessionKey, requesterSessionKey, rights } = await requireTask(ctx, id);
   // A guest's session can also run an admin's work, or an automation's.

@@ -21,6 +21,7 @@ const NOTHING_TO_WAIT_FOR = {
   status: "idle",
   note: "No result is outstanding for this turn. One that was asked for on another's behalf arrives in a turn of its own.",
 };
+const NONE_LEFT = "[The results that you were waiting for were dismissed, and will not come. Give your final answer.]";
 const ABRIDGED =
   "The result is over limits.toolOutputModelBytes. Its requester got the start and the end, and can read the rest.";
 const MORE_TO_COME = "That session has more work under way for this one. Its results will arrive as messages.";
@@ -39,8 +40,24 @@ export async function answerWithResult(app: App, tx: Tx, waiter: TaskRow): Promi
   const awaited = owedTo(waiter, waiter.parked.taskId);
   const done = await nextResult(tx, awaited);
   if (!done && (await anyTask(tx, awaited))) return false;
-  await endWait(app, tx, waiter, done ? await handOver(app, tx, done) : NOTHING_TO_WAIT_FOR);
+  if (waiter.openCalls) await endWait(app, tx, waiter, done ? await handOver(app, tx, done) : NOTHING_TO_WAIT_FOR);
+  else {
+    // It waits between two turns, so there is no call to answer.
+    const message: UserMessage = done
+      ? await asMessage(app, tx, done)
+      : { role: "user", content: textContent(NONE_LEFT) };
+    appendMessage(app, tx, waiter.sessionKey, waiter.id, message);
+    await resumeRun(tx, waiter);
+  }
   return true;
+}
+
+async function asMessage(app: App, tx: Tx, done: TaskRow): Promise<UserMessage> {
+  return {
+    role: "user",
+    content: textContent(describeReport(await handOver(app, tx, done))),
+    origin: { kind: "result", sessionKey: done.sessionKey, taskId: done.id },
+  };
 }
 
 export async function endWait(app: App, tx: Tx, waiter: TaskRow, details: object): Promise<void> {
@@ -70,14 +87,10 @@ export async function wakeWithResult(app: App, tx: Tx, sessionKey: string): Prom
   const [asker] = await tx.query(TASKS.where("t.id", "=", done.askerTaskId));
   const passesOn = asker && asker.requesterSessionKey !== sessionKey && asker.deliveryStatus !== "dismissed";
   const id = uuid();
-  const message: UserMessage = {
-    role: "user",
-    content: textContent(describeReport(await handOver(app, tx, done))),
-    origin: { kind: "result", sessionKey: done.sessionKey, taskId: done.id },
-  };
+  const message = await asMessage(app, tx, done);
   await enqueueRun(app, tx, {
     id,
-    kind: !asker || asker.kind === "tool" ? "chat" : asker.kind,
+    kind: !asker || asker.kind === "tool" || asker.kind === "api" ? "chat" : asker.kind,
     session,
     rights: asker ? wakeUpRights(asker.rights, done.rights) : done.rights,
     title: `Result of: ${done.title.replace(/^Result of: /, "")}`,
@@ -130,7 +143,7 @@ export function pendingFor(sessionKey: string): Condition {
   );
 }
 
-async function anyTask(tx: Tx, condition: Condition): Promise<boolean> {
+export async function anyTask(tx: Tx, condition: Condition): Promise<boolean> {
   return (await tx.query(q.selectFrom("tasks as t").select("t.id").where(condition).limit(sql.lit(1)))).length > 0;
 }
 

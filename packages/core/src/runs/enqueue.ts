@@ -25,6 +25,9 @@ export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskI
     throw new MusterError("rate_limited", message, { rule: "limits.queuedRuns", retryAfterSeconds: 1 });
   }
   if (task && (stateOf(task) === "ready" || input.immediate)) scheduleRun(tx, task);
+  // A program's deadline also runs while its task is queued. Other time limits start with the run.
+  if (task?.kind === "api" && task.timeoutSeconds)
+    addJob(tx, "timeOut", { taskId: task.id, sessionKey: task.sessionKey }, task.timeoutSeconds);
   const scope = { keyId: run.rights.keyId, agentId: session.agentId };
   const accepted = task ?? (idempotency && (await findEarlierTask(tx, scope, idempotency)));
   if (!accepted) throw new Error("The task was neither made nor found");

@@ -22,6 +22,9 @@ export interface Submission {
   /** Used only if the session has no transcript of its own yet. */
   earlier?: Message[];
   instructions?: string;
+  outputSchema?: RunInput["outputSchema"];
+  /** The task holds its session until all the work beneath it has ended, and its own result is the final answer. */
+  whole?: boolean;
   mode?: SendInput["mode"];
   model?: SendInput["model"];
   source?: SendInput["source"];
@@ -48,8 +51,23 @@ export async function sendMessage(
 export async function submitMessage(ctx: Ctx, submission: Submission): Promise<Receipt> {
   authorizeKey(ctx, "operate");
   const { app } = ctx;
-  const { sessionKey, agentId, content, earlier = [], instructions, source: kind = "chat" } = submission;
-  const request = { sessionKey: submission.throwaway ? null : sessionKey, content, earlier, instructions };
+  const {
+    sessionKey,
+    agentId,
+    content,
+    earlier = [],
+    instructions,
+    outputSchema,
+    whole,
+    source: kind = "chat",
+  } = submission;
+  const request = {
+    sessionKey: submission.throwaway ? null : sessionKey,
+    content,
+    earlier,
+    instructions,
+    outputSchema,
+  };
   const idempotency = idempotencyOf(submission.idempotencyKey, request);
   const rights = rightsOf(ctx.actor, app.config.current.agents.keys());
   const command = content.length === 1 ? parseChatCommand(textOf(content)) : null;
@@ -67,9 +85,10 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
       ...(command?.immediate && { immediate: true }),
       ...(earlier.length > 0 && before === 0 && { earlier }),
       ...(instructions && { instructions }),
+      ...(outputSchema && !command && { outputSchema }),
     };
     const steersTaskId = submission.mode === "steer" && !command ? await askToSteer(tx, sessionKey, rights) : undefined;
-    const accepted = await enqueueRun(app, tx, { kind, session, rights, input, idempotency, steersTaskId });
+    const accepted = await enqueueRun(app, tx, { kind, session, rights, input, idempotency, steersTaskId, whole });
     const isRepeat = session.lastSeq === before;
     if (model !== undefined && !isRepeat) chooseModel(ctx, tx, session, model);
     return { ...accepted, lastEventId: String(isRepeat ? 0 : session.lastSeq) };

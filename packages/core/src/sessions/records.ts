@@ -103,6 +103,8 @@ export interface NewSession {
   agentId: string;
   kind: SessionKind;
   createdBy: string | null;
+  /** The principal whose task it is made for. A child has its parent's. */
+  starter?: string | null;
   parent?: Pick<SessionRow, "key" | "ancestors" | "guest">;
   label?: string | undefined;
   model?: string | null;
@@ -118,6 +120,9 @@ export function insertSession(tx: Tx, session: NewSession): void {
     parentKey: parent?.key ?? null,
     ancestors: parent ? [...parent.ancestors, parent.key] : [],
     guest: parent?.guest ?? false,
+    starter: parent
+      ? q.selectFrom("sessions").select("starter").where("key", "=", parent.key)
+      : (session.starter ?? null),
   };
   tx.write(
     q

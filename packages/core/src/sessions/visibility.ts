@@ -44,7 +44,7 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
           holds: eb.or([eb.not(`${s}.incognito`), eb(`${s}.createdBy`, "=", grant.id)]),
           otherwise: "It is another key's incognito session.",
         },
-        ...keyLimits(s, grant.agents, sessionLimit(grant, app.config.current.agents.keys())),
+        ...keyLimits(s, grant.agents, sessionLimit(grant, app.config.current.agents.keys()), actor.principal.id),
       ];
     }
     case "session":
@@ -63,7 +63,8 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
   }
 }
 
-function keyLimits(s: Alias, agents: string[] | null, sessions: string[] | null): VisibilityRule[] {
+/** A key sees the sessions of the tasks that it started. One of those tasks does not see the others. */
+function keyLimits(s: Alias, agents: string[] | null, sessions: string[] | null, starter?: string): VisibilityRule[] {
   const rules: VisibilityRule[] = [];
   if (agents) {
     rules.push({
@@ -74,7 +75,8 @@ function keyLimits(s: Alias, agents: string[] | null, sessions: string[] | null)
   }
   if (sessions) {
     const reach = { sessions, beneath: sessions };
-    rules.push({ holds: inTreesOf(s, sessions), reach, otherwise: "It is not among the asker's sessions." });
+    const holds = eb.or([inTreesOf(s, sessions), ...(starter ? [eb(`${s}.starter`, "=", starter)] : [])]);
+    rules.push({ holds, reach, otherwise: "It is not among the asker's sessions." });
   }
   return rules;
 }

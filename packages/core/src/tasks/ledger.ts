@@ -1,7 +1,16 @@
 // The only module that inserts or updates a task. A change of state must be one of `TRANSITIONS`. It is conditional on
 // the lease that the caller read, and commits with its event. The caller holds the session's lock, except for a direct
 // call, which is in no queue.
-import type { DeliveryStatus, FinalStatus, TaskAttempt, TaskKind, ToolCall, Usage } from "@muster/protocol";
+import type {
+  DeliveryStatus,
+  FinalStatus,
+  Metadata,
+  TaskAttempt,
+  TaskBudget,
+  TaskKind,
+  ToolCall,
+  Usage,
+} from "@muster/protocol";
 import type { UpdateObject, UpdateQueryBuilder, UpdateResult } from "kysely";
 import { v7 as uuid } from "uuid";
 import type { App, Rights } from "../kernel/context.ts";
@@ -69,7 +78,12 @@ export interface NewTask {
   steersTaskId?: string | undefined;
   hops?: number;
   wakeUps?: number;
-  timeoutSeconds?: number | null;
+  timeoutSeconds?: number | null | undefined;
+  /** It is final only when all the work beneath it is. A task with a parent takes this and the budget from there. */
+  whole?: boolean | undefined;
+  budget?: TaskBudget | null | undefined;
+  metadata?: Metadata | null | undefined;
+  callbackUrl?: string | null | undefined;
 }
 
 export interface Ending {
@@ -89,10 +103,8 @@ export async function insertTask(app: App, tx: Tx, task: NewTask): Promise<TaskR
   const { session, rights, work, deliverTo, idempotency } = task;
   const title = session.incognito ? "" : app.redactor.brief(task.title).trim().slice(0, 200).toWellFormed();
   const head = q.selectFrom("tasks").select("id").where("sessionKey", "=", session.key).where(tasks.ref("head"));
-  const root = q
-    .selectFrom("tasks")
-    .select(tasks.fn.coalesce("rootTaskId", "id").as("id"))
-    .where("id", "=", task.parentTaskId ?? null);
+  const hasSchema = "input" in work && work.input.outputSchema !== undefined;
+  const parent = task.parentTaskId && q.selectFrom("tasks").where("id", "=", task.parentTaskId);
   const [row] = await tx.query(
     INSERT.values({
       id: task.id ?? uuid(),
@@ -110,7 +122,16 @@ export async function insertTask(app: App, tx: Tx, task: NewTask): Promise<TaskR
       askerTaskId: deliverTo?.askerTaskId ?? null,
       deliveryStatus: deliverTo || task.conversationId ? "pending" : "not_applicable",
       parentTaskId: task.parentTaskId ?? null,
-      rootTaskId: root,
+      ...(parent
+        ? {
+            rootTaskId: parent.select(tasks.fn.coalesce("rootTaskId", "id").as("id")),
+            whole: sql<boolean>`coalesce(${parent.select("whole")}, false)`,
+            budget: sql<JsonText<TaskBudget> | null>`${parent.select("budget")}`,
+          }
+        : { whole: hasSchema || (task.whole ?? false), budget: json(task.budget) }),
+      metadata: json(task.metadata),
+      callbackUrl: task.callbackUrl ?? null,
+      repairs: hasSchema ? 0 : null,
       steersTaskId: task.steersTaskId ?? null,
       conversationId: task.conversationId ?? null,
       hops: task.hops ?? 0,

@@ -47,13 +47,13 @@ export function taskViewFor(ctx: Ctx, row: TaskRow): Promise<Task> {
 }
 
 export async function getTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
-  authorize(ctx, "read");
+  authorize(ctx, "follow");
   return taskViewFor(ctx, await requireTask(ctx, id));
 }
 
 /** Newest first. */
 export async function listTasks(ctx: Ctx, input: ListTasksInput, also?: Condition): Promise<Page<Task>> {
-  authorize(ctx, "read");
+  authorize(ctx, "follow");
   const newest = (await newestTasks(ctx, input, also)).select(TASK_COLUMNS);
   const rows = await ctx.app.db.list(withinPageBytes(newest, "result", "error", "openCalls"));
   const page = toPage(rows, input.limit, toTask, (row) => row.position);
@@ -116,13 +116,13 @@ export async function getTaskDetail(ctx: Ctx, { id }: { id: string }): Promise<T
   };
 }
 
-/** The task once it is final, or as it stands when the time is up. */
+/** The one run once it is final, or as it stands when the time is up. A face that waits uses `waitForAnswer`. */
 export async function waitForTask(
   ctx: Ctx,
-  { id, timeoutSeconds }: WaitForTaskInput,
+  { id, timeoutSeconds }: Omit<WaitForTaskInput, "tree">,
   signal?: AbortSignal,
 ): Promise<Task> {
-  authorize(ctx, "read");
+  authorize(ctx, "follow");
   using wakeup = new Wakeup(signal);
   using _changes = ctx.app.bus.on("task", id, ({ status }) => {
     if (isFinal(status)) wakeup.notify();

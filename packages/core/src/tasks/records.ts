@@ -17,7 +17,9 @@ export interface RunInput {
   /** Turns that a client brought with it, written ahead of the message. */
   earlier?: Message[];
   /** Added to the system prompt for this run. */
-  instructions?: string;
+  instructions?: string | undefined;
+  /** The task succeeds only with JSON that satisfies this. It is then `whole`. */
+  outputSchema?: Record<string, unknown> | undefined;
   /** A chat command that is answered at once, beside whatever the session is running. */
   immediate?: true;
 }
@@ -103,6 +105,11 @@ const INTERNAL = [
   "notices",
   "unapproved",
   "timeoutSeconds",
+  "whole",
+  "budget",
+  "metadata",
+  "callbackUrl",
+  "repairs",
   "inputTokens",
   "outputTokens",
   "cacheReadTokens",
@@ -152,6 +159,9 @@ export function toTask(row: ListedTaskRow): Task {
     usage: { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, ...(usageEstimated && { estimated: true }) },
     // While the task runs, the column holds the model's latest text, in case the task is stopped.
     result: isFinal(row.status) ? row.result : null,
+    metadata: row.metadata ?? {},
+    // The result of such a task is its output as JSON.
+    ...(row.repairs !== null && row.status === "succeeded" && row.result && { output: JSON.parse(row.result) }),
     ...(row.resultOmitted && isFinal(row.status) && { resultOmitted: true }),
   };
 }

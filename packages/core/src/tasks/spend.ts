@@ -85,7 +85,7 @@ export async function exhaustedBudget(app: App, task: TaskRow): Promise<string |
     if (reason) return reason;
   }
   const relevant = task.rootTaskId ? [...agents.values()].map((agent) => agent.budget) : [own];
-  if (![budget, ...relevant].some((each) => limits(each, "task"))) return null;
+  if (!task.budget && ![budget, ...relevant].some((each) => limits(each, "task"))) return null;
 
   // A tree is held to the limits of the agent that began it, whichever agent works on it now.
   const rootId = task.rootTaskId ?? task.id;
@@ -99,19 +99,23 @@ export async function exhaustedBudget(app: App, task: TaskRow): Promise<string |
   if (!tree) return null;
   const ofAgent = (id: string): string | null =>
     overLimit(`agents.${id}.budget`, agents.get(id)?.budget ?? {}, "task", tree);
-  return overLimit("budget", budget, "task", tree) ?? ofAgent(tree.agentId ?? task.agentId) ?? ofAgent(task.agentId);
+  const { usd, tokens } = task.budget ?? {};
+  const asked = overLimit(null, { ...(usd && { taskUsd: usd }), ...(tokens && { taskTokens: tokens }) }, "task", tree);
+  return (
+    asked ?? overLimit("budget", budget, "task", tree) ?? ofAgent(tree.agentId ?? task.agentId) ?? ofAgent(task.agentId)
+  );
 }
 
 function limits(budget: Budget, span: "daily" | "task"): boolean {
   return (budget[`${span}Usd`] ?? budget[`${span}Tokens`]) !== undefined;
 }
 
-function overLimit(path: string, budget: Budget, span: "daily" | "task", { usd, tokens }: Spent): string | null {
+/** `path` is the budget's place in the config, or null for one that came with the task. */
+function overLimit(path: string | null, budget: Budget, span: "daily" | "task", { usd, tokens }: Spent): string | null {
   const what = span === "daily" ? "Today's budget" : "The task's budget";
   const [maxUsd = Infinity, maxTokens = Infinity] = [budget[`${span}Usd`], budget[`${span}Tokens`]];
+  const rule = (unit: string): string => (path ? `${path}.${span}${unit}` : `budget.${unit.toLowerCase()}`);
   // Sums of prices carry rounding errors.
-  if (usd >= maxUsd - 1e-9) return `${what} of $${maxUsd} is used up: $${usd.toFixed(4)} spent (${path}.${span}Usd).`;
-  return tokens >= maxTokens
-    ? `${what} of ${maxTokens} tokens is used up: ${tokens} spent (${path}.${span}Tokens).`
-    : null;
+  if (usd >= maxUsd - 1e-9) return `${what} of $${maxUsd} is used up: $${usd.toFixed(4)} spent (${rule("Usd")}).`;
+  return tokens >= maxTokens ? `${what} of ${maxTokens} tokens is used up: ${tokens} spent (${rule("Tokens")}).` : null;
 }

@@ -1,6 +1,7 @@
 import { type AssistantMessage, isForModel, MusterError, spokenOf, textOf, toolCallsOf } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import type { Tx } from "../kernel/transaction.ts";
+import { endTurn } from "../runs/end-turn.ts";
 import { finishTask } from "../runs/finish.ts";
 import { addNotice, postText } from "../runs/outbox.ts";
 import { type Context, leaveOut } from "../sessions/context.ts";
@@ -140,7 +141,7 @@ export async function storeReply(
     if (model) recordSpend(tx, task, model, message, true);
     if (ending) {
       if (!isForModel(message)) leaveOut(tx, task.sessionKey, unansweredOver(run.context, room));
-      await finishTask(app, tx, { ...task, openCalls, result }, { ...ending, unsent });
+      await endTurn(app, tx, { ...task, openCalls, result }, { ...ending, unsent });
       return { seq: stored, left: true };
     }
     const { conversationId, id: taskId } = task;

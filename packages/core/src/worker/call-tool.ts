@@ -3,7 +3,7 @@ import type { ToolCall } from "@muster/protocol";
 import type { ToolStep } from "@muster/runtime";
 import { recordAudit } from "../audit/record.ts";
 import { fingerprint } from "../kernel/digest.ts";
-import { finishTask } from "../runs/finish.ts";
+import { endTurn } from "../runs/end-turn.ts";
 import { answerCall, callEntry, refusal } from "../runs/open-calls.ts";
 import { lockedSession } from "../sessions/journal.ts";
 import { countCall, type Ending } from "../tasks/ledger.ts";
@@ -38,7 +38,7 @@ export function toolCaller(
     const ending = endingAfter(call, end);
     const seq = await run.commit(async (tx, task) => {
       answerCall(app, tx, task, answer);
-      if (ending) await finishTask(app, tx, await lockTask(tx, task.id), ending);
+      if (ending) await endTurn(app, tx, await lockTask(tx, task.id), ending);
       return lockedSession(tx, task.sessionKey).lastSeq;
     });
     const { content, isError } = answer;

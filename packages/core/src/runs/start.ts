@@ -1,0 +1,56 @@
+// A task for a program: it has a session of its own, and is final only when all the work beneath it is.
+import { type StartTaskInput, textContent } from "@muster/protocol";
+import { v7 as uuid } from "uuid";
+import { authorizeKey } from "../access/authorize.ts";
+import { rightsOf } from "../access/rights.ts";
+import { requireAgent, requireModel } from "../agents/find.ts";
+import type { Ctx, KeyActor } from "../kernel/context.ts";
+import { advisoryLock } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
+import { lockSession } from "../sessions/journal.ts";
+import { insertSession } from "../sessions/records.ts";
+import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
+import { enqueueRun, type NewRun } from "./enqueue.ts";
+
+export interface Started {
+  taskId: string;
+  sessionKey: string;
+}
+
+/** Returns once the task, its session and its job are committed. */
+export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartTaskInput): Promise<Started> {
+  authorizeKey(ctx, "start");
+  const { app, actor } = ctx;
+  const { message, images = [], instructions, outputSchema, timeoutSeconds, budget, metadata, callbackUrl } = request;
+  const agentId = requireAgent(ctx, request.agentId).id;
+  const model = request.model ? await requireModel(app, request.model) : null;
+  const idempotency = idempotencyOf(idempotencyKey, { ...request, agentId });
+  const rights = rightsOf(actor, app.config.current.agents.keys());
+  const content = [...textContent(message), ...images.map((image) => ({ type: "image", ...image }) as const)];
+  return app.db.transaction(actor, async (tx) => {
+    if (idempotency) {
+      // Two of the same request at once must not both make a session.
+      tx.write(advisoryLock(`start ${rights.keyId} ${idempotency.key}`));
+      const first = await findEarlierTask(tx, { keyId: rights.keyId, agentId }, idempotency);
+      if (first) return { taskId: first.id, sessionKey: first.sessionKey };
+    }
+    const input = { message: { role: "user", content } as const, instructions, outputSchema };
+    const run = { rights, input, idempotency, timeoutSeconds, budget, metadata, callbackUrl };
+    return enqueueInOwnSession(ctx, tx, { agentId, model }, run);
+  });
+}
+
+/** Also for a retry, which begins afresh from the stored input. Whatever a task is given must therefore be in `run`. */
+export async function enqueueInOwnSession(
+  { app, actor }: Ctx<KeyActor>,
+  tx: Tx,
+  { agentId, model }: { agentId: string; model: string | null },
+  run: Omit<NewRun, "id" | "kind" | "session">,
+): Promise<Started> {
+  const id = uuid();
+  const key = `agent:${agentId}:task:${id}`;
+  const { asker, sessions } = run.rights;
+  insertSession(tx, { key, agentId, kind: "other", createdBy: actor.grant.id, starter: asker, model });
+  const rights = { ...run.rights, sessions: sessions && [...sessions, key] };
+  return enqueueRun(app, tx, { ...run, id, kind: "api", session: await lockSession(tx, key), rights, whole: true });
+}

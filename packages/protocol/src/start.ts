@@ -1,0 +1,29 @@
+import * as z from "zod";
+import { agentIdSchema, idempotencyKeySchema } from "./common.ts";
+import { sendInput } from "./sessions.ts";
+import { budgetSchema, metadataSchema } from "./tasks.ts";
+
+/** Strict, because a misspelt deadline, budget or schema would otherwise be a limit that does not hold. */
+export const startTaskInput = z.strictObject({
+  message: sendInput.shape.message,
+  agentId: agentIdSchema.optional(),
+  images: sendInput.shape.images,
+  instructions: z.string().min(1).optional().describe("Added to the system prompt"),
+  model: sendInput.shape.model.describe("In place of the agent's own"),
+  outputSchema: z.record(z.string(), z.unknown()).optional().describe("A JSON Schema that `output` will satisfy"),
+  timeoutSeconds: z
+    .number()
+    .positive()
+    .max(2_592_000)
+    .optional()
+    .describe("A deadline for all of its work, counted from now"),
+  budget: budgetSchema.optional(),
+  metadata: metadataSchema.optional(),
+  callbackUrl: z
+    .url({ protocol: /^https?$/, error: "a callback is an http:// or https:// URL" })
+    .max(2000)
+    .optional()
+    .describe("Gets a signed POST when the task ends, however it ends"),
+  idempotencyKey: idempotencyKeySchema.optional(),
+});
+export type StartTaskInput = z.output<typeof startTaskInput>;
