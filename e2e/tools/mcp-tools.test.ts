@@ -97,6 +97,16 @@ test("policy, the sandbox and the schema hold as for any tool", async () => {
   expect(await api.tasks.get.query({ id: taskId! })).toMatchObject({ status: "failed", result: "not today" });
 });
 
+test("a server is told the task, the session and the asker", async () => {
+  const task = await turn(gateway.client, "agent:main:told", order("local__about", {}));
+  expect(JSON.parse(task.result!).meta["muster/origin"]).toEqual({
+    taskId: task.id,
+    sessionKey: "agent:main:told",
+    agentId: "main",
+    asker: `key:${task.keyId}`,
+  });
+});
+
 test("a program gets a clean environment, and the log says why another did not start", async () => {
   const { env } = await about();
   expect(env.REGION).toBe("north");

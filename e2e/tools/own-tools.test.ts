@@ -135,6 +135,16 @@ test("a failure, a timeout and a missing program each say what happened", async 
   expect((await call("missing")).error?.message).toContain("muster-no-such-program");
 });
 
+test("the program is told the task, the session and the asker", async () => {
+  const task = await turn(gateway.client, "agent:deployer:told", order("environment", {}));
+  expect(JSON.parse(task.result!)).toMatchObject({
+    MUSTER_TASK_ID: task.id,
+    MUSTER_SESSION_KEY: "agent:deployer:told",
+    MUSTER_AGENT_ID: "deployer",
+    MUSTER_ASKER: `key:${task.keyId}`,
+  });
+});
+
 test("the program gets its own variables and none of the gateway's", async () => {
   const details = (await call("environment")).result?.details;
   expect(details).toMatchObject({ REGION: "north" });

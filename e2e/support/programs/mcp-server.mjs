@@ -10,7 +10,7 @@ export function createMcpServer() {
   const server = new Server({ name: "test", version: "1" }, { capabilities: { tools: { listChanged: true } } });
   const tools = {
     echo: ({ text }) => say(text),
-    about: () => ({ content: [], structuredContent: { pid: process.pid, env: process.env } }),
+    about: (_args, meta) => ({ content: [], structuredContent: { pid: process.pid, env: process.env, meta } }),
     picture: () => ({
       content: [
         { type: "image", mimeType: "image/png", data: PIXEL },
@@ -36,7 +36,9 @@ export function createMcpServer() {
       inputSchema: { type: "object", ...(name === "echo" && echoSchema) },
     })),
   }));
-  server.setRequestHandler(CallToolRequestSchema, ({ params }) => tools[params.name](params.arguments));
+  server.setRequestHandler(CallToolRequestSchema, ({ params }) =>
+    tools[params.name](params.arguments, params["_meta"]),
+  );
   return server;
 }
 

@@ -1,6 +1,7 @@
 export { describeModel, type ModelFacts, nearestThinking, referenceProblem } from "./models.ts";
 export { defaultModel, providerKeyVariables } from "./providers.ts";
 export { preloadModel, runLoop } from "./run-loop.ts";
+export { unusedSampling } from "./sampling.ts";
 export * from "./types.ts";
 export { runAcp, runRpcLoop } from "./program/lazy.ts";
 export type { AcpRequest, Program } from "./program/types.ts";

@@ -2,6 +2,7 @@
 import type { SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { nearestThinking, type ResolvedModel } from "./models.ts";
+import { addSampling, requireCall } from "./sampling.ts";
 import type { LoopRequest } from "./types.ts";
 
 const MIN_REPLY_TOKENS = 1024;
@@ -21,19 +22,24 @@ interface Payload {
   contents?: { parts?: { functionCall?: object; thoughtSignature?: string }[] }[];
 }
 
+export type RequestSettings = Pick<LoopRequest, "thinking" | "tokenScale" | "sampling" | "mustCall">;
+
 export function requestOptions(
   resolved: ResolvedModel,
   context: TranscriptContext,
-  { thinking, tokenScale = 1 }: Pick<LoopRequest, "thinking" | "tokenScale">,
+  { thinking, tokenScale = 1, sampling, mustCall }: RequestSettings,
 ): Pick<SimpleStreamOptions, "reasoning" | "maxTokens" | "onPayload"> {
   const { model, info } = resolved;
   const level = nearestThinking(info.thinkingLevels, thinking);
   return {
     reasoning: level === "off" ? undefined : level,
-    maxTokens: replyTokens(resolved, context, tokenScale),
+    maxTokens: Math.min(replyTokens(resolved, context, tokenScale), sampling?.max_tokens ?? Infinity),
     onPayload(payload) {
       // Anthropic's format cannot do without one.
-      if (info.maxTokens === null && model.api !== "anthropic-messages") dropReplyLimit(payload as Payload);
+      if (info.maxTokens === null && !sampling?.max_tokens && model.api !== "anthropic-messages")
+        dropReplyLimit(payload as Payload);
+      if (sampling) addSampling(payload, resolved, thinking, sampling);
+      if (mustCall) requireCall(payload, resolved, thinking);
       if (CHECKS_SIGNATURES.test(model.id)) signCalls(payload as Payload);
       return undefined;
     },

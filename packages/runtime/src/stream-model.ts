@@ -7,7 +7,7 @@ import {
 import { keyHeader } from "./endpoint.ts";
 import { settleReply } from "./failure.ts";
 import type { ResolvedModel } from "./models.ts";
-import { requestOptions } from "./request-options.ts";
+import { requestOptions, type RequestSettings } from "./request-options.ts";
 import { takeTurn } from "./shared-window.ts";
 import { Exchange } from "./transport.ts";
 import { type LoopRequest, MAX_REPLY_CHARS, type ModelApi } from "./types.ts";
@@ -28,8 +28,9 @@ const BLOCK_CHARS = 100;
 
 type CallOptions = Pick<
   LoopRequest,
-  "thinking" | "tokenScale" | "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments" | "admitArguments"
->;
+  "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments" | "admitArguments"
+> &
+  RequestSettings;
 
 /** One try at one reply from one model. A failure is the stream's last event. */
 export async function streamModel(

@@ -43,6 +43,18 @@ export interface ModelSources {
 /** What the loop does after a tool call: go on with its result, or return with the call still open or answered. */
 export type ToolStep = { content: ContentBlock[]; isError: boolean } | "stop";
 
+/** By the names that OpenAI gave them, which is how callers know them. */
+export interface Sampling {
+  temperature?: number | undefined;
+  top_p?: number | undefined;
+  stop?: string[] | undefined;
+  seed?: number | undefined;
+  presence_penalty?: number | undefined;
+  frequency_penalty?: number | undefined;
+  /** For each reply. */
+  max_tokens?: number | undefined;
+}
+
 export interface LoopRequest {
   /** `provider/model`. */
   model: string;
@@ -52,6 +64,9 @@ export interface LoopRequest {
   /** The stored transcript. If it ends in calls that have no result yet, those run first. */
   messages: Message[];
   tools: ToolInfo[];
+  /** The provider is told that each reply must call one of `tools`, where it can be. */
+  mustCall?: boolean | undefined;
+  sampling?: Sampling | undefined;
   /** How many tokens the model counts for each that is estimated. */
   tokenScale?: number | undefined;
   /** Stable for a session, so that providers can route to a warm cache. */

@@ -17,6 +17,7 @@ import type { App } from "../../kernel/context.ts";
 import { mendAnswers } from "./mcp-answers.ts";
 import { ChildTransport } from "./mcp-child.ts";
 import { getValidator } from "./mcp-schemas.ts";
+import type { McpCall } from "./mcp-tool.ts";
 
 /** Long enough for `npx` to fetch a server. */
 const CONNECT_MS = 120_000;
@@ -32,7 +33,7 @@ type Mode = "auto" | "legacy";
 
 export interface McpConnection {
   /** Null if the server no longer knows this connection, and so ran nothing. */
-  call(name: string, args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult | null>;
+  call(call: McpCall): Promise<CallToolResult | null>;
 }
 
 interface Watcher {
@@ -142,12 +143,12 @@ async function connectOver(
   };
 
   return {
-    async call(tool, args, signal) {
+    async call({ tool, args, origin, signal }) {
       const seconds = app.config.current.limits.commandSeconds;
       const toolDefinition = callable.get(tool);
       try {
         return await client.callTool(
-          { name: tool, arguments: args },
+          { name: tool, arguments: args, _meta: { "muster/origin": origin } },
           { signal, timeout: seconds * 1000, ...(toolDefinition && { toolDefinition }) },
         );
       } catch (error) {

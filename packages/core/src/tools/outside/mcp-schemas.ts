@@ -1,6 +1,10 @@
 import type { JsonSchemaType, JsonSchemaValidator } from "@modelcontextprotocol/client";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/client/validators/cf-worker";
+import { z } from "zod";
 import { withinCpuTime } from "../../kernel/time-limit.ts";
+import type { Params } from "./own-arguments.ts";
+
+export const ANY_ARGUMENTS = z.record(z.string(), z.unknown());
 
 const validators = new CfWorkerJsonSchemaValidator();
 
@@ -14,4 +18,11 @@ export function getValidator<T>(schema: JsonSchemaType): JsonSchemaValidator<T> 
       return unchecked;
     }
   };
+}
+
+export function argumentsFor(schema: unknown): z.ZodType<Params> {
+  return ANY_ARGUMENTS.superRefine((args, context) => {
+    const message = getValidator(schema as JsonSchemaType)(args).errorMessage;
+    if (message) context.addIssue({ code: "custom", message });
+  });
 }

@@ -5,6 +5,7 @@ import type { McpServerConfig } from "../../kernel/config.ts";
 import type { App } from "../../kernel/context.ts";
 import type { Tool } from "../tool.ts";
 import type { McpConnection } from "./mcp-connection.ts";
+import type { McpCall } from "./mcp-tool.ts";
 
 /** How long anyone waits for a connection. The attempt itself goes on. */
 const PATIENCE_MS = 3000;
@@ -39,11 +40,11 @@ export class McpServer {
     this.#closed.abort();
   }
 
-  async #call(tool: string, args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
+  async #call(call: McpCall): Promise<CallToolResult> {
     // A server that has restarted turns its old session away without running anything, so that is tried once more.
     for (let tries = 0; tries < 2; tries++) {
       if (!this.#connection) await this.#connect();
-      const result = await this.#connection?.call(tool, args, signal);
+      const result = await this.#connection?.call(call);
       if (result) return result;
       if (result === undefined) break;
     }
@@ -66,7 +67,7 @@ export class McpServer {
     this.#connection = await connectTo(this.#app, this.#name, this.config, {
       signal: this.#closed.signal,
       onTools: (listed, callable) => {
-        this.tools = toolsOf(this.#name, listed, callable, (...call) => this.#call(...call));
+        this.tools = toolsOf(this.#name, listed, callable, (call) => this.#call(call));
         this.#onTools();
       },
       onLost: (cause) => {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CallToolResult, JsonSchemaType } from "@modelcontextprotocol/client";
+import type { CallToolResult } from "@modelcontextprotocol/client";
 import { type Artifact, type ContentBlock, MusterError, textContent, type ToolResult } from "@muster/protocol";
 import { headOf } from "@muster/sandbox";
 import { z } from "zod";
@@ -8,16 +8,23 @@ import { imageTypeOf } from "../../kernel/images/fit.ts";
 import { storeArtifact } from "../../sessions/artifacts.ts";
 import { canonicalToolName } from "../names.ts";
 import type { ToolContext, Tool } from "../tool.ts";
-import { getValidator } from "./mcp-schemas.ts";
+import { type CallOrigin, originOf } from "./call-origin.ts";
+import { ANY_ARGUMENTS, argumentsFor } from "./mcp-schemas.ts";
 import type { Params } from "./own-arguments.ts";
 import { portableTool, unfitTool } from "./portable-tool.ts";
 import { showMedia } from "./show-media.ts";
 
-type Call = (tool: string, args: Params, signal: AbortSignal) => Promise<CallToolResult>;
+export interface McpCall {
+  tool: string;
+  args: Params;
+  origin: CallOrigin;
+  signal: AbortSignal;
+}
+
+type Call = (call: McpCall) => Promise<CallToolResult>;
 
 const MAX_NAME_CHARS = 64;
 const MAX_DESCRIPTION_BYTES = 2000;
-const ANY_ARGUMENTS = z.record(z.string(), z.unknown());
 const TEXT_TYPE = /^text\/|[/+](?:json|xml|yaml)\b/;
 
 /** A field that is not as MCP has it counts as absent. */
@@ -62,14 +69,12 @@ function toTool(name: string, tool: Listed, call: Call): Tool<Params> {
   return {
     name,
     description: headOf(tool.description.trim() || tool.title || tool.name, MAX_DESCRIPTION_BYTES).toWellFormed(),
-    parameters: ANY_ARGUMENTS.superRefine((args, context) => {
-      const message = getValidator(tool.inputSchema as JsonSchemaType)(args).errorMessage;
-      if (message) context.addIssue({ code: "custom", message });
-    }),
+    parameters: argumentsFor(tool.inputSchema),
     reachesHost: true,
     outside: true,
     changes: () => tool.annotations?.readOnlyHint !== true,
-    execute: async (args, session) => toOutcome(await call(tool.name, args, session.signal), session),
+    execute: async (args, session) =>
+      toOutcome(await call({ tool: tool.name, args, origin: originOf(session), signal: session.signal }), session),
   };
 }
 

@@ -5,6 +5,7 @@ import type { CustomToolConfig } from "../../kernel/config.ts";
 import { withinCpuTime } from "../../kernel/time-limit.ts";
 import { bashTool } from "../builtin/bash.ts";
 import type { Tool } from "../tool.ts";
+import { originEnv, originOf } from "./call-origin.ts";
 import { buildArguments, type Params, type ValueSchema } from "./own-arguments.ts";
 import { portableTool } from "./portable-tool.ts";
 
@@ -24,7 +25,8 @@ export function ownTool(name: string, config: CustomToolConfig): Tool<Params> {
     changes: () => !config.readOnly,
     async execute(params, call) {
       const { argv: command } = buildArguments(config.command, schemas, params);
-      const { env, timeoutSeconds } = config;
+      const { timeoutSeconds } = config;
+      const env = { ...config.env, ...originEnv(originOf(call)) };
       const outcome = (await bashTool.execute({ command, env, timeoutSeconds }, call)) as ToolResult;
       const structure = !outcome.isError && structureIn((outcome.details as { stdout: string }).stdout);
       return structure ? { ...outcome, details: structure } : outcome;
