@@ -213,6 +213,7 @@ test("waiting runs outlive their gateway, move to one with room, and keep to the
       gateways: [
         { isSelf: false, slots: 2, runs: 2 },
         { isSelf: true, slots: 2, runs: 1 },
+        { state: "dead", runs: 0, takeover: { runs: 2, directCalls: 0, tasks: [{ kind: "chat" }, { kind: "chat" }] } },
       ],
       agents: [{ agentId: "main", maxConcurrent: 3, running: 3, awaitingSlot: 27 }],
     });

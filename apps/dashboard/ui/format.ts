@@ -17,6 +17,11 @@ export function formatSpend(...items: { cost: number; usage: Usage }[]): string 
   return mark + formatCost(items.reduce((sum, { cost }) => sum + cost, 0));
 }
 
+/** For a noun that takes an s. */
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+}
+
 export function formatDuration(ms: number): string {
   if (ms < 1000) return `${Math.max(0, Math.floor(ms))}ms`;
   if (ms < 10_000) return `${Math.floor(ms / 100) / 10}s`;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { agentIdSchema, idSchema, pageInput, sessionKeySchema, timeSchema } from "./common.ts";
+import { agentIdSchema, idSchema, type Page, pageInput, sessionKeySchema, timeSchema } from "./common.ts";
 
 export const AUDIT_ACTIONS = [
   "tool.call",
@@ -62,8 +62,14 @@ export interface AuditEntry {
   actorId: string | null;
   /** The principal id of the key or chat sender that a session acted for. Null for other actors. */
   asker: string | null;
+  /** What to show for the actor: a session goes by its agent, and a chat sender by name and address. */
+  actorName: string;
+  askerName: string | null;
   /** The key behind the actor, through any number of runs. */
   keyId: string | null;
+  keyName: string | null;
+  /** What was done, in a line: a tool with its command or path, or the name of what was changed. */
+  summary: string;
   action: AuditAction;
   /** A tool, a key, a task or a procedure, by the action. */
   target: string;
@@ -72,11 +78,20 @@ export interface AuditEntry {
   agentId: string | null;
   sessionKey: string | null;
   taskId: string | null;
+  /** Null once the task has been deleted. */
+  taskTitle: string | null;
   /** Redacted and bounded. Null for an incognito session. */
   arguments: unknown;
 }
 
+export interface AuditPage extends Page<AuditEntry> {
+  /** Present if a search ran out of time before it had a full page: how far back it came. `nextCursor` goes on from there. */
+  searchedTo?: string;
+}
+
 export const auditFilter = z.object({
+  search: z.string().trim().min(1).max(200).optional().describe("Words of the arguments, the target or a name"),
+  principal: z.string().min(1).max(500).optional().describe("The id of the actor or of the asker, such as key:<id>"),
   action: z.enum(AUDIT_ACTIONS).optional(),
   outcome: z.enum(AUDIT_OUTCOMES).optional(),
   keyId: idSchema.optional(),

@@ -2,6 +2,7 @@ import type { AskMode } from "./approvals.ts";
 import type { ThinkingLevel } from "./common.ts";
 import type { Grant } from "./keys.ts";
 import type { VisibilityScope } from "./sessions.ts";
+import type { Task } from "./tasks.ts";
 
 export interface Agent {
   id: string;
@@ -55,14 +56,27 @@ export interface FleetGateway {
   version: string;
   /** The one that answered. */
   isSelf: boolean;
-  /** `silent` has missed its heartbeats, and is about to lose its work to the others. */
-  state: "ready" | "draining" | "silent";
+  /** `silent` has missed its heartbeats, and is about to lose its work to the others. `dead` has lost it. */
+  state: "ready" | "draining" | "silent" | "dead";
   startedAt: string;
   heartbeatAt: string;
   /** Its `limits.concurrentRuns`. */
   slots: number;
   runs: number;
   directCalls: number;
+  /** Set once it has been found dead. A gateway that had only stalled keeps this when it comes back. */
+  takeover: Takeover | null;
+}
+
+/** What a gateway held when it was found dead. */
+export interface Takeover {
+  at: string;
+  /** These went on elsewhere. */
+  runs: number;
+  /** These ended as `lost`. */
+  directCalls: number;
+  /** The first 20 of both that the caller can see, as they stand now. */
+  tasks: Task[];
 }
 
 /** An agent's runs that have not ended, in the whole fleet. */

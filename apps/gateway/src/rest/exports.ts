@@ -24,6 +24,9 @@ const AUDIT_COLUMNS: (keyof AuditEntry)[] = [
   "arguments",
   "actorId",
   "asker",
+  "actorName",
+  "askerName",
+  "summary",
 ];
 const TASK_COLUMNS: (keyof Task | keyof Task["usage"])[] = [
   "id",

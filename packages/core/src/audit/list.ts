@@ -1,42 +1,74 @@
-import type { AuditEntry, AuditFilter, ListAuditInput, Page } from "@muster/protocol";
+import type { AuditEntry, AuditFilter, AuditPage, ListAuditInput } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
-import { keyPrincipal, principalOf, sessionPrincipal } from "../access/principals.ts";
-import { type Ctx, SYSTEM } from "../kernel/context.ts";
+import type { Ctx } from "../kernel/context.ts";
 import { everyPage, toPage, withinPageBytes } from "../kernel/paging.ts";
-import { aliased, allOf, type Condition, q, type RowOf, sql } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
 import { recordAudit } from "./record.ts";
+import { ACTOR_ID, ENTRIES, toEntry } from "./view.ts";
 
 const a = aliased<"auditEntries", "a">();
 const EXACT_FILTERS = ["action", "outcome", "keyId", "target", "agentId", "sessionKey", "taskId"] as const;
+const SCAN_ROWS = 20_000;
+const SCAN_MS = 2000;
 
 /** Newest first. */
-export async function listAudit(ctx: Ctx, input: ListAuditInput): Promise<Page<AuditEntry>> {
+export async function listAudit(ctx: Ctx, input: ListAuditInput): Promise<AuditPage> {
   authorize(ctx, "administer");
-  const filter = allOf(
+  const { db, redactor } = ctx.app;
+  const { search, principal, limit } = input;
+  const indexed = allOf(
     ...EXACT_FILTERS.map((field) => input[field] && a(field, "=", input[field])),
     input.since && since(new Date(input.since)),
     input.until && until(new Date(input.until)),
     input.cursor && a("a.id", "<", sql<number>`${input.cursor}`),
   );
-  const newest = q
-    .selectFrom("auditEntries as a")
-    .selectAll()
-    .where(filter)
-    .orderBy("a.id", "desc")
-    .limit(input.limit + 1);
-  const rows = await ctx.app.db.list(withinPageBytes(newest, "arguments"));
-  return toPage(rows, input.limit, toEntry, (row) => row.id);
+  async function read(filter: Condition): Promise<AuditPage> {
+    const newest = ENTRIES.where(filter)
+      .orderBy("a.id", "desc")
+      .limit(limit + 1);
+    const rows = await db.list(withinPageBytes(newest, "arguments"));
+    return toPage(
+      rows,
+      limit,
+      (row) => toEntry(redactor, row),
+      (row) => row.id,
+    );
+  }
+  if (!search && !principal) return read(indexed);
+
+  // An index for these would cost every tool call a write. So they read the trail a stretch at a time, for a bounded time.
+  const scanned = allOf(
+    principal && a.or([a(ACTOR_ID, "=", principal), a("a.asker", "=", principal)]),
+    ...(search?.split(/\s+/).map(mentions) ?? []),
+  );
+  const deadline = performance.now() + SCAN_MS;
+  const found: AuditEntry[] = [];
+  for (let rest: Condition = indexed; ;) {
+    const stretch = q.selectFrom("auditEntries as a").select(["a.id", "a.at"]).where(rest).orderBy("a.id", "desc");
+    const [last] = await db.list(stretch.offset(SCAN_ROWS - 1).limit(1));
+    const page = await read(allOf(rest, last && a("a.id", ">=", last.id), scanned));
+    const items = [...found, ...page.items].slice(0, limit);
+    const isFull = page.nextCursor !== null || found.length + page.items.length > (last ? limit - 1 : limit);
+    if (isFull) return { items, nextCursor: items.at(-1)?.id ?? null };
+    if (!last) return { items, nextCursor: null };
+    if (performance.now() > deadline) return { items, nextCursor: String(last.id), searchedTo: last.at };
+    found.push(...page.items);
+    rest = allOf(indexed, a("a.id", "<", last.id));
+  }
 }
 
-function toEntry(row: RowOf<"auditEntries">): AuditEntry {
-  return { ...row, id: String(row.id), actorId: row.actorId ?? olderActorId(row) };
-}
-
-/** The rows of 0.1.0 have no `actorId`. Most of them say enough to give it. */
-function olderActorId({ actorKind, actor, keyId }: RowOf<"auditEntries">): string | null {
-  if (actorKind === "key" || actorKind === "person") return keyId && keyPrincipal({ id: keyId, name: actor }).id;
-  if (actorKind === "session") return sessionPrincipal(actor).id;
-  return actorKind === "system" ? principalOf(SYSTEM).id : null;
+/** A row holds only what redaction left, and no arguments of an incognito session, so a search can confirm nothing else. */
+function mentions(word: string): Condition {
+  const holding = (text: string): string => `%${text.replaceAll(/[\\%_]/g, "\\$&")}%`;
+  const pattern = holding(word);
+  const keys = q.selectFrom("apiKeys").select("apiKeys.id").where("apiKeys.name", "ilike", pattern);
+  const text = sql`concat_ws(' ', ${a.ref("a.actor")}, ${a.ref("a.asker")}, ${a.ref("a.target")}, ${a.ref("a.reason")})`;
+  return a.or([
+    a(text, "ilike", pattern),
+    // As JSON spells it.
+    a(sql`${a.ref("a.arguments")}::text`, "ilike", holding(JSON.stringify(word).slice(1, -1))),
+    a("a.keyId", "in", keys),
+  ]);
 }
 
 /** Ids follow times to within one transaction, so a row from well outside the period bounds the walk through the ids. */

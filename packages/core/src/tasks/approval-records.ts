@@ -1,16 +1,11 @@
 import type { Approval, ApprovalStatus } from "@muster/protocol";
+import { principalName } from "../access/names.ts";
 import type { Principal } from "../kernel/context.ts";
 import { aliased, type Condition, now, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendEvent } from "../sessions/journal.ts";
 
 const a = aliased<"approvals", "a">();
-
-const askersKeyName = a
-  .selectFrom("apiKeys as k")
-  .select("k.name")
-  .where("a.asker", "like", sql.lit("key:%"))
-  .where("k.id", "=", sql<string>`substr(${a.ref("a.asker")}, 5)`);
 
 /** Selects an `Approval` from `approvals as a`. */
 export const APPROVAL_VIEW = [
@@ -31,7 +26,7 @@ export const APPROVAL_VIEW = [
   "a.decidedAt",
   "a.asker",
   "a.byOwner",
-  a.fn.coalesce(askersKeyName, "a.asker").as("askerName"),
+  principalName(a.ref("a.asker")).as("askerName"),
 ] as const;
 
 export interface Verdict {

@@ -1,14 +1,18 @@
-import { type Fleet, MusterError } from "@muster/protocol";
-import { agentLimit, authorizeKey } from "../access/authorize.ts";
+import { type Fleet, type FleetGateway, MusterError } from "@muster/protocol";
+import { agentLimit, authorizeKey, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { q, secondsFromNow, sql } from "../kernel/sql.ts";
+import { anyOf, q, secondsFromNow, sql } from "../kernel/sql.ts";
 import { inState } from "../sessions/run-states.ts";
+import { taskVisibleTo } from "../tasks/read.ts";
+import { LISTED_TASKS, toTask } from "../tasks/records.ts";
 
 /** A gateway whose last heartbeat is older than this is silent. */
 export const SILENT_SECONDS = 3;
+const DEAD_SHOWN = 20;
+const TASKS_SHOWN = 20;
 const IDLE = { running: 0, parked: 0, awaitingSlot: 0, queued: 0 };
 
-/** The gateways and their load. It counts every agent's work, so it is not for a key that is limited to some. */
+/** The living gateways and their load, and then the dead. It counts every agent's work, so it is not for a key that is limited to some. */
 export async function getFleet(ctx: Ctx): Promise<Fleet> {
   authorizeKey(ctx, "read");
   if (agentLimit(ctx.actor)) {
@@ -48,14 +52,20 @@ export async function getFleet(ctx: Ctx): Promise<Fleet> {
         .groupBy("t.agentId"),
     ),
   ]);
+  // After the living, so that one which dies between the two reads is in both, and never in neither.
+  const dead = new Map((await deadGateways(ctx)).map((gateway) => [gateway.id, gateway]));
   const { agents } = config.current;
   const byAgent = new Map(loads.map((load) => [load.agentId, load]));
   return {
-    gateways: gateways.map(({ isSilent, draining, ...gateway }) => ({
-      ...gateway,
-      isSelf: gateway.id === gatewayId,
-      state: isSilent ? "silent" : draining ? "draining" : "ready",
-    })),
+    gateways: [
+      ...gateways.map(({ isSilent, draining, ...gateway }): FleetGateway => ({
+        ...gateway,
+        isSelf: gateway.id === gatewayId,
+        state: isSilent ? "silent" : draining ? "draining" : "ready",
+        takeover: dead.get(gateway.id)?.takeover ?? null,
+      })),
+      ...dead.values().filter(({ id }) => !gateways.some((living) => living.id === id)),
+    ],
     agents: Array.from(new Set([...agents.keys(), ...byAgent.keys()]), (agentId) => ({
       agentId,
       maxConcurrent: agents.get(agentId)?.maxConcurrent ?? null,
@@ -63,4 +73,19 @@ export async function getFleet(ctx: Ctx): Promise<Fleet> {
       ...byAgent.get(agentId),
     })),
   };
+}
+
+/** The latest first. */
+async function deadGateways(ctx: Ctx): Promise<FleetGateway[]> {
+  const { db } = ctx.app;
+  const rows = await db.query(q.selectFrom("deadGateways").selectAll().orderBy("foundAt", "desc").limit(DEAD_SHOWN));
+  const dead: FleetGateway[] = [];
+  for (const { foundAt: at, runIds, directCallIds, ...gateway } of rows) {
+    const ids = [...runIds, ...directCallIds];
+    const held = LISTED_TASKS.where("t.id", "=", anyOf(ids)).where(taskVisibleTo(ctx)).orderBy("t.position");
+    const tasks = ids.length > 0 ? await viewFor(ctx, (await db.query(held.limit(TASKS_SHOWN))).map(toTask)) : [];
+    const takeover = { at, runs: runIds.length, directCalls: directCallIds.length, tasks };
+    dead.push({ ...gateway, isSelf: false, state: "dead", runs: 0, directCalls: 0, takeover });
+  }
+  return dead;
 }

@@ -77,7 +77,9 @@ export class Heartbeat {
 
   async leave(): Promise<void> {
     await this.#app.db.transaction(SYSTEM, async (tx) => {
-      tx.write(q.deleteFrom("gateways").where("id", "=", this.#app.gatewayId));
+      // It may once have been taken for dead.
+      for (const table of ["gateways", "deadGateways"] as const)
+        tx.write(q.deleteFrom(table).where("id", "=", this.#app.gatewayId));
       tx.write(UNLOCK_ORPHANED_JOBS);
     });
   }

@@ -10,11 +10,11 @@ const OF_SESSIONS = ["tasks", "sessionEvents", "searchEntries", "artifacts", "ca
 
 const ONE = sql.lit(1).as("one");
 
-/** Deletes what is older than the config allows, now and every hour. By default that is nothing. */
+/** Deletes what is older than the config allows, now and every hour. By default that is only dead gateways. */
 export function startRetention(app: App): void {
   const stop = new AbortController();
   async function sweep(): Promise<void> {
-    for (const deleteSome of [deleteSessions, deleteAudit]) {
+    for (const deleteSome of [deleteDeadGateways, deleteSessions, deleteAudit]) {
       for (let more = true; more && !stop.signal.aborted;) more = await deleteSome(app);
     }
   }
@@ -90,6 +90,12 @@ async function deleteSessions(app: App): Promise<boolean> {
     tx.write(q.deleteFrom("sessions").where("key", "=", anyOf(keys)));
     return true;
   });
+}
+
+async function deleteDeadGateways(app: App): Promise<boolean> {
+  const limit = daysAgo(app.config.current.limits.retainDeadGatewayDays);
+  await app.db.transaction(SYSTEM, async (tx) => tx.write(q.deleteFrom("deadGateways").where("foundAt", "<", limit)));
+  return false;
 }
 
 async function deleteAudit(app: App): Promise<boolean> {

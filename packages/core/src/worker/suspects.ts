@@ -97,7 +97,10 @@ export async function readSuspects(db: Reader, gatewayId: string): Promise<{ onT
   return { onTrial: rows.filter(({ waits }) => !waits), waiting: rows.filter(({ waits }) => waits) };
 }
 
-/** Deletes the gateways that `dead` selects from `gateways as g`, and counts each one's death for its tasks. Returns whether there were any. */
+/**
+ * Moves the gateways that `dead` selects from `gateways as g` to the dead ones, and counts each one's death for its
+ * tasks. Returns whether there were any.
+ */
 export async function buryGateways(tx: Tx, dead: Condition): Promise<boolean> {
   const buried = await tx.query(
     q
@@ -108,17 +111,35 @@ export async function buryGateways(tx: Tx, dead: Condition): Promise<boolean> {
           .select("key as item")
           .where("kind", "^@", CLAIMING)
           .whereRef("gatewayId", "=", "g.id");
-        return ["g.id", "g.heartbeatAt as lastBeat", jsonListOf(claims).as("claiming")];
+        const kept = ["g.id", "g.host", "g.version", "g.slots", "g.startedAt", "g.heartbeatAt"] as const;
+        return [...kept, jsonListOf(claims).as("claiming")];
       }),
   );
-  for (const { id, lastBeat, claiming } of buried) {
+  for (const { claiming, ...gateway } of buried) {
+    const { id, heartbeatAt: lastBeat } = gateway;
     const rows = await tx.query(
       q
         .selectFrom("tasks as t")
-        .select(["t.id", "t.deaths", "t.strikes", "t.trialUntil"])
+        .select(["t.id", "t.kind", "t.deaths", "t.strikes", "t.trialUntil"])
         .where(t("t.gatewayId", "=", id).or(t.and([t("t.id", "=", anyOf(claiming)), t.ref("t.head"), UNCLAIMED])))
         .orderBy("t.id")
         .forNoKeyUpdate(),
+    );
+    const { runIds = [], directCallIds = [] } = Object.groupBy(rows, ({ kind }) =>
+      kind === "tool" ? "directCallIds" : "runIds",
+    );
+    const record = {
+      ...gateway,
+      foundAt: now,
+      runIds: runIds.map((task) => task.id),
+      directCallIds: directCallIds.map((task) => task.id),
+    };
+    // One that had only stalled came back, and can die again.
+    tx.write(
+      q
+        .insertInto("deadGateways")
+        .values(record)
+        .onConflict((known) => known.column("id").doUpdateSet(record)),
     );
     const witnesses = rows.map(({ trialUntil, ...row }): Witness & { id: string } => ({
       ...row,
