@@ -53,6 +53,7 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "sessions.list": [READ],
   "sessions.get": [READ, session],
   "sessions.status": [READ, session],
+  "sessions.delegated": [READ, session],
   "sessions.history": [READ, session],
   "sessions.output": [READ, { ...session, messageId: "1" }],
   "sessions.search": [READ, { query: "hi" }],

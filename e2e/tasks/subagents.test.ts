@@ -206,7 +206,7 @@ test("subagents lists and cancels the work of its own tree only", async () => {
 
   // A requester is told of a cancel, unless it made it.
   await fleet.tool(parent, "subagents", { action: "cancel", taskId: grandchild.id });
-  await until(async () => (await fleet.received(childSessionKey, `Cancelled by ${parent}`)).length === 1);
+  await until(async () => (await fleet.received(childSessionKey, "Cancelled by agent main")).length === 1);
   const cancelled = await fleet.tool(parent, "subagents", { action: "cancel", taskId });
   expect(cancelled).toMatchObject({ status: "cancelled", deliveryStatus: "dismissed" });
 });

@@ -207,6 +207,8 @@ export interface BuiltinTools {
       agentId: string;
       kind: "automation" | "direct" | "group" | "main" | "other" | "subagent";
       label: null | string;
+      title: string;
+      resetPending: boolean;
       parentSessionKey: null | string;
       depth: number;
       hasChildren: boolean;
@@ -227,10 +229,11 @@ export interface BuiltinTools {
       lastActive: string;
       state: "idle" | "running" | "stalled" | "waiting";
       model: null | string;
+      runningModel: null | string;
       context: { usedTokens: number; windowTokens: null | number };
       queued: number;
       tasks: {
-        kind: "acp" | "automation" | "chat" | "cli" | "subagent" | "tool";
+        kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
         status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
         waitingOn: "approval" | "model" | "reply" | "task" | null;
         deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
@@ -258,6 +261,9 @@ export interface BuiltinTools {
       agentId: string;
       kind: "automation" | "direct" | "group" | "main" | "other" | "subagent";
       label: null | string;
+      title: string;
+      lastLine: null | string;
+      resetPending: boolean;
       parentSessionKey: null | string;
       depth: number;
       hasChildren: boolean;
@@ -336,16 +342,23 @@ export interface BuiltinTools {
     };
   };
   sessions_search: {
-    parameters: { query: string; sessionKey?: string | undefined; limit?: number | undefined };
+    parameters: {
+      query: string;
+      sessionKey?: string | undefined;
+      limit?: number | undefined;
+      cursor?: string | undefined;
+    };
     details: {
       results: {
         sessionKey: string;
+        title: string;
         messageId: string;
         role: "assistant" | "toolResult" | "user";
         snippet: string;
         highlights: [number, number][];
         at: string;
       }[];
+      nextCursor: null | string;
       visibility: "agent" | "all" | "self" | "tree";
     };
   };
@@ -395,7 +408,7 @@ export interface BuiltinTools {
     };
     details:
       | {
-          kind: "acp" | "automation" | "chat" | "cli" | "subagent" | "tool";
+          kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
           status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
           waitingOn: "approval" | "model" | "reply" | "task" | null;
           deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
@@ -422,7 +435,7 @@ export interface BuiltinTools {
       | { taskId?: string | undefined; status: string; note: string }
       | {
           tasks: {
-            kind: "acp" | "automation" | "chat" | "cli" | "subagent" | "tool";
+            kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
             status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
             waitingOn: "approval" | "model" | "reply" | "task" | null;
             deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";

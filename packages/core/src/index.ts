@@ -32,6 +32,7 @@ export * from "./runs/bulk.ts";
 export * from "./tasks/export.ts";
 export * from "./tasks/summary.ts";
 export * from "./tasks/waterfall.ts";
+export * from "./tasks/delegated.ts";
 export * from "./tasks/session-status.ts";
 export * from "./tools/approvals/decide.ts";
 export * from "./tools/approvals/list.ts";

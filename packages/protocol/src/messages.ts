@@ -43,7 +43,10 @@ export interface UserMessage {
 export interface AssistantMessage {
   role: "assistant";
   content: (TextBlock | ThinkingBlock | ToolCall)[];
-  /** An `error` or `aborted` message is kept for people to read; the model never sees it again. */
+  /**
+   * An `error` message is kept for people to read, and the model never sees it. An `aborted` one marks a run that was
+   * stopped, and the model gets its text with a note that says so.
+   */
   stopReason: "stop" | "length" | "toolUse" | "error" | "aborted";
   error?: string;
   /** What the provider answered, when it refused the request. For an error inside a stream, its own code, or 200. */

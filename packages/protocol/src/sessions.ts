@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Approval } from "./approvals.ts";
 import {
   agentIdSchema,
   idempotencyKeySchema,
@@ -27,6 +28,12 @@ export interface Session {
   agentId: string;
   kind: SessionKind;
   label: string | null;
+  /** What to call it: its label, its agent's id for a main session, or else the start of its first message, redacted. */
+  title: string;
+  /** The start of the latest thing said, redacted. Null for an incognito session. */
+  lastLine: string | null;
+  /** It is reset when its current run ends. */
+  resetPending: boolean;
   parentSessionKey: string | null;
   /** 0 for a session that no other spawned. */
   depth: number;
@@ -51,10 +58,21 @@ export interface SessionStatus {
   state: Session["state"] | "stalled";
   /** The model that the next run will use. */
   model: string | null;
+  /** The model of the run that is executing, which keeps it whatever is chosen meanwhile. */
+  runningModel: string | null;
   context: { usedTokens: number; windowTokens: number | null };
   queued: number;
   /** The latest tasks that ran in this session or that it asked for. */
   tasks: Task[];
+}
+
+/** The work that goes on for a session in others: in those beneath it, and in those that it has sent a message. */
+export interface Delegated {
+  /** Each with the title of its session. */
+  runs: { task: Task; title: string }[];
+  /** The oldest that those runs wait for. */
+  approvals: Approval[];
+  hasMore: boolean;
 }
 
 export interface History extends Page<TranscriptItem> {
@@ -79,6 +97,8 @@ export interface ModelView {
 
 export interface SearchHit {
   sessionKey: string;
+  /** The session's. */
+  title: string;
   messageId: string;
   role: TranscriptItem["role"];
   /** Redacted plain text. */
@@ -86,6 +106,12 @@ export interface SearchHit {
   /** The matches, as `[start, end)` offsets into the snippet. */
   highlights: [number, number][];
   at: string;
+}
+
+export interface SearchResults {
+  results: SearchHit[];
+  /** Set if there are more hits. Pass it as `cursor`, with the same query. */
+  nextCursor: string | null;
 }
 
 export interface VisibilityExplanation {
@@ -135,7 +161,7 @@ export const listSessionsInput = z.object({
   kinds: z.array(z.enum(SESSION_KINDS)).max(SESSION_KINDS.length).optional(),
   activeMinutes: z.number().positive().max(1e8).optional(),
   label: labelSchema.optional(),
-  search: z.string().max(200).optional().describe("Part of a key or label"),
+  search: z.string().max(200).optional().describe("Part of a key or title"),
   archived: z.boolean().default(false),
   /** A key lists its children; null lists the sessions that have no parent in the caller's sight. */
   parentSessionKey: sessionKeySchema.nullable().optional(),
@@ -159,6 +185,7 @@ export const searchInput = z.object({
   query: z.string().trim().min(1).max(500),
   sessionKey: sessionKeySchema.optional(),
   limit: z.int().min(1).optional(),
+  cursor: z.string().max(100).nullish().describe("The nextCursor of the page before"),
 });
 export type SearchInput = z.output<typeof searchInput>;
 

@@ -11,7 +11,7 @@ export function sessionsCommand(): Command {
     paged(listOf(sessions, "pinned first, then the most recently active"))
       .option("--agent <id>", "only this agent's")
       .option("--active <minutes>", "only those active this lately", wholeNumber)
-      .option("--search <text>", "part of a key or label")
+      .option("--search <text>", "part of a key or title")
       .option("--archived", "the archived ones"),
     (api, { agent, active, ...rest }: Paging & { agent?: string; active?: number }) =>
       api.sessions.list.query({ agentId: agent, activeMinutes: active, ...rest }),
@@ -21,17 +21,18 @@ export function sessionsCommand(): Command {
         state: (session) => session.state,
         active: (session) => time(session.lastActive),
         cost: (session) => dollars(session),
-        label: (session) => session.label,
+        title: (session) => session.title,
       }),
   );
   answers(
     sessions.command("status <key>").description("a session's state, model and context use"),
     (api, sessionKey: string) => api.sessions.status.query({ sessionKey }),
-    ({ session, state, model, queued, context, tasks }) =>
+    ({ session, state, model, runningModel, queued, context, tasks }) =>
       printFields({
         session: session.sessionKey,
-        state,
-        model,
+        title: session.title,
+        state: session.resetPending ? `${state}, to be reset when the run ends` : state,
+        model: runningModel && runningModel !== model ? `${runningModel} now, ${model} next` : model,
         queued,
         context: `${context.usedTokens} of ${context.windowTokens ?? "?"} tokens`,
         cost: dollars(session),
@@ -47,11 +48,12 @@ export function sessionsCommand(): Command {
     sessions
       .command("search <words...>")
       .description("search the transcripts")
-      .option("--limit <n>", "how many", wholeNumber),
-    (api, words: string[], { limit }: Paging) => api.sessions.search.query({ query: words.join(" "), limit }),
-    ({ results }) =>
+      .option("--limit <n>", "how many", wholeNumber)
+      .option("--cursor <cursor>", "go on from an earlier page"),
+    (api, words: string[], paging: Paging) => api.sessions.search.query({ query: words.join(" "), ...paging }),
+    ({ results, nextCursor }) =>
       printTable(
-        { items: results },
+        { items: results, nextCursor },
         { session: (hit) => hit.sessionKey, role: (hit) => hit.role, text: (hit) => hit.snippet },
       ),
   );
@@ -70,9 +72,10 @@ function describe(block: Message["content"][number]): string[] {
 }
 
 function printHistory({ items, nextCursor }: History): void {
-  for (const { at, role, content } of items) {
-    const lines = content.flatMap(describe).flatMap((text) => text.split(/\r\n?|\n/));
-    print([`${time(at)} ${role}`, ...lines].join("\n  "));
+  for (const item of items) {
+    const why = item.role === "assistant" && item.error ? [`[${item.error}]`] : [];
+    const lines = [...item.content.flatMap(describe), ...why].flatMap((text) => text.split(/\r\n?|\n/));
+    print([`${time(item.at)} ${item.role}`, ...lines].join("\n  "));
   }
   if (nextCursor) note(`There are earlier ones. Add: --cursor ${nextCursor}`);
 }

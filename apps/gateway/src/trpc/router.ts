@@ -38,6 +38,7 @@ export const appRouter = router({
     list: procedure.input(listSessionsInput).query(({ ctx, input }) => core.listSessions(ctx, input)),
     get: bySession.query(({ ctx, input }) => core.getSession(ctx, input)),
     status: bySession.query(({ ctx, input }) => core.getSessionStatus(ctx, input)),
+    delegated: bySession.query(({ ctx, input }) => core.getDelegated(ctx, input)),
     context: bySession.query(({ ctx, input }) => core.getModelView(ctx, input)),
     history: procedure.input(protocol.historyInput).query(({ ctx, input }) => core.getHistory(ctx, input)),
     output: procedure.input(protocol.outputInput).query(({ ctx, input }) => core.getOutput(ctx, input)),

@@ -1,11 +1,11 @@
-import { isFinal, MusterError, type Task, textContent } from "@muster/protocol";
+import { isFinal, MusterError, type Task } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { appendMessage, lockSession } from "../sessions/journal.ts";
+import { lockSession } from "../sessions/journal.ts";
 import { stateOf } from "../sessions/run-states.ts";
 import type { Ending } from "../tasks/ledger.ts";
 import { requireTask, taskViewFor } from "../tasks/read.ts";
@@ -13,9 +13,10 @@ import { lockTask, type TaskRow } from "../tasks/records.ts";
 import { setDelivery } from "./delivery.ts";
 import { finishTask } from "./finish.ts";
 import { abandonCalls, cancelApprovals } from "./open-calls.ts";
+import { unfinishedReply } from "./stop-mark.ts";
 
 /** Cancels a task and all the work that it started. A task that has ended keeps its status; its children are cancelled. */
-export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
+export async function cancelTask(ctx: Ctx, { id }: { id: string }, by?: string): Promise<Task> {
   authorize(ctx, ctx.actor.kind === "key" ? "start" : "operate");
   const { app, actor } = ctx;
   const { sessionKey, requesterSessionKey, rights } = await requireTask(ctx, id);
@@ -23,7 +24,7 @@ export async function cancelTask(ctx: Ctx, { id }: { id: string }): Promise<Task
   const own = actor.kind === "session" ? actor.rights.conversations.ids : null;
   if (own && !rights.conversations.ids?.some((each) => own.includes(each)))
     throw new MusterError("not_found", `There is no task "${id}" that this conversation started.`);
-  const by = actor.kind === "key" ? actor.grant.name : actor.kind === "session" ? actor.sessionKey : "the gateway";
+  by ??= actor.kind === "key" ? actor.grant.name : actor.kind === "session" ? `agent ${actor.agentId}` : "the gateway";
   // A requester is told that its child was cancelled, unless it did that itself.
   const dismiss = actor.kind === "session" && actor.sessionKey === requesterSessionKey;
   const stopped = await app.db.transaction(ctx.actor, async (tx) => {
@@ -64,7 +65,7 @@ export async function stopTree(app: App, tx: Tx, ref: TaskRef, ending: Ending, d
   // Silenced first: ending any task frees its session, which would then take up a result that was still pending.
   for (const task of dismiss ? tree : beneath)
     if (task.deliveryStatus === "pending") setDelivery(tx, task, "dismissed");
-  const cause = { status: "cancelled", error: `Cancelled with task ${ref.taskId}, which started it.` } as const;
+  const cause = { status: "cancelled", error: "Cancelled with the task that started it." } as const;
   for (const task of beneath) if (!isFinal(task.status)) await stop(app, tx, task.id, cause);
   return stop(app, tx, ref.taskId, ending);
 }
@@ -102,13 +103,6 @@ async function stop(app: App, tx: Tx, taskId: string, ending: Ending): Promise<T
   const executing = stateOf(task) === "executing";
   const cause = `the task ${ending.status === "cancelled" ? "was cancelled" : "timed out"}`;
   const answered = await abandonCalls(app, tx, task, cause, executing && !wasUnapproved);
-  const live = app.live.get(task.sessionKey);
-  const unfinished = live?.taskId === task.id && executing && !task.openCalls ? live.text : "";
-  if (!unfinished) return finishTask(app, tx, answered, ending);
-  appendMessage(app, tx, task.sessionKey, task.id, {
-    role: "assistant",
-    content: textContent(unfinished),
-    stopReason: "aborted",
-  });
-  return finishTask(app, tx, answered, { ...ending, result: unfinished, partial: true });
+  const { text } = unfinishedReply(app, task);
+  return finishTask(app, tx, answered, text ? { ...ending, result: text, partial: true } : ending);
 }

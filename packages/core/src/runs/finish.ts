@@ -11,6 +11,7 @@ import { pendingFor, wakeWithResult } from "./delivery.ts";
 import { scheduleRun } from "./enqueue.ts";
 import { abandonCalls, cancelApprovals } from "./open-calls.ts";
 import { postOutcome } from "./outbox.ts";
+import { markUnanswered } from "./stop-mark.ts";
 
 /** Ends a task, sends its result on its way, and lets the session's next run start. Both are locked by the caller. */
 export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending): Promise<TaskRow> {
@@ -18,6 +19,7 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
   const mayBeAsking = task.openCalls ?? app.config.current.agents.get(task.agentId)?.runtime.type === "acp";
   if (mayBeAsking) await cancelApprovals(tx, task);
   const answered = await abandonCalls(app, tx, task, "the task ended", false);
+  await markUnanswered(app, tx, answered, ending);
   const [ended, othersWait] = await Promise.all([
     endTask(tx, answered, lockedSession(tx, sessionKey).incognito, ending),
     task.head && hasWaitingWork(tx, sessionKey),

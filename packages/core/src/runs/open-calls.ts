@@ -7,11 +7,14 @@ import { appendMessage, lockedSession } from "../sessions/journal.ts";
 import { closeApprovals } from "../tasks/approval-records.ts";
 import { closeCalls, passCall } from "../tasks/ledger.ts";
 import { asTask, type TaskRow } from "../tasks/records.ts";
+import { printedBy } from "./printed.ts";
 
 export interface Answer extends Pick<ToolResultMessage, "content" | "details" | "isError" | "durationMs"> {
   outcome: AuditOutcome;
   /** The tool never ran, and the text says why. Other errors hold output, which the audit trail does not keep. */
   refused?: boolean;
+  /** What a call that has no result had printed. The transcript gets it after the reason. */
+  printed?: string | undefined;
 }
 
 export function refusal(outcome: AuditOutcome, reason: string): Answer {
@@ -55,7 +58,8 @@ export function callEntry(app: App, call: { name: string; arguments: unknown }, 
 
 function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, answer: Answer): void {
   if (task.kind !== "tool") {
-    const { outcome: _outcome, refused: _refused, ...result } = answer;
+    const { outcome: _outcome, refused: _refused, printed, ...result } = answer;
+    if (printed) result.content = textContent(`${textOf(result.content)}\n\nIts output until then:\n${printed}`);
     const message = { role: "toolResult", toolCallId: call.id, toolName: call.name, ...result } as const;
     appendMessage(app, tx, task.sessionKey, task.id, message);
   }
@@ -83,14 +87,16 @@ export async function abandonCalls(
   if (!task.openCalls) return task;
   const later = await tx.query(q.deleteFrom("laterCalls").where("taskId", "=", task.id).returning(["number", "call"]));
   const calls = [...task.openCalls, ...later.toSorted((a, b) => a.number - b.number).map(({ call }) => call)];
+  const printed = inFlight ? await printedBy(app, tx, task) : "";
   for (const [index, call] of calls.entries()) {
     const text =
       inFlight && index === 0
         ? `Interrupted, outcome unknown: ${cause}. The call may have taken effect in whole or in part. It was not run again.`
         : `Not run: ${cause}.`;
-    recordAnswer(app, tx, task, call, refusal("interrupted", text));
+    recordAnswer(app, tx, task, call, { ...refusal("interrupted", text), ...(index === 0 && { printed }) });
   }
   const answeredCalls = task.answeredCalls + calls.length;
   closeCalls(tx, task.id, answeredCalls);
-  return { ...task, openCalls: null, answeredCalls };
+  // A direct call has no transcript, so its output is its task's partial result.
+  return { ...task, openCalls: null, answeredCalls, ...(task.kind === "tool" && printed && { result: printed }) };
 }

@@ -1,4 +1,4 @@
-import { isForModel, type Message } from "@muster/protocol";
+import { isForModel, type Message, textContent, textOf } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import { json, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
@@ -34,10 +34,21 @@ export async function readContext(reader: Reader, key: string): Promise<Context>
     .where("seq", ">", session.select("summarySeq"))
     .$narrowType<{ body: MessageBody }>();
   const rows = await reader.query(summary.unionAll(messages).orderBy("seq", (order) => order.nullsFirst()));
-  const entries = rows.flatMap(({ seq, body }) =>
-    seq && body && isForModel(body.message) ? [{ seq, message: withoutDetails(body.message) }] : [],
-  );
+  const entries = rows.flatMap(({ seq, body }) => {
+    const message = body && withStopTold(body.message);
+    return seq && message && isForModel(message) ? [{ seq, message: withoutDetails(message) }] : [];
+  });
   return { summary: rows[0]?.summary ?? null, entries };
+}
+
+const STOPPED =
+  "[Note from the gateway: this turn was stopped before its end. What it was asked to do no longer stands, unless a later message asks for it again.]";
+
+/** The note is the reply of the stopped turn, so that roles alternate as the strictest providers demand. */
+function withStopTold(message: Message): Message {
+  if (message.role !== "assistant" || message.stopReason !== "aborted" || message.local) return message;
+  const text = `${textOf(message.content)}\n\n${STOPPED}`.trimStart();
+  return { role: "assistant", content: textContent(text), stopReason: "stop" };
 }
 
 /** For a secret that someone pasted, or that was stored before Muster was given it. A provider signs its own messages. */

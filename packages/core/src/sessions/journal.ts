@@ -1,13 +1,15 @@
-import { type EventBody, type Message, textOf, type ToolResultMessage } from "@muster/protocol";
+import { type EventBody, type Message, spokenOf, textOf, type ToolResultMessage } from "@muster/protocol";
 import type { RawBuilder } from "kysely";
 import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { type Condition, json, now, q, sql } from "../kernel/sql.ts";
 import type { JsonText } from "../kernel/stored.ts";
 import type { Tx } from "../kernel/transaction.ts";
+import { lastLineOf, titleIn } from "./preview.ts";
 import { type SessionRow, sessionRows } from "./records.ts";
 import { withPlace } from "./search/entries.ts";
-import { QUICK_TERMS_CHARS, isIndexed, termsOf } from "./search/message-text.ts";
+import { isIndexed, QUICK_TERMS_CHARS, searchableText } from "./search/message-text.ts";
+import { toTsvector } from "./search/terms.ts";
 
 const INLINE_DETAILS_BYTES = 32_000;
 /** The fixed cost of indexing one message, counted as characters of text. */
@@ -21,6 +23,8 @@ interface Journal {
   entries: { seq: number; body: EventBody; at: string; fullDetails: Details; terms: string | null }[];
   /** How much more text may be indexed in this transaction. A job indexes the rest, after the commit. */
   indexRoom: number;
+  /** The latest thing said. Its redacted text is worked out at the commit, unless the index has needed it already. */
+  said?: { seq: number; text(): string };
 }
 
 const lockedIn = new WeakMap<Tx, Map<string, Journal>>();
@@ -67,15 +71,46 @@ export function appendEvent(
 
 export function appendMessage(app: App, tx: Tx, key: string, taskId: string | null, whole: Message): number {
   const [message, fullDetails] = whole.role === "toolResult" ? splitDetails(whole) : [whole, null];
-  const terms = termsNow(app, tx, journalOf(tx, key), message);
-  return appendEvent(tx, key, { type: "message", taskId, message }, fullDetails, terms);
+  const journal = journalOf(tx, key);
+  const text = textToIndexNow(app, tx, journal, message);
+  const seq = appendEvent(
+    tx,
+    key,
+    { type: "message", taskId, message },
+    fullDetails,
+    (text && toTsvector(text)) || null,
+  );
+  if (!journal.session.incognito && isSaid(message))
+    journal.said = { seq, text: () => (text ?? briefText(app, message)) || whyUnanswered(app, message) };
+  return seq;
 }
 
-function termsNow(app: App, tx: Tx, journal: Journal, message: Message): string | null {
+/** The last message that this transaction has appended to a locked session. */
+export function messageJustAppended(tx: Tx, key: string): Message | undefined {
+  return journalOf(tx, key)
+    .entries.flatMap(({ body }) => (body.type === "message" ? [body.message] : []))
+    .at(-1);
+}
+
+/** Not a tool's output, a chat command or a report of another session's result. */
+function isSaid(message: Message): boolean {
+  if (message.role === "toolResult" || message.local) return false;
+  return message.role === "assistant" || message.origin?.kind !== "result";
+}
+
+function briefText({ redactor }: App, { role, content }: Message): string {
+  return redactor.brief(role === "assistant" ? spokenOf(textOf(content)) : textOf(content));
+}
+
+function whyUnanswered({ redactor }: App, message: Message): string {
+  return message.role === "assistant" && message.error ? redactor.brief(message.error) : "";
+}
+
+function textToIndexNow(app: App, tx: Tx, journal: Journal, message: Message): string | null {
   const { session } = journal;
   if (session.incognito || journal.indexRoom < 0 || !isIndexed(app.toolNames, message)) return null;
   journal.indexRoom -= textOf(message.content).length + MESSAGE_CHARS;
-  if (journal.indexRoom >= 0) return termsOf(app.redactor, message);
+  if (journal.indexRoom >= 0) return searchableText(app.redactor, message);
   const after = session.lastSeq;
   tx.beforeCommit(() => addJob(tx, "index", { sessionKey: session.key, after, through: session.lastSeq }));
   return null;
@@ -103,7 +138,7 @@ function jsonArray(texts: (string | null)[]): Buffer {
   return Buffer.concat([ints(1, Number(texts.includes(null)), JSON_OID, texts.length, 1), ...items]);
 }
 
-function store(tx: Tx, { session, entries }: Journal): void {
+function store(tx: Tx, { session, entries, said }: Journal): void {
   if (entries.length === 0) return;
   const { key, lastSeq, resetSeq } = session;
   // An array for each column, so that it is one statement however many events there are.
@@ -123,9 +158,16 @@ function store(tx: Tx, { session, entries }: Journal): void {
     column("timestamptz", ({ at }) => at).as("at"),
     column("text", ({ terms }) => terms).as("terms"),
   ]);
+  const title = titleIn(entries.filter(({ seq }) => seq > resetSeq).map(({ body }) => body));
+  const lastLine = said && said.seq > resetSeq ? lastLineOf(said.text()) : null;
   const sessionUpdate = q
     .updateTable("sessions")
-    .set({ lastSeq, lastActiveAt: now })
+    .set((row) => ({
+      lastSeq,
+      lastActiveAt: now,
+      title: row.fn.coalesce("title", row.val(title)),
+      lastLine: row.fn.coalesce(row.val(lastLine), "lastLine"),
+    }))
     .where("key", "=", key)
     .returning(["key", "agentId", "ancestors"]);
   tx.write(

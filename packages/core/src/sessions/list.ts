@@ -16,7 +16,7 @@ import {
   sql,
   type Tables,
 } from "../kernel/sql.ts";
-import { SESSION_BRIEF, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
+import { SESSION_BRIEF, SESSION_TITLE, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
 import { beneath, visibleTo } from "./visibility.ts";
 
 /** A query of `sessions as s`, or of a subquery that has its columns and stands in for it. */
@@ -62,7 +62,7 @@ function filterFor(ctx: Ctx, input: ListSessionsInput): Condition {
     s.and({ "s.agentId": agentId, "s.label": label }),
     !!kinds?.length && s("s.kind", "=", anyOf(kinds)),
     !!activeMinutes && s("s.lastActiveAt", ">", secondsFromNow(-activeMinutes * 60)),
-    search && hasInKeyOrLabel(search),
+    search && hasInKeyOrTitle(search),
     parentSessionKey === null && hasNoListedParent(ctx, input.archived),
     typeof parentSessionKey === "string" && s("s.parentKey", "=", parentSessionKey),
     cursor && comesAfter(cursor),
@@ -111,12 +111,12 @@ function withinTree(own: SessionRow, archived: boolean, filter: Condition, count
 
 /** Only what someone typed can hold a secret, and redacting every field would take longer than the query. */
 function rowFor<Row extends SessionBrief & Partial<Session>>({ app, actor }: Ctx, row: Row): Row {
-  const typed = [row.sessionKey, row.parentSessionKey, row.label, row.ownerId, row.model];
+  const typed = [row.sessionKey, row.parentSessionKey, row.label, row.title, row.lastLine, row.ownerId, row.model];
   return seesRaw(actor) || app.redactor.view(typed) === typed ? row : app.redactor.view(row);
 }
 
-function hasInKeyOrLabel(search: string): Condition {
-  const text = sql`${s.ref("s.key")} COLLATE "default" || ' ' || coalesce(${s.ref("s.label")}, '')`;
+function hasInKeyOrTitle(search: string): Condition {
+  const text = sql`${s.ref("s.key")} COLLATE "default" || ' ' || ${SESSION_TITLE}`;
   return sql`strpos(lower(${text}), lower(${search})) > 0`;
 }
 

@@ -75,9 +75,18 @@ const trueIfParent = s
   .whereRef("c.parentKey", "=", "s.key")
   .limit(s.lit(1));
 
+const agentId = s.ref("s.agentId");
+
+/** Of `sessions as s`. An incognito session has no stored title. */
+export const SESSION_TITLE = sql<string>`coalesce(${s.ref("s.label")}, CASE WHEN ${s.ref("s.kind")} = 'main'
+  THEN ${agentId} ELSE coalesce(${s.ref("s.title")}, 'Session with ' || ${agentId}) END COLLATE "default")`;
+
 /** Selects a `Session` from `sessions as s`. */
 export const SESSION_VIEW = [
   ...SESSION_BRIEF,
+  SESSION_TITLE.as("title"),
+  "s.lastLine",
+  "s.resetPending",
   s.fn<number>("cardinality", ["s.ancestors"]).as("depth"),
   s.fn.coalesce(trueIfParent, s.lit(false)).as("hasChildren"),
   "s.incognito",

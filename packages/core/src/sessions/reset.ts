@@ -14,11 +14,11 @@ export async function resetSession(ctx: Ctx, { sessionKey }: SessionInput): Prom
   const session = await requireSession(ctx, sessionKey, "content");
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     await lockSession(tx, sessionKey);
-    const view = await readSessionView(tx, sessionKey);
-    if (view.state === "idle") applyReset(tx, sessionKey);
+    if ((await readSessionView(tx, sessionKey)).state === "idle") applyReset(tx, sessionKey);
     else tx.write(q.updateTable("sessions").set({ resetPending: true }).where("key", "=", sessionKey));
     writeAudit(ctx, tx, { action: "session.reset", target: sessionKey, session });
-    return viewFor(ctx, view);
+    tx.publish({ topic: "changed", key: "sessions", sessionKey });
+    return viewFor(ctx, await readSessionView(tx, sessionKey));
   });
 }
 
@@ -30,6 +30,7 @@ export function applyReset(tx: Tx, key: string): void {
     q
       .updateTable("sessions")
       .set({ resetSeq: seq, resetPending: false, summary: null, summarySeq: seq, contextTokens: 0 })
+      .set({ title: null, lastLine: null })
       .where("key", "=", key),
   );
   tx.write(q.deleteFrom("searchEntries").where("sessionKey", "=", key));

@@ -120,5 +120,6 @@ async function redactedText(
   const safe = await redactAnySize(app.redactor, "value", parts);
   const calls = safe.calls.map((call) => `[called ${call.name} ${JSON.stringify(call.arguments)}]`);
   const images = message.content.filter((block) => block.type === "image").map(() => IMAGE_OMITTED);
-  return { text: [safe.said, ...images, ...calls].filter(Boolean).join("\n"), redacted: safe !== parts };
+  const stopped = message.role === "assistant" && message.stopReason === "aborted" && "[stopped before the end]";
+  return { text: [safe.said, ...images, ...calls, stopped].filter(Boolean).join("\n"), redacted: safe !== parts };
 }

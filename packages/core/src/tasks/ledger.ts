@@ -247,6 +247,7 @@ export function endTask(tx: Tx, task: TaskRow, incognito: boolean, ending: Endin
     parked: null,
     modelWait: null,
     openCalls: null,
+    printed: null,
     awaitsSlot: false,
     attemptOpen: false,
     finishedAt: now,
@@ -343,6 +344,7 @@ export function passCall(tx: Tx, task: TaskRow, next: ToolCall | undefined, clea
               .selectFrom("due")
               .select((due) => due.fn<JsonText<ToolCall[]>>("json_build_array", ["due.call"]).as("calls")),
         answeredCalls,
+        printed: null,
         lastProgressAt: now,
         ...(clearsStrikes && { strikes: 0 }),
       }))
@@ -352,7 +354,16 @@ export function passCall(tx: Tx, task: TaskRow, next: ToolCall | undefined, clea
 
 /** All open calls have their answers, which makes `answeredCalls` in all. */
 export function closeCalls(tx: Tx, taskId: string, answeredCalls: number): void {
-  set(tx, taskId, { openCalls: null, answeredCalls, lastProgressAt: now });
+  set(tx, taskId, { openCalls: null, answeredCalls, printed: null, lastProgressAt: now });
+}
+
+/** What the first open call has printed so far. Its answer clears it. */
+export function keepPrinted(tx: Tx, { id, lease }: Pick<TaskRow, "id" | "lease">, text: string): void {
+  tx.write(
+    UPDATE.set({ printed: json(text) })
+      .where("id", "=", id)
+      .where("lease", "=", lease),
+  );
 }
 
 /** For a call that an outside program makes by itself, and so is never open. */

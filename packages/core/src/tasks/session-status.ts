@@ -26,17 +26,22 @@ export async function getSessionStatus(ctx: Ctx, { sessionKey }: SessionInput): 
     .where((eb) => eb.ref("t.head"))
     .where(inState("t", "ready", "awaitingSlot", "executing"))
     .where("t.lastProgressAt", "<", secondsFromNow(-limits.stalledSeconds));
+  const running = tasks
+    .select("t.model")
+    .where((eb) => eb.ref("t.head"))
+    .where(inState("t", "executing"));
   const [session, own, asked, [queue], described] = await Promise.all([
     readSessionView(app.db, sessionKey),
     app.db.query(latest.where("t.sessionKey", "=", sessionKey)),
     app.db.query(latest.where(askedBy(sessionKey)).where(taskVisibleTo(ctx))),
-    app.db.query(q.selectNoFrom((eb) => [queued.as("queued"), eb.exists(stalled).as("stalled")])),
+    app.db.query(q.selectNoFrom((eb) => [queued.as("queued"), running.as("model"), eb.exists(stalled).as("stalled")])),
     model ? describeModel(model, modelSources(app)) : null,
   ]);
   return {
     session: await viewFor(ctx, session),
     state: queue?.stalled ? "stalled" : session.state,
     model,
+    runningModel: queue?.model ?? null,
     context: { usedTokens: row.contextTokens, windowTokens: described?.contextWindow ?? null },
     queued: queue?.queued ?? 0,
     tasks: await viewFor(ctx, [...own, ...asked].toSorted((a, b) => b.position - a.position).map(toTask)),

@@ -26,6 +26,7 @@ import { plainText } from "./builtin/terminal-text.ts";
 import { actorAt, decideAt } from "./call-site.ts";
 import { refuseMasks } from "./masked-sandbox.ts";
 import { canonicalToolName } from "./names.ts";
+import { PrintedOutput } from "./printed-output.ts";
 import { lockedPaths } from "./prompt-guard.ts";
 import { type CallSite, describeTool, type Result, type Tool, type ToolContext } from "./tool.ts";
 
@@ -90,11 +91,12 @@ export async function callTool<Stored>(
   admitted?: AdmittedCall,
 ): Promise<Stored> {
   let end: CallEnd;
+  const printed = caller.task && new PrintedOutput(caller.app, caller.task);
   try {
     admitted ??= admitCall(await caller.site(), request);
     const call = admitted.approval ? await approve(caller, admitted, admitted.approval) : admitted;
     const started = performance.now();
-    const result = await execute(caller, call);
+    const result = await execute(caller, call, printed);
     const durationMs = Math.round(performance.now() - started);
     const { content, details, isError = false, endsRunWith } = maskAndBound(caller.app, call.tool, result);
     end = { answer: { content, details, isError, durationMs, outcome: isError ? "error" : "ok" }, endsRunWith };
@@ -103,6 +105,9 @@ export async function callTool<Stored>(
     if (caller.signal.aborted || error === LEASE_LOST || isDatabaseAway(error)) throw error;
     end = failedCall(caller.app, error);
     end.unavailable = !admitted && end.failure?.type !== "invalid_request";
+    end.answer.printed = printed?.text();
+  } finally {
+    await printed?.close(caller.signal);
   }
   return caller.store(end);
 }
@@ -171,8 +176,8 @@ function admitAgain(site: CallSite, approved: AdmittedCall): AdmittedCall {
   throw new MusterError("forbidden", message, ruleOf(call.approval));
 }
 
-async function execute(caller: Caller<unknown>, call: AdmittedCall): Promise<Result> {
-  const { app, signal, task, onOutput = () => {} } = caller;
+async function execute(caller: Caller<unknown>, call: AdmittedCall, printed: PrintedOutput | null): Promise<Result> {
+  const { app, signal, task } = caller;
   const { site, tool, params } = call;
   signal.throwIfAborted();
   const outcome = await tool
@@ -183,7 +188,10 @@ async function execute(caller: Caller<unknown>, call: AdmittedCall): Promise<Res
       limits: app.config.current.limits,
       signal,
       direct: site.caller !== null,
-      onOutput,
+      onOutput(stream, text) {
+        printed?.push(text);
+        caller.onOutput?.(stream, text);
+      },
       async approve(subject) {
         await approve(caller, call, subject);
       },

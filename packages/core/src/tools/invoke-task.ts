@@ -93,7 +93,8 @@ function taskCaller(
     onWaiting: ({ id: approvalId }) => onProgress({ type: "waiting", taskId, approvalId }),
     async store({ answer, failure }) {
       const replay: Replay = failure ? { error: failure.toJSON() } : { result: toResult(answer) };
-      const ending: Ending = failure ? { status: "failed", error: failure.message } : endingOf(answer);
+      const kept = answer.printed && { result: answer.printed, partial: true };
+      const ending: Ending = failure ? { status: "failed", error: failure.message, ...kept } : endingOf(answer);
       await app.db.transaction(ctx.actor, async (tx) => {
         writeAudit(ctx, tx, { ...callEntry(app, request, answer), reason: ending.error ?? null, session, taskId });
         await endTask(tx, task, session.incognito, { ...ending, replay: keepsReplay ? replay : undefined });
@@ -135,7 +136,8 @@ async function storedOutput(app: App, taskId: string): Promise<InvokeOutput> {
   do task = await waitForTask(asSystem(app), { id: taskId, timeoutSeconds: 3600 });
   while (!isFinal(task.status));
   const [row] = await app.db.query(q.selectFrom("tasks").select("replay").where("id", "=", taskId));
-  const message = `The call's task ended as ${task.status}, and no result of it is kept. ${task.error ?? ""}`.trim();
+  const kept = task.partial ? "its output until then is that task's result" : "no result of it is kept";
+  const message = `The call's task ended as ${task.status}, and ${kept}. ${task.error ?? ""}`.trim();
   return outputOf(taskId, row?.replay ?? { error: { type: "conflict", message } });
 }
 

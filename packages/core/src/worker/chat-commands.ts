@@ -122,7 +122,7 @@ const COMMANDS: Record<ChatCommand["name"], (run: ActiveRun, argument: string) =
     );
     let count = 0;
     for (const { id } of stopped)
-      count += await cancelTask(asTask(run.app, run.task), { id }).then(() => 1, ignoreHidden);
+      count += await cancelTask(asTask(run.app, run.task), { id }, "/stop").then(() => 1, ignoreHidden);
     return count > 0 ? `Stopped ${count === 1 ? "1 task" : `${count} tasks`}.` : "Nothing is running.";
   },
 };

@@ -3,7 +3,7 @@ import { type Message, type SearchHit, spokenOf, textOf } from "@muster/protocol
 import { headAndTail } from "@muster/sandbox";
 import type { ToolNames } from "../../kernel/config.ts";
 import { type Redactor, redactorFor, type RedactorOptions } from "../../kernel/redaction/redactor.ts";
-import { type Query, type Token, tokenize, toTsvector } from "./terms.ts";
+import { hasStart, type Query, type Token, tokenize, toTsvector } from "./terms.ts";
 
 /** Text up to this length is made into terms on the event loop, in 30 ms at the worst. */
 export const QUICK_TERMS_CHARS = 60_000;
@@ -27,7 +27,7 @@ export function searchableText(redactor: Redactor, message: Message): string {
 }
 
 /** The message as a `tsvector`, or null if there is nothing to find it by. */
-export function termsOf(redactor: Redactor, message: Message): string | null {
+function termsOf(redactor: Redactor, message: Message): string | null {
   return toTsvector(searchableText(redactor, message)) || null;
 }
 
@@ -38,12 +38,14 @@ export function termsOfEach(options: RedactorOptions, messages: Message[]): (str
 
 /** The stretch of the text that holds the most of the query's terms. Null if the text does not match. */
 export function excerpt(text: string, query: Query): Pick<SearchHit, "snippet" | "highlights"> | null {
-  const wanted = new Set(query.flat(2));
+  const wanted = new Set(query.flatMap(({ ways }) => ways.flat()));
   const found = tokenize(text)
-    .filter((token) => wanted.has(token.term))
+    .filter((token) => wanted.has(token.term) || query.some((word) => hasStart(word, text, token)))
     .toArray();
   const present = new Set(found.map((token) => token.term));
-  if (!query.every((ways) => ways.some((way) => way.every((term) => present.has(term))))) return null;
+  const isFound = (word: Query[number]): boolean =>
+    word.ways.some((way) => way.every((term) => present.has(term))) || found.some((each) => hasStart(word, text, each));
+  if (!query.every(isFound)) return null;
   const matches = found.slice(0, MAX_MATCHES).toSorted((a, b) => a.start - b.start);
   const within = (start: number, end: number): Token[] =>
     matches.filter((each) => each.start >= start && each.end <= end);

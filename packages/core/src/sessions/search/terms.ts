@@ -37,19 +37,60 @@ export function* tokenize(text: string): Generator<Token> {
   }
 }
 
-/** For each word of a query, the ways to find it: whole, or by all its parts. A match needs every word. */
-export type Query = string[][][];
+/** One word of a query. */
+interface Wanted {
+  /** The ways to find it as it was typed: whole, or by all its parts. */
+  ways: string[][];
+  /** Set if it is long enough to be the start of a word: that start, and the shorter stems that such words can have. */
+  start?: { letters: string; stems: string[] };
+}
+
+/** A match needs every word. */
+export type Query = Wanted[];
+
+/** A shorter start would have the index read most of itself. */
+const SHORTEST_START = 3;
+/** The endings that the stemmer takes off or changes. */
+const ENDINGS =
+  `ing ings ed es ies ied ation ational ization ator ate ated ating ating ment ments ement ness iveness fulness
+  ousness ity ities ility ive ize ized izer izing able ably ible ance ancy ence ency er ers al ally ant ent ently ism ous
+  ously ful ic ical icate ative ion ions y`.split(/\s+/);
+const ENDING_RESTS = [...new Set(ENDINGS.flatMap((ending) => Array.from(ending, (_, at) => ending.slice(at))))];
+
+/** The index has `run` for "running", which does not start with "runn". So the stems of likely completions are asked for too. */
+function startOf(word: string): Wanted["start"] {
+  const letters = plain(word.slice(0, MAX_TERM_CHARS)).slice(0, MAX_TERM_CHARS).toWellFormed();
+  if (letters.length < SHORTEST_START) return undefined;
+  const stems = /^[a-z]+$/.test(letters) ? ENDING_RESTS.map((rest) => stemmer(letters + rest)) : [];
+  return { letters, stems: [...new Set(stems)].filter((stem) => !stem.startsWith(letters)) };
+}
+
+/** Whether a token of `text` is a word that starts as `wanted` was typed. */
+export function hasStart({ start }: Wanted, text: string, token: Token): boolean {
+  if (!start) return false;
+  if (token.term.startsWith(start.letters)) return true;
+  return start.stems.includes(token.term) && plain(text.slice(token.start, token.end)).startsWith(start.letters);
+}
 
 export function parseQuery(query: string): Query {
   return Array.from(query.matchAll(WORD), (match) => {
     const { whole, parts } = splitWord(match);
     const ways = [whole ? [whole] : [], parts.length > 0 || whole ? parts : characters(match)];
-    return ways.filter((way) => way.length > 0).map((way) => way.map(({ term }) => term));
+    const start = whole && startOf(match[0]);
+    return {
+      ways: ways.filter((way) => way.length > 0).map((way) => way.map(({ term }) => term)),
+      ...(start && { start }),
+    };
   });
 }
 
-export function toTsquery(query: Query): string {
-  return query.map((ways) => `(${ways.map((way) => way.map(quoteTerm).join(" & ")).join(" | ")})`).join(" & ");
+export function toTsquery(query: Query, matching: "starts" | "whole words" = "starts"): string {
+  const each = query.map(({ ways, start }) => {
+    const starts =
+      start && matching === "starts" ? [`${quoteTerm(start.letters)}:*`, ...start.stems.map(quoteTerm)] : [];
+    return `(${[...ways.map((way) => way.map(quoteTerm).join(" & ")), ...starts].join(" | ")})`;
+  });
+  return each.join(" & ");
 }
 
 /** Positions let `ts_rank` favour words that stand close together. */
@@ -97,16 +138,21 @@ function newTerm(word: string): string {
   return term;
 }
 
-/** Drops case, width and accents, and stems English. */
-function fold(word: string): string {
-  const plain = /^\w+$/.test(word)
+/** Drops case, width and accents. */
+function plain(word: string): string {
+  return /^\w+$/.test(word)
     ? word.toLowerCase()
     : word
         .normalize("NFKD")
         .replaceAll(/(?<=\p{sc=Latin})\p{M}+/gu, "")
         .normalize("NFC")
         .toLowerCase();
-  return /^[a-z]+$/.test(plain) ? stemmer(plain) : plain.slice(0, MAX_TERM_CHARS).toWellFormed();
+}
+
+/** Also stems English. */
+function fold(word: string): string {
+  const letters = plain(word);
+  return /^[a-z]+$/.test(letters) ? stemmer(letters) : letters.slice(0, MAX_TERM_CHARS).toWellFormed();
 }
 
 export function quoteTerm(term: string): string {

@@ -54,11 +54,11 @@ export const sessionsListTool: Tool<z.infer<typeof listParameters>> = {
   },
 };
 
-const searchParameters = z.strictObject(searchInput.shape);
+const searchParameters = z.strictObject({ ...searchInput.shape, cursor: z.string().max(100).optional() });
 
 export const sessionsSearchTool: Tool<z.infer<typeof searchParameters>> = {
   name: "sessions_search",
-  description: "Search the transcripts that you can see for messages with all of these words.",
+  description: "Search the transcripts that you can see for messages with all of these words, or starts of words.",
   parameters: searchParameters,
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
@@ -109,6 +109,7 @@ export const sessionStatusTool: Tool<z.infer<typeof statusParameters>> = {
     if (params.model)
       await patchSession(call.ctx, { sessionKey, model: params.model === "default" ? null : params.model });
     const { session, tasks, ...status } = await getSessionStatus(call.ctx, { sessionKey });
-    return scopedResult(call, { ...session, ...status, tasks: tasks.map(briefTask) });
+    const { lastLine: _lastLine, ...shown } = session;
+    return scopedResult(call, { ...shown, ...status, tasks: tasks.map(briefTask) });
   },
 };

@@ -1,0 +1,35 @@
+import { type AssistantMessage, textContent } from "@muster/protocol";
+import type { App } from "../kernel/context.ts";
+import type { Tx } from "../kernel/transaction.ts";
+import { appendMessage, messageJustAppended } from "../sessions/journal.ts";
+import { stateOf } from "../sessions/run-states.ts";
+import type { Ending } from "../tasks/ledger.ts";
+import { readInput, type TaskRow } from "../tasks/records.ts";
+
+/** What a run has streamed of a reply that it has not stored. */
+export function unfinishedReply(app: App, task: TaskRow): { text: string; thinking: string } {
+  const live = app.live.get(task.sessionKey);
+  const isOwn = live?.taskId === task.id && stateOf(task) === "executing" && !task.openCalls;
+  return isOwn ? live : { text: "", thinking: "" };
+}
+
+/** Ends a run's part of the transcript with why it has no answer. A message that never got there needs no mark. */
+export async function markUnanswered(app: App, tx: Tx, task: TaskRow, { status, error }: Ending): Promise<void> {
+  if (status === "succeeded" || !task.head || !task.inputWritten) return;
+  const last = messageJustAppended(tx, task.sessionKey);
+  if (last?.role === "assistant" && last.stopReason === "error" && status === "failed") return;
+  const stopped = status !== "failed";
+  const { text, thinking } = unfinishedReply(app, task);
+  const content: AssistantMessage["content"] = [
+    ...(thinking ? [{ type: "thinking", thinking } as const] : []),
+    ...(text ? textContent(text) : []),
+  ];
+  const isCommand = (await readInput(tx, task.id))?.message.local;
+  appendMessage(app, tx, task.sessionKey, task.id, {
+    role: "assistant",
+    content: stopped ? content : [],
+    stopReason: stopped ? "aborted" : "error",
+    ...(error && { error }),
+    ...(isCommand && { local: true }),
+  });
+}
