@@ -52,7 +52,7 @@ test("an agent lists its own conversations, and sends to exactly one", async () 
 test("a channel that the gateway does not have is refused, with the names of those that it has", async () => {
   const { items } = await api.channels.names.query();
   expect(items).toEqual(expect.arrayContaining(["webhook", "slack"]));
-  const message = `expected one of ${items.map((name) => `"${name}"`).join("|")}`;
+  const message = `must be one of ${items.map((name) => `"${name}"`).join(", ")}`;
   const place = { agentId: "main", channel: "fax", kind: "direct", peerId: "1" } as const;
   await expect(api.conversations.list.query({ channel: "fax" })).rejects.toThrow(message);
   await expect(api.conversations.open.mutate(place)).rejects.toThrow(message);

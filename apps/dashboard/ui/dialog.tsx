@@ -1,8 +1,9 @@
 import clsx from "clsx";
 import { X } from "lucide-react";
 import { Dialog as Primitive } from "radix-ui";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useLayoutEffect, useState } from "react";
 import { Button, IconButton } from "./button.tsx";
+import { shieldClick } from "./steady.ts";
 
 const PLACES = {
   centre: "inset-x-3 top-[8dvh] mx-auto max-h-[84dvh] max-w-lg rounded-xl border starting:scale-98",
@@ -13,15 +14,19 @@ const PLACES = {
 interface DialogProps {
   title: string;
   place?: keyof typeof PLACES;
+  /** It shows something that cannot be shown again, so neither Escape nor a click outside closes it. */
+  once?: boolean;
   onClose: () => void;
   children: ReactNode;
 }
 
 /** Open for as long as it is rendered. Focus then returns to where it was. */
-export function Dialog({ title, place = "centre", onClose, children }: DialogProps): ReactNode {
+export function Dialog({ title, place = "centre", once, onClose, children }: DialogProps): ReactNode {
+  // The second half of a double click would land on the dialog, or close it.
+  useLayoutEffect(() => void shieldClick(), []);
   const [opener] = useState(() => document.activeElement as HTMLElement | null);
   return (
-    <Primitive.Root open onOpenChange={onClose}>
+    <Primitive.Root open onOpenChange={() => once || onClose()}>
       <Primitive.Portal>
         <Primitive.Overlay className="fixed inset-0 z-30 bg-scrim transition-opacity starting:opacity-0" />
         <Primitive.Content

@@ -1,5 +1,9 @@
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
+import { plainMessage } from "./plain-messages.ts";
+
+// Here, so that no program can describe a fault in the validator's own words: tRPC and MCP do their own parsing.
+z.config({ customError: plainMessage });
 
 /** Every way a call can fail, with its HTTP status. */
 export const ERROR_STATUS = {
@@ -16,6 +20,9 @@ export const ERROR_STATUS = {
   unavailable: 503,
 } as const;
 export type ErrorType = keyof typeof ERROR_STATUS;
+
+/** The `rule` of a conflict over a write whose `baseRevision` is no longer the stored one. */
+export const STALE_RULE = "baseRevision";
 
 export const errorBodySchema = z.object({
   type: z.enum(Object.keys(ERROR_STATUS) as [ErrorType]),

@@ -23,7 +23,4 @@ export function useMay(permission: Permission): boolean {
   return roleMay(useGateway().you.role, permission);
 }
 
-/** `crypto.randomUUID` is missing on plain HTTP, which is how a gateway on a private network is often reached. */
-export function newIdempotencyKey(): string {
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
-}
+export { newIdempotencyKey } from "../../ui/action.tsx";

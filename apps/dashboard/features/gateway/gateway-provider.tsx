@@ -1,7 +1,9 @@
 "use client";
 import { roleMay } from "@muster/protocol";
-import { QueryClientProvider, useMutation, useQuery } from "@tanstack/react-query";
-import { type ReactNode, useCallback, useEffect, useMemo, useState } from "react";
+import { QueryClient, QueryClientProvider, useQuery } from "@tanstack/react-query";
+import { type ReactNode, useCallback, useEffect, useState } from "react";
+import { useAction } from "../../ui/action.tsx";
+import { DraftOwner, forgetDrafts } from "../../ui/drafts.ts";
 import { Loaded } from "../../ui/states.tsx";
 import { Toaster } from "../../ui/toast.tsx";
 import { GatewayContext, TRPCProvider, useTRPC } from "./api.ts";
@@ -15,6 +17,9 @@ interface Props {
   children: ReactNode;
 }
 
+/** The sign-in form has no connection yet. */
+const SIGNED_OUT = new QueryClient({ defaultOptions: { mutations: { networkMode: "always" } } });
+
 /** Shows its children to someone who is signed in, and the sign-in form to anyone else. */
 export function GatewayProvider({ children }: { children: ReactNode }): ReactNode {
   const [signedOut, setSignedOut] = useState(false);
@@ -22,7 +27,9 @@ export function GatewayProvider({ children }: { children: ReactNode }): ReactNod
   return (
     <>
       {signedOut ? (
-        <SignIn onSignedIn={() => setSignedOut(false)} />
+        <QueryClientProvider client={SIGNED_OUT}>
+          <SignIn onSignedIn={() => setSignedOut(false)} />
+        </QueryClientProvider>
       ) : (
         <Connected onSignedOut={onSignedOut}>{children}</Connected>
       )}
@@ -55,7 +62,12 @@ function Connected({ onSignedOut, children }: Props): ReactNode {
 
 function Identified({ connected, onSignedOut, children }: Props & { connected: boolean }): ReactNode {
   const info = useQuery(useTRPC().system.info.queryOptions());
-  const { mutate: signOut } = useMutation({ mutationFn: () => postAuth("sign-out", {}), onSuccess: onSignedOut });
+  const signOut = useAction("auth.signOut", (body: object) => postAuth("sign-out", body), {
+    onDone() {
+      forgetDrafts();
+      onSignedOut();
+    },
+  });
   const { data, refetch } = info;
   useActivity(data !== undefined && roleMay(data.you.role, "read"));
 
@@ -64,8 +76,13 @@ function Identified({ connected, onSignedOut, children }: Props & { connected: b
     if (!connected) void refetch({ cancelRefetch: false });
   }, [connected, refetch]);
 
-  const gateway = useMemo(() => data && { ...data, connected, signOut: () => signOut() }, [data, connected, signOut]);
-  if (gateway) return <GatewayContext value={gateway}>{children}</GatewayContext>;
+  if (data) {
+    return (
+      <GatewayContext value={{ ...data, connected, signOut: () => signOut.run({}) }}>
+        <DraftOwner value={data.you.id}>{children}</DraftOwner>
+      </GatewayContext>
+    );
+  }
   return (
     <main className="mx-auto max-w-md px-4 pt-[30dvh]">
       <Loaded query={info}>{() => null}</Loaded>
