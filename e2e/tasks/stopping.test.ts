@@ -16,6 +16,7 @@ import {
 } from "../support/index.ts";
 
 const { route, add } = scripts();
+const CHILD = "the task of a child";
 let model: Model;
 let gateway: Gateway;
 let db: pg.Client;
@@ -23,7 +24,9 @@ let db: pg.Client;
 const config = () => configFor(model, { limits: { toolOutputModelBytes: 2000 } });
 
 beforeAll(async () => {
-  model = await startModel(route);
+  model = await startModel((request) =>
+    request.lastUser.includes(CHILD) ? bash("echo $((6 * 7)) so far; sleep 600") : route(request),
+  );
   gateway = await startGateway({ config: config() });
   db = new pg.Client(gateway.databaseUrl);
   await db.connect();
@@ -57,7 +60,9 @@ describe("a command's output", () => {
     await cancel(id);
     await turn(gateway.client, sessionKey, `${name} next`);
     const result = (await resultIn(sessionKey))!;
-    expect(result).toMatch(/outcome unknown[^]*until then:\nred\n\[secret:\w+\]\n1\n[^]*omitted[^]*5000\nno line end$/);
+    expect(result).toMatch(
+      /outcome unknown[^]*until then:\nred\n\[secret:\w+\]\n1\n[^]*\[\.\.\.[^]*5000\nno line end$/,
+    );
     expect(result.length).toBeLessThan(2300);
     expect(JSON.stringify(lastRequest(`${name} next`).messages)).toContain("5000\\nno line end");
     expect(await saved(id)).toBeNull();
@@ -66,12 +71,9 @@ describe("a command's output", () => {
   });
 
   test("outlasts a time limit", async () => {
-    const child = add(() => bash("echo $((6 * 7)) so far; sleep 600"));
-    const parent = add(() => "ok");
-    await turn(gateway.client, parent.sessionKey, parent.name);
     const { taskId, childSessionKey } = await gateway.client.api.sessions.spawn.mutate({
-      sessionKey: parent.sessionKey,
-      message: child.name,
+      sessionKey: "agent:main:main",
+      message: CHILD,
       runTimeoutSeconds: 5,
     });
     expect(await finished(gateway.client, taskId)).toMatchObject({ status: "timed_out" });
@@ -80,9 +82,9 @@ describe("a command's output", () => {
 
   test("of a direct call becomes its task's partial result", async () => {
     const events: { type: string; taskId?: string }[] = [];
-    const args = { command: "echo $((6 * 7)); sleep 600" };
+    const parameters = { command: "echo $((6 * 7)); sleep 600" };
     gateway.client.api.tools.stream.subscribe(
-      { tool: "bash", args },
+      { tool: "bash", parameters, idempotencyKey: "direct" },
       { onData: (event) => events.push(event), onError() {} },
     );
     await until(() => events.some(({ type }) => type === "output"));
@@ -146,7 +148,7 @@ describe("the mark", () => {
       { role: "user" },
       { role: "assistant" },
     ]);
-    expect(lastRequest(`${name} next`).messages.slice(1)).toMatchObject([
+    expect(lastRequest(`${name} next`).messages).toMatchObject([
       { role: "user" },
       { role: "assistant", content: expect.stringContaining("no longer stands") },
       { role: "user" },
