@@ -2,11 +2,21 @@ import { execFile } from "node:child_process";
 import { hash, randomBytes } from "node:crypto";
 import { existsSync, readdirSync, renameSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import type { Layout } from "./layout.ts";
 
 const DOOMED = "doomed-";
+
+/** It is renamed before this returns, so that no sandbox is given a folder that is half gone. */
+export async function removeFolder(folder: string): Promise<void> {
+  if (!existsSync(folder)) return;
+  const path = join(dirname(folder), DOOMED + randomBytes(8).toString("hex"));
+  renameSync(folder, path);
+  const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
+  // A command may have left folders that even their owner cannot write to.
+  await remove().catch(() => promisify(execFile)("chmod", ["-R", "u+rwX", path]).then(remove));
+}
 
 /**
  * A folder outlives its container, and its gateway, for as long as unfinished work needs it. Its name has two parts:
@@ -48,17 +58,7 @@ export class ScratchFolders {
     const idle = this.#list().filter((name) => !this.#taken.has(name));
     const needed = new Set(idle.length > 0 ? await this.#needed(idle) : []);
     const unused = idle.filter((name) => !needed.has(name) && !this.#taken.has(name));
-    // Renamed at once, so that no container is given a folder that is half gone.
-    const doomed = unused.map((name) => {
-      const path = join(this.root, DOOMED + randomBytes(8).toString("hex"));
-      renameSync(join(this.root, name), path);
-      return path;
-    });
-    for (const path of doomed) {
-      const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
-      // A command may have left folders that even their owner cannot write to.
-      await remove().catch(() => promisify(execFile)("chmod", ["-R", "u+rwX", path]).then(remove));
-    }
+    await Promise.all(unused.map((name) => removeFolder(join(this.root, name))));
   }
 
   #list(): string[] {

@@ -43,12 +43,12 @@ export function killLane(pid: number, tag: string): string {
   return `kill -9 -${pid}; while members ${pid} ${tag} ''; [ "$found" ]; do kill -9 $found; done; mark 000.`;
 }
 
-function quote(word: string): string {
+export function quote(word: string): string {
   if (word.includes("\0")) throw new MusterError("tool_error", "A command cannot contain a NUL character");
   return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
-function assignment([name, value]: [string, string]): string {
+export function assignment([name, value]: [string, string]): string {
   if (/^[A-Za-z_]\w*$/.test(name)) return `export ${name}=${quote(value)};`;
   throw new MusterError("tool_error", `In a sandbox, a variable's name has only letters, digits and _, unlike ${name}`);
 }

@@ -137,7 +137,7 @@ async function isRunByAnotherName(workspace: Workspace, target: Target): Promise
 }
 
 /** What git obeys in a repository's folder, and the files and folders that its config sends git to. */
-async function gitPaths(workspace: Workspace, gitFolder: string): Promise<string[]> {
+export async function gitPaths(workspace: Workspace, gitFolder: string): Promise<string[]> {
   const config = await readGitConfig(workspace, gitFolder).catch(() => "");
   const named = Array.from(
     config.matchAll(/^[ \t]*(hookspath|fsmonitor|attributesfile|path)[ \t]*=[ \t]*"?([^"\r\n#;]+)/gim),
@@ -146,7 +146,7 @@ async function gitPaths(workspace: Workspace, gitFolder: string): Promise<string
   return [...["config", "hooks", "info"].map((name) => join(gitFolder, name)), ...named];
 }
 
-async function readGitConfig(workspace: Workspace, gitFolder: string): Promise<string> {
+export async function readGitConfig(workspace: Workspace, gitFolder: string): Promise<string> {
   const real = await workspace.destination(join(gitFolder, "config"));
   if (!contains(workspace.root, real) || !(await look(workspace, real))?.isFile()) return "";
   await using held = await workspace.hold(real, "read");

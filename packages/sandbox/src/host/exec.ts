@@ -9,21 +9,28 @@ import { within } from "../within.ts";
 import { launch, STALL_MS } from "./launch.ts";
 import type { Program } from "./launcher/messages.ts";
 
-let bash: string | undefined;
+const programs = new Map<string, string>();
 
-/** Looked up on the gateway's PATH, so that a call's own cannot choose the shell. */
-function findBash(): string {
-  bash ??= [...(process.env.PATH ?? "").split(delimiter), "/bin"]
-    .map((folder) => join(folder, "bash"))
-    .find((path) => isAbsolute(path) && existsSync(path));
-  if (!bash) throw new MusterError("unavailable", "bash is not installed on the gateway's host");
-  return bash;
+/** Looked up on the gateway's PATH, so that a call's own cannot choose it. */
+export function findProgram(name: string): string {
+  const found =
+    programs.get(name) ??
+    [...(process.env.PATH ?? "").split(delimiter), "/bin"]
+      .map((folder) => join(folder, name))
+      .find((path) => isAbsolute(path) && existsSync(path));
+  if (!found) throw new MusterError("unavailable", `${name} is not installed on the gateway's host`);
+  programs.set(name, found);
+  return found;
+}
+
+export function shellWords(command: ExecRequest["command"]): string[] {
+  return typeof command === "string" ? [findProgram("bash"), "--noprofile", "--norc", "-c", "--", command] : command;
 }
 
 function programFor({ command, workdir, env, stdin }: ExecRequest): Program {
   const id = randomUUID();
   return {
-    argv: typeof command === "string" ? [findBash(), "--noprofile", "--norc", "-c", "--", command] : command,
+    argv: shellWords(command),
     cwd: workdir,
     env: { ...inheritedEnv(process.env), ...env, MUSTER_COMMAND_ID: id },
     marker: `MUSTER_COMMAND_ID=${id}`,
@@ -37,13 +44,13 @@ function cannotStart({ command }: ExecRequest, error: Error): unknown {
   return explain(error, `Cannot start ${typeof command === "string" ? "the command" : command[0]}`);
 }
 
-/** `workdir` is a real path. */
-export async function exec(request: ExecRequest): Promise<ExecResult> {
+/** `workdir` is a real path. A `program` is started in the command's place, and runs it. */
+export async function exec(request: ExecRequest, program = programFor(request)): Promise<ExecResult> {
   const { signal, stdin } = request;
   signal.throwIfAborted();
   const started = Promise.withResolvers<void>();
   let onTaken: (() => void) | undefined;
-  const { order, kill, ending } = launch(programFor(request), (report) => {
+  const { order, kill, ending } = launch(program, (report) => {
     if (report.type === "output") return request.onOutput(report.stream, report.chunk);
     if (report.type === "taken") return onTaken?.();
     stdin?.pipe(

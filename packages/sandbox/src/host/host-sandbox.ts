@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { resolve } from "node:path";
+import { MountedFiles } from "../docker/mounted-files.ts";
 import { guardWrites } from "../files/guard.ts";
 import { fileOperations, findWorkdir } from "../files/operations.ts";
 import { absolutePath, type Workspace } from "../files/workspace.ts";
@@ -11,19 +11,19 @@ import { destination, type HostOptions, realPaths } from "./workspace.ts";
 
 export async function openWorkspace(options: HostOptions): Promise<Workspace> {
   const { root, hidden } = await realPaths(options);
+  // A confined command may be at work in the same folder, whoever this is for.
+  const files = new MountedFiles([{ source: root, target: root, readOnly: false }], options.owner);
   return {
     root,
+    owner: options.owner,
     home: homedir(),
     // /proc shows the gateway's environment, and with it the keys.
     protectedPaths: [...hidden, "/proc"],
     destination,
     onHost: (path) => path,
-    async hold(path, purpose) {
-      if (purpose === "create") await mkdir(dirname(path), { recursive: true });
-      return { path, async [Symbol.asyncDispose]() {} };
-    },
+    hold: (path, purpose) => files.hold(path, purpose),
     ripgrep: async () => (await import("@vscode/ripgrep")).rgPath,
-    exec,
+    exec: options.search ?? exec,
     [Symbol.dispose]() {},
   };
 }

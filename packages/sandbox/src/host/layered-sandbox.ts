@@ -43,6 +43,8 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
   const shared = hostSandbox({ ...options, locked: [] });
   const own = hostSandbox({
     workspace: folder,
+    owner: options.owner,
+    search: options.search,
     locked: approved ? [] : locked.map((path) => relative(folder, join(root, path))),
   });
   const open = async (): Promise<Workspace> => guardWrites(await openWorkspace(options), locked);

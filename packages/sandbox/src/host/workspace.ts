@@ -1,6 +1,7 @@
 import { mkdir, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { countLink, from } from "../files/workspace.ts";
+import { countLink, from, type Owner } from "../files/workspace.ts";
+import type { Sandbox } from "../sandbox.ts";
 import { explain } from "../system-error.ts";
 
 export interface HostOptions {
@@ -10,6 +11,10 @@ export interface HostOptions {
   protectedPaths?: readonly string[];
   /** Files and folders, relative to the workspace, that can be read and not changed. */
   locked?: readonly string[];
+  /** Whose new files are, if not the gateway's. */
+  owner?: Owner | undefined;
+  /** Runs ripgrep, if that is not to run on the host. */
+  search?: Sandbox["exec"] | undefined;
 }
 
 /** Where a path leads, whether or not anything is there. */

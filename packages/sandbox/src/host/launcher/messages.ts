@@ -1,3 +1,6 @@
+/** Bytes to read, a hold on a real path that is still no link, or the program's stderr once more. */
+export type PassedFile = { data: Buffer } | { path: string } | "stderr";
+
 export interface Program {
   /** The program and its arguments. */
   argv: string[];
@@ -7,6 +10,8 @@ export interface Program {
   /** One `NAME=value` of that environment, unique to the command. */
   marker: string;
   takesInput: boolean;
+  /** Its descriptors from 3 on. */
+  files?: PassedFile[];
 }
 
 /** From the gateway to the launcher. */

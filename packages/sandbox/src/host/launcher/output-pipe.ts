@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 
 /** Linux's flag for a descriptor that holds on to a file without opening it. Node does not export it. */
-const O_PATH = 0o10000000;
+export const O_PATH = 0o10000000;
 const BATCH = 16;
 
 /** Nameless FIFOs with neither end open. */
