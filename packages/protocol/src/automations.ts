@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput, sessionKeySchema, timeSchema } from "./common.ts";
 import type { Task } from "./tasks.ts";
+import type { TreeTotals } from "./usage.ts";
 
 const YEAR_SECONDS = 366 * 86_400;
 
@@ -65,4 +66,6 @@ export interface Firing {
   dueAt: string;
   lastDueAt: string;
   task: Task | null;
+  /** That task with all the work that it started. */
+  tree: TreeTotals | null;
 }

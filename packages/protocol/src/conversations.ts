@@ -44,6 +44,15 @@ export interface OutboxMessage {
   deliveredAt: string | null;
 }
 
+/** The messages that need a person, each kind with the newest one's error. */
+export interface OutboxProblem {
+  /** A `pending` one counts as stuck once a try has failed, or it has waited for a minute. */
+  status: "failed" | "pending";
+  messages: number;
+  since: string;
+  error: string | null;
+}
+
 export interface Sender {
   id: string;
   channel: Channel;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { agentIdSchema, positionSchema, timeSchema, type Usage } from "./common.ts";
+import { agentIdSchema, idSchema, timeSchema, type Usage } from "./common.ts";
 import { type Task, taskFilter } from "./tasks.ts";
 
 /** Exact, among the tasks and approvals that the caller can see. */
@@ -38,22 +38,34 @@ export interface SeriesPoint {
 export const BULK_LIMIT = 500;
 
 /** Strict, because a misspelt filter would otherwise mean every task. */
-export const bulkInput = z.strictObject({
-  filter: taskFilter.strict(),
-  limit: z.int().min(1).max(BULK_LIMIT).default(BULK_LIMIT),
-  cursor: positionSchema.nullish().describe("From a dry run, or the nextCursor of the call before"),
-  dryRun: z.boolean().default(false),
-});
+export const bulkInput = z
+  .strictObject({
+    filter: taskFilter.strict().optional(),
+    ids: z.array(idSchema).max(BULK_LIMIT).optional().describe("From a dry run: these tasks and no other"),
+    limit: z.int().min(1).max(BULK_LIMIT).default(BULK_LIMIT),
+    cursor: z
+      .string()
+      .regex(/^\d{1,15}-\d{1,15}-\d{1,14}$/, "not a cursor that this gateway gave out")
+      .nullish()
+      .describe("From a dry run, or the nextCursor of the call before"),
+    dryRun: z.boolean().default(false),
+  })
+  .refine(({ filter, ids }) => filter ?? ids, { path: ["filter"], error: "give a filter or ids" })
+  .refine(({ ids = [], limit }) => ids.length <= limit, { path: ["ids"], error: "there are more than the limit" });
 export type BulkInput = z.output<typeof bulkInput>;
 
 export interface BulkResult {
-  /** The newest tasks that match and that the action applies to, up to the limit. */
+  /** The tasks that match and that the action applies to, up to the limit. */
   matched: number;
+  /** Those tasks, in the order in which the action takes them. */
+  ids: string[];
   done: number;
   refused: { id: string; reason: string }[];
-  /** Keeps a later call from touching any task that was accepted after this one. */
-  cursor: string | null;
-  /** Set if more match than the limit. */
+  /** A queue was full. To keep the order, all that came after was refused too. Start again later. */
+  halted?: true;
+  /** Keeps a later call from touching any task that was accepted, or has ended, since the first call. */
+  cursor: string;
+  /** Set if more match than the limit. It keeps the same bounds. */
   nextCursor: string | null;
 }
 

@@ -55,7 +55,9 @@ export interface Task {
   parentTaskId: string | null;
   /** The run that this message was sent to steer. If that run ends before taking it in, it runs in its own turn. */
   steersTaskId: string | null;
-  /** The latest task that ran its input again. */
+  /** The name of whoever said that its failure needs no more attention. */
+  failureDismissedBy?: string;
+  /** The task that ran its input again. */
   retriedAs: string | null;
   /** The outside conversation that gets the result. */
   conversationRef: string | null;
@@ -115,13 +117,15 @@ export const taskFilter = z.object({
   treeId: idSchema.optional().describe("A task that nothing started, with all the work beneath it"),
   keyId: idSchema.optional(),
   model: z.string().min(1).max(255).optional().describe("The model that answered last"),
-  search: z.string().trim().min(1).max(200).optional().describe("Words of the title, or a task's id"),
+  search: z.string().trim().min(1).max(200).optional().describe("Words of the title, result or error, or a task's id"),
   since: timeSchema.optional().describe("Accepted at or after this time"),
   until: timeSchema.optional().describe("Accepted before this time"),
   only: z
     .enum(["failures", "attention"])
     .optional()
-    .describe("failures: failed, timed out or lost. attention: those of the last day that nobody has retried"),
+    .describe(
+      "failures: failed, timed out or lost. attention: those of the last day that nobody has retried or dismissed",
+    ),
 });
 export type TaskFilter = z.output<typeof taskFilter>;
 

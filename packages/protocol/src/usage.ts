@@ -5,6 +5,8 @@ import type { Task } from "./tasks.ts";
 export interface UsageRow {
   /** The agent, model or key id. */
   name: string;
+  /** Null unless the rows are by key. */
+  keyName: string | null;
   /** The start of the hour or the UTC day; null without an `interval`. */
   at: string | null;
   calls: number;
@@ -13,12 +15,27 @@ export interface UsageRow {
   cost: number;
 }
 
-/** A task that nothing started, with the totals of all the work beneath it. */
-export interface TaskTree {
-  root: Task;
+/** Of a task that nothing started and all the work beneath it. */
+export interface TreeTotals {
   tasks: number;
   usage: Usage;
   cost: number;
+}
+
+export interface TaskTree extends TreeTotals {
+  root: Task;
+}
+
+/** What "the last 24 hours", "7 days" and "30 days" mean everywhere: so many whole hours or UTC days, this one included. */
+export const PERIODS = {
+  day: { stepSeconds: 3600, points: 24 },
+  week: { stepSeconds: 86_400, points: 7 },
+  month: { stepSeconds: 86_400, points: 30 },
+} as const;
+
+export function periodStart({ stepSeconds, points }: { stepSeconds: number; points: number }, now: number): string {
+  const stepMs = stepSeconds * 1000;
+  return new Date((Math.floor(now / stepMs) - points + 1) * stepMs).toISOString();
 }
 
 export interface BudgetStatus {
@@ -32,7 +49,7 @@ export interface BudgetStatus {
 }
 
 const period = {
-  /** Default: seven days ago. */
+  /** Default: the start of the last 7 days. */
   since: timeSchema.optional(),
   until: timeSchema.optional(),
   agentId: agentIdSchema.optional(),

@@ -9,6 +9,7 @@ export const automationRouter = {
     .input(protocol.listAutomationsInput.prefault({}))
     .query(({ ctx, input }) => core.listAutomations(ctx, input)),
   get: byId.query(({ ctx, input }) => core.getAutomation(ctx, input)),
+  stopped: procedure.query(({ ctx }) => core.listStoppedAutomations(ctx)),
   history: procedure.input(protocol.listFiringsInput).query(({ ctx, input }) => core.listFirings(ctx, input)),
   preview: procedure.input(protocol.previewScheduleInput).query(({ ctx, input }) => core.previewSchedule(ctx, input)),
   create: procedure

@@ -16,6 +16,7 @@ export const conversationRouters = {
     open: procedure.input(core.openConversationInput).mutation(({ ctx, input }) => core.openConversation(ctx, input)),
   },
   outbox: {
+    problems: procedure.query(({ ctx }) => core.listOutboxProblems(ctx)),
     list: procedure.input(protocol.listOutboxInput.prefault({})).query(({ ctx, input }) => core.listOutbox(ctx, input)),
     redeliver: byId.mutation(({ ctx, input }) => core.redeliverMessage(ctx, input)),
     dismiss: byId.mutation(({ ctx, input }) => core.dismissMessage(ctx, input)),

@@ -12,6 +12,7 @@ import { toPage } from "../kernel/paging.ts";
 import { anyOf, q, type RowOf, type Select, sql } from "../kernel/sql.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { LISTED_TASKS, toTask } from "../tasks/records.ts";
+import { treeTotals } from "../tasks/usage.ts";
 import { type AutomationRow, AUTOMATIONS, automationVisibleTo, obstacleTo, requireAutomation } from "./records.ts";
 import { upcomingTimes } from "./schedule.ts";
 
@@ -41,6 +42,20 @@ export async function listAutomations(ctx: Ctx, input: ListAutomationsInput): Pr
     (row) => row.position,
   );
   return { ...page, items: await viewFor(ctx, page.items) };
+}
+
+/** Those that should fire and cannot. One that is paused is left out, so pausing is how to leave it for later. */
+export async function listStoppedAutomations(
+  ctx: Ctx,
+): Promise<{ items: Pick<Automation, "id" | "name" | "stoppedReason">[] }> {
+  authorizeKey(ctx, "read");
+  const expected = AUTOMATIONS.where(automationVisibleTo(ctx))
+    .where("a.paused", "=", false)
+    .where((row) => row("a.nextAt", "is not", null).or("a.stoppedReason", "is not", null));
+  const items = (await ctx.app.db.query(expected.orderBy("a.position", "desc")))
+    .map((row) => automationView(ctx, row, new Map()))
+    .flatMap(({ id, name, state, stoppedReason }) => (state === "stopped" ? { id, name, stoppedReason } : []));
+  return viewFor(ctx, { items });
 }
 
 /** Newest first. */
@@ -88,7 +103,16 @@ async function selectFirings(ctx: Ctx, query: Select<RowOf<"automationFirings">>
   const taskIds = rows.flatMap((row) => row.taskId ?? []);
   const tasks = await db.query(LISTED_TASKS.where("t.id", "=", anyOf(taskIds)).where(taskVisibleTo(ctx)));
   const byId = new Map<string | null, Firing["task"]>(tasks.map((task) => [task.id, toTask(task)]));
-  return rows.map(({ taskId, ...row }) => ({ ...row, id: String(row.id), task: byId.get(taskId) ?? null }));
+  const trees = await treeTotals(
+    ctx,
+    tasks.map((task) => task.id),
+  );
+  return rows.map(({ taskId, ...row }) => ({
+    ...row,
+    id: String(row.id),
+    task: byId.get(taskId) ?? null,
+    tree: trees.get(taskId ?? "") ?? null,
+  }));
 }
 
 /** An obstacle shows as soon as it arises, before a firing runs into it. */

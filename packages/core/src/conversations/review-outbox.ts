@@ -1,16 +1,17 @@
-import { type ListOutboxInput, MusterError, type OutboxMessage, type Page } from "@muster/protocol";
+import { type ListOutboxInput, MusterError, type OutboxMessage, type OutboxProblem, type Page } from "@muster/protocol";
 import { authorizeKey, viewFor } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { toPage, withinPageBytes } from "../kernel/paging.ts";
-import { aliased, allOf, type Condition, now, q, type RowOf } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, now, q, type RowOf, secondsFromNow, sql } from "../kernel/sql.ts";
 import { dismissDelivery, redeliverTask } from "../runs/review.ts";
 import { reachableBy } from "./records.ts";
 
 type Row = OutboxMessage & Pick<RowOf<"outbox">, "position" | "isReply">;
 
 const o = aliased<"outbox", "o">();
+const STUCK_SECONDS = 60;
 
 function select(ctx: Ctx, filter: Condition, limit: number): Promise<Row[]> {
   const newest = q
@@ -58,6 +59,38 @@ export async function listOutbox(ctx: Ctx, input: ListOutboxInput): Promise<Page
   const rows = await select(ctx, filter, input.limit + 1);
   const page = toPage(rows, input.limit, toMessage, (row) => row.position);
   return { ...page, items: await viewFor(ctx, page.items) };
+}
+
+export async function listOutboxProblems(ctx: Ctx): Promise<{ items: OutboxProblem[] }> {
+  authorizeKey(ctx, "read");
+  const errors = o.fn
+    .agg("array_agg", ["o.error"])
+    .orderBy("o.position", "desc")
+    .filterWhere("o.error", "is not", null);
+  const items = await ctx.app.db.list(
+    q
+      .selectFrom("outbox as o")
+      .innerJoin("conversations as c", "c.id", "o.conversationId")
+      .select([
+        "o.status",
+        o.fn.countAll<number>().as("messages"),
+        o.fn.min("o.pendingSince").as("since"),
+        sql<string | null>`(${errors})[1]`.as("error"),
+      ])
+      .where(reachableBy(ctx))
+      .where("o.status", "in", ["failed", "pending"])
+      .where(
+        o.or([
+          o("o.status", "=", "failed"),
+          o("o.error", "is not", null),
+          o("o.pendingSince", "<", secondsFromNow(-STUCK_SECONDS)),
+        ]),
+      )
+      .$narrowType<{ status: OutboxProblem["status"] }>()
+      .groupBy("o.status")
+      .orderBy("o.status"),
+  );
+  return viewFor(ctx, { items });
 }
 
 export function redeliverMessage(ctx: Ctx, { id }: { id: string }): Promise<OutboxMessage> {

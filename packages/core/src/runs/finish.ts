@@ -21,7 +21,7 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
   const answered = await abandonCalls(app, tx, task, "the task ended", false);
   await markUnanswered(app, tx, answered, ending);
   const [ended, othersWait] = await Promise.all([
-    endTask(tx, answered, lockedSession(tx, sessionKey).incognito, ending),
+    endTask(app, tx, answered, lockedSession(tx, sessionKey).incognito, ending),
     task.head && hasWaitingWork(tx, sessionKey),
   ]);
   if (ended.conversationId) await postOutcome(app, tx, ended, ended.conversationId, ending.unsent);

@@ -1,5 +1,5 @@
 // What an operator can do about a task that has ended.
-import { isFinal, MusterError, type Task } from "@muster/protocol";
+import { FAILED_STATUSES, isFinal, MusterError, type Task } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { combineRights, rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
@@ -8,7 +8,7 @@ import type { Ctx, Rights } from "../kernel/context.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { requireSession } from "../sessions/find.ts";
 import { lockSession } from "../sessions/journal.ts";
-import { markRetried, setRights } from "../tasks/ledger.ts";
+import { markFailureDismissed, markRetried, setRights } from "../tasks/ledger.ts";
 import { requireTask, taskViewFor } from "../tasks/read.ts";
 import { lockTask, readInput, type TaskRow } from "../tasks/records.ts";
 import { setDelivery } from "./delivery.ts";
@@ -16,10 +16,10 @@ import { enqueueRun } from "./enqueue.ts";
 import { settleDelivery } from "./outbox.ts";
 
 /**
- * Runs the same input again as a new task, with the same destination, and the limits of both starters. With
- * `once`, a second retry is refused.
+ * Runs the same input again as a new task, with the same destination, and the limits of both starters. A task is
+ * retried once: if that fails too, it is the retry that is retried.
  */
-export async function retryTask(ctx: Ctx, { id }: { id: string }, { once = false } = {}): Promise<Task> {
+export async function retryTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
   authorizeKey(ctx, "operate");
   const { app } = ctx;
   const task = await requireTask(ctx, id);
@@ -42,7 +42,8 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }, { once = false
   const { kind, title, parentTaskId, askerTaskId, hops, wakeUps, timeoutSeconds } = task;
   return app.db.transaction(ctx.actor, async (tx) => {
     const session = await lockSession(tx, task.sessionKey);
-    if (once && (await lockTask(tx, id)).retriedAs) throw new MusterError("conflict", "It has already been retried.");
+    const { retriedAs } = await lockTask(tx, id);
+    if (retriedAs) throw new MusterError("conflict", "The task has already been retried.", { taskId: retriedAs });
     const { taskId } = await enqueueRun(app, tx, {
       kind,
       title,
@@ -59,6 +60,34 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }, { once = false
     markRetried(tx, id, taskId);
     writeAudit(ctx, tx, { action: "task.retry", target: id, taskId, session });
     return taskViewFor(ctx, await lockTask(tx, taskId));
+  });
+}
+
+/** Takes a failure off the list of what needs attention, for everyone. The task keeps its status, and can be retried. */
+export function dismissFailure(ctx: Ctx, { id }: { id: string }): Promise<Task> {
+  return markFailure(ctx, id, "task.dismiss_failure");
+}
+
+export function restoreFailure(ctx: Ctx, { id }: { id: string }): Promise<Task> {
+  return markFailure(ctx, id, "task.restore_failure");
+}
+
+async function markFailure(
+  ctx: Ctx,
+  id: string,
+  action: "task.dismiss_failure" | "task.restore_failure",
+): Promise<Task> {
+  authorizeKey(ctx, "operate");
+  const { sessionKey, status } = await requireTask(ctx, id);
+  if (!FAILED_STATUSES.some((each) => each === status))
+    throw new MusterError("conflict", `The task is ${status}, so it has no failure to dismiss or restore.`);
+  const by = action === "task.dismiss_failure" ? ctx.actor.principal.name : null;
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const [session, task] = await Promise.all([lockSession(tx, sessionKey), lockTask(tx, id)]);
+    // A repeat changes nothing, so that the first person's name stays.
+    if ((task.failureDismissedBy === null) === (by === null)) return taskViewFor(ctx, task);
+    writeAudit(ctx, tx, { action, target: id, taskId: id, session });
+    return taskViewFor(ctx, markFailureDismissed(tx, task, by));
   });
 }
 

@@ -16,6 +16,7 @@ export const HAS_FAILED = t(
 export const NEEDS_ATTENTION = t.and([
   HAS_FAILED,
   t("t.retriedAs", "is", null),
+  t("t.failureDismissedBy", "is", null),
   t("t.finishedAt", ">", sql<string>`now() - interval '1 day'`),
 ]);
 

@@ -11,7 +11,7 @@ import type {
   ToolCall,
   Usage,
 } from "@muster/protocol";
-import type { UpdateObject, UpdateQueryBuilder, UpdateResult } from "kysely";
+import type { RawBuilder, UpdateObject, UpdateQueryBuilder, UpdateResult } from "kysely";
 import { v7 as uuid } from "uuid";
 import type { App, Rights } from "../kernel/context.ts";
 import {
@@ -33,6 +33,7 @@ import type { SessionRow } from "../sessions/records.ts";
 import { inState, stateIn, stateOf, type Transition, TRANSITIONS } from "../sessions/run-states.ts";
 import { toTsvector } from "../sessions/search/terms.ts";
 import type { Idempotency } from "./idempotency.ts";
+import { outcomeTerms } from "./outcome-terms.ts";
 import {
   type ModelWait,
   type Parked,
@@ -233,7 +234,7 @@ export function disownTask(tx: Tx, task: TaskRow, outcome: "interrupted" | "rele
   return change(tx, task, "disown", { gatewayId: null, attemptOpen: false });
 }
 
-export function endTask(tx: Tx, task: TaskRow, incognito: boolean, ending: Ending): Promise<TaskRow> {
+export function endTask(app: App, tx: Tx, task: TaskRow, incognito: boolean, ending: Ending): Promise<TaskRow> {
   const { status, result = task.result, error = null } = ending;
   const partial = ending.partial ?? (status !== "succeeded" && ending.result === undefined && result !== null);
   closeAttempt(tx, task, status === "lost" ? "interrupted" : status);
@@ -241,7 +242,13 @@ export function endTask(tx: Tx, task: TaskRow, incognito: boolean, ending: Endin
     status,
     ...(incognito
       ? { input: null, error: error && status === "failed" ? INCOGNITO_FAILURE : error }
-      : { result: json(result), partial, error, replay: json(ending.replay) }),
+      : {
+          result: json(result),
+          partial,
+          error,
+          replay: json(ending.replay),
+          titleTerms: withTerms(outcomeTerms(app, result, error)),
+        }),
     head: false,
     gatewayId: null,
     parked: null,
@@ -446,6 +453,21 @@ export function setRights(tx: Tx, taskId: string, rights: Rights): void {
 
 export function markSteered(tx: Tx, taskId: string): void {
   set(tx, taskId, { steered: true });
+}
+
+export function markFailureDismissed(tx: Tx, task: TaskRow, failureDismissedBy: string | null): TaskRow {
+  set(tx, task.id, { failureDismissedBy });
+  tx.publish({ topic: "changed", key: "tasks", sessionKey: task.sessionKey });
+  return { ...task, failureDismissedBy };
+}
+
+export function addTerms(tx: Tx, taskId: string, terms: string): void {
+  if (terms) set(tx, taskId, { titleTerms: withTerms(terms) });
+}
+
+/** Positions are left out, since the ledger does not rank. */
+function withTerms(terms: string): RawBuilder<string> {
+  return sql`strip(${tasks.ref("titleTerms")} || ${terms}::tsvector)`;
 }
 
 export function markRetried(tx: Tx, taskId: string, retriedAs: string): void {

@@ -54,14 +54,19 @@ export async function getTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
 /** Newest first. */
 export async function listTasks(ctx: Ctx, input: ListTasksInput, also?: Condition): Promise<Page<Task>> {
   authorize(ctx, "follow");
-  const newest = (await newestTasks(ctx, input, also)).select(TASK_COLUMNS);
+  const newest = (await pageOfTasks(ctx, input, also)).select(TASK_COLUMNS);
   const rows = await ctx.app.db.list(withinPageBytes(newest, "result", "error", "openCalls"));
   const page = toPage(rows, input.limit, toTask, (row) => row.position);
   return { ...page, items: await viewFor(ctx, page.items) };
 }
 
-/** Newest first, with one row more than the limit if there is one. The caller selects the columns, from `t`. */
-export async function newestTasks(ctx: Ctx, input: ListTasksInput, also?: Condition): Promise<FromTasks<object>> {
+/** In the ledger's order, with one row more than the limit if there is one. The caller selects the columns, from `t`. */
+export async function pageOfTasks(
+  ctx: Ctx,
+  input: ListTasksInput,
+  also?: Condition,
+  order: "asc" | "desc" = "desc",
+): Promise<FromTasks<object>> {
   const agents = agentLimit(ctx.actor);
   const common = allOf(
     taskVisibleTo(ctx),
@@ -70,12 +75,12 @@ export async function newestTasks(ctx: Ctx, input: ListTasksInput, also?: Condit
     input.cursor && t("t.position", "<", sql<number>`${input.cursor}`),
     also,
   );
-  const newest = <Row>(query: FromTasks<Row>): FromTasks<Row> =>
-    query.orderBy("t.position", "desc").limit(input.limit + 1);
+  const first = <Row>(query: FromTasks<Row>): FromTasks<Row> =>
+    query.orderBy("t.position", order).limit(input.limit + 1);
   const branches = (await filterBranches(ctx.app.db, input)).map((branch) =>
-    newest(q.selectFrom("tasks as t").selectAll().where(branch).where(common)),
+    first(q.selectFrom("tasks as t").selectAll().where(branch).where(common)),
   );
-  return newest(q.selectFrom(sql<RowOf<"tasks">>`(${sql.join(branches, sql` UNION ALL `)})`.as("t")));
+  return first(q.selectFrom(sql<RowOf<"tasks">>`(${sql.join(branches, sql` UNION ALL `)})`.as("t")));
 }
 
 const ASKED_OF_ANOTHER = t("t.requesterSessionKey", "<>", t.ref("t.sessionKey"));

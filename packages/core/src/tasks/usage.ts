@@ -1,12 +1,16 @@
 import {
   type BudgetStatus,
   MusterError,
+  PERIODS,
+  periodStart,
   type TaskTree,
   type TaskTreesInput,
+  type TreeTotals,
   type UsageInput,
   type UsageRow,
 } from "@muster/protocol";
 import { agentLimit, authorizeKey, viewFor } from "../access/authorize.ts";
+import { keyName } from "../access/names.ts";
 import { usableAgents } from "../agents/find.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { aliased, allOf, anyOf, type Condition, q, sql } from "../kernel/sql.ts";
@@ -16,7 +20,6 @@ import { taskVisibleTo } from "./read.ts";
 import { LISTED_TASKS, toTask } from "./records.ts";
 import { spentToday } from "./spend.ts";
 
-const WEEK_MS = 7 * 24 * 3600 * 1000;
 const MAX_ROWS = 10_000;
 const GROUPS = { agent: "u.agentId", model: "u.model", key: "u.keyId" } as const;
 
@@ -39,6 +42,7 @@ export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: Us
       .selectFrom("usageHours as u")
       .select([
         u.ref(GROUPS[input.by]).as("name"),
+        (input.by === "key" ? keyName(u.ref("u.keyId")) : sql<null>`NULL`).as("keyName"),
         sql<string>`date_trunc(${input.interval}::text, ${u.ref("u.hour")})`.as("at"),
         u.fn.sum<number>("u.calls").as("calls"),
         u.fn.sum<number>("u.failedCalls").as("failedCalls"),
@@ -59,51 +63,68 @@ export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: Us
   );
 }
 
-/** The most expensive trees, by the work in them that the caller can see and that began in the period. */
+/**
+ * The most expensive trees, by the work in them that the caller can see and that began in the period. With `agentId`
+ * that is the agent's share of each, whoever began it. Work whose root the caller cannot see stands for itself.
+ */
 export async function listTaskTrees(ctx: Ctx, input: TaskTreesInput): Promise<{ items: TaskTree[] }> {
   authorizeKey(ctx, "read");
+  const { db } = ctx.app;
   const counted = allOf(
-    await acceptedBetween(ctx.app.db, sinceOf(input), input.until),
+    await acceptedBetween(db, sinceOf(input), input.until),
     t("t.kind", "<>", sql.lit("tool")),
-    taskVisibleTo(ctx),
+    t.and({ "t.agentId": input.agentId }),
   );
-  // Ranked by cost alone, so that the other totals are made only for the trees that are returned.
-  const ranked = q
+  const work = q
     .selectFrom("tasks as t")
-    .select([t.fn.coalesce("t.rootTaskId", "t.id").as("rootId"), t.fn.sum<number>("t.cost").as("cost")])
+    .select(["t.id", "t.rootTaskId", "t.cost"])
     .where(counted)
-    .groupBy("rootId")
-    .orderBy("cost", "desc")
-    .orderBy("rootId", "desc");
-  const top = q
-    .selectFrom(ranked.as("ranked"))
-    .innerJoin("tasks as t", "t.id", "ranked.rootId")
-    .select("ranked.rootId as id")
-    .where(allOf(taskVisibleTo(ctx), t.and({ "t.agentId": input.agentId })))
-    .orderBy("ranked.cost", "desc")
-    .orderBy("ranked.rootId", "desc")
-    .limit(input.limit);
+    .where(taskVisibleTo(ctx));
+  // Ranked by cost alone, so that the other totals are made only for the trees that are returned.
+  const top = await db.list(
+    q
+      .selectFrom(work.as("work"))
+      .select(({ fn, ref, selectFrom }) => {
+        const root = selectFrom("tasks as t").select("t.id").whereRef("t.id", "=", "work.rootTaskId");
+        const seen = sql<
+          string | null
+        >`CASE WHEN ${ref("work.rootTaskId")} IS NOT NULL THEN ${root.where(taskVisibleTo(ctx))} END`;
+        return [fn.coalesce(seen, "work.id").as("rootId"), fn.sum<number>("work.cost").as("total")];
+      })
+      .groupBy("rootId")
+      .orderBy("total", "desc")
+      .orderBy("rootId", "desc")
+      .limit(input.limit),
+  );
+  const ids = top.map(({ rootId }) => rootId);
+  const [totals, roots] = await Promise.all([
+    treeTotals(ctx, ids, counted),
+    db.query(LISTED_TASKS.where("t.id", "=", anyOf(ids))),
+  ]);
+  const items = ids.flatMap((id) => {
+    const [tree, root] = [totals.get(id), roots.find((each) => each.id === id)];
+    return tree && root ? { ...tree, root: toTask(root) } : [];
+  });
+  return viewFor(ctx, { items });
+}
+
+/** For each of these tasks: itself and, if nothing started it, all the work beneath it, as far as the caller can see. */
+export async function treeTotals(ctx: Ctx, ids: string[], counted?: Condition): Promise<Map<string, TreeTotals>> {
   const totals = await ctx.app.db.list(
     q
-      .selectFrom(top.as("top"))
+      .selectFrom(q.selectFrom("tasks").select("id").where("id", "=", anyOf(ids)).as("top"))
       .crossJoinLateral((eb) =>
         eb
           .selectFrom("tasks as t")
           .select([t.fn.countAll<number>().as("tasks"), totalUsageIn("t"), t.fn.sum<number>("t.cost").as("cost")])
           .where((row) => row.or([row("t.id", "=", row.ref("top.id")), row("t.rootTaskId", "=", row.ref("top.id"))]))
-          .where(counted)
+          .where(allOf(counted, taskVisibleTo(ctx)))
           .as("tree"),
       )
       .select("top.id")
-      .selectAll("tree")
-      .orderBy("tree.cost", "desc")
-      .orderBy("top.id", "desc"),
+      .selectAll("tree"),
   );
-  const roots = await ctx.app.db.query(LISTED_TASKS.where("t.id", "=", anyOf(totals.map((tree) => tree.id))));
-  const items = totals.flatMap(({ id, ...tree }) =>
-    roots.filter((root) => root.id === id).map((root) => ({ ...tree, root: toTask(root) })),
-  );
-  return viewFor(ctx, { items });
+  return new Map(totals.map(({ id, ...tree }) => [id, tree]));
 }
 
 /** The daily budgets of the caller's agents and, for a key that sees all agents, the fleet's. */
@@ -140,5 +161,5 @@ function ownUsageOnly({ actor: { grant } }: Ctx<KeyActor>): Condition | null {
 }
 
 function sinceOf({ since }: { since?: string | undefined }): string {
-  return since ?? new Date(Date.now() - WEEK_MS).toISOString();
+  return since ?? periodStart(PERIODS.week, Date.now());
 }

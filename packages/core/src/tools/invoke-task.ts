@@ -97,7 +97,7 @@ function taskCaller(
       const ending: Ending = failure ? { status: "failed", error: failure.message, ...kept } : endingOf(answer);
       await app.db.transaction(ctx.actor, async (tx) => {
         writeAudit(ctx, tx, { ...callEntry(app, request, answer), reason: ending.error ?? null, session, taskId });
-        await endTask(tx, task, session.incognito, { ...ending, replay: keepsReplay ? replay : undefined });
+        await endTask(app, tx, task, session.incognito, { ...ending, replay: keepsReplay ? replay : undefined });
       });
       return replay;
     },

@@ -1,6 +1,7 @@
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { aliased, anyOf, q, sql } from "../kernel/sql.ts";
+import { indexOlderOutcomes } from "./index-outcomes.ts";
 
 const EVERY_MS = 3_600_000;
 const SESSIONS_AT_ONCE = 50;
@@ -10,12 +11,15 @@ const OF_SESSIONS = ["tasks", "sessionEvents", "searchEntries", "artifacts", "ca
 
 const ONE = sql.lit(1).as("one");
 
-/** Deletes what is older than the config allows, now and every hour. By default that is only dead gateways. */
+/**
+ * Deletes what is older than the config allows, now and every hour. By default that is only dead gateways. Then it
+ * goes on with what an upgrade left to do for the rows that stay.
+ */
 export function startRetention(app: App): void {
   const stop = new AbortController();
   async function sweep(): Promise<void> {
-    for (const deleteSome of [deleteDeadGateways, deleteSessions, deleteAudit]) {
-      for (let more = true; more && !stop.signal.aborted;) more = await deleteSome(app);
+    for (const doSome of [deleteDeadGateways, deleteSessions, deleteAudit, indexOlderOutcomes]) {
+      for (let more = true; more && !stop.signal.aborted;) more = await doSome(app);
     }
   }
   let sweeping = Promise.resolve();

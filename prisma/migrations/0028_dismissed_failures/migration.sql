@@ -1,0 +1,1 @@
+ALTER TABLE tasks ADD COLUMN failure_dismissed_by text;
