@@ -37,6 +37,7 @@ export * from "./tasks/session-status.ts";
 export * from "./tools/approvals/decide.ts";
 export * from "./tools/approvals/list.ts";
 export * from "./tools/approvals/standing.ts";
+export * from "./tools/outside/mcp-sign-in.ts";
 export * from "./tools/discover.ts";
 export * from "./tools/invoke.ts";
 export type { Worker } from "./worker/worker.ts";

@@ -50,7 +50,7 @@ test.each(["*", " *", "kubectl get", "kubectl get*", "kubectl * *", "a | b *", "
 test("in real bash, whatever is covered makes that one call and no file", async () => {
   const signs = "  a'\"\\;&|$()`><#{},[]*?!@=~\n\u00a0\u2028".split("");
   const piece = fc.constantFrom(...signs, "mark", " mark", "$(mark)", "`mark`", "$[", "$'");
-  const tails = fc.sample(fc.array(piece, { minLength: 1, maxLength: 7 }), { seed: 19, numRuns: 20_000 });
+  const tails = await fc.sample(fc.array(piece, { minLength: 1, maxLength: 7 }), { seed: 19, numRuns: 20_000 });
   const commands = [];
   for (const command of new Set(tails.map((tail) => `kubectl get${tail.join("")}`)))
     if (await covered(command)) commands.push(command);

@@ -11,6 +11,8 @@ export const AUDIT_ACTIONS = [
   "approval.decide",
   "approval.allow",
   "approval.forget",
+  "mcp.sign_in",
+  "mcp.sign_out",
   "key.create",
   "key.rotate",
   "key.revoke",

@@ -85,6 +85,7 @@ export const ACTIVITY_TOPICS = [
   "devices",
   "conversations",
   "automations",
+  "mcp",
 ] as const;
 export type ActivityTopic = (typeof ACTIVITY_TOPICS)[number];
 

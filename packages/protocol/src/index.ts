@@ -14,6 +14,7 @@ export * from "./inherited-env.ts";
 export * from "./json-size.ts";
 export * from "./keys.ts";
 export * from "./ledger.ts";
+export * from "./mcp-servers.ts";
 export * from "./messages.ts";
 export * from "./permissions.ts";
 export * from "./reasoning.ts";

@@ -86,6 +86,16 @@ export const appRouter = router({
     allow: procedure.input(protocol.allowPrefixInput).mutation(({ ctx, input }) => core.allowPrefix(ctx, input)),
     forget: byId.mutation(({ ctx, input }) => core.forgetStandingApproval(ctx, input)),
   },
+  mcp: {
+    list: procedure.query(({ ctx }) => core.listMcpServers(ctx)),
+    beginSignIn: procedure
+      .input(protocol.beginMcpSignInInput)
+      .mutation(({ ctx, input }) => core.beginMcpSignIn(ctx, input)),
+    finishSignIn: procedure
+      .input(protocol.finishMcpSignInInput)
+      .mutation(({ ctx, input }) => core.finishMcpSignIn(ctx, input)),
+    signOut: procedure.input(protocol.mcpServerInput).mutation(({ ctx, input }) => core.signOutOfMcp(ctx, input)),
+  },
   keys: {
     list: procedure.query(({ ctx }) => core.listKeys(ctx)),
     create: procedure.input(protocol.createKeyInput).mutation(({ ctx, input }) => core.createKey(ctx, input)),

@@ -26,6 +26,21 @@ export const customToolsSchema = z
   .record(z.string(), customToolSchema.superRefine(checkOwnTool))
   .describe("Your own tools, by name");
 
+const oauthSchema = z
+  .looseObject({
+    scope: z.string().optional().describe("If not what the server asks for"),
+    clientId: z.string().optional().describe("Of a client that you registered. By default Muster registers itself"),
+    clientSecret: z.string().optional(),
+    clientMetadataUrl: httpUrl.optional().describe("A client ID metadata document that you serve"),
+    identity: z
+      .literal("shared", {
+        error: "Muster signs in once for all askers; give each person's account an agent and a server of its own",
+      })
+      .optional(),
+    ...ignored(["redirectUrl", "authProfileId"], "ignored; sign in on the dashboard's MCP servers page"),
+  })
+  .describe("How Muster signs in to this server");
+
 const mcpServerSchema = z
   .strictObject({
     command: z.string().min(1).optional().describe("A program that speaks MCP on stdio"),
@@ -36,7 +51,9 @@ const mcpServerSchema = z
     headers: variables.default({}),
     transport: z.enum(["stdio", "streamable-http", "http", "sse"]).optional(),
     enabled: z.boolean().default(true),
-    ...ignored(["type", "timeout", "connectTimeout", "connectionTimeoutMs", "requestTimeoutMs", "auth", "oauth"]),
+    auth: z.literal("oauth").optional().catch(undefined).describe("Sign in even if headers has an Authorization"),
+    oauth: oauthSchema.optional(),
+    ...ignored(["type", "timeout", "connectTimeout", "connectionTimeoutMs", "requestTimeoutMs"]),
     ...refused(["toolFilter"], "use tools.allow or tools.deny with <server>__<tool>"),
   })
   .refine(({ command, url }) => !command !== !url, "give either command or url")

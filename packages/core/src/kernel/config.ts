@@ -83,6 +83,8 @@ export interface McpServerConfig {
   url?: string | undefined;
   headers: Record<string, string>;
   transport?: "stdio" | "streamable-http" | "http" | "sse" | undefined;
+  auth?: "oauth" | undefined;
+  oauth?: Partial<Record<"scope" | "clientId" | "clientSecret" | "clientMetadataUrl", string | undefined>> | undefined;
 }
 
 export interface BrowserConfig {

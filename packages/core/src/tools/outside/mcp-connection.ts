@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  type AuthProvider,
   type CallToolResult,
   Client,
+  InsufficientScopeError,
   ProtocolError,
   SdkError,
   SdkErrorCode,
@@ -16,6 +18,8 @@ import type { McpServerConfig } from "../../kernel/config.ts";
 import type { App } from "../../kernel/context.ts";
 import { mendAnswers } from "./mcp-answers.ts";
 import { ChildTransport } from "./mcp-child.ts";
+import { askForSignIn, remoteServer } from "./mcp-credentials.ts";
+import { bearerFor, signInNeeded } from "./mcp-oauth.ts";
 import { getValidator } from "./mcp-schemas.ts";
 import type { McpCall } from "./mcp-tool.ts";
 
@@ -50,6 +54,23 @@ const hasStatus = (error: unknown, ...statuses: number[]): boolean =>
   error instanceof SdkHttpError && statuses.includes(error.status);
 
 export async function connectTo(app: App, name: string, config: McpServerConfig, to: Watcher): Promise<McpConnection> {
+  const remote = remoteServer(name, config);
+  async function noteScope(error: unknown): Promise<never> {
+    if (!remote || !(error instanceof InsufficientScopeError)) throw error;
+    await askForSignIn(app, remote, { scope: error.requiredScope, resourceMetadataUrl: error.resourceMetadataUrl });
+    throw signInNeeded(name);
+  }
+  const connection = await negotiate(app, name, config, to, remote && bearerFor(app, remote)).catch(noteScope);
+  return { call: (...call) => connection.call(...call).catch(noteScope) };
+}
+
+async function negotiate(
+  app: App,
+  name: string,
+  config: McpServerConfig,
+  to: Watcher,
+  authProvider: AuthProvider | null,
+): Promise<McpConnection> {
   const open = (transport: Transport, mode: Mode): Promise<McpConnection> =>
     connectOver(app, name, transport, mode, to);
   if (!config.url) {
@@ -59,7 +80,8 @@ export async function connectTo(app: App, name: string, config: McpServerConfig,
       return open(new ChildTransport(app, config), "auto");
     });
   }
-  const address = [new URL(config.url), { requestInit: { headers: config.headers } }] as const;
+  const headers = Object.entries(config.headers).filter(([key]) => !authProvider || !/^authorization$/i.test(key));
+  const address = [new URL(config.url), { requestInit: { headers }, ...(authProvider && { authProvider }) }] as const;
   if (config.transport !== "sse") {
     const over = (mode: Mode): Promise<McpConnection> => open(new StreamableHTTPClientTransport(...address), mode);
     try {
@@ -153,6 +175,7 @@ async function connectOver(
         );
       } catch (error) {
         signal.throwIfAborted();
+        if (error instanceof MusterError || error instanceof InsufficientScopeError) throw error;
         const server = `The MCP server "${name}"`;
         if (isTimeout(error)) {
           const rule = "limits.commandSeconds";

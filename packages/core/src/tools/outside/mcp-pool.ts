@@ -29,18 +29,30 @@ const poolOf = perApp((app) => {
   }
 
   const changes = app.bus.on("changed", "config", follow);
+  const signIns = app.bus.on("changed", "mcp", () => servers.forEach((server) => void server.check()));
   app.onStop(() => {
     changes[Symbol.dispose]();
+    signIns[Symbol.dispose]();
     for (const server of servers.values()) server.close();
   });
-  return async (): Promise<Tool[]> => {
-    follow();
-    await introduced;
-    return (tools ??= [...servers.values()].flatMap((server) => server.tools));
+  return {
+    servers(): ReadonlyMap<string, McpServer> {
+      follow();
+      return servers;
+    },
+    async tools(): Promise<Tool[]> {
+      follow();
+      await introduced;
+      return (tools ??= [...servers.values()].flatMap((server) => server.tools));
+    },
   };
 });
 
+export function mcpServers(app: App): ReadonlyMap<string, McpServer> {
+  return poolOf(app).servers();
+}
+
 /** The same array until a list changes. It waits only for a server's first answer, and only briefly. */
 export function mcpTools(app: App): Promise<Tool[]> {
-  return poolOf(app)();
+  return poolOf(app).tools();
 }

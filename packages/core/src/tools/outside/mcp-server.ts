@@ -26,6 +26,7 @@ export class McpServer {
   #attempt: Promise<void> | null = null;
   #retry: NodeJS.Timeout | undefined;
   #retryMs = FIRST_RETRY_MS;
+  #cause: unknown = "it has not answered yet";
 
   constructor(app: App, name: string, config: McpServerConfig, onTools: () => void) {
     this.#app = app;
@@ -33,6 +34,12 @@ export class McpServer {
     this.config = config;
     this.#onTools = onTools;
     this.introduced = this.#connect();
+  }
+
+  /** Connects now if it is away. Gives the cause if it still is, and otherwise null. */
+  async check(): Promise<string | null> {
+    if (!this.#connection) await this.#connect();
+    return this.#connection ? null : this.#app.redactor.text(String(this.#cause));
   }
 
   close(): void {
@@ -48,6 +55,8 @@ export class McpServer {
       if (result) return result;
       if (result === undefined) break;
     }
+    if (this.#cause instanceof MusterError)
+      throw new MusterError("unavailable", this.#cause.message, this.#cause.extras);
     const message = `The MCP server "${this.#name}" is unavailable, and nothing was run. The gateway's log has the cause.`;
     throw new MusterError("unavailable", message, { rule: `mcp.servers.${this.#name}` });
   }
@@ -80,6 +89,7 @@ export class McpServer {
 
   #lost(cause: unknown): void {
     this.#connection = null;
+    this.#cause = cause;
     if (this.#closed.signal.aborted) return;
     const { log, redactor } = this.#app;
     log.warn(`The MCP server "${this.#name}" is unavailable: ${redactor.text(String(cause))}`);
