@@ -99,10 +99,14 @@ async function renew(app: App, server: RemoteServer, refused: string | undefined
       continue;
     }
     try {
-      if ((await runFlow(app, server, credentials, {})) === null) return true;
+      const next = await runFlow(app, server, credentials, {}).catch((error: unknown) =>
+        app.log.warn(`Could not renew the sign-in to "${server.name}": ${app.redactor.text(String(error))}`),
+      );
+      if (next === null) return true;
       // The SDK drops the tokens only if the provider refused them. After any other failure they are tried again.
-      if (credentials.tokens) throw new Error("its sign-in could not be renewed just now");
-      return false;
+      if (!credentials.tokens) return false;
+      const message = `The sign-in to the MCP server "${server.name}" could not be renewed just now, and nothing was run.`;
+      throw new MusterError("unavailable", message, { rule: `mcp.servers.${server.name}` });
     } finally {
       const sealed = app.vault.seal(JSON.stringify(credentials));
       const save = unchanged.set({ credentials: sealed, version: version + 1, renewingUntil: null });

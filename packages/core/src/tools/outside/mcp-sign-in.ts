@@ -53,9 +53,8 @@ export async function beginMcpSignIn(ctx: Ctx, { name, redirectUrl }: BeginMcpSi
   // The server's refusal says where to sign in, and for what.
   await mcpServers(app).get(name)?.check();
   const { credentials: present, wantedScope, metadataUrl } = await readSignIn(app, server);
-  // A client is registered for one address, and a provider may have forgotten one that holds no tokens.
-  const registered = present?.tokens && present.redirectUrl === redirectUrl;
-  const credentials: Credentials = { redirectUrl, client: registered ? present.client : undefined };
+  // Muster registers anew each time, since a provider holds a client to its first address and scope, or forgets it.
+  const credentials: Credentials = { redirectUrl };
   const scopes = [server.oauth.scope, present?.tokens?.scope, wantedScope].flatMap((each) => each?.split(" ") ?? []);
   const state = `${name}.${randomUUID()}`;
   const url = await flow(app, server, credentials, {
