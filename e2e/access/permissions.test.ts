@@ -110,6 +110,8 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "agents.files": [ADMIN, agent],
   "agents.writeFile": [ADMIN, { ...agent, name: "SOUL.md", text: "", baseRevision: "stale" }],
   "skills.list": [READ, agent],
+  "skills.read": [ADMIN, { ...agent, path: "skills/none/SKILL.md" }],
+  "skills.write": [ADMIN, { ...agent, path: "skills/none/SKILL.md", text: "", baseRevision: "stale" }],
   "providers.list": [ADMIN],
   "providers.save": [ADMIN, { ...missing, settings: {} }],
   "providers.remove": [ADMIN, missing],

@@ -1,5 +1,13 @@
 import * as z from "zod";
-import { agentIdSchema, idSchema, pageInput, sessionKeySchema, timeSchema } from "./common.ts";
+import {
+  agentIdSchema,
+  baseInput,
+  idempotencyKeySchema,
+  idSchema,
+  pageInput,
+  sessionKeySchema,
+  timeSchema,
+} from "./common.ts";
 import type { Task } from "./tasks.ts";
 import type { TreeTotals } from "./usage.ts";
 
@@ -17,7 +25,7 @@ export const scheduleSchema = z.discriminatedUnion("kind", [
 ]);
 export type Schedule = z.output<typeof scheduleSchema>;
 
-export const createAutomationInput = z.strictObject({
+const settingsSchema = z.strictObject({
   name: z.string().trim().min(1).max(100),
   agentId: agentIdSchema.optional(),
   message: z.string().trim().min(1).max(20_000),
@@ -27,10 +35,12 @@ export const createAutomationInput = z.strictObject({
   timeoutSeconds: z.int().min(1).max(YEAR_SECONDS).nullable().default(null),
   catchUp: z.boolean().default(true).describe("Still fire when more than a minute late"),
 });
+
+export const createAutomationInput = settingsSchema.extend({ idempotencyKey: idempotencyKeySchema.optional() });
 export type CreateAutomationInput = z.output<typeof createAutomationInput>;
 
 /** Replaces every setting. */
-export const updateAutomationInput = createAutomationInput.extend({ id: idSchema, agentId: agentIdSchema });
+export const updateAutomationInput = settingsSchema.extend({ ...baseInput, id: idSchema, agentId: agentIdSchema });
 export type UpdateAutomationInput = z.output<typeof updateAutomationInput>;
 
 export const listAutomationsInput = z.object({ agentId: agentIdSchema.optional(), ...pageInput });
@@ -42,7 +52,8 @@ export type ListFiringsInput = z.output<typeof listFiringsInput>;
 export const previewScheduleInput = z.object({ schedule: scheduleSchema, count: z.int().min(1).max(20).default(5) });
 export type PreviewScheduleInput = z.output<typeof previewScheduleInput>;
 
-export interface Automation extends UpdateAutomationInput {
+export interface Automation extends Omit<UpdateAutomationInput, "baseRevision"> {
+  revision: string;
   /** `finished`: the schedule has no time left. `stopped`: it cannot fire, for `stoppedReason`. */
   state: "active" | "paused" | "stopped" | "finished";
   stoppedReason: string | null;

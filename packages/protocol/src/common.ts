@@ -17,6 +17,8 @@ export const idSchema = z
   .max(100)
   .regex(/^[^\0]*$/, "an id holds no NUL");
 export const byIdInput = z.object({ id: idSchema });
+/** The `revision` that was read. If it is given, the write is refused when the stored one is another. */
+export const baseInput = { baseRevision: z.string().max(100).optional() };
 export const idempotencyKeySchema = z.string().min(1).max(255);
 /** A day inside the years that both JavaScript and Postgres write with four digits. */
 export const timeSchema = z.iso

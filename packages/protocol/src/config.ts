@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { agentIdSchema, pageInput } from "./common.ts";
+import { agentIdSchema, baseInput as base, pageInput } from "./common.ts";
 
 /** A config as people write it. */
 export type ConfigDocument = Record<string, unknown>;
@@ -32,9 +32,19 @@ export interface ImportReport {
   differences: string[];
   /** Models that cannot be reached until something is set. */
   problems: string[];
+  /** The revision that it replaces. A rollback to it undoes the import. */
+  baseRevision: string;
   /** Null for a dry run. */
   revision: string | null;
 }
+
+/** Null leaves it to what Muster knows of the model, or can learn from its server. */
+const listedModelSchema = z.strictObject({
+  id: z.string().trim().min(1).max(200),
+  images: z.boolean().nullable().default(null),
+  thinking: z.boolean().nullable().default(null),
+});
+export type ListedModel = z.output<typeof listedModelSchema>;
 
 export interface ProviderStatus {
   id: string;
@@ -46,6 +56,8 @@ export interface ProviderStatus {
   credential: "missing" | "untested" | "accepted" | "rejected";
   problem: string | null;
   suggestedModel: string | null;
+  /** The models that its block lists. */
+  listed: ListedModel[];
   /** The models that this gateway has called since it started. */
   models: { model: string; lastSuccessAt: string | null; lastError: string | null; coolingUntil: string | null }[];
 }
@@ -58,8 +70,6 @@ export interface ConnectionTest {
 
 const documentSchema = z.record(z.string(), z.unknown());
 const revisionSchema = z.string().regex(/^\d{1,9}$/, "not a revision of a managed config");
-/** If given, the change is refused when the config has moved on from it. */
-const base = { baseRevision: z.string().max(100).optional() };
 
 export const setConfigInput = z.strictObject({
   baseRevision: z.string().max(100),
@@ -79,7 +89,12 @@ export type ListRevisionsInput = z.output<typeof listRevisionsInput>;
 export const revisionInput = z.strictObject({ ...base, revision: revisionSchema });
 export type RevisionInput = z.output<typeof revisionInput>;
 
+/** `from` is the revision to compare with: by default, the one before. */
+export const diffRevisionInput = revisionInput.extend({ from: revisionSchema.optional() });
+export type DiffRevisionInput = z.output<typeof diffRevisionInput>;
+
 export const importConfigInput = z.strictObject({
+  ...base,
   text: z.string(),
   dryRun: z.boolean().default(false),
   /** Where the file's relative paths start. */
@@ -101,6 +116,8 @@ export const saveProviderInput = z.strictObject({
   ...base,
   id: providerIdSchema,
   settings: documentSchema,
+  /** Lists this model first, and keeps the others and the rest of its own entry. */
+  model: listedModelSchema.optional(),
   /** Also make this model of the provider's the default one. */
   defaultModel: z.string().min(1).max(200).optional(),
 });

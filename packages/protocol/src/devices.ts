@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { agentIdSchema, idSchema } from "./common.ts";
+import { agentIdSchema, baseInput, idSchema } from "./common.ts";
 
 export const DEVICE_COMMANDS = [
   "camera.snap",
@@ -49,6 +49,8 @@ export interface Device {
   online: boolean;
   pairedAt: string;
   approvedAt: string | null;
+  /** Of its approval and its grants. */
+  revision: string;
 }
 
 export interface DeviceInvite {
@@ -75,6 +77,7 @@ export type InviteDeviceInput = z.output<typeof inviteDeviceInput>;
 
 // Strict, because a misspelled `agents` would open the device to all of them.
 export const grantDeviceInput = z.strictObject({
+  ...baseInput,
   id: idSchema,
   commands,
   agents: z.array(agentIdSchema).max(200).nullish().describe("Null is every agent. Left out, it stays as it is"),

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { agentIdSchema, idSchema, sessionKeySchema, timeSchema } from "./common.ts";
+import { agentIdSchema, baseInput, idSchema, sessionKeySchema, timeSchema } from "./common.ts";
 
 export const ROLES = ["admin", "operator", "viewer", "invoker", "runner"] as const;
 export type Role = (typeof ROLES)[number];
@@ -19,6 +19,8 @@ export interface Grant {
 export interface ApiKey extends Grant {
   /** The first characters of the key, to tell it from others. */
   prefix: string;
+  /** Changes when it is rotated. */
+  revision: string;
   createdBy: string;
   /** The principal id of `createdBy`. Null if it is not known. */
   createdById: string | null;
@@ -72,6 +74,7 @@ export function issuedBy<Key extends { id: string; issuerId: string | null; revo
 }
 
 export const rotateKeyInput = z.strictObject({
+  ...baseInput,
   id: idSchema,
   /** How long the old key goes on working. */
   graceSeconds: z.int().min(0).max(604_800).default(0),

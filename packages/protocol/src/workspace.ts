@@ -30,3 +30,15 @@ export const writeWorkspaceFileInput = z.strictObject({
   baseRevision: z.string().max(100).nullable(),
 });
 export type WriteWorkspaceFileInput = z.output<typeof writeWorkspaceFileInput>;
+
+/** Where skills are looked for: up to three folders deep, none of them hidden. */
+export const SKILL_PATH = /^skills(\/[^./\\\p{Cc}][^/\\\p{Cc}]{0,99}){1,3}\/SKILL\.md$/iu;
+
+export const skillInput = z.strictObject({
+  agentId: agentIdSchema,
+  path: z.string().regex(SKILL_PATH, "a skill's file is skills/<name>/SKILL.md, and no name starts with a dot"),
+});
+export type SkillInput = z.output<typeof skillInput>;
+
+export const writeSkillInput = writeWorkspaceFileInput.omit({ name: true }).extend(skillInput.shape);
+export type WriteSkillInput = z.output<typeof writeSkillInput>;

@@ -108,7 +108,7 @@ function byReason(lines: string[]): string[] {
     .flat();
 }
 
-function describe({ took, left, differences, problems, revision }: ImportReport): string {
+function describe({ took, left, differences, problems, revision, baseRevision }: ImportReport): string {
   const sections = Object.entries({
     Taken: took,
     "Left out or changed": byReason(left),
@@ -117,6 +117,8 @@ function describe({ took, left, differences, problems, revision }: ImportReport)
   });
   return [
     ...sections.flatMap(([title, lines]) => (lines.length > 0 ? [[`${title}:`, ...lines].join("\n  ")] : [])),
-    revision === null ? "Dry run: nothing was changed." : `The config is now revision ${revision}.`,
+    revision === null
+      ? "Dry run: nothing was changed."
+      : `To undo it: muster config rollback ${baseRevision}\nThe config is now revision ${revision}.`,
   ].join("\n\n");
 }

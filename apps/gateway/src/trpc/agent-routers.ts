@@ -3,7 +3,6 @@ import * as protocol from "@muster/protocol";
 import { procedure } from "./procedure.ts";
 
 const byAgent = procedure.input(protocol.agentInput);
-const byRevision = procedure.input(protocol.revisionInput);
 const agentChange = procedure.input(protocol.saveAgentInput);
 const removal = procedure.input(protocol.removeInput);
 
@@ -22,6 +21,8 @@ export const agentRouters = {
   },
   skills: {
     list: byAgent.query(({ ctx, input }) => core.listSkills(ctx, input)),
+    read: procedure.input(protocol.skillInput).query(({ ctx, input }) => core.readSkillFile(ctx, input)),
+    write: procedure.input(protocol.writeSkillInput).mutation(({ ctx, input }) => core.saveSkill(ctx, input)),
   },
   models: {
     list: procedure.query(({ ctx }) => core.listModels(ctx)),
@@ -41,8 +42,8 @@ export const agentRouters = {
     revisions: procedure
       .input(protocol.listRevisionsInput.prefault({}))
       .query(({ ctx, input }) => core.listRevisions(ctx, input)),
-    diff: byRevision.query(({ ctx, input }) => core.diffRevision(ctx, input)),
-    rollback: byRevision.mutation(({ ctx, input }) => core.rollBackConfig(ctx, input)),
+    diff: procedure.input(protocol.diffRevisionInput).query(({ ctx, input }) => core.diffRevision(ctx, input)),
+    rollback: procedure.input(protocol.revisionInput).mutation(({ ctx, input }) => core.rollBackConfig(ctx, input)),
   },
   usage: {
     summary: procedure.input(protocol.usageInput.prefault({})).query(({ ctx, input }) => core.getUsage(ctx, input)),

@@ -3,6 +3,7 @@ import { type ApiKey, type Grant, MusterError } from "@muster/protocol";
 import { sha256 } from "../kernel/digest.ts";
 import type { ApiKey as KeyRow } from "../kernel/generated/client.ts";
 import type { OrmReader } from "../kernel/orm.ts";
+import { revisionOf } from "../kernel/revision.ts";
 import { aliased, now, q, sql, storable } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
 
@@ -34,6 +35,7 @@ export function toApiKey(row: KeyRow): ApiKey {
   return {
     ...toGrant(row),
     prefix: row.prefix,
+    revision: revisionOf({ hash: row.hash }),
     createdBy: row.createdBy,
     createdById: row.createdById,
     issuerId: row.issuerId,

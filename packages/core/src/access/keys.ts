@@ -11,6 +11,7 @@ import {
 import { v7 as uuid } from "uuid";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
+import { refuseStale } from "../kernel/revision.ts";
 import { advisoryLock } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { authorizeKey } from "./authorize.ts";
@@ -68,7 +69,7 @@ export async function getGrant(ctx: Ctx, id: string): Promise<Grant> {
 }
 
 /** The key keeps its id, and so its limits, its sessions and its idempotency keys. */
-export async function rotateKey(ctx: Ctx, { id, graceSeconds }: RotateKeyInput): Promise<IssuedKey> {
+export async function rotateKey(ctx: Ctx, { id, graceSeconds, baseRevision }: RotateKeyInput): Promise<IssuedKey> {
   authorizeKey(ctx, "administer");
   const issuer = ctx.actor.grant;
   const { key, hash, prefix } = mintKey();
@@ -77,6 +78,8 @@ export async function rotateKey(ctx: Ctx, { id, graceSeconds }: RotateKeyInput):
     await lockAndCheckIssuer(tx, issuer);
     const row = await requireKeyRow(orm, id);
     if (hasLapsed(row)) throw new MusterError("conflict", "The key is revoked or has expired. Make a new one.");
+    // A second rotation would end the secret that somebody has just been shown.
+    refuseStale(`The key "${row.name}"`, baseRevision, toApiKey(row).revision);
     checkLifetime(issuer, toGrant(row).expiresAt);
     const issuerId = id === issuer.id ? row.issuerId : issuer.id;
     await orm.apiKey.update({

@@ -119,7 +119,7 @@ export function byHealth(app: App, models: string[]): string[] {
   return [...new Set(models)].toSorted((a, b) => coolsUntil(a) - coolsUntil(b));
 }
 
-export function listProviders(ctx: Ctx): { items: ProviderStatus[] } {
+export function listProviders(ctx: Ctx): { items: ProviderStatus[]; revision: string } {
   authorize(ctx, "administer");
   const { app } = ctx;
   const time = (at: number | null): string | null => (at ? new Date(at).toISOString() : null);
@@ -136,6 +136,11 @@ export function listProviders(ctx: Ctx): { items: ProviderStatus[] } {
       ...provider,
       baseUrl: app.redactor.value(provider.baseUrl),
       configured: Object.hasOwn(app.config.current.providers, provider.id),
+      listed: (app.config.current.providers[provider.id]?.models ?? []).map(({ id, input, reasoning }) => ({
+        id,
+        images: input?.includes("image") ?? null,
+        thinking: reasoning ?? null,
+      })),
       credential: provider.problem ? "missing" : answered,
       models: called.map(({ model, lastSuccessAt, lastError, coolingUntil }) => ({
         model,
@@ -145,5 +150,5 @@ export function listProviders(ctx: Ctx): { items: ProviderStatus[] } {
       })),
     };
   });
-  return { items };
+  return { items, revision: app.config.current.revision };
 }

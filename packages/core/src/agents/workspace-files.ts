@@ -1,8 +1,9 @@
 import { hash } from "node:crypto";
 import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { MusterError } from "@muster/protocol";
+import { join, posix } from "node:path";
+import { MusterError, SKILL_PATH } from "@muster/protocol";
 import { hostSandbox } from "@muster/sandbox";
+import { refuseStale, staleError } from "../kernel/revision.ts";
 import { type DependOn, WorkspaceCache } from "./workspace-cache.ts";
 import { causeOf, listFolder, MAX_FILE_BYTES, readHead, spellingOf, textOfFile } from "./workspace-reader.ts";
 import type { Place } from "./workspace-reader.ts";
@@ -10,8 +11,8 @@ import type { Place } from "./workspace-reader.ts";
 export const WORKSPACE_FILES = ["AGENTS.md", "SOUL.md", "TOOLS.md"] as const;
 type FileName = (typeof WORKSPACE_FILES)[number];
 
-export interface WorkspaceFile {
-  name: FileName;
+export interface WorkspaceFile<Name = FileName> {
+  name: Name;
   /** Null if the file is missing or unreadable. Beside an `error`, it is only the file's start. */
   text: string | null;
   /** Null unless the whole file was read, so that saving a part cannot destroy the rest. */
@@ -50,12 +51,39 @@ export async function ensureStarters(workspace: string): Promise<void> {
   await Promise.all(WORKSPACE_FILES.map((name) => create(workspace, name, STARTERS[name])));
 }
 
-async function readOne(place: Place, name: FileName, dependOn: DependOn): Promise<WorkspaceFile> {
+/** The file's path as it is spelled on disk, if it is there. */
+async function findFile(place: Place, name: string): Promise<string | undefined> {
+  const folder = posix.dirname(name);
+  const file = spellingOf(posix.basename(name), await listFolder(place, folder));
+  return file && posix.join(folder, file);
+}
+
+const beingCreated = new Set<string>();
+
+/** As `create`, but confined as the `write` tool is, since the agent can make any folder of the path a link. */
+async function createInFolder(place: Place, name: string, bytes: Buffer): Promise<boolean> {
+  const path = join(place.workspace, name);
+  if (beingCreated.has(path)) return false;
+  beingCreated.add(path);
+  try {
+    if (await findFile(place, name)) return false;
+    await hostSandbox(place).write(name, bytes);
+    return true;
+  } finally {
+    beingCreated.delete(path);
+  }
+}
+
+export async function readWorkspaceFile<Name extends string>(
+  place: Place,
+  name: Name,
+  dependOn?: DependOn,
+): Promise<WorkspaceFile<Name>> {
   let revision: string | null = null;
   try {
-    const path = spellingOf(name, await listFolder(place, "."));
+    const path = await findFile(place, name);
     if (!path) return { name, text: null, revision };
-    dependOn(join(place.workspace, path));
+    dependOn?.(join(place.workspace, path));
     const head = await readHead(place, path);
     if (!head.cut) revision = revisionOf(head.bytes);
     const text = textOfFile(head, path);
@@ -72,13 +100,13 @@ export function readWorkspaceFiles(
 ): Promise<WorkspaceFile[]> {
   return cache.get([workspace, protectedPaths], (dependOn) => {
     dependOn(workspace);
-    return Promise.all(WORKSPACE_FILES.map((name) => readOne({ workspace, protectedPaths }, name, dependOn)));
+    return Promise.all(WORKSPACE_FILES.map((name) => readWorkspaceFile({ workspace, protectedPaths }, name, dependOn)));
   });
 }
 
 /**
- * `baseRevision` is null to create the file. Returns the new revision. `beforeWrite` runs once the edit is known to be
- * sound, and stops it by failing.
+ * `name` is a prompt file's, or a skill's path. `baseRevision` is null to create the file. Returns the new revision.
+ * `beforeWrite` runs once the edit is known to be sound, and stops it by failing.
  */
 export async function writeWorkspaceFile(
   workspace: string,
@@ -87,7 +115,9 @@ export async function writeWorkspaceFile(
   beforeWrite?: (revision: string) => Promise<void>,
 ): Promise<string> {
   const known = WORKSPACE_FILES.find((each) => each === name);
-  if (!known) throw new MusterError("invalid_request", `name: must be one of ${WORKSPACE_FILES.join(", ")}`);
+  if (!known && !SKILL_PATH.test(name)) {
+    throw new MusterError("invalid_request", `name: must be one of ${WORKSPACE_FILES.join(", ")}`);
+  }
   if (text.includes("\0")) throw new MusterError("invalid_request", "text: cannot hold a NUL character");
   const bytes = Buffer.from(text);
   if (bytes.length > MAX_FILE_BYTES) {
@@ -95,19 +125,20 @@ export async function writeWorkspaceFile(
   }
 
   const place = { workspace, protectedPaths };
-  const stale = new MusterError("conflict", `${name} has changed since it was read; load it again`);
-  const path = spellingOf(name, await listFolder(place, "."));
+  const path = await findFile(place, name);
   const head = path ? await readHead(place, path) : null;
   if (head?.cut) throw new MusterError("too_large", `${path} is over the limit of ${MAX_FILE_BYTES} bytes`);
-  if ((head && revisionOf(head.bytes)) !== baseRevision) throw stale;
+  refuseStale(name, baseRevision, head && revisionOf(head.bytes));
   const revision = revisionOf(bytes);
   await beforeWrite?.(revision);
   // Checked again as it is written, since another edit can have come between.
   if (path) {
     await hostSandbox(place).update(path, MAX_FILE_BYTES, (current) => {
-      if (revisionOf(current) !== baseRevision) throw stale;
+      refuseStale(name, baseRevision, revisionOf(current));
       return bytes;
     });
-  } else if (!(await create(workspace, known, text))) throw stale;
+  } else if (!(await (known ? create(workspace, known, text) : createInFolder(place, name, bytes)))) {
+    throw staleError(name);
+  }
   return revision;
 }

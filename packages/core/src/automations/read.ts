@@ -13,7 +13,14 @@ import { anyOf, q, type RowOf, type Select, sql } from "../kernel/sql.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { LISTED_TASKS, toTask } from "../tasks/records.ts";
 import { treeTotals } from "../tasks/usage.ts";
-import { type AutomationRow, AUTOMATIONS, automationVisibleTo, obstacleTo, requireAutomation } from "./records.ts";
+import {
+  type AutomationRow,
+  AUTOMATIONS,
+  automationRevision,
+  automationVisibleTo,
+  obstacleTo,
+  requireAutomation,
+} from "./records.ts";
 import { upcomingTimes } from "./schedule.ts";
 
 const FIRINGS = q.selectFrom("automationFirings").selectAll();
@@ -130,6 +137,7 @@ function automationView(ctx: Ctx, row: AutomationRow, firings: Map<string, Firin
   const stoppedReason = isOver ? null : (obstacleTo(ctx.app, row) ?? row.stoppedReason);
   return {
     ...shown,
+    revision: automationRevision(row),
     state: isOver ? "finished" : stoppedReason ? "stopped" : paused ? "paused" : "active",
     stoppedReason,
     nextAt: stoppedReason ? null : row.nextAt,

@@ -4,6 +4,7 @@ import { ADMIN_GRANT, keyLapse } from "../access/key-records.ts";
 import { closure, peerOf } from "../conversations/standing.ts";
 import type { App, Ctx, KeyActor } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
+import { revisionOf } from "../kernel/revision.ts";
 import { aliased, allOf, anyOf, type Condition, now as databaseNow, q, type Tables } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import { mainSessionKey } from "../sessions/session-keys.ts";
@@ -43,6 +44,11 @@ export const AUTOMATIONS = q
   ]);
 
 export type AutomationRow = InferResult<typeof AUTOMATIONS>[number];
+
+/** By the time of the last save, and not the message, which a viewer sees only masked. */
+export function automationRevision({ updatedAt }: AutomationRow): string {
+  return revisionOf({ updatedAt });
+}
 
 /** A key sees its agents' automations. One that is limited to some sessions sees only those that run in them. */
 export function automationVisibleTo(ctx: Ctx<KeyActor>): Condition {

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Automation, type CreateAutomationInput, MusterError, type UpdateAutomationInput } from "@muster/protocol";
 import type { Insertable } from "kysely";
-import { v7 as uuid } from "uuid";
+import { v5 as namedUuid, v7 as uuid } from "uuid";
 import { authorizeKey } from "../access/authorize.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import { requireConversation } from "../conversations/records.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
+import { refuseStale } from "../kernel/revision.ts";
 import { json, now as databaseNow, q, type Tables } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { checkSessionAgent } from "../runs/send.ts";
@@ -15,6 +16,7 @@ import { openSession } from "../sessions/create.ts";
 import { getAutomation } from "./read.ts";
 import {
   announceChange,
+  automationRevision,
   type AutomationRow,
   databaseTime,
   lockAutomation,
@@ -25,13 +27,25 @@ import {
 } from "./records.ts";
 import { firstTime } from "./schedule.ts";
 
-export async function createAutomation(ctx: Ctx, input: CreateAutomationInput): Promise<Automation> {
+/** A key that repeats an `idempotencyKey` gets the automation that it made the first time. */
+export async function createAutomation(
+  ctx: Ctx,
+  { idempotencyKey, ...input }: CreateAutomationInput,
+): Promise<Automation> {
   authorizeKey(ctx, "operate");
-  const saved = { ...input, id: uuid(), agentId: requireAgent(ctx, input.agentId).id };
+  const id = idempotencyKey ? namedUuid(JSON.stringify([ctx.actor.grant.id, idempotencyKey]), namedUuid.URL) : uuid();
+  const saved = { ...input, id, agentId: requireAgent(ctx, input.agentId).id };
   await checkAddress(ctx, saved);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     await checkSession(ctx, tx, saved);
-    tx.write(q.insertInto("automations").values(settingsOf(ctx, saved)));
+    const added = await tx.query(
+      q
+        .insertInto("automations")
+        .values(settingsOf(ctx, saved))
+        .onConflict((conflict) => conflict.column("id").doNothing())
+        .returning("id"),
+    );
+    if (added.length === 0) return checkRepeat(await requireAutomation(ctx, tx, id), saved);
     const now = await databaseTime(tx);
     setNextTime(tx, saved.id, firstTime(saved.schedule, now), now);
     recordSave(ctx, tx, saved);
@@ -39,8 +53,16 @@ export async function createAutomation(ctx: Ctx, input: CreateAutomationInput): 
   return getAutomation(ctx, saved);
 }
 
+function checkRepeat(first: AutomationRow, again: Omit<UpdateAutomationInput, "baseRevision">): void {
+  if (isDeepStrictEqual({ ...first, ...again }, { ...first })) return;
+  throw new MusterError("conflict", `This idempotency key made "${first.name}", which has other settings.`);
+}
+
 /** From now on it carries the caller's rights. A schedule that is unchanged keeps its next time, and a pause stays. */
-export async function updateAutomation(ctx: Ctx, input: UpdateAutomationInput): Promise<Automation> {
+export async function updateAutomation(
+  ctx: Ctx,
+  { baseRevision, ...input }: UpdateAutomationInput,
+): Promise<Automation> {
   authorizeKey(ctx, "operate");
   const { id, schedule } = input;
   requireAgent(ctx, input.agentId);
@@ -48,6 +70,7 @@ export async function updateAutomation(ctx: Ctx, input: UpdateAutomationInput): 
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const old = await requireAutomation(ctx, tx, id);
+    refuseStale(`The automation "${old.name}"`, baseRevision, automationRevision(old));
     await checkSession(ctx, tx, input);
     writeAutomation(tx, id, { ...settingsOf(ctx, input), stoppedReason: null, updatedAt: databaseNow });
     if (old.stoppedReason || !isDeepStrictEqual(old.schedule, schedule)) {

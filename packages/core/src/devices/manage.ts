@@ -15,11 +15,20 @@ import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
+import { refuseStale, revisionOf } from "../kernel/revision.ts";
 import { json, now, q } from "../kernel/sql.ts";
 import { type DeviceRow, DEVICES_CHANGED, findDevices } from "./records.ts";
 
+function grantsRevision({
+  commands,
+  agents,
+  approvedAt,
+}: Pick<DeviceRow, "commands" | "agents" | "approvedAt">): string {
+  return revisionOf({ commands, agents, approvedAt });
+}
+
 function toDevice({ gatewayId, ...device }: DeviceRow): Device {
-  return { ...device, online: gatewayId !== null };
+  return { ...device, online: gatewayId !== null, revision: grantsRevision(device) };
 }
 
 function noSuchDevice(id: string): never {
@@ -36,13 +45,20 @@ export async function listDevices(ctx: Ctx): Promise<{ items: Device[] }> {
   return { items: (await findDevices(ctx.app)).map(toDevice) };
 }
 
-export async function approveDevice(ctx: Ctx, { id, commands, agents }: GrantDeviceInput): Promise<Device> {
+export async function approveDevice(
+  ctx: Ctx,
+  { id, commands, agents, baseRevision }: GrantDeviceInput,
+): Promise<Device> {
   authorize(ctx, "administer");
   const { name, offers } = await getDevice(ctx, id);
   const foreign = commands.find((command) => !offers.includes(command));
   if (foreign) throw new MusterError("invalid_request", `commands: "${name}" does not offer ${foreign}.`);
   for (const agentId of agents ?? []) requireAgent(ctx, agentId);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const [stored] = await tx.query(
+      q.selectFrom("devices").select(["commands", "agents", "approvedAt"]).where("id", "=", id).forUpdate(),
+    );
+    refuseStale(`The device "${name}"`, baseRevision, grantsRevision(stored ?? noSuchDevice(id)));
     tx.write(
       q
         .updateTable("devices")

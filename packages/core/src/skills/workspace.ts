@@ -1,7 +1,12 @@
-import type { AgentInput, SkillInfo, WorkspaceFile, WriteWorkspaceFileInput } from "@muster/protocol";
+import type { AgentInput, SkillInfo, SkillInput, WorkspaceFile, WriteSkillInput } from "@muster/protocol";
 import { authorize, viewFor } from "../access/authorize.ts";
 import { requireAgent } from "../agents/find.ts";
-import { ensureStarters, readWorkspaceFiles, writeWorkspaceFile } from "../agents/workspace-files.ts";
+import {
+  ensureStarters,
+  readWorkspaceFile,
+  readWorkspaceFiles,
+  writeWorkspaceFile,
+} from "../agents/workspace-files.ts";
 import { type AuditInput, recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { loadSkills } from "./load.ts";
@@ -9,6 +14,22 @@ import { loadSkills } from "./load.ts";
 export async function listSkills(ctx: Ctx, { agentId }: AgentInput): Promise<{ items: SkillInfo[] }> {
   authorize(ctx, "read");
   return viewFor(ctx, { items: await loadSkills(requireAgent(ctx, agentId), ctx.app.env, ctx.app.protectedPaths) });
+}
+
+export function readSkillFile(ctx: Ctx, { agentId, path }: SkillInput): Promise<WorkspaceFile> {
+  authorize(ctx, "administer");
+  const { workspace } = requireAgent(ctx, agentId);
+  return readWorkspaceFile({ workspace, protectedPaths: ctx.app.protectedPaths }, path);
+}
+
+/** `skill` is how the agent now finds it: null if the agent's `skills` setting leaves it out. */
+export async function saveSkill(
+  ctx: Ctx,
+  { path, ...file }: WriteSkillInput,
+): Promise<{ revision: string; skill: SkillInfo | null }> {
+  const { revision } = await saveWorkspaceFile(ctx, { ...file, name: path });
+  const { items } = await listSkills(ctx, file);
+  return { revision, skill: items.find((each) => each.path.toLowerCase() === path.toLowerCase()) ?? null };
 }
 
 export async function listWorkspaceFiles(ctx: Ctx, { agentId }: AgentInput): Promise<{ items: WorkspaceFile[] }> {
@@ -21,7 +42,7 @@ export async function listWorkspaceFiles(ctx: Ctx, { agentId }: AgentInput): Pro
 /** A file cannot join a transaction, so its audit row commits first, and a second row says if the write then failed. */
 export async function saveWorkspaceFile(
   ctx: Ctx,
-  { agentId, ...file }: WriteWorkspaceFileInput,
+  { agentId, ...file }: Omit<WriteSkillInput, "path"> & { name: string },
 ): Promise<{ revision: string }> {
   authorize(ctx, "administer");
   const { workspace } = requireAgent(ctx, agentId);

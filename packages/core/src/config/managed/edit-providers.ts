@@ -2,6 +2,7 @@ import {
   type ConfigDocument,
   type ConfigView,
   type ConnectionTest,
+  type ListedModel,
   MusterError,
   type RemoveInput,
   type SaveProviderInput,
@@ -20,7 +21,7 @@ const TEST_MS = 30_000;
 
 export function saveProvider(
   ctx: Ctx,
-  { id, settings, defaultModel, baseRevision }: SaveProviderInput,
+  { id, settings, model, defaultModel, baseRevision }: SaveProviderInput,
 ): Promise<ConfigView> {
   authorize(ctx, "administer");
   return saveConfig(ctx, {
@@ -28,7 +29,8 @@ export function saveProvider(
     summary: `Set provider ${id}`,
     given: settings,
     edit(document) {
-      const edited = withProvider(document, id, settings);
+      const patched = withProvider(document, id, settings);
+      const edited = model ? withModel(patched, id, model) : patched;
       if (!defaultModel) return edited;
       const defaults = { model: { primary: `${id}/${defaultModel}` } };
       return applyPatch(
@@ -82,8 +84,25 @@ export async function testProvider(ctx: Ctx, { id, model, settings }: TestProvid
   return { ok: error === null, error: app.redactor.value(error), durationMs: Math.round(performance.now() - started) };
 }
 
+/** Its name as it is written, in whatever case, and its block. */
+function findProvider(document: ConfigDocument, id: string): [string, ConfigDocument] {
+  const written = (document.models as { providers?: Record<string, ConfigDocument> } | undefined)?.providers ?? {};
+  return Object.entries(written).find(([name]) => name.toLowerCase() === id) ?? [id, {}];
+}
+
 function withProvider(document: ConfigDocument, id: string, settings: ConfigDocument | null): ConfigDocument {
-  const written = Object.keys((document.models as { providers?: object } | undefined)?.providers ?? {});
-  const name = written.find((each) => each.toLowerCase() === id) ?? id;
-  return applyPatch(document, { models: { providers: { [name]: settings } } });
+  return applyPatch(document, { models: { providers: { [findProvider(document, id)[0]]: settings } } });
+}
+
+/** A list in a patch replaces the stored one, so one entry of it is changed here. */
+function withModel(
+  document: ConfigDocument,
+  providerId: string,
+  { id, images, thinking }: ListedModel,
+): ConfigDocument {
+  const listed = [findProvider(document, providerId)[1].models ?? []].flat() as (ConfigDocument | null)[];
+  const old = listed.find((each) => each?.id === id);
+  const input = images === null ? null : ["text", ...(images ? ["image"] : [])];
+  const models = [applyPatch(old, { id, input, reasoning: thinking }), ...listed.filter((each) => each !== old)];
+  return withProvider(document, providerId, { models });
 }

@@ -18,8 +18,9 @@ const WHOLE =
   /^(?:models\.providers[.[][^.]+|agents\.(?:list\[\d+\]|entries[.[][^.]+|defaults\.\w+)|channels\.\w+|bindings\[\d+\]|\w+\.(?!providers|list|entries|defaults)\w+)$/;
 
 /** Replaces the managed config with what Muster can use of an `openclaw.json`. What it leaves is not stored. */
-export async function importConfig(ctx: Ctx, { text, dryRun, directory }: ImportConfigInput): Promise<ImportReport> {
+export async function importConfig(ctx: Ctx, input: ImportConfigInput): Promise<ImportReport> {
   authorize(ctx, "administer");
+  const { text, dryRun, directory, baseRevision } = input;
   const { app } = ctx;
   const left: string[] = [];
   const kept = prepareValues(configSchema, readConfigText(app, text), [], null, (path, message) =>
@@ -37,17 +38,26 @@ export async function importConfig(ctx: Ctx, { text, dryRun, directory }: Import
   const problems = await Promise.all(
     Array.from(models, (model) => modelProblem({ providers: config.providers, env: app.env }, model)),
   );
-  const replaced =
-    pathsOf(app.config.current.written, []).length > 0 &&
-    `The whole of revision ${app.config.current.revision} is replaced, its providers and keys included. A rollback brings it back.`;
+  let before = app.config.current;
   const saved = dryRun
     ? null
-    : await saveConfig(ctx, { summary: "Import an OpenClaw config", given: document, edit: () => document });
+    : await saveConfig(ctx, {
+        baseRevision,
+        summary: "Import an OpenClaw config",
+        given: document,
+        edit: () => document,
+        check: (replacing) => (before = replacing),
+      });
+  const replaced =
+    pathsOf(before.written, []).length > 0 &&
+    `The whole of revision ${before.revision} is replaced, its providers and keys included. A rollback brings it back.`;
+
   return app.redactor.value({
     took: pathsOf(document, []),
     left: [...new Set([...left, ...config.warnings])],
     differences: [...(replaced ? [replaced] : []), ...differences(config)],
     problems: [...new Set(problems.filter((problem) => problem !== null)), ...keyless(config, app.env)],
+    baseRevision: before.revision,
     revision: saved?.revision ?? null,
   });
 }

@@ -2,6 +2,7 @@ import {
   type ConfigDocument,
   type ConfigRevision,
   type ConfigView,
+  type DiffRevisionInput,
   type ListRevisionsInput,
   MusterError,
   type Page,
@@ -38,17 +39,18 @@ export async function listRevisions(ctx: Ctx, { limit, cursor }: ListRevisionsIn
 }
 
 /** What a revision changed, as a unified diff with credentials masked. */
-export async function diffRevision(ctx: Ctx, { revision }: RevisionInput): Promise<{ diff: string }> {
+export async function diffRevision(ctx: Ctx, { revision, from }: DiffRevisionInput): Promise<{ diff: string }> {
   authorize(ctx, "administer");
   const { app } = ctx;
   const id = Number(revision);
   const after = await readRevision(app, id);
-  const before = await readRevision(app, Math.max(0, id - 1));
+  const earlier = from === undefined ? Math.max(0, id - 1) : Number(from);
+  const before = await readRevision(app, earlier);
   const [old, next] = [maskDocument(app.redactor, before), maskDocument(app.redactor, after, before)].map(
     (document) => `${JSON.stringify(document, null, 2)}\n`,
   );
   const { createTwoFilesPatch } = await import("diff");
-  return { diff: createTwoFilesPatch(`revision ${Math.max(0, id - 1)}`, `revision ${id}`, old ?? "", next ?? "") };
+  return { diff: createTwoFilesPatch(`revision ${earlier}`, `revision ${id}`, old ?? "", next ?? "") };
 }
 
 /** Stores an old revision's content as a new one. */

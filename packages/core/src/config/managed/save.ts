@@ -12,6 +12,7 @@ import { writeAudit } from "../../audit/record.ts";
 import type { Config } from "../../kernel/config.ts";
 import { type App, type Ctx } from "../../kernel/context.ts";
 import { DEFAULT_LIMITS } from "../../kernel/limits.ts";
+import { refuseStale } from "../../kernel/revision.ts";
 import { q } from "../../kernel/sql.ts";
 import { changedParts } from "../changes.ts";
 import { parseConfig, readJson5 } from "../parse-config.ts";
@@ -108,12 +109,7 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
     await config.refresh();
     if (config.error) throw new MusterError("conflict", `This gateway cannot load the latest config. ${config.error}`);
     const before = config.current;
-    if (change.baseRevision !== undefined && change.baseRevision !== before.revision) {
-      throw new MusterError(
-        "conflict",
-        `The edit is based on revision ${change.baseRevision}, and the config is now at ${before.revision}. Read it again.`,
-      );
-    }
+    refuseStale(`The config, now at revision ${before.revision},`, change.baseRevision, before.revision);
     const document = unmaskDocument(app.redactor, change.edit(structuredClone(before.written)), before.written);
     const text = JSON.stringify(document);
     if (text === JSON.stringify(before.written)) return viewOf(app);
