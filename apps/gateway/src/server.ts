@@ -11,6 +11,7 @@ import { mcpRoutes } from "./mcp/routes.ts";
 import { authRoutes } from "./rest/auth.ts";
 import { deviceRoutes } from "./rest/devices.ts";
 import { exportRoutes } from "./rest/exports.ts";
+import { fileRoutes, spareUploads } from "./rest/files.ts";
 import { healthRoutes } from "./rest/health.ts";
 import { hookRoutes } from "./rest/hooks.ts";
 import { mediaRoutes } from "./rest/media.ts";
@@ -56,6 +57,7 @@ export async function startServer(
     ...mcpRoutes,
     ...exportRoutes,
     ...mediaRoutes,
+    ...fileRoutes,
     ...authRoutes(app),
     ...deviceRoutes(app),
     ...hookRoutes(app),
@@ -65,6 +67,7 @@ export async function startServer(
   await serveTrpcOverHttp(server, app);
   await serveDashboard(server, dashboardDir);
   const closeSockets = serveTrpcOverWebSocket(server.server, app);
+  spareUploads(server.server);
   await server.listen({ ...address, backlog: 4096 });
   return {
     port: (server.server.address() as AddressInfo).port,
@@ -92,14 +95,16 @@ function addRoute(server: FastifyInstance, app: App, definition: Route): void {
       return definition.handle(input && parseInput(input, given), request, reply);
     },
   };
-  const { verify } = definition;
-  if (!verify) return void server.route(options);
+  const { verify, takesBytes } = definition;
+  if (!verify && !takesBytes) return void server.route(options);
   void server.register(async (scope) => {
     const parseJson = jsonParser(scope, app);
     scope.removeAllContentTypeParsers();
-    scope.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
-      verify(body, request).then(() => parseJson(request, body.toString(), done), done);
-    });
+    if (!verify) scope.addContentTypeParser("*", (_request, _body, done) => done(null));
+    else
+      scope.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
+        verify(body, request).then(() => parseJson(request, body.toString(), done), done);
+      });
     scope.route(options);
   });
 }

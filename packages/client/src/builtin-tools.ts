@@ -235,7 +235,7 @@ export interface BuiltinTools {
       tasks: {
         kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
         status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-        waitingOn: "approval" | "model" | "reply" | "task" | null;
+        waitingOn: "approval" | "git" | "model" | "reply" | "task" | null;
         deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
         sessionKey: string;
         title: string;
@@ -410,7 +410,7 @@ export interface BuiltinTools {
       | {
           kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
           status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-          waitingOn: "approval" | "model" | "reply" | "task" | null;
+          waitingOn: "approval" | "git" | "model" | "reply" | "task" | null;
           deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
           sessionKey: string;
           title: string;
@@ -437,7 +437,7 @@ export interface BuiltinTools {
           tasks: {
             kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
             status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-            waitingOn: "approval" | "model" | "reply" | "task" | null;
+            waitingOn: "approval" | "git" | "model" | "reply" | "task" | null;
             deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
             sessionKey: string;
             title: string;

@@ -6,6 +6,7 @@ export * from "./access/sign-in.ts";
 export * from "./access/throttle.ts";
 export * from "./agents/find.ts";
 export * from "./audit/list.ts";
+export { downloadFile, uploadFile } from "./files/transfer.ts";
 export type { App, Ctx, KeyActor } from "./kernel/context.ts";
 export { fingerprint, sha256 } from "./kernel/digest.ts";
 export { isDatabaseAway, logFailure, toPublicError } from "./kernel/failures.ts";

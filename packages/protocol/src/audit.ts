@@ -36,6 +36,8 @@ export const AUDIT_ACTIONS = [
   "session.patch",
   "session.reset",
   "session.export",
+  "file.upload",
+  "file.download",
   "task.cancel",
   "task.retry",
   "task.redeliver",

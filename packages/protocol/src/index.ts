@@ -10,6 +10,7 @@ export * from "./devices.ts";
 export * from "./doctor.ts";
 export * from "./errors.ts";
 export * from "./events.ts";
+export * from "./files.ts";
 export * from "./inherited-env.ts";
 export * from "./json-size.ts";
 export * from "./keys.ts";

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { agentIdSchema, idempotencyKeySchema } from "./common.ts";
+import { gitSourceSchema, inputFilesSchema } from "./files.ts";
 import { sendInput } from "./sessions.ts";
 import { budgetSchema, metadataSchema } from "./tasks.ts";
 
@@ -8,6 +9,8 @@ export const startTaskInput = z.strictObject({
   message: sendInput.shape.message,
   agentId: agentIdSchema.optional(),
   images: sendInput.shape.images,
+  files: inputFilesSchema.optional().describe("Put in the task's folder, over the checkout if there is one"),
+  git: gitSourceSchema.optional().describe("Checked out in the task's folder"),
   instructions: z.string().min(1).optional().describe("Added to the system prompt"),
   model: sendInput.shape.model.describe("In place of the agent's own"),
   outputSchema: z.record(z.string(), z.unknown()).optional().describe("A JSON Schema that `output` will satisfy"),

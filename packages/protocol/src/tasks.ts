@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput, sessionKeySchema, timeSchema, type Usage } from "./common.ts";
+import type { TaskCheckout, TaskFile } from "./files.ts";
 
 export const TASK_KINDS = ["chat", "subagent", "automation", "acp", "cli", "api", "tool"] as const;
 export const TASK_STATUSES = ["queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost"] as const;
@@ -36,8 +37,8 @@ export interface Task {
   kind: TaskKind;
   status: TaskStatus;
   /** What a `running` task is parked on, if anything. */
-  waitingOn: "approval" | "task" | "reply" | "model" | null;
-  /** While it waits on a model: which one, and why. */
+  waitingOn: "approval" | "task" | "reply" | "model" | "git" | null;
+  /** While it waits on a model or a git remote: which one, and why. */
   waitReason?: string;
   /** What the run left out or did otherwise than asked, such as an image that the model cannot take. */
   notices?: string[];
@@ -78,6 +79,9 @@ export interface Task {
   resultOmitted?: true;
   /** Once a task with an `outputSchema` has succeeded: the value, which satisfies it. Left out with a long result. */
   output?: unknown;
+  /** What was under `outputs/` in its folder, and `changes.diff` if it changed its checkout. */
+  files: TaskFile[];
+  git?: TaskCheckout;
   /** What its starter attached. */
   metadata: Metadata;
   /** Only from a wait: the later run of its session that had the last word, and whose outcome this is. */

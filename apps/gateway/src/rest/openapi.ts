@@ -43,6 +43,7 @@ function describeRoute({
   summary,
   open,
   input,
+  takesBytes,
   headers = {},
   output,
   produces = [],
@@ -77,6 +78,7 @@ function describeRoute({
       })),
     ],
     ...(method === "POST" && schema && { requestBody: { required: true, content: jsonContent(schema) } }),
+    ...(takesBytes && { requestBody: { required: true, content: { "application/octet-stream": {} } } }),
     responses: {
       "2XX": { description: "Success", content },
       default: { description: "Failure", content: jsonContent({ $ref: "#/components/schemas/Failure" }) },

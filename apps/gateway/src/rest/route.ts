@@ -10,6 +10,8 @@ export interface Route<Input = unknown> {
   open?: true;
   /** The body of a POST, or the query of a GET. */
   input?: z.ZodType<Input>;
+  /** Its body is of any type, and is left for `handle` to read and to bound. */
+  takesBytes?: true;
   /** In place of `limits.requestBytes`. */
   maxBytes?: number;
   headers?: Record<string, string>;

@@ -5,6 +5,7 @@ import { compileRedactPattern } from "../kernel/redaction/custom-pattern.ts";
 import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
 import { bindingsSchema, channelsSchema, commandsSchema, sessionSchema } from "./channels-schema.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
+import { gitSchema } from "./git-schema.ts";
 import { browserSchema, httpUrl, mcpSchema } from "./outside-schema.ts";
 import { toolPatternsSchema, toolsSchema } from "./tools-schema.ts";
 
@@ -129,6 +130,7 @@ export const configSchema = z.looseObject({
       ...ignored(["redactSensitive"], "ignored; redaction is always on"),
     })
     .optional(),
+  git: gitSchema.optional(),
   browser: browserSchema.prefault({}),
   mcp: mcpSchema.prefault({}),
   channels: channelsSchema.optional().describe("The chat services and webhooks through which people reach agents"),

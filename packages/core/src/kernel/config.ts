@@ -108,6 +108,8 @@ export interface AgentConfig {
   maxConcurrent: number | null;
   /** Absolute. */
   workspace: string;
+  /** Set where a task's folder stands in for `workspace`: the agent as the config has it. */
+  configured?: AgentConfig;
   /** Where the file tools of a guest's work write, on the host. */
   guestWrites: "private" | "workspace";
   /** Null means every skill. */
@@ -177,6 +179,8 @@ export interface Config {
   gateway: { allowedHosts: string[]; allowedOrigins: string[]; trustedProxies: string[] };
   mcpServers: Record<string, McpServerConfig>;
   browser: BrowserConfig;
+  /** The private hosts from which any key that starts tasks may check out. */
+  gitHosts: string[];
   channels: ChannelAccount[];
   bindings: Binding[];
   /** `main` lets direct messages share their agent's main session. */

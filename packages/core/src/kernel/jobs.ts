@@ -15,6 +15,8 @@ export interface JobPayloads {
   timeOut: TaskRef;
   /** A parked run has waited long enough for another task. */
   stopWaiting: TaskRef & { lease: number };
+  /** A run has waited long enough before it asks its git remote again. */
+  tryRemote: TaskRef & { lease: number };
   stopAwaitingReply: TaskRef & { lease: number };
   /** Send what waits in a conversation's outbox. */
   send: { conversationId: string };

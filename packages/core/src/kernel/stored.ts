@@ -4,7 +4,7 @@ import type { ColumnType } from "kysely";
 export type * from "@muster/protocol";
 export type { Rights } from "./context.ts";
 /* oxlint-disable no-restricted-imports -- A column's type belongs to the code that owns its table. */
-export type { ModelWait, Parked, Replay, RunInput } from "../tasks/records.ts";
+export type { FolderSource, KeptFile, ModelWait, Parked, Replay, RunInput } from "../tasks/records.ts";
 
 /** What `json` makes of a value. A plain string will not do in its place. */
 export type JsonText<T> = string & { readonly json: T };

@@ -4,6 +4,7 @@ import { v7 as uuid } from "uuid";
 import { authorizeKey } from "../access/authorize.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
+import { admitFiles, admitRemote, insertFolder } from "../folders/records.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { advisoryLock } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
@@ -27,6 +28,7 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
   const idempotency = idempotencyOf(idempotencyKey, { ...request, agentId });
   const rights = rightsOf(actor, app.config.current.agents.keys());
   const content = [...textContent(message), ...images.map((image) => ({ type: "image", ...image }) as const)];
+  const remote = request.git ? await admitRemote(ctx, request.git, { ...rights, agentId }) : null;
   return app.db.transaction(actor, async (tx) => {
     if (idempotency) {
       // Two of the same request at once must not both make a session.
@@ -34,7 +36,8 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
       const first = await findEarlierTask(tx, { keyId: rights.keyId, agentId }, idempotency);
       if (first) return { taskId: first.id, sessionKey: first.sessionKey };
     }
-    const input = { message: { role: "user", content } as const, instructions, outputSchema };
+    const folder = { files: await admitFiles(ctx, tx, request.files ?? []), remote };
+    const input = { message: { role: "user", content } as const, folder, instructions, outputSchema };
     const run = { rights, input, idempotency, timeoutSeconds, budget, metadata, callbackUrl };
     return enqueueInOwnSession(ctx, tx, { agentId, model }, run);
   });
@@ -50,7 +53,19 @@ export async function enqueueInOwnSession(
   const id = uuid();
   const key = `agent:${agentId}:task:${id}`;
   const { asker, sessions } = run.rights;
-  insertSession(tx, { key, agentId, kind: "other", createdBy: actor.grant.id, starter: asker, model });
+  const { folder } = run.input;
+  insertSession(tx, {
+    key,
+    agentId,
+    folderId: folder && id,
+    kind: "other",
+    createdBy: actor.grant.id,
+    starter: asker,
+    model,
+  });
   const rights = { ...run.rights, sessions: sessions && [...sessions, key] };
-  return enqueueRun(app, tx, { ...run, id, kind: "api", session: await lockSession(tx, key), rights, whole: true });
+  const session = await lockSession(tx, key);
+  const started = await enqueueRun(app, tx, { ...run, id, kind: "api", session, rights, whole: true });
+  if (folder) insertFolder(tx, id, folder);
+  return started;
 }

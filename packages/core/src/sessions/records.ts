@@ -9,7 +9,7 @@ const s = aliased<"sessions", "s">();
 
 export const sessionRows = q
   .selectFrom("sessions as s")
-  .select(["s.key", "s.agentId", "s.kind", "s.ancestors", "s.incognito", "s.sandboxed", "s.guest"])
+  .select(["s.key", "s.agentId", "s.kind", "s.ancestors", "s.incognito", "s.sandboxed", "s.guest", "s.folderId"])
   .select(["s.model", "s.thinking", "s.lastSeq", "s.resetSeq", "s.resetPending", "s.contextTokens"]);
 
 export type SessionRow = InferResult<typeof sessionRows>[number];
@@ -114,7 +114,9 @@ export interface NewSession {
   createdBy: string | null;
   /** The principal whose task it is made for. A child has its parent's. */
   starter?: string | null;
-  parent?: Pick<SessionRow, "key" | "ancestors" | "guest">;
+  /** For a started task's own session. A child has its parent's. */
+  folderId?: string | undefined;
+  parent?: Pick<SessionRow, "key" | "ancestors" | "guest" | "folderId">;
   label?: string | undefined;
   model?: string | null;
   incognito?: boolean;
@@ -129,6 +131,7 @@ export function insertSession(tx: Tx, session: NewSession): void {
     parentKey: parent?.key ?? null,
     ancestors: parent ? [...parent.ancestors, parent.key] : [],
     guest: parent?.guest ?? false,
+    folderId: parent?.folderId ?? session.folderId ?? null,
     starter: parent
       ? q.selectFrom("sessions").select("starter").where("key", "=", parent.key)
       : (session.starter ?? null),

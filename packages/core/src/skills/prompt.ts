@@ -7,14 +7,14 @@ import { loadSkills, type Skill } from "./load.ts";
 /** Past this, each description is cut to an equal share, so that no skill drops out. */
 const DESCRIPTIONS_BYTES = 48 * 1024;
 
-const rendered = new WeakMap<Skill[], string>();
+const rendered = new WeakMap<Skill[], Map<string, string>>();
 
 function fileSection({ name, text, error }: WorkspaceFile): string {
   const body = [text?.trim(), error && `[${error}]`].filter(Boolean).join("\n");
   return body && `<file name="${name}">\n${body}\n</file>`;
 }
 
-function skillsSection(skills: Skill[]): string {
+function skillsSection(skills: Skill[], from: string): string {
   const usable = skills.filter((skill) => !skill.error && !skill.unmet);
   if (usable.length === 0) return "";
   const total = usable.reduce((bytes, skill) => bytes + Buffer.byteLength(skill.description), 0);
@@ -22,21 +22,31 @@ function skillsSection(skills: Skill[]): string {
   return [
     "<skills>",
     "When a task fits one of these skills, `read` its file first and follow it. Paths in that file, and {baseDir}, refer to its folder.",
-    ...usable.map(({ name, path, description }) => `- ${name} (${path}): ${headOf(description, share)}`.trimEnd()),
+    ...usable.map(({ name, path, description }) =>
+      `- ${name} (${from}${path}): ${headOf(description, share)}`.trimEnd(),
+    ),
     "</skills>",
   ].join("\n");
+}
+
+interface PromptOptions {
+  canRead: boolean;
+  protectedPaths?: readonly string[];
+  /** Goes before each skill's path, where the work is in another folder than the workspace. */
+  skillsFrom?: string;
 }
 
 /** The workspace's part of the system prompt. It is the same, byte for byte, until a file changes. */
 export async function workspacePrompt(
   agent: AgentConfig,
   env: Env,
-  { canRead, protectedPaths }: { canRead: boolean; protectedPaths?: readonly string[] },
+  { canRead, protectedPaths, skillsFrom = "" }: PromptOptions,
 ): Promise<string> {
   const [files, skills] = await Promise.all([
     readWorkspaceFiles(agent.workspace, protectedPaths),
     canRead ? loadSkills(agent, env, protectedPaths) : [],
   ]);
-  if (!rendered.has(skills)) rendered.set(skills, skillsSection(skills));
-  return [...files.map(fileSection), rendered.get(skills)].filter(Boolean).join("\n\n");
+  const sections = rendered.get(skills) ?? new Map<string, string>();
+  if (!sections.has(skillsFrom)) rendered.set(skills, sections.set(skillsFrom, skillsSection(skills, skillsFrom)));
+  return [...files.map(fileSection), sections.get(skillsFrom)].filter(Boolean).join("\n\n");
 }

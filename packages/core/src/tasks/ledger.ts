@@ -7,6 +7,7 @@ import type {
   Metadata,
   TaskAttempt,
   TaskBudget,
+  TaskCheckout,
   TaskKind,
   ToolCall,
   Usage,
@@ -35,6 +36,7 @@ import { toTsvector } from "../sessions/search/terms.ts";
 import type { Idempotency } from "./idempotency.ts";
 import { outcomeTerms } from "./outcome-terms.ts";
 import {
+  type KeptFile,
   type ModelWait,
   type Parked,
   plusUsage,
@@ -433,6 +435,15 @@ export function markUnapproved(tx: Tx, task: TaskRow, status: "denied" | "expire
   const unapproved = task.unapproved === "expired" ? "expired" : status;
   set(tx, task.id, { unapproved });
   return announce(tx, { ...task, unapproved });
+}
+
+export function setFiles(tx: Tx, task: TaskRow, files: KeptFile[]): TaskRow {
+  set(tx, task.id, { files: json(files) });
+  return announce(tx, { ...task, files });
+}
+
+export function setCheckout(tx: Tx, taskId: string, git: TaskCheckout): void {
+  set(tx, taskId, { git: json(git) });
 }
 
 export function setModelWait(tx: Tx, taskId: string, wait: ModelWait): void {

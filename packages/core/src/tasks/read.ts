@@ -55,7 +55,7 @@ export async function getTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
 export async function listTasks(ctx: Ctx, input: ListTasksInput, also?: Condition): Promise<Page<Task>> {
   authorize(ctx, "follow");
   const newest = (await pageOfTasks(ctx, input, also)).select(TASK_COLUMNS);
-  const rows = await ctx.app.db.list(withinPageBytes(newest, "result", "error", "openCalls"));
+  const rows = await ctx.app.db.list(withinPageBytes(newest, "result", "error", "files", "openCalls"));
   const page = toPage(rows, input.limit, toTask, (row) => row.position);
   return { ...page, items: await viewFor(ctx, page.items) };
 }

@@ -1,9 +1,11 @@
 import {
   type ErrorBody,
+  type GitSource,
   isFinal,
   type Message,
   type Task,
   type ToolResult,
+  type Upload,
   type Usage,
   type UserMessage,
 } from "@muster/protocol";
@@ -11,6 +13,22 @@ import type { RawBuilder } from "kysely";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
 import { aliased, q, type RowOf, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
+
+/** A file of the store, and its place in a task's folder. */
+export interface KeptFile extends Upload {
+  path: string;
+}
+
+export interface Remote extends GitSource {
+  /** An admin named it, so it may be on the gateway's disk or at any address. */
+  byAdmin: boolean;
+}
+
+/** What a started task's folder holds at first. */
+export interface FolderSource {
+  files: KeptFile[];
+  remote: Remote | null;
+}
 
 export interface RunInput {
   message: UserMessage;
@@ -20,6 +38,8 @@ export interface RunInput {
   instructions?: string | undefined;
   /** The task succeeds only with JSON that satisfies this. It is then `whole`. */
   outputSchema?: Record<string, unknown> | undefined;
+  /** The task works in a folder of its own, and not in its agent's workspace. */
+  folder?: FolderSource;
   /** A chat command that is answered at once, beside whatever the session is running. */
   immediate?: true;
 }
@@ -29,6 +49,7 @@ export type Replay = { result: ToolResult } | { error: ErrorBody };
 
 export type Parked =
   | { on: "approval" | "reply" | "model" }
+  | { on: "git"; reason: string }
   /** With no `taskId`, whichever result for this session comes first. */
   | { on: "task"; taskId: string | null };
 
@@ -103,6 +124,8 @@ const INTERNAL = [
   "parked",
   "modelWait",
   "notices",
+  "files",
+  "git",
   "failureDismissedBy",
   "unapproved",
   "timeoutSeconds",
@@ -153,6 +176,9 @@ export function toTask(row: ListedTaskRow): Task {
     ...(Object.fromEntries(SHOWN.map((field) => [field, row[field]])) as Pick<TaskRow, (typeof SHOWN)[number]>),
     waitingOn: row.parked?.on ?? null,
     ...(row.parked?.on === "model" && row.modelWait && { waitReason: row.modelWait.reason }),
+    ...(row.parked?.on === "git" && { waitReason: row.parked.reason }),
+    files: (row.files ?? []).map(({ path, bytes, fileId }) => ({ path, bytes, url: `/v1/files/${fileId}` })),
+    ...(row.git && { git: row.git }),
     ...(row.notices && { notices: row.notices }),
     ...(row.failureDismissedBy !== null && { failureDismissedBy: row.failureDismissedBy }),
     ...(row.unapproved && { unapproved: row.unapproved }),

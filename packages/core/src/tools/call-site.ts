@@ -2,6 +2,7 @@ import type { Grant, ToolDecision, ToolScopeInput } from "@muster/protocol";
 import { HOST_EXEC_NEEDED } from "../access/authorize.ts";
 import { ownSessionKey, rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
+import { agentIn } from "../folders/places.ts";
 import { checkSessionAgent } from "../runs/send.ts";
 import { openSession } from "../sessions/create.ts";
 import { noSuchSession, recallSession } from "../sessions/find.ts";
@@ -28,6 +29,12 @@ export async function withOutsideTools(app: App, site: CallSite): Promise<CallSi
   return { ...site, tools: new Map([...TOOLS, ...outside.map((tool) => [tool.name, tool] as const)]) };
 }
 
+/** Makes `agent.workspace` the workspace of this site, which in a started task's tree is that task's folder. */
+export function inFolder(app: App, site: CallSite): CallSite {
+  const { folderId } = site.session;
+  return folderId ? { ...site, agent: agentIn(app, site.agent, folderId) } : site;
+}
+
 /** The session as which a key calls tools: the one it names, else its agent's main one, or else one of its own. */
 export async function directSite(ctx: Ctx<KeyActor>, { agentId, sessionKey }: ToolScopeInput): Promise<CallSite> {
   const { app, actor } = ctx;
@@ -40,7 +47,8 @@ export async function directSite(ctx: Ctx<KeyActor>, { agentId, sessionKey }: To
     (key === home ? await app.db.transaction(ctx.actor, (tx) => openSession(ctx, tx, key)) : noSuchSession(ctx, key));
   checkSessionAgent(session, agentId);
   const carried = rightsOf(actor, app.config.current.agents.keys());
-  return withOutsideTools(app, callSite(requireAgent(ctx, session.agentId), session, carried, actor.grant));
+  const site = callSite(requireAgent(ctx, session.agentId), session, carried, actor.grant);
+  return inFolder(app, await withOutsideTools(app, site));
 }
 
 function homeSessionKey(grant: Grant, agentId: string): string {

@@ -1,4 +1,6 @@
 import { type AssistantMessage, isForModel, MusterError, spokenOf, textOf, toolCallsOf } from "@muster/protocol";
+import { attachFiles, gatherFiles } from "../folders/keep.ts";
+import type { Folder } from "../folders/records.ts";
 import type { App } from "../kernel/context.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { endTurn } from "../runs/end-turn.ts";
@@ -11,7 +13,7 @@ import { type Hold, withLease } from "../tasks/holds.ts";
 import { type Ending, keepReply, parkForModel } from "../tasks/ledger.ts";
 import type { ModelWait, TaskRow } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
-import { callSite, withOutsideTools } from "../tools/call-site.ts";
+import { callSite, inFolder, withOutsideTools } from "../tools/call-site.ts";
 import type { CallSite } from "../tools/tool.ts";
 import { isCut } from "./answer.ts";
 import type { BlockStream } from "./block-stream.ts";
@@ -29,6 +31,8 @@ export class ActiveRun implements Disposable {
   readonly context: Context;
   /** The task as of the latest commit. */
   task: TaskRow;
+  /** Set once its session's folder is on this gateway's disk. */
+  folder: Folder | null = null;
   readonly blocks: BlockStream | null;
   readonly #hold: Hold;
   readonly #deltas: DeltaStream;
@@ -78,7 +82,15 @@ export class ActiveRun implements Disposable {
     const { session, task } = this.claim;
     const agent = this.app.config.current.agents.get(session.agentId);
     if (!agent) throw new MusterError("invalid_request", `The agent "${session.agentId}" is no longer in the config.`);
-    return withOutsideTools(this.app, callSite(agent, session, task.rights, null));
+    return inFolder(this.app, await withOutsideTools(this.app, callSite(agent, session, task.rights, null)));
+  }
+
+  /** Call it before a commit that may end the task. A child's files are kept by the task whose folder it works in. */
+  async keepFiles(): Promise<void> {
+    if (!this.folder || this.claim.session.ancestors.length > 0) return;
+    const gathered = await gatherFiles(this.app, this.task, this.folder.id, this.signal);
+    if (gathered.files.length > 0 || gathered.notice || this.task.files)
+      this.task = await this.commit((tx, task) => attachFiles(this.app, tx, task, gathered));
   }
 
   /** Says something to the asker, once for each task. Call it between messages, since it ends the live text. */
@@ -88,6 +100,7 @@ export class ActiveRun implements Disposable {
   }
 
   async finish(ending: Ending): Promise<void> {
+    await this.keepFiles();
     await this.commit((tx, task) => finishTask(this.app, tx, task, ending));
   }
 
@@ -130,9 +143,10 @@ export async function storeReply(
   // While a cut reply is being completed, what has been sent of it stands.
   const completing = recovery && (isCut(message) || isCut(run.context.entries.at(-1)?.message)) && !openCalls;
   const unsent = completing ? undefined : await run.blocks?.takeRest(spoken);
+  const limit = app.config.current.limits.modelCallsPerRun;
+  if (endingOf(message, spoken, recovery, run.task.modelCalls + 1 >= limit ? limit : null)) await run.keepFiles();
   const { seq, left } = await run.commit(async (tx, task) => {
     const result = spoken || task.result;
-    const limit = app.config.current.limits.modelCallsPerRun;
     const atLimit = message.passing !== "outage" && task.modelCalls + 1 >= limit;
     const ending = endingOf(message, spoken, recovery, atLimit ? limit : null);
     // The first failure of a wait stays in the transcript. The tries that follow it are only counted.

@@ -27,6 +27,7 @@ import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
 import { type Prompt, promptAt } from "./prompt.ts";
 import { RefusedContent } from "./refused-content.ts";
 import { cutUnsentImages, makeSendable } from "./sendable.ts";
+import { tellOfLoss } from "./task-folder.ts";
 
 /** How often a run halves its room because a provider says that the context is full. */
 const MAX_SHRINKS = 3;
@@ -146,6 +147,7 @@ export class AgentLoop {
     await this.#checkBudget();
     if (run.task.steered && cutParts.length === 0)
       context.entries.push(...(await run.commit((tx, task) => joinSteers(app, tx, task))));
+    if (run.folder && cutParts.length === 0) await tellOfLoss(run, run.folder);
     await this.#makeSendable(stretch);
     const cut = Math.max(cutToFit(context, room, prompt.room), cutUnsentImages(context.entries));
     if (cut > 0) {
@@ -229,6 +231,7 @@ export class AgentLoop {
     const mustPause =
       isLast &&
       (tokensOf(messages) > room ||
+        Boolean(run.folder?.remadeAt) ||
         tokenScaleIn(run.context, model) !== prompt.tokenScale ||
         !this.#choice.available().includes(model) ||
         (run.task.steered && (await waitingSteers(run.app.db, run.task)).length > 0) ||

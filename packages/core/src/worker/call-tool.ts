@@ -36,6 +36,7 @@ export function toolCaller(
   async function store(call: ToolCall, end: CallEnd): Promise<ToolStep> {
     const { answer } = end;
     const ending = endingAfter(call, end);
+    if (ending) await run.keepFiles();
     const seq = await run.commit(async (tx, task) => {
       answerCall(app, tx, task, answer);
       if (ending) await endTurn(app, tx, await lockTask(tx, task.id), ending);

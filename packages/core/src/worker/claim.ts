@@ -1,5 +1,6 @@
 import { isForModel, MusterError } from "@muster/protocol";
 import { setTimeout as sleep } from "node:timers/promises";
+import { takeFolder } from "../folders/records.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, toPublicError } from "../kernel/failures.ts";
 import { addJob, type TaskRef } from "../kernel/jobs.ts";
@@ -93,7 +94,8 @@ function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
       return null;
     }
     const agentHasRoom = config === app.config.current ? hadRoom : await askForRoom();
-    if (!agentHasRoom && !input.immediate) {
+    const { folderId } = session;
+    if (!input.immediate && (!agentHasRoom || (folderId && !(await takeFolder(app, tx, folderId))))) {
       if (offer !== "trial") awaitSlot(tx, found);
       return null;
     }

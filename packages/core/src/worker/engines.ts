@@ -8,7 +8,8 @@ import { askPermission } from "./call-tool.ts";
 
 /** What runs the agent's loop. */
 export function engineOf(run: ActiveRun, site: CallSite): (request: LoopRequest) => Promise<void> {
-  const { id, runtime, workspace: cwd } = site.agent;
+  // A program starts in the agent's own workspace, where its relative paths lead, and not in a checkout.
+  const { id, runtime, workspace: cwd } = site.agent.configured ?? site.agent;
   if (runtime.type === "builtin") return runLoop;
   if (!runtime.program) return (request) => runRpcLoop(request, { cwd });
   const program = { ...runtime.program, cwd };
@@ -18,7 +19,8 @@ export function engineOf(run: ActiveRun, site: CallSite): (request: LoopRequest)
   // An ACP program acts by itself and asks only when it chooses to, so no narrower limit would hold.
   const shell = decideAt(site, bashTool);
   if (!shell.allowed) refuse(`Agent "${id}" is an ACP program, which can run commands, and ${shell.reason}.`);
-  return (request) => runAcp({ ...request, requestPermission: (ask) => askPermission(run, ask) }, program);
+  const { workspace } = site.agent;
+  return (request) => runAcp({ ...request, workspace, requestPermission: (ask) => askPermission(run, ask) }, program);
 }
 
 function refuse(message: string): never {

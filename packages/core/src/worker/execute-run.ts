@@ -11,6 +11,7 @@ import { runCommand } from "./chat-commands.ts";
 import type { Claim } from "./claim.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import { observeRun } from "./observe.ts";
+import { keepFilesLate, openFolder } from "./task-folder.ts";
 
 /** Runs until the task ends, parks or stops being this gateway's. If it is left unfinished, recovery takes it up. */
 export async function executeRun(app: App, claim: Claim, hold: Hold): Promise<void> {
@@ -18,10 +19,12 @@ export async function executeRun(app: App, claim: Claim, hold: Hold): Promise<vo
   try {
     await execute(app, claim, hold);
   } catch (error) {
-    if (isNoFault(hold, error)) return;
-    logFailure(app, "A run broke off", error);
-    await app.db.transaction(SYSTEM, async (tx) => addStrike(tx, claim.task));
+    if (!isNoFault(hold, error)) {
+      logFailure(app, "A run broke off", error);
+      await app.db.transaction(SYSTEM, async (tx) => addStrike(tx, claim.task));
+    }
   }
+  await keepFilesLate(app, claim);
 }
 
 function isNoFault(hold: Hold, error: unknown): boolean {
@@ -33,7 +36,10 @@ async function execute(app: App, claim: Claim, hold: Hold): Promise<void> {
   using run = new ActiveRun(app, claim, hold, await BlockStream.open(app, claim.task));
   try {
     const command = claim.input.message.local && parseChatCommand(textOf(claim.input.message.content));
-    await (command ? runCommand(run, command) : new AgentLoop(run).start());
+    if (command) return await runCommand(run, command);
+    const { folderId } = claim.session;
+    if (folderId && !(run.folder = await openFolder(run, folderId))) return;
+    await new AgentLoop(run).start();
   } catch (error) {
     if (isNoFault(hold, error) || isDatabaseAway(error)) throw error;
     await run.finish({ status: "failed", error: toPublicError(app, error).message });

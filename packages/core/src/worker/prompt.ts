@@ -11,6 +11,7 @@ import { describeGuestFolder } from "../tools/guest-folder.ts";
 import { modelToolName } from "../tools/names.ts";
 import { describeLeftOut, fitTools } from "../tools/outside/catalog.ts";
 import { workspaceAt } from "../tools/sandboxes.ts";
+import { describeFolder, skillsHomeAt } from "../tools/task-folder.ts";
 import { type CallSite, describeTool, type Tool } from "../tools/tool.ts";
 import { roomIn, tokensOfText } from "./context-window.ts";
 import { tokenScaleIn } from "./model-fit.ts";
@@ -47,7 +48,9 @@ function offerOf(tool: Tool): { info: ToolInfo; tokens: number } {
 }
 
 export async function promptAt(app: App, site: CallSite, context: Context, instructions?: string): Promise<Prompt> {
-  const { agent, session, model } = site;
+  const { session, model } = site;
+  // A task's folder is somebody else's text, so prompt files and skills come from the agent's own workspace.
+  const agent = site.agent.configured ?? site.agent;
   const described = model ? await describeModel(model, modelSources(app)) : null;
   const facts = agent.runtime.program ? null : described;
   const { kept: allowed, left } = fitTools(app, site, toolsAt(site));
@@ -58,10 +61,14 @@ export async function promptAt(app: App, site: CallSite, context: Context, instr
   const workspace = await workspacePrompt(agent, app.env, {
     canRead: tools.some((tool) => tool.name === "read"),
     protectedPaths: app.protectedPaths,
+    skillsFrom: session.folderId ? skillsHomeAt(site) : "",
   });
+  const where = `Your workspace is ${workspaceAt(site)}; paths are relative to it.`;
   const parts = [
-    `You are ${agent.name}, an agent run by Muster. Your workspace is ${workspaceAt(site)}; paths are relative to it.`,
+    `You are ${agent.name}, an agent run by Muster.${session.folderId ? "" : ` ${where}`}`,
     workspace,
+    // After what all tasks share, so that a provider's cache serves them all.
+    session.folderId && `${where} ${await describeFolder(app, session.folderId)}`,
     tools.some(({ name }) => name === "write" || name === "edit") && describeGuestFolder(site),
     session.kind === "subagent" &&
       "Another session delegated this task to you. Your last message is its result, so make it complete.",

@@ -1,3 +1,5 @@
+import { deleteUnusedFiles } from "../files/store.ts";
+import { removeIdleFolders } from "../folders/disk.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { aliased, anyOf, q, sql } from "../kernel/sql.ts";
@@ -12,15 +14,16 @@ const OF_SESSIONS = ["tasks", "sessionEvents", "searchEntries", "artifacts", "ca
 const ONE = sql.lit(1).as("one");
 
 /**
- * Deletes what is older than the config allows, now and every hour. By default that is only dead gateways. Then it
+ * Deletes what is older than the config allows, now and every hour. By default no session or audit row is. Then it
  * goes on with what an upgrade left to do for the rows that stay.
  */
 export function startRetention(app: App): void {
   const stop = new AbortController();
   async function sweep(): Promise<void> {
-    for (const doSome of [deleteDeadGateways, deleteSessions, deleteAudit, indexOlderOutcomes]) {
+    for (const doSome of [deleteDeadGateways, deleteSessions, deleteAudit, deleteUnusedFiles, indexOlderOutcomes]) {
       for (let more = true; more && !stop.signal.aborted;) more = await doSome(app);
     }
+    await removeIdleFolders(app, stop.signal);
   }
   let sweeping = Promise.resolve();
   const start = (): void => {

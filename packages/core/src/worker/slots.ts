@@ -1,4 +1,5 @@
 import { jsonBuildObject } from "kysely/helpers/postgres";
+import { folderIsElsewhere } from "../folders/records.ts";
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
@@ -174,6 +175,7 @@ function readLanes(app: App, depth: number): Promise<Lane[]> {
           .where(inState("t", "awaitingSlot"))
           .where("t.agentId", "=", ref("lanes.agent"))
           .where(key, "=", ref("lanes.key"))
+          .where(t.not(folderIsElsewhere(app, t.ref("t.sessionKey"))))
           .orderBy("t.position")
           .limit(depth),
       ).as("waiting"),

@@ -23,6 +23,7 @@ import { recoverTasks } from "./recover.ts";
 import { startRetention } from "./retention.ts";
 import { watchRevocations } from "./revocation.ts";
 import { Slots } from "./slots.ts";
+import { tryRemote } from "./task-folder.ts";
 
 /** A run keeps its job only until it has started. There are this many so that sends to slow receivers hold nothing up. */
 const JOBS_AT_ONCE = 1000;
@@ -60,6 +61,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
     deliver: ({ sessionKey }) => db.transaction(SYSTEM, (tx) => deliverResults(app, tx, sessionKey)),
     timeOut: (ref) => timeOutTask(app, ref),
     stopWaiting: (payload) => stopWaiting(app, payload),
+    tryRemote: (payload) => tryRemote(app, payload),
     stopAwaitingReply: (payload) => stopAwaitingReply(app, payload),
     send: (payload) => sendPending(app, payload),
     fire: (payload) => fireAutomation(app, payload),

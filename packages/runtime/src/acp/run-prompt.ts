@@ -11,7 +11,9 @@ const CANCEL_GRACE_MS = 1000;
 const CANCELLED = { outcome: "cancelled" } as const;
 
 export function runPrompt(request: AcpRequest, program: Program): Promise<void> {
-  return supervise(request, program, CANCEL_GRACE_MS, (running) => converse(request, running, program.cwd));
+  return supervise(request, program, CANCEL_GRACE_MS, (running) =>
+    converse(request, running, request.workspace ?? program.cwd),
+  );
 }
 
 /** An "always" option is never chosen: the agent would remember it where nobody can see or revoke it. */

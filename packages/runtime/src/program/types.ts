@@ -10,6 +10,8 @@ export interface Program {
 }
 
 export interface AcpRequest extends LoopRequest {
+  /** The folder to work in, if not the one that the program starts in. */
+  workspace?: string;
   /** Several may be pending at once, and one may still be when the program fails and the run ends. */
   requestPermission(ask: { title: string; kind: string | null; input: unknown }): Promise<boolean>;
 }

@@ -1,0 +1,120 @@
+// Files live in Postgres, so that every gateway of a fleet has them, and in chunks, so that none holds one whole.
+import { MusterError, type Upload } from "@muster/protocol";
+import { v7 as uuid } from "uuid";
+import { type App, SYSTEM } from "../kernel/context.ts";
+import { aliased, now, q, secondsFromNow } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
+
+const CHUNK_BYTES = 512 * 1024;
+const DELETED_AT_ONCE = 20;
+
+export interface NewFile {
+  owner: string | null;
+  uploaded: boolean;
+  name: string;
+}
+
+const f = aliased<"files", "f">();
+export const IS_UNUSED = f.not(f.exists(f.selectFrom("fileUses").select("fileId").whereRef("fileId", "=", "f.id")));
+
+export function fileTooLarge(app: App): MusterError {
+  const limit = app.config.current.limits.fileBytes;
+  return new MusterError("too_large", `The file is over ${limit} bytes (limits.fileBytes).`, {
+    rule: "limits.fileBytes",
+  });
+}
+
+function insertFile(app: App, tx: Tx, id: string, file: NewFile): void {
+  const keepUntil = secondsFromNow(app.config.current.limits.retainUploadHours * 3600);
+  tx.write(q.insertInto("files").values({ id, ...file, keepUntil }));
+}
+
+function insertChunk(tx: Tx, fileId: string, number: number, data: Buffer): void {
+  tx.write(q.insertInto("fileChunks").values({ fileId, number, data }));
+}
+
+function markWhole(tx: Tx, id: string, bytes: number): void {
+  tx.write(q.updateTable("files").set({ bytes }).where("id", "=", id));
+}
+
+/** For what came inside a request, and so is small. Returns its id. */
+export function insertSmallFile(app: App, tx: Tx, file: NewFile, data: Buffer): string {
+  if (data.length > app.config.current.limits.fileBytes) throw fileTooLarge(app);
+  const id = uuid();
+  insertFile(app, tx, id, file);
+  insertChunk(tx, id, 0, data);
+  markWhole(tx, id, data.length);
+  return id;
+}
+
+/** Commits a chunk at a time, so that a slow source holds no connection. `alsoWrite` joins the last commit. */
+export async function storeFile(
+  app: App,
+  file: NewFile,
+  source: AsyncIterable<Buffer>,
+  alsoWrite?: (tx: Tx, stored: Upload) => void,
+): Promise<Upload> {
+  const fileId = uuid();
+  let [pieces, bytes, flushed, chunks] = [[] as Buffer[], 0, 0, 0];
+  async function flush(isLast: boolean): Promise<void> {
+    const data = Buffer.concat(pieces);
+    await app.db.transaction(SYSTEM, async (tx) => {
+      if (chunks === 0) insertFile(app, tx, fileId, file);
+      insertChunk(tx, fileId, chunks, data);
+      if (!isLast) return;
+      markWhole(tx, fileId, bytes);
+      alsoWrite?.(tx, { fileId, bytes });
+    });
+    [pieces, flushed, chunks] = [[], bytes, chunks + 1];
+  }
+  try {
+    for await (const piece of source) {
+      bytes += piece.length;
+      if (bytes > app.config.current.limits.fileBytes) throw fileTooLarge(app);
+      pieces.push(piece);
+      if (bytes - flushed >= CHUNK_BYTES) await flush(false);
+    }
+    await flush(true);
+    return { fileId, bytes };
+  } catch (error) {
+    // If this fails too, the part goes with the unused files.
+    const discard = q.deleteFrom("files").where("id", "=", fileId);
+    if (chunks > 0) await app.db.transaction(SYSTEM, async (tx) => tx.write(discard)).catch(() => {});
+    throw error;
+  }
+}
+
+/** For a caller that has been found to see the file. It throws rather than end early. */
+export async function* readChunks(app: App, { fileId, bytes }: Upload): AsyncGenerator<Buffer> {
+  const chunks = q.selectFrom("fileChunks").select("data").where("fileId", "=", fileId);
+  for (let number = 0, read = 0; read < bytes; number++) {
+    const [chunk] = await app.db.query(chunks.where("number", "=", number));
+    if (!chunk) throw new MusterError("not_found", `The file "${fileId}" has been deleted.`);
+    read += chunk.data.length;
+    yield chunk.data;
+  }
+}
+
+/** From now on the files last as long as the task does, and are seen by those who see it. */
+export function useFiles(tx: Tx, taskId: string, fileIds: string[], isOutput: boolean): void {
+  for (const fileId of new Set(fileIds)) {
+    tx.write(q.insertInto("fileUses").values({ taskId, fileId, isOutput }));
+    tx.write(q.updateTable("files").set({ keepUntil: now }).where("id", "=", fileId).where("uploaded", "=", false));
+  }
+}
+
+/** Returns whether there may be more. */
+export async function deleteUnusedFiles(app: App): Promise<boolean> {
+  const due = q
+    .selectFrom("files as f")
+    .select("f.id")
+    .where("f.keepUntil", "<", now)
+    .where(IS_UNUSED)
+    .limit(DELETED_AT_ONCE)
+    .forUpdate()
+    .skipLocked();
+  const deleted = await app.db.transaction(SYSTEM, (tx) =>
+    tx.query(q.deleteFrom("files").where("id", "in", due).returning("id")),
+  );
+  return deleted.length === DELETED_AT_ONCE;
+}

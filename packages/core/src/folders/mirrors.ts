@@ -1,0 +1,157 @@
+// Each gateway keeps a bare mirror of a repository, so that a checkout fetches only what is new. The remote is asked
+// before every checkout, with the caller's own secret, and each secret has mirrors of its own.
+import { existsSync } from "node:fs";
+import { copyFile, link, mkdir, readdir, rm, utimes } from "node:fs/promises";
+import { join } from "node:path";
+import { type App, perApp } from "../kernel/context.ts";
+import { fingerprint, sha256 } from "../kernel/digest.ts";
+import { inRounds } from "../kernel/rounds.ts";
+import type { Remote } from "../tasks/records.ts";
+import { git, GitFailure } from "./git.ts";
+import { mirrorsRoot } from "./places.ts";
+import { explainFetch } from "./remote.ts";
+
+/** The repository as the remote had it. */
+export interface Snapshot {
+  commit: string;
+  /** The branch that the ref names, if it names one. */
+  branch: string | null;
+  /** The objects of its branches and tags, by their full names. */
+  refs: Map<string, string>;
+}
+
+interface Request {
+  mirror: string;
+  remote: Remote;
+  /** In place of what the ref points at now. */
+  commit: string | null;
+  access: Record<string, string>;
+  /** A folder that gets the packs, which then outlast any change to the mirror. */
+  packsTo: string;
+  answer: PromiseWithResolvers<Snapshot>;
+}
+
+const MAX_PACKS = 40;
+const FETCHES_AT_ONCE = 8;
+const DAMAGED = /bad object|corrupt|inflate|not a git repository|index file|packfile|cannot lock ref|unable to read/i;
+/** Objects come in packs alone, so that a checkout has few files to take. */
+const IN_PACKS = { "fetch.unpackLimit": "1", "repack.writeBitmaps": "false" };
+
+const stateOf = perApp((app) => {
+  const stop = new AbortController();
+  app.onStop(() => stop.abort());
+  return {
+    signal: stop.signal,
+    /** Those that this process has used, and left whole. */
+    tidy: new Set<string>(),
+    // Requests that arrive together share a fetch, and none is answered by a fetch that began before it.
+    join: inRounds((requests: [Request, ...Request[]]) =>
+      serve(app, requests).catch((error: unknown) => {
+        for (const { answer, remote } of requests) answer.reject(explainFetch(error, remote));
+      }),
+    ),
+  };
+});
+
+/** An abort ends the wait and not the fetch, which others may share. */
+export function takeSnapshot(
+  app: App,
+  request: Omit<Request, "mirror" | "answer">,
+  signal: AbortSignal,
+): Promise<Snapshot> {
+  signal.throwIfAborted();
+  const { url, secret = null } = request.remote;
+  const mirror = join(mirrorsRoot(app), fingerprint({ url, secret }));
+  const answer = Promise.withResolvers<Snapshot>();
+  signal.addEventListener("abort", () => answer.reject(signal.reason), { once: true });
+  void stateOf(app).join(mirror, { ...request, mirror, answer });
+  return answer.promise;
+}
+
+function inMirror(app: App, { mirror, access }: Request, ...args: string[]): Promise<string> {
+  const config = { ...IN_PACKS, ...access };
+  return git(app, args, { cwd: mirror, env: { GIT_DIR: mirror }, config, signal: stateOf(app).signal });
+}
+
+function fetchRefs(app: App, request: Request, ...refspecs: string[]): Promise<string> {
+  const options = ["--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+  return inMirror(app, request, "fetch", ...options, "--", request.remote.url, ...refspecs);
+}
+
+async function packsOf(mirror: string): Promise<string[]> {
+  return (await readdir(join(mirror, "objects/pack"))).filter((name) => /^pack-\w+\.(?:pack|idx)$/.test(name));
+}
+
+async function update(app: App, request: Request): Promise<void> {
+  const { mirror } = request;
+  const { tidy } = stateOf(app);
+  await mkdir(mirror, { recursive: true, mode: 0o700 });
+  await utimes(mirror, new Date(), new Date());
+  if (!tidy.delete(mirror) || !existsSync(join(mirror, "HEAD"))) {
+    // What a killed git leaves. No other can be at work here, since a home has one gateway.
+    const left = (await readdir(mirror, { recursive: true })).filter((path) =>
+      /\.(?:lock|keep)$|\/tmp_\w+$/.test(path),
+    );
+    for (const path of left) if (!/^refs\/.*(?<!\.lock)$/.test(path)) await rm(join(mirror, path), { force: true });
+    await inMirror(app, request, "init", "--quiet", "--bare", "--template=");
+  }
+  if ((await packsOf(mirror)).length > 2 * MAX_PACKS) {
+    await rm(join(mirror, "refs/asked"), { recursive: true, force: true });
+    await inMirror(app, request, "repack", "-a", "-d", "-q");
+  }
+  await fetchRefs(app, request, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*");
+  tidy.add(mirror);
+}
+
+async function serve(app: App, requests: [Request, ...Request[]]): Promise<void> {
+  const [first] = requests;
+  await update(app, first).catch(async (error: unknown) => {
+    if (!(error instanceof GitFailure && DAMAGED.test(error.message))) throw error;
+    await rm(first.mirror, { recursive: true, force: true });
+    await update(app, first);
+  });
+  const format = "--format=%(refname) %(objectname)";
+  const listed = await inMirror(app, first, "for-each-ref", format, "refs/heads", "refs/tags");
+  const refs = new Map(Array.from(listed.matchAll(/^(.+) (\w+)$/gm), ([, name = "", id = ""]) => [name, id]));
+  const groups = Map.groupBy(requests, ({ remote, commit }) => `${remote.ref} ${commit}`).values();
+  const lanes = Array.from({ length: FETCHES_AT_ONCE }, async () => {
+    for (const group of groups) {
+      try {
+        const found = await resolve(app, group[0] as Request, refs);
+        for (const { mirror, packsTo, answer } of group)
+          await linkPacks(mirror, packsTo).then(() => answer.resolve({ ...found, refs }), answer.reject);
+      } catch (error) {
+        for (const { answer, remote } of group) answer.reject(explainFetch(error, remote));
+      }
+    }
+  });
+  await Promise.all(lanes);
+}
+
+/** A branch goes before a tag of the same name, as it does for `git clone`. */
+async function resolve(app: App, request: Request, refs: Map<string, string>): Promise<Omit<Snapshot, "refs">> {
+  const { ref } = request.remote;
+  const isId = /^[\da-f]{40}$/i.test(ref);
+  const name = isId ? undefined : [ref, `refs/heads/${ref}`, `refs/tags/${ref}`].find((each) => refs.has(each));
+  const branch = name?.match(/^refs\/heads\/(.+)$/)?.[1] ?? null;
+  const wanted = request.commit ?? name ?? ref;
+  if (branch && !request.commit) return { branch, commit: refs.get(wanted) as string };
+  const commitAt = async (revision: string): Promise<string> =>
+    (await inMirror(app, request, "rev-parse", "--verify", "--end-of-options", `${revision}^{commit}`)).trim();
+  const known = (name ?? /^[\da-f]{7,40}$/i.test(wanted)) && (await commitAt(wanted).catch(() => null));
+  if (known) return { branch, commit: known };
+  const asked = `refs/asked/${sha256(`${ref} ${wanted}`)}`;
+  await fetchRefs(app, request, `+${wanted}:${asked}`);
+  return { branch, commit: await commitAt(asked) };
+}
+
+/** Links are safe, since no task reaches `to`. A pack that has no index yet is another fetch's, and is not needed. */
+async function linkPacks(mirror: string, to: string): Promise<void> {
+  for (const index of (await packsOf(mirror)).filter((name) => name.endsWith(".idx"))) {
+    for (const name of [index.replace(/idx$/, "pack"), index]) {
+      const [source, target] = [join(mirror, "objects/pack", name), join(to, name)];
+      // The folders may be on another volume.
+      await link(source, target).catch(() => copyFile(source, target));
+    }
+  }
+}
