@@ -50,7 +50,9 @@ export async function startGuardedMcpServer() {
       return void response.writeHead(401, { "www-authenticate": `Bearer ${challenge}` }).end();
     seen.add(sent);
     if (!token.scopes.has(handle.scope))
-      return void response.writeHead(403, { "www-authenticate": `Bearer error="insufficient_scope", ${challenge}` }).end();
+      return void response
+        .writeHead(403, { "www-authenticate": `Bearer error="insufficient_scope", ${challenge}` })
+        .end();
     if (request.method !== "POST") return void response.writeHead(405).end();
     const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
     await createMcpServer().connect(transport);

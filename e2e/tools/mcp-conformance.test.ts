@@ -33,7 +33,7 @@ async function useServer(url: string, context: { client_id?: string; client_secr
     clientMetadataUrl: "https://conformance-test.local/client-metadata.json",
   };
   await gateway.applyConfig(configFor(model, { mcp: { servers: { suite: { url, oauth } } } }));
-  for (let signIns = 0; signIns < 3; ) {
+  for (let signIns = 0; signIns < 3;) {
     const [{ status, tools }] = (await mcp.list.query()).items;
     if (status === "needs_sign_in") {
       signIns++;

@@ -25,7 +25,9 @@ test("one sign-in serves the fleet, lasts through a restart, and is finished onc
   const answer = await begin();
   const other = await issue(gateway, { role: "admin" });
   expect((await refusalOf(other.client.api.mcp.finishSignIn.mutate(answer))).type).toBe("conflict");
-  const twice = await Promise.allSettled([gateway, peer].map(({ client }) => client.api.mcp.finishSignIn.mutate(answer)));
+  const twice = await Promise.allSettled(
+    [gateway, peer].map(({ client }) => client.api.mcp.finishSignIn.mutate(answer)),
+  );
   expect(twice.map((each) => each.status).toSorted()).toEqual(["fulfilled", "rejected"]);
 
   await gateway.restart();
@@ -54,7 +56,10 @@ test("calls on two gateways that find the token expired renew it once", async ()
 test("a provider that is down does not end the sign-in", async () => {
   await server.expireTokens();
   server.identity.down = true;
-  expect(await echo(gateway)).toMatchObject({ status: 503, error: { message: expect.stringContaining("nothing was run") } });
+  expect(await echo(gateway)).toMatchObject({
+    status: 503,
+    error: { message: expect.stringContaining("nothing was run") },
+  });
   server.identity.down = false;
   expect((await echo(gateway)).status).toBe(200);
 });

@@ -8,6 +8,7 @@ import {
   CircleX,
   LoaderCircle,
   type LucideIcon,
+  ShieldOff,
   TimerOff,
 } from "lucide-react";
 import type { ReactNode } from "react";
@@ -24,7 +25,13 @@ const STATUS: Record<TaskStatus, { tone: Tone; icon: LucideIcon; spin?: true }> 
   lost: { tone: "bad", icon: CircleHelp },
 };
 
-export function StatusBadge({ task: { status, waitingOn } }: { task: Task }): ReactNode {
+export function StatusBadge({ task: { status, waitingOn, unapproved } }: { task: Task }): ReactNode {
+  if (status === "succeeded" && unapproved)
+    return (
+      <Badge tone="warn" icon={ShieldOff}>
+        approval {unapproved}
+      </Badge>
+    );
   if (status === "running" && waitingOn)
     return (
       <Badge tone="warn" icon={CirclePause}>
