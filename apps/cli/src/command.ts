@@ -48,6 +48,13 @@ export function commaList(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(",").flatMap((each) => each.trim() || [])];
 }
 
+/** A repeated option adds an entry. */
+export function namedValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, name, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError("Expected name=value.");
+  return { ...earlier, [name]: value };
+}
+
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

@@ -5,6 +5,8 @@ export const EXIT = {
   failed: 1,
   usage: 2,
   unavailable: 3,
+  /** The task succeeded, and its output is not what `--expect` asked for. */
+  unexpected: 4,
   timedOut: 124,
   callFailed: 125,
   interrupted: 130,

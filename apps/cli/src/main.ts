@@ -13,6 +13,7 @@ import { doctorCommand } from "./commands/doctor.ts";
 import { gatewayCommand } from "./commands/gateway.ts";
 import { keysCommand } from "./commands/keys.ts";
 import { logsCommand } from "./commands/logs.ts";
+import { runCommand } from "./commands/run.ts";
 import { sendersCommand } from "./commands/senders.ts";
 import { sessionsCommand } from "./commands/sessions.ts";
 import { tasksCommand } from "./commands/tasks.ts";
@@ -24,6 +25,7 @@ const program = new Command("muster").description(manifest.description).version(
 for (const command of [
   gatewayCommand,
   agentCommand,
+  runCommand,
   agentsCommand,
   sessionsCommand,
   tasksCommand,

@@ -1,8 +1,9 @@
-import type { Task } from "@muster/client";
-import { EXIT, Failure } from "./failure.ts";
-import { note } from "./terminal.ts";
+import type { Client, Task } from "@muster/client";
+import { EXIT, Failure, requireSuccess } from "./failure.ts";
+import { note, print, printJson } from "./terminal.ts";
 
 const QUIET_MS = 15_000;
+const LOOK_MS = 3000;
 
 export interface Waiting {
   signal: AbortSignal;
@@ -48,6 +49,35 @@ export async function whileWaiting<T>(
     clearTimeout(timer);
     process.off("SIGINT", interrupt);
   }
+}
+
+/** The task once all of its work has ended. Meanwhile it says what holds the task up. */
+export async function waitForAnswer(client: Client, id: string, timeoutSeconds: number | undefined): Promise<Task> {
+  return whileWaiting(timeoutSeconds, async (waiting) => {
+    let toldOfApproval = false;
+    function report(task: Task): void {
+      waiting.report(task);
+      if (task.waitingOn !== "approval" || toldOfApproval) return;
+      toldOfApproval = true;
+      note("The task waits for approval. To see and decide it: muster approvals list");
+    }
+    // The wait itself deals with a gateway that is away.
+    const look = (): Promise<void> => client.api.tasks.get.query({ id }).then(report, () => {});
+    waiting.taskId = id;
+    await look();
+    const looking = setInterval(() => void look(), LOOK_MS);
+    const ended = await client.waitForTask(id, waiting).finally(() => clearInterval(looking));
+    report(ended);
+    return ended;
+  });
+}
+
+/** Fails if the task did. Of a task with an output schema that failed, stdout gets nothing that could pass for output. */
+export function printAnswer(task: Task, json: boolean | undefined): void {
+  if (json) printJson(task);
+  else if (task.output !== undefined) printJson(task.output);
+  else if (task.result && (task.status === "succeeded" || task.kind !== "api")) print(task.result);
+  requireSuccess(task);
 }
 
 export function noteApproval(id: string, what: string): void {

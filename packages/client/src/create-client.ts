@@ -20,6 +20,7 @@ import {
   type ToolParameters,
 } from "./invoke.ts";
 import { type CallOptions, iterate, type Link, type Observer } from "./link.ts";
+import { run, type RunInput, type RunOptions, type RunResult, start, type StartedTask } from "./run.ts";
 import { type Run, send, waitForTask } from "./send.ts";
 
 export interface ClientOptions {
@@ -40,6 +41,10 @@ export interface ClientOptions {
 export interface Client {
   /** The whole router. */
   api: TRPCClient<AppRouter>;
+  /** Runs a task in a session of its own, and gives its final answer. Throws a `TaskError` unless it succeeds. */
+  run<Output = unknown>(input: RunInput<Output>, options?: RunOptions): Promise<RunResult<Output>>;
+  /** The first half of `run`: resolves once the task is committed. */
+  start<Output = unknown>(input: RunInput<Output>, options?: CallOptions): Promise<StartedTask<Output>>;
   /** Resolves once the message is committed, which happens once however often it has to be sent. */
   send(input: SendInput, options?: CallOptions): Promise<Run>;
   invoke<Name extends ToolName>(
@@ -47,7 +52,7 @@ export interface Client {
     parameters: NoInfer<ToolParameters<Name>>,
     options?: InvokeOptions,
   ): Promise<ToolAnswer<ToolDetails<Name>>>;
-  /** The task once it is final, whatever its status. */
+  /** The task once it and all the work beneath it have ended, whatever its status. */
   waitForTask(id: string, options?: CallOptions): Promise<Task>;
   /** Turns one of `api`'s subscriptions into a loop. */
   iterate<T>(subscribe: (observer: Observer<T>) => { unsubscribe(): void }, options?: CallOptions): AsyncIterable<T>;
@@ -92,6 +97,8 @@ export function createClient(options: ClientOptions): Client {
   const link: Link = { api, retryMs: retrySeconds * 1000, closed: closing.signal };
   return {
     api,
+    run: (input, call) => run(link, input, call),
+    start: (input, call) => start(link, input, call),
     send: (input, call) => send(link, input, call),
     invoke: (tool, parameters, call) => invoke(link, tool, parameters, call),
     waitForTask: (id, call) => waitForTask(link, id, call),

@@ -1,5 +1,6 @@
 export type { AppRouter } from "@muster/gateway";
 export type * from "@muster/protocol";
+export { applyLive } from "@muster/protocol";
 export { type Client, type ClientOptions, createClient } from "./create-client.ts";
 export {
   connectDevice,
@@ -8,9 +9,10 @@ export {
   type DeviceOptions,
   type DeviceState,
 } from "./device.ts";
-export { errorOf, GatewayError } from "./errors.ts";
+export { errorOf, GatewayError, TaskError } from "./errors.ts";
 export type { InvokeOptions, ToolAnswer, ToolDetails, ToolName, ToolParameters, ToolProgress } from "./invoke.ts";
 export type { CallOptions } from "./link.ts";
 export { fullHistory, fullPage } from "./pages.ts";
 export type { RunEvent } from "./reply.ts";
+export type { OutputType, RunInput, RunOptions, RunResult, StartedTask } from "./run.ts";
 export type { Run } from "./send.ts";

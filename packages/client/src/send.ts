@@ -6,7 +6,7 @@ import { replyOf, type RunEvent } from "./reply.ts";
 /** Accepted work. Each loop over it starts at the run's beginning, and leaving one does not cancel the run. */
 export interface Run extends AsyncIterable<RunEvent> {
   taskId: string;
-  /** The task once it is final, whatever its status. */
+  /** The task once it and all the work beneath it have ended, whatever its status. */
   wait(): Promise<Task>;
   cancel(): Promise<Task>;
 }
@@ -20,18 +20,33 @@ export async function send(link: Link, input: SendInput, options: CallOptions = 
   const task = { id: taskId };
   return {
     taskId,
-    [Symbol.asyncIterator]: () =>
-      replyOf(
+    async *[Symbol.asyncIterator](): AsyncGenerator<RunEvent> {
+      const events = replyOf(
         taskId,
         iterate<{ data: SessionEvent }>(link, options, (observer) =>
           sessions.events.subscribe({ sessionKey, lastEventId }, observer),
         ),
         () => retrying(link, options, (call) => tasks.get.query(task, call)),
-      ),
+      );
+      const seen = new Set<RunEvent["type"]>();
+      for await (const event of events) {
+        seen.add(event.type);
+        // A run that was seen to answer without a call has started no other work.
+        const isLastWord = seen.has("message") && !seen.has("toolCall");
+        if (event.type !== "end" || event.task.status !== "succeeded" || isLastWord) yield event;
+        else yield* finalAnswer(link, taskId, options);
+      }
+    },
     wait: () => waitForTask(link, taskId, options),
     // Without the signal, so that whoever aborted the waiting can still cancel the work.
     cancel: () => retrying(link, {}, (call) => tasks.cancel.mutate(task, call)),
   };
+}
+
+async function* finalAnswer(link: Link, id: string, options: CallOptions): AsyncGenerator<RunEvent> {
+  const task = await retrying(link, options, (call) => link.api.tasks.wait.query({ id, timeoutSeconds: 0 }, call));
+  if (!task.finishedAt) yield { type: "status", task };
+  yield { type: "end", task: task.finishedAt ? task : await waitForTask(link, id, options) };
 }
 
 export async function waitForTask(link: Link, id: string, options: CallOptions = {}): Promise<Task> {

@@ -1,22 +1,26 @@
 import { fullPage, type Task, type TaskKind, type TaskStatus } from "@muster/client";
 import { Command } from "commander";
-import { answers, listOf, paged, type Paging, wholeNumber, withJson } from "../command.ts";
+import { answers, listOf, namedValue, paged, type Paging, wholeNumber, withJson } from "../command.ts";
 import { withGateway } from "../connect.ts";
-import { requireSuccess } from "../failure.ts";
 import { dollars, printFields, printTable, shorten, time } from "../table.ts";
-import { note, print, printJson } from "../terminal.ts";
-import { whileWaiting } from "../waiting.ts";
+import { print } from "../terminal.ts";
+import { printAnswer, waitForAnswer } from "../waiting.ts";
 
-const LOOK_MS = 3000;
-
-type Filter = Paging & { status?: TaskStatus; kind?: TaskKind; agent?: string; session?: string };
+type Filter = Paging & {
+  status?: TaskStatus;
+  kind?: TaskKind;
+  agent?: string;
+  session?: string;
+  metadata?: Record<string, string>;
+};
 
 export function tasksCommand(): Command {
   const tasks = new Command("tasks").description("the ledger of accepted work");
   answers(
     paged(listOf(tasks, "newest first"))
       .option("--status <status>", "queued, running, succeeded, failed, timed_out, cancelled or lost")
-      .option("--kind <kind>", "chat, subagent, automation, acp, cli or tool")
+      .option("--kind <kind>", "chat, subagent, automation, acp, cli, api or tool")
+      .option("--metadata <name=value>", "only those with this label; repeatable", namedValue)
       .option("--agent <id>", "only this agent's")
       .option("--session <key>", "only this session's"),
     (api, { agent, session, ...rest }: Filter) =>
@@ -37,7 +41,7 @@ export function tasksCommand(): Command {
     printTask,
   );
   withJson(tasks.command("wait <id>"))
-    .description("wait for a task to end, print its result, and fail if it did")
+    .description("wait for a task and all that it started, print the final answer, and fail if it did")
     .option("--timeout <seconds>", "stop waiting after this long", wholeNumber)
     .action(wait);
   for (const [verb, description] of [
@@ -74,6 +78,7 @@ function printTask(task: Task): void {
     cost: dollars(task),
     ...(task.waitReason && { waiting: task.waitReason }),
     ...(task.notices && { notices: task.notices.join(" ") }),
+    ...Object.fromEntries(Object.entries(task.metadata).map(([name, value]) => [`metadata.${name}`, String(value)])),
     error: task.error,
   });
   if (task.result) print(`\n${task.partial ? "Partial result:\n" : ""}${task.result}`);
@@ -81,19 +86,9 @@ function printTask(task: Task): void {
 
 async function wait(id: string, { timeout, json }: { timeout?: number; json?: boolean }): Promise<void> {
   const task = await withGateway(async (client) => {
-    const first = await client.api.tasks.get.query({ id });
-    if (first.waitingOn === "approval")
-      note("The task waits for approval. To see and decide it: muster approvals list");
-    return whileWaiting(timeout, async (waiting) => {
-      waiting.report(first);
-      // The wait itself deals with a gateway that is away.
-      const look = setInterval(() => void client.api.tasks.get.query({ id }).then(waiting.report, () => {}), LOOK_MS);
-      const ended = await client.waitForTask((waiting.taskId = id), waiting).finally(() => clearInterval(look));
-      waiting.report(ended);
-      return ended;
-    });
+    // This call is not repeated, so a gateway that was never there is reported at once.
+    await client.api.system.info.query();
+    return waitForAnswer(client, id, timeout);
   });
-  if (json) printJson(task);
-  else if (task.result) print(task.result);
-  requireSuccess(task);
+  printAnswer(task, json);
 }

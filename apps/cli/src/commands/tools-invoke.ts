@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Client } from "@muster/client";
 import { type Command, InvalidArgumentError } from "commander";
 import { jsonObject, parseJson, withJson } from "../command.ts";
@@ -75,10 +76,13 @@ async function invoke(client: Client, tool: string, parameters: Arguments, optio
       },
     }),
   );
-  const ran = (answer.details ?? {}) as Ran;
+  // The details of an own tool that prints JSON are that JSON, whatever its fields are called.
+  const wasPrinted = isJsonOf(answer.details, streamed.stdout);
+  const details = (answer.details ?? {}) as Ran;
+  const ran: Ran = !wasPrinted && typeof details.stderr === "string" && "exitCode" in details ? details : {};
   if (json) printJson(answer);
   else if (typeof ran.stdout === "string") printRest(ran, streamed);
-  else write("stdout", answer.text.endsWith("\n") ? answer.text : `${answer.text}\n`);
+  else if (!wasPrinted) write("stdout", answer.text.endsWith("\n") ? answer.text : `${answer.text}\n`);
   if (ran.timedOut) {
     note("The command timed out and was killed.");
     process.exitCode = EXIT.timedOut;
@@ -88,6 +92,14 @@ async function invoke(client: Client, tool: string, parameters: Arguments, optio
     // Only its task says whether a tool with no exit code reported a failure, and an invoker cannot read tasks.
     const { status } = await client.api.tasks.get.query({ id: answer.taskId });
     if (status !== "succeeded") process.exitCode = EXIT.failed;
+  }
+}
+
+function isJsonOf(value: unknown, text: string): boolean {
+  try {
+    return isDeepStrictEqual(JSON.parse(text), value);
+  } catch {
+    return false;
   }
 }
 

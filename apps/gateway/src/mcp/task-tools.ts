@@ -1,14 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
-import {
-  cancelTask,
-  followReply,
-  getTask,
-  qualifySessionKey,
-  requireAgent,
-  submitMessage,
-  waitForTask,
-} from "@muster/core";
+import { cancelTask, followReply, qualifySessionKey, requireAgent, submitMessage, waitForAnswer } from "@muster/core";
 import {
   agentIdSchema,
   FAILED_STATUSES,
@@ -59,12 +51,12 @@ export const taskTools: TaskTool[] = [
       annotations: { readOnlyHint: true },
     },
     taskInput.extend({ timeoutSeconds }),
-    ({ ctx, signal }, input) => waitForTask(ctx, { id: input.taskId, timeoutSeconds: input.timeoutSeconds }, signal),
+    ({ ctx, signal }, input) => waitForAnswer(ctx, { id: input.taskId, timeoutSeconds: input.timeoutSeconds }, signal),
   ),
   taskTool(
     { name: "muster_task_get", description: "Read a task's status and result.", annotations: { readOnlyHint: true } },
     taskInput,
-    ({ ctx }, { taskId }) => getTask(ctx, { id: taskId }),
+    ({ ctx }, { taskId }) => waitForAnswer(ctx, { id: taskId, timeoutSeconds: 0 }),
   ),
   taskTool(
     {
@@ -91,11 +83,15 @@ async function ask({ ctx, scope, signal, progress }: McpCall, input: z.output<ty
   await progress(`Started task ${receipt.taskId}.\n`);
   const timeIsUp = new AbortController();
   using _timer = setTimeout(() => timeIsUp.abort(), input.timeoutSeconds * 1000);
-  for await (const event of followReply(ctx, receipt, AbortSignal.any([signal, timeIsUp.signal]))) {
-    if (event.type === "end") return { ...event.task, result: event.task.result ?? (event.reply || null) };
-    await progress(event.text);
+  const stop = AbortSignal.any([signal, timeIsUp.signal]);
+  let reply = "";
+  for await (const event of followReply(ctx, receipt, stop)) {
+    if (event.type === "text") await progress(event.text);
+    else reply = event.reply;
   }
-  return getTask(ctx, { id: receipt.taskId });
+  const task = await waitForAnswer(ctx, { id: receipt.taskId, timeoutSeconds: input.timeoutSeconds }, stop);
+  // An incognito task keeps no result.
+  return task.finishedAt && !task.answeredBy ? { ...task, result: task.result ?? (reply || null) } : task;
 }
 
 function taskTool<Input>(

@@ -11,6 +11,7 @@ const SQL_TYPES: Record<string, string> = {
   Boolean: "boolean",
   "DateTime Timestamptz(3)": "timestamp(3) with time zone",
   "Json Json": "json",
+  Json: "jsonb",
   Bytes: "bytea",
 };
 const OWN_TABLE = "c.relnamespace = 'public'::regnamespace AND c.relkind = 'r' AND c.relname <> 'muster_migrations'";
@@ -114,7 +115,7 @@ test("the schema has every index, with its columns and its condition, and names 
   for (const [number, { table, kind, names, rest }] of [...onFields, ...onModels].entries()) {
     await pool.query(`
       CREATE ${kind === "index" ? "" : "UNIQUE"} INDEX declared_${number} ON ${table}
-      USING ${/type: (\w+)/.exec(rest!)?.[1] ?? "btree"} (${snakeCase(names!)}) WHERE ${/raw\("(.*)"\)/.exec(rest!)?.[1] ?? "true"}`);
+      USING ${/type: (\w+)/.exec(rest!)?.[1] ?? "btree"} (${snakeCase(names!.replace("(ops: JsonbPathOps)", " jsonbPathOps"))}) WHERE ${/raw\("(.*)"\)/.exec(rest!)?.[1] ?? "true"}`);
   }
   const declared = await definitions("indexrelid::regclass::text LIKE 'declared%'");
   expect(declared.map((each) => each.replace(/ WHERE true$/, "")).toSorted(byText)).toEqual(migrated);

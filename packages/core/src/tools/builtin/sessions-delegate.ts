@@ -16,7 +16,8 @@ import { cancelTask } from "../../runs/cancel.ts";
 import { sendToSession, spawnChild } from "../../runs/delegate.ts";
 import { askedFor, type Detailed, jsonResult, reportOn, type TaskReport } from "../../runs/task-report.ts";
 import type { Wait } from "../../runs/wait.ts";
-import { askedBy, askedInTreeOf, listTasks, taskVisibleTo, waitForTask } from "../../tasks/read.ts";
+import { waitForAnswer } from "../../tasks/final-answer.ts";
+import { askedBy, askedInTreeOf, listTasks, taskVisibleTo } from "../../tasks/read.ts";
 import { TASKS } from "../../tasks/records.ts";
 import type { ToolContext, Tool } from "../tool.ts";
 import { briefTask, type Scoped, scopedResult, targetKey } from "./session-replies.ts";
@@ -152,7 +153,7 @@ async function readResult(
 
 async function waitHere(call: ToolContext, id: string, seconds: number): Promise<Scoped<TaskReport>> {
   const { ctx, signal } = call;
-  const task = await waitForTask(ctx, { id, timeoutSeconds: seconds }, signal);
+  const task = await waitForAnswer(ctx, { id, timeoutSeconds: seconds }, signal);
   signal.throwIfAborted();
   return scopedResult(
     call,

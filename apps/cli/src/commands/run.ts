@@ -1,0 +1,96 @@
+import type { TaskBudget } from "@muster/client";
+import { Command, InvalidArgumentError } from "commander";
+import { jsonObject, namedValue, readText, wholeNumber, withJson } from "../command.ts";
+import { withGateway } from "../connect.ts";
+import { EXIT, Failure } from "../failure.ts";
+import { note, print, printJson } from "../terminal.ts";
+import { printAnswer, waitForAnswer } from "../waiting.ts";
+
+interface Options {
+  message?: string;
+  agent?: string;
+  model?: string;
+  instructions?: string;
+  schema?: Record<string, unknown>;
+  timeout?: number;
+  maxUsd?: number;
+  maxTokens?: number;
+  metadata?: Record<string, string>;
+  callback?: string;
+  idempotencyKey?: string;
+  expect?: Record<string, string>;
+  wait: boolean;
+  json?: boolean;
+}
+
+export function runCommand(): Command {
+  return withJson(new Command("run"))
+    .description("run a task in a session of its own, and print its final answer")
+    .argument("[message]", "what to do; - reads stdin")
+    .option("-m, --message <text>", "the same")
+    .option("--agent <id>", "by default, the key's only agent or the default one")
+    .option("--model <model>", "in place of the agent's")
+    .option("--instructions <text>", "added to the system prompt")
+    .option("--schema <file>", "a JSON Schema for the output: a file, JSON text, or - for stdin", readSchema)
+    .option(
+      "--expect <name=value>",
+      "exit with 4 unless this field of the output has this value; repeatable",
+      namedValue,
+    )
+    .option("--timeout <seconds>", "a deadline, at which the task is stopped", wholeNumber)
+    .option("--max-usd <dollars>", "a budget for the task and all that it starts", amount)
+    .option("--max-tokens <n>", "the same in tokens", wholeNumber)
+    .option("--metadata <name=value>", "a label that the ledger can filter by; repeatable", namedValue)
+    .option("--callback <url>", "gets a signed POST when the task ends")
+    .option("--idempotency-key <key>", "a repeat with this key follows the first task, and starts no other")
+    .option("--no-wait", "print the task's id once it is accepted")
+    .action(run);
+}
+
+function readSchema(given: string): Record<string, unknown> {
+  return jsonObject(given.trimStart().startsWith("{") ? given : readText(given));
+}
+
+function amount(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError("Expected a number above 0.");
+  return Number(text);
+}
+
+async function run(argument: string | undefined, options: Options): Promise<void> {
+  const { model, instructions, metadata, idempotencyKey, expect, json, maxUsd: usd, maxTokens: tokens } = options;
+  const given = argument ?? options.message;
+  if (given === undefined || (argument !== undefined && options.message !== undefined))
+    throw new Failure("Give the message once: as the argument, or with -m.", EXIT.usage);
+  if (expect && !(options.schema && options.wait))
+    throw new Failure("--expect reads the output, so it needs --schema and cannot go with --no-wait.", EXIT.usage);
+  const budget: TaskBudget | undefined = (usd ?? tokens) === undefined ? undefined : { usd, tokens };
+  const input = {
+    message: given === "-" ? readText("-") : given,
+    agentId: options.agent,
+    outputSchema: options.schema,
+    timeoutSeconds: options.timeout,
+    callbackUrl: options.callback,
+    model,
+    instructions,
+    budget,
+    metadata,
+    idempotencyKey,
+  };
+  await withGateway(async (client) => {
+    // This call is not repeated, so a gateway that was never there is reported at once.
+    await client.api.system.info.query();
+    const { taskId, sessionKey } = await client.start(input);
+    if (!options.wait) return json ? printJson({ taskId, sessionKey }) : print(taskId);
+    note(`[Task ${taskId}]`);
+    const task = await waitForAnswer(client, taskId, undefined);
+    printAnswer(task, json);
+    for (const [path, wanted] of Object.entries(expect ?? {})) checkField(task.output, path, wanted);
+  });
+}
+
+function checkField(output: unknown, path: string, wanted: string): void {
+  const value = path.split(".").reduce((inner, name) => (inner as Record<string, unknown> | undefined)?.[name], output);
+  const shown = value === undefined ? "missing" : JSON.stringify(value);
+  if (value !== undefined && (value === wanted || shown === wanted)) return;
+  throw new Failure(`The output's ${path} is ${shown}, and ${wanted} was expected.`, EXIT.unexpected);
+}
