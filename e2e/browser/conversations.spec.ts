@@ -58,7 +58,7 @@ test("a sender is paired, a refused reply is dismissed and redelivered, and the 
   status = 403;
   await page.getByRole("navigation", { name: "Views" }).getByRole("link", { name: "Conversations" }).click();
   await write();
-  await expect(page.getByText("Some messages could not be delivered")).toBeVisible();
+  await expect(page.getByText("1 message could not be delivered")).toBeVisible();
   await page.getByRole("combobox", { name: "Channel" }).selectOption("slack");
   await expect(page.getByText("No conversation matches")).toBeVisible();
   await page.getByRole("combobox", { name: "Channel" }).selectOption("webhook");

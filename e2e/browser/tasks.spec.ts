@@ -39,7 +39,7 @@ test("a search narrows a bulk retry and the export, and a viewer gets neither re
   for (const message of ["Invoice one", "Invoices two", "Receipt"])
     await turn(gateway.client, "agent:main:bulk", message);
   await signIn(page, `${gateway.url}/tasks`, gateway.adminKey);
-  await page.getByLabel("Search titles").fill("invoice");
+  await page.getByLabel("Search tasks").fill("invoice");
   await page.keyboard.press("Enter");
   const rows = page.getByRole("table", { name: "Tasks" }).getByRole("link");
   await expect(rows).toHaveText(["Invoices two", "Invoice one"]);

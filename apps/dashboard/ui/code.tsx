@@ -7,6 +7,16 @@ export function Code({ children }: { children: ReactNode }): ReactNode {
   return <code className="text-xs wrap-anywhere">{children}</code>;
 }
 
+/** An id that a script or the CLI needs, kept out of the way of those who only read. */
+export function FoldedId({ id }: { id: string }): ReactNode {
+  return (
+    <details>
+      <summary className="w-fit cursor-pointer text-muted">Show</summary>
+      <code className="text-xs wrap-anywhere select-all">{id}</code>
+    </details>
+  );
+}
+
 export function CodeBlock({ label, text }: { label: string; text: string }): ReactNode {
   const block = useRef<HTMLPreElement>(null);
 

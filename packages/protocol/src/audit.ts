@@ -82,8 +82,6 @@ export interface AuditEntry {
   agentId: string | null;
   sessionKey: string | null;
   taskId: string | null;
-  /** Null once the task has been deleted. */
-  taskTitle: string | null;
   /** Redacted and bounded. Null for an incognito session. */
   arguments: unknown;
 }

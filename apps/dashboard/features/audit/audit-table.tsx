@@ -1,18 +1,17 @@
 import type { AuditEntry as StoredEntry, AuditOutcome } from "@muster/protocol";
 import { type ReactNode, useState } from "react";
 import { Badge, type Tone } from "../../ui/badge.tsx";
-import { Code, JsonBlock } from "../../ui/code.tsx";
+import { JsonBlock } from "../../ui/code.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { ExactText } from "../../ui/exact-text.tsx";
 import { formatTime, words } from "../../ui/format.ts";
-import { Link } from "../../ui/link.tsx";
 import { Facts, Section } from "../../ui/page.tsx";
 import { type Column, ROW_TARGET, Table } from "../../ui/table.tsx";
-import { hrefOf } from "../../ui/url-state.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
+import { TaskLink } from "../tasks/task-link.tsx";
 
 /** As it arrives: tRPC types an `unknown` field as optional. */
-type AuditEntry = Omit<StoredEntry, "arguments"> & { arguments?: unknown };
+export type AuditEntry = Omit<StoredEntry, "arguments"> & { arguments?: unknown };
 
 const TONES: Record<AuditOutcome, Tone> = {
   ok: "good",
@@ -27,30 +26,41 @@ function Outcome({ entry: { outcome } }: { entry: AuditEntry }): ReactNode {
   return <Badge tone={TONES[outcome]}>{words(outcome)}</Badge>;
 }
 
+function whoOf({ actorName, askerName }: AuditEntry): string {
+  return askerName ? `${actorName}, for ${askerName}` : actorName;
+}
+
+const ACTOR_KINDS: Record<AuditEntry["actorKind"], string> = {
+  key: "a key",
+  person: "signed in",
+  session: "an agent",
+  device: "a device",
+  system: "the gateway",
+  anonymous: "not let in",
+};
+
 export function AuditTable({ entries }: { entries: AuditEntry[] }): ReactNode {
   const [open, setOpen] = useState<AuditEntry>();
   const columns: Column<AuditEntry>[] = [
     { header: "Time", from: "md", cell: ({ at }) => <span className="text-muted tabular-nums">{formatTime(at)}</span> },
+    { header: "Action", from: "sm", cell: ({ action }) => action },
     {
-      header: "Action",
-      cell: (entry) => (
-        <button type="button" className={ROW_TARGET} onClick={() => setOpen(entry)}>
-          {entry.action}
-        </button>
-      ),
-    },
-    {
-      header: "Target",
+      header: "What",
       grow: true,
-      cell: ({ target, reason }) => (
-        <p className="truncate">
-          <Code>{target}</Code>
-          {reason && <span className="ml-2 text-muted">{reason}</span>}
-        </p>
+      cell: (entry) => (
+        <>
+          <button type="button" className={ROW_TARGET} onClick={() => setOpen(entry)}>
+            <span className="text-muted @lg:hidden">{entry.summary && `${entry.action} `}</span>
+            {entry.summary || entry.action}
+          </button>
+          {entry.reason && <p className="truncate text-xs text-muted">{entry.reason}</p>}
+          <p className="text-xs wrap-anywhere text-muted @3xl:hidden">
+            {formatTime(entry.at)} · {whoOf(entry)}
+          </p>
+        </>
       ),
     },
-    { header: "Actor", from: "sm", cell: ({ actor }) => <p className="max-w-52 truncate">{actor}</p> },
-    { header: "Agent", from: "lg", cell: ({ agentId }) => agentId },
+    { header: "Actor", from: "md", cell: (entry) => <p className="max-w-64 truncate">{whoOf(entry)}</p> },
     { header: "Outcome", cell: (entry) => <Outcome entry={entry} /> },
   ];
   return (
@@ -68,18 +78,14 @@ function EntryPanel({ entry, onClose }: { entry: AuditEntry; onClose: () => void
         facts={{
           Outcome: <Outcome entry={entry} />,
           Reason: entry.reason,
-          Target: <ExactText text={entry.target} />,
+          What: entry.summary && <ExactText text={entry.summary} />,
           Time: formatTime(entry.at),
-          Actor: `${entry.actor} (${entry.actorKind})`,
-          For: entry.asker && <Code>{entry.asker}</Code>,
-          Key: entry.keyId && <Code>{entry.keyId}</Code>,
+          Actor: `${entry.actorName} (${ACTOR_KINDS[entry.actorKind]})`,
+          For: entry.askerName,
+          Key: entry.keyName,
           Agent: entry.agentId,
           Session: entry.sessionKey && <SessionLink sessionKey={entry.sessionKey} />,
-          Task: entry.taskId && (
-            <Link href={hrefOf("/tasks", { id: entry.taskId })}>
-              <Code>{entry.taskId}</Code>
-            </Link>
-          ),
+          Task: entry.taskId && <TaskLink id={entry.taskId} />,
         }}
       />
       {entry.arguments != null && (

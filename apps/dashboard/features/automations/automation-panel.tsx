@@ -2,7 +2,7 @@ import type { Automation, Firing } from "@muster/protocol";
 import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { History } from "lucide-react";
 import type { ReactNode } from "react";
-import { Code, CodeBlock } from "../../ui/code.tsx";
+import { CodeBlock } from "../../ui/code.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { formatSpend, formatDuration, formatTime } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
@@ -10,7 +10,7 @@ import { Notice } from "../../ui/notice.tsx";
 import { Facts, Section } from "../../ui/page.tsx";
 import { BY_CURSOR, Empty, Loaded, Paged } from "../../ui/states.tsx";
 import { type Column, ROW_TARGET, Table } from "../../ui/table.tsx";
-import { useUrlState } from "../../ui/url-state.ts";
+import { hrefOf, useUrlState } from "../../ui/url-state.ts";
 import { useTRPC } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { NextRun, OutcomeBadge } from "./automation-badges.tsx";
@@ -20,7 +20,8 @@ import { describeSchedule, formatFiringTime } from "./schedule-draft.ts";
 const COLUMNS: Column<Firing>[] = [
   { header: "Due", grow: true, cell: (firing) => <FiringTime firing={firing} /> },
   { header: "Outcome", cell: (firing) => <OutcomeBadge firing={firing} /> },
-  { header: "Cost", from: "sm", end: true, cell: ({ task }) => task && formatSpend(task) },
+  { header: "Tasks", from: "sm", end: true, cell: ({ tree }) => tree?.tasks },
+  { header: "Cost", end: true, cell: ({ tree }) => tree && formatSpend(tree) },
 ];
 
 function FiringTime({ firing: { dueAt, lastDueAt, manual, reason, task } }: { firing: Firing }): ReactNode {
@@ -54,6 +55,16 @@ export function AutomationPanel({ id, onClose }: { id: string; onClose: () => vo
   );
 }
 
+function Recipient({ agentId, conversationRef }: { agentId: string; conversationRef: string }): ReactNode {
+  const { data } = useQuery(useTRPC().conversations.list.queryOptions({ agentId, limit: 200 }));
+  const found = data?.items.find((each) => each.conversationRef === conversationRef);
+  return (
+    <Link href={hrefOf("/conversations", { ref: conversationRef })}>
+      {found ? `${found.label ?? found.peerId} on ${found.channel}` : "A conversation"}
+    </Link>
+  );
+}
+
 function Detail({ automation }: { automation: Automation }): ReactNode {
   const { id, schedule, nextAt, stoppedReason, sessionKey, conversationRef, timeoutSeconds } = automation;
   const history = useInfiniteQuery(useTRPC().automations.history.infiniteQueryOptions({ id }, BY_CURSOR));
@@ -74,7 +85,9 @@ function Detail({ automation }: { automation: Automation }): ReactNode {
           ),
           Agent: automation.agentId,
           Session: sessionKey ? <SessionLink sessionKey={sessionKey} /> : "A fresh one each time",
-          "Delivered to": conversationRef && <Code>{conversationRef}</Code>,
+          "Delivered to": conversationRef && (
+            <Recipient agentId={automation.agentId} conversationRef={conversationRef} />
+          ),
           "Time limit": timeoutSeconds && formatDuration(timeoutSeconds * 1000),
           "After downtime": automation.catchUp ? "Fires once" : "Waits for its next time",
           "Rights of": automation.keyName,

@@ -3,7 +3,7 @@ import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { Inbox } from "lucide-react";
 import type { ReactNode } from "react";
 import { Badge } from "../../ui/badge.tsx";
-import { Code } from "../../ui/code.tsx";
+import { Code, FoldedId } from "../../ui/code.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { FilterBar, SelectFilter, TextFilter } from "../../ui/filters.tsx";
 import { Link } from "../../ui/link.tsx";
@@ -109,7 +109,7 @@ function Address({
         Thread: threadId && <Code>{threadId}</Code>,
         Agent: agentId,
         Session: sessionKey && <SessionLink sessionKey={sessionKey} />,
-        Reference: <Code>{conversationRef}</Code>,
+        Reference: <FoldedId id={conversationRef} />,
       }}
     />
   );

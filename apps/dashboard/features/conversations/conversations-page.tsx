@@ -9,6 +9,7 @@ import { Page } from "../../ui/page.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
 import { hrefOf, oneOf, useUrlState } from "../../ui/url-state.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
+import { describeOutboxProblem, useOutboxProblems } from "../overview/use-alerts.ts";
 import { ChannelAccounts } from "./channel-accounts.tsx";
 import { ConversationList } from "./conversation-list.tsx";
 import { Outbox } from "./outbox.tsx";
@@ -50,7 +51,7 @@ function Attention(): ReactNode {
   const enabled = useMay("administer");
   const channels = useQuery(trpc.channels.list.queryOptions(undefined, { enabled })).data?.items;
   const senders = useQuery(trpc.senders.list.queryOptions(undefined, { enabled })).data?.items;
-  const undelivered = useQuery(trpc.outbox.list.queryOptions({ status: "failed", limit: 1 })).data?.items;
+  const problems = useOutboxProblems().data?.items.map(describeOutboxProblem);
   const review = <Link href={hrefOf("/conversations", { view: "channels" })}>Review</Link>;
   return (
     <>
@@ -62,14 +63,11 @@ function Attention(): ReactNode {
       {senders?.some(({ approvedBy }) => !approvedBy) && (
         <Notice action={review}>Someone is waiting to be paired.</Notice>
       )}
-      {!!undelivered?.length && (
-        <Notice
-          tone="warn"
-          action={<Link href={hrefOf("/conversations", { view: "outbox", status: "failed" })}>Show them</Link>}
-        >
-          Some messages could not be delivered.
+      {problems?.map(({ title, href }) => (
+        <Notice key={href} tone="warn" action={<Link href={href}>Show them</Link>}>
+          {title}.
         </Notice>
-      )}
+      ))}
     </>
   );
 }

@@ -1,5 +1,6 @@
+import type { OutboxProblem } from "@muster/protocol";
 import { useQuery, type UseQueryResult } from "@tanstack/react-query";
-import { formatTime } from "../../ui/format.ts";
+import { formatTime, plural } from "../../ui/format.ts";
 import { hrefOf } from "../../ui/url-state.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { describeSpent, isNearlySpent } from "../usage/budgets.tsx";
@@ -10,7 +11,23 @@ interface Alert {
   href: string;
 }
 
-/** Models that tasks wait for, budgets that are nearly spent and, for an admin, models and channels that are failing. */
+/** A message gets stuck, and a key expires, with no event to say so. */
+const BY_THE_CLOCK = { refetchInterval: 15_000 };
+
+export function useOutboxProblems(): UseQueryResult<{ items: OutboxProblem[] }, unknown> {
+  return useQuery(useTRPC().outbox.problems.queryOptions(undefined, BY_THE_CLOCK));
+}
+
+export function describeOutboxProblem({ status, messages, since, error }: OutboxProblem): Alert {
+  const state = status === "failed" ? "could not be delivered" : `stuck in the outbox, since ${formatTime(since)}`;
+  return {
+    title: `${plural(messages, "message")} ${state}`,
+    text: error,
+    href: hrefOf("/conversations", { view: "outbox", status }),
+  };
+}
+
+/** What needs a person and is not a task or an approval. Only an admin is told of failing models and channels. */
 export function useAlerts(): { alerts: Alert[]; sources: UseQueryResult<unknown, unknown>[] } {
   const trpc = useTRPC();
   const enabled = useMay("administer");
@@ -18,8 +35,16 @@ export function useAlerts(): { alerts: Alert[]; sources: UseQueryResult<unknown,
   const providers = useQuery(trpc.providers.list.queryOptions(undefined, { enabled }));
   const channels = useQuery(trpc.channels.list.queryOptions(undefined, { enabled }));
   const counts = useQuery(trpc.ledger.counts.queryOptions());
+  const outbox = useOutboxProblems();
+  const stopped = useQuery(trpc.automations.stopped.queryOptions(undefined, BY_THE_CLOCK));
   const outages = counts.data?.outages ?? [];
   const alerts = [
+    ...(outbox.data?.items ?? []).map(describeOutboxProblem),
+    ...(stopped.data?.items ?? []).map(({ id, name, stoppedReason }) => ({
+      title: `The automation “${name}” has stopped`,
+      text: stoppedReason,
+      href: hrefOf("/automations", { automation: id }),
+    })),
     ...outages.map(({ model, tasks, since, reason }) => ({
       title: `${tasks === 1 ? "A task waits" : `${tasks.toLocaleString()} tasks wait`} for ${model}, since ${formatTime(since)}`,
       text: reason,
@@ -46,5 +71,5 @@ export function useAlerts(): { alerts: Alert[]; sources: UseQueryResult<unknown,
         href: hrefOf("/conversations", { view: "channels" }),
       })),
   ];
-  return { alerts, sources: enabled ? [budgets, providers, channels] : [budgets] };
+  return { alerts, sources: [counts, outbox, stopped, budgets, ...(enabled ? [providers, channels] : [])] };
 }

@@ -1,13 +1,14 @@
 import { BULK_LIMIT, type BulkResult, type TaskFilter } from "@muster/protocol";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Button } from "../../ui/button.tsx";
-import { Dialog, DialogActions } from "../../ui/dialog.tsx";
-import { Form } from "../../ui/form.tsx";
+import { Dialog } from "../../ui/dialog.tsx";
+import { FormDialog } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
+import { plural } from "../../ui/format.ts";
 import { Notice } from "../../ui/notice.tsx";
-import { Failure, Loaded } from "../../ui/states.tsx";
-import { useTRPC, useTRPCClient } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { Loaded } from "../../ui/states.tsx";
+import { useTRPCClient } from "../gateway/api.ts";
 
 const WORDS = {
   cancel: {
@@ -23,13 +24,45 @@ const WORDS = {
       "Each matching task that ended without success, and has not been retried, runs again as a new task. Tool calls that it had made may be repeated.",
     none: "No task that matches is left to retry.",
   },
+  dismissFailures: {
+    verb: "Dismiss",
+    past: "Dismissed",
+    effect:
+      "Each matching failure stops asking for attention, for everyone. It stays in the ledger, and can be restored.",
+    none: "No failure that matches is left to dismiss.",
+  },
 };
 
 export type BulkAction = keyof typeof WORDS;
+type Call = ReturnType<typeof useTRPCClient>["ledger"][BulkAction]["mutate"];
+type Total = Pick<BulkResult, "done" | "refused">;
 
-const tasks = (count: number): string => `${count} ${count === 1 ? "task" : "tasks"}`;
+/** Every task that the action would take now, in its order. */
+async function choose(call: Call, filter: TaskFilter): Promise<string[]> {
+  const ids: string[] = [];
+  let cursor: string | null = null;
+  do {
+    const page: BulkResult = await call({ filter, cursor, dryRun: true });
+    ids.push(...page.ids);
+    cursor = page.nextCursor;
+  } while (cursor);
+  return ids;
+}
 
-/** Counts first, and then acts on no task that was accepted after the count. */
+async function apply(call: Call, ids: string[]): Promise<Total> {
+  const total: Total = { done: 0, refused: [] };
+  for (let next = 0; next < ids.length;) {
+    const { done, refused, halted } = await call({ ids: ids.slice(next, (next += BULK_LIMIT)) });
+    total.done += done;
+    total.refused.push(...refused);
+    if (!halted) continue;
+    const reason = refused.at(-1)?.reason ?? "";
+    return { ...total, refused: total.refused.concat(ids.slice(next).map((id) => ({ id, reason }))) };
+  }
+  return total;
+}
+
+/** Counts first, and then acts on the very tasks that it counted. */
 export function BulkDialog({
   action,
   filter,
@@ -39,64 +72,49 @@ export function BulkDialog({
   filter: TaskFilter;
   onClose: () => void;
 }): ReactNode {
-  const { verb, effect, none } = WORDS[action];
-  const { ledger } = useTRPCClient();
-  const preview = useQuery({
-    queryKey: ["bulk", action, filter],
-    queryFn: () => ledger[action].mutate({ filter, dryRun: true }),
-    gcTime: 0,
-  });
-  const apply = useMutation(useTRPC().ledger[action].mutationOptions(INLINE_ERROR));
+  const { verb, past, effect, none } = WORDS[action];
+  const call: Call = useTRPCClient().ledger[action].mutate;
+  const chosen = useQuery({ queryKey: ["bulk", action, filter], queryFn: () => choose(call, filter), gcTime: 0 });
+  const ids = chosen.data ?? [];
+  const form = useForm("tasks.bulk", { input: () => ids, call: (confirmed: string[]) => apply(call, confirmed) });
+  const title = `${verb} matching tasks`;
+  if (form.done) {
+    const { done, refused } = form.done.output;
+    return (
+      <Dialog title={title} onClose={onClose}>
+        <p role="status">
+          {past} {plural(done, "task")}.
+        </p>
+        {[...Map.groupBy(refused, ({ reason }) => reason)].map(([reason, { length }]) => (
+          <Notice key={reason} tone="warn" title={`${plural(length, "task")} refused`}>
+            {reason}
+          </Notice>
+        ))}
+        <Button variant="primary" className="self-end" autoFocus onClick={onClose}>
+          Done
+        </Button>
+      </Dialog>
+    );
+  }
+  if (ids.length === 0) {
+    return (
+      <Dialog title={title} onClose={onClose}>
+        <Loaded query={chosen}>{() => <p>{none}</p>}</Loaded>
+      </Dialog>
+    );
+  }
   return (
-    <Dialog title={`${verb} matching tasks`} onClose={onClose}>
-      <Loaded query={preview}>
-        {({ matched, cursor, nextCursor }) => {
-          if (apply.data) return <Outcome action={action} result={apply.data} onClose={onClose} />;
-          if (matched === 0) return <p>{none}</p>;
-          return (
-            <Form onSubmit={() => apply.mutate({ filter, cursor })}>
-              <p>{effect}</p>
-              {!Object.values(filter).some(Boolean) && (
-                <Notice tone="warn">No filter is set, so this is the whole ledger.</Notice>
-              )}
-              {nextCursor && <Notice>More match. One step takes the newest {BULK_LIMIT}.</Notice>}
-              <Failure error={apply.error} />
-              <DialogActions
-                submit={`${verb} ${tasks(matched)}`}
-                danger={action === "cancel"}
-                busy={apply.isPending}
-                onClose={onClose}
-              />
-            </Form>
-          );
-        }}
-      </Loaded>
-    </Dialog>
-  );
-}
-
-function Outcome({
-  action,
-  result,
-  onClose,
-}: {
-  action: BulkAction;
-  result: BulkResult;
-  onClose: () => void;
-}): ReactNode {
-  return (
-    <>
-      <p role="status">
-        {WORDS[action].past} {tasks(result.done)}.{result.nextCursor && " More match: do it again for those."}
-      </p>
-      {[...Map.groupBy(result.refused, ({ reason }) => reason)].map(([reason, refused]) => (
-        <Notice key={reason} tone="warn" title={`${tasks(refused.length)} refused`}>
-          {reason}
-        </Notice>
-      ))}
-      <Button variant="primary" className="self-end" autoFocus onClick={onClose}>
-        Done
-      </Button>
-    </>
+    <FormDialog
+      form={form}
+      title={title}
+      submit={`${verb} ${plural(ids.length, "task")}`}
+      danger={action === "cancel"}
+      onClose={onClose}
+    >
+      <p>{effect}</p>
+      {!Object.values(filter).some(Boolean) && (
+        <Notice tone="warn">No filter is set, so this is the whole ledger.</Notice>
+      )}
+    </FormDialog>
   );
 }

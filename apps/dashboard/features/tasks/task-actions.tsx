@@ -1,48 +1,57 @@
-import { isFinal, type Task } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
-import { Ban, BellOff, RotateCw, Send } from "lucide-react";
+import { FAILED_STATUSES, isFinal, type Task } from "@muster/protocol";
+import { Ban, Bell, BellOff, RotateCw, Send } from "lucide-react";
 import type { ReactNode } from "react";
-import { Button } from "../../ui/button.tsx";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
-import { useTRPC } from "../gateway/api.ts";
+import { useTRPCClient } from "../gateway/api.ts";
 
-export function TaskActions({ task: { id, kind, title, status, deliveryStatus } }: { task: Task }): ReactNode {
-  const { tasks } = useTRPC();
+export function TaskActions({ task }: { task: Task }): ReactNode {
+  const { id, kind, title, status, deliveryStatus, retriedAs, failureDismissedBy } = task;
+  const { tasks, ledger } = useTRPCClient();
   const { set } = useUrlState();
-  const cancel = useMutation(tasks.cancel.mutationOptions());
-  const retry = useMutation(tasks.retry.mutationOptions({ onSuccess: (created) => set({ id: created.id }) }));
-  const redeliver = useMutation(tasks.redeliver.mutationOptions());
-  const dismiss = useMutation(tasks.dismiss.mutationOptions());
-  const acting = (action: typeof cancel): { disabled: boolean; onClick: () => void } => ({
-    disabled: action.isPending,
-    onClick: () => action.mutate({ id }),
-  });
+  const cancel = useAction("task.cancel", tasks.cancel.mutate);
+  const retry = useAction("task.retry", tasks.retry.mutate, { onDone: (created) => set({ id: created.id }) });
+  const redeliver = useAction("task.redeliver", tasks.redeliver.mutate);
+  const dismiss = useAction("task.dismiss", tasks.dismiss.mutate);
+  const dismissFailure = useAction("task.dismissFailure", ledger.dismissFailure.mutate);
+  const restoreFailure = useAction("task.restoreFailure", ledger.restoreFailure.mutate);
 
   // The ledger keeps no input for a direct call, or for an incognito task, which has no title either.
   const inputKept = kind !== "tool" && title !== "";
+  const isOpenFailure = FAILED_STATUSES.some((each) => each === status) && !retriedAs;
 
   if (!isFinal(status))
     return (
-      <Button variant="danger" icon={Ban} {...acting(cancel)}>
+      <ActionButton variant="danger" icon={Ban} action={cancel} input={{ id }}>
         Cancel task
-      </Button>
+      </ActionButton>
     );
   return (
     <>
-      {status !== "succeeded" && inputKept && (
-        <Button icon={RotateCw} {...acting(retry)}>
+      {status !== "succeeded" && inputKept && !retriedAs && (
+        <ActionButton icon={RotateCw} action={retry} input={{ id }}>
           Retry
-        </Button>
+        </ActionButton>
+      )}
+      {isOpenFailure && !failureDismissedBy && (
+        <ActionButton icon={BellOff} action={dismissFailure} input={{ id }}>
+          Dismiss failure
+        </ActionButton>
+      )}
+      {isOpenFailure && failureDismissedBy && (
+        <ActionButton icon={Bell} action={restoreFailure} input={{ id }}>
+          Undo dismissal
+        </ActionButton>
       )}
       {(deliveryStatus === "failed" || deliveryStatus === "dismissed") && (
-        <Button icon={Send} {...acting(redeliver)}>
+        <ActionButton icon={Send} action={redeliver} input={{ id }}>
           Redeliver
-        </Button>
+        </ActionButton>
       )}
       {(deliveryStatus === "failed" || deliveryStatus === "pending") && (
-        <Button icon={BellOff} {...acting(dismiss)}>
+        <ActionButton icon={BellOff} action={dismiss} input={{ id }}>
           Dismiss delivery
-        </Button>
+        </ActionButton>
       )}
     </>
   );

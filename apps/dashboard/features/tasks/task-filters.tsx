@@ -1,32 +1,27 @@
-import { DELIVERY_STATUSES, TASK_KINDS, TASK_STATUSES, type TaskFilter } from "@muster/protocol";
-import { X } from "lucide-react";
+import { DELIVERY_STATUSES, periodStart, TASK_KINDS, TASK_STATUSES, type TaskFilter } from "@muster/protocol";
 import type { ReactNode } from "react";
-import { Button } from "../../ui/button.tsx";
 import { Select } from "../../ui/field.tsx";
+import { FilterChip } from "../../ui/filter-chip.tsx";
 import { FilterBar, SelectFilter, TextFilter } from "../../ui/filters.tsx";
 import { formatTime, wordOptions } from "../../ui/format.ts";
 import { oneOf, type Params, useUrlState } from "../../ui/url-state.ts";
 import { useAgentIds } from "../agents/use-agents.ts";
-import { useMay } from "../gateway/api.ts";
+import { useGateway, useMay } from "../gateway/api.ts";
 import { KeyFilter } from "../keys/key-filter.tsx";
+import { SessionLink } from "../sessions/session-link.tsx";
+import { NAMED_PERIODS } from "../usage/period.tsx";
+import { TaskLink } from "./task-link.tsx";
 
 const GROUPS = [
   { value: "attention", label: "needs attention" },
   { value: "failures", label: "any failure" },
 ];
-const SPANS = Object.entries({ 1: "Last hour", 24: "Last 24 hours", 168: "Last 7 days", 720: "Last 30 days" }).map(
-  ([value, label]) => ({ value, label }),
-);
-/** Links from other pages set these. Each shows as a button that removes it. */
-const CHIPS = {
-  since: "From",
-  until: "Before",
-  model: "Model",
-  keyId: "Key",
-  sessionKey: "Session",
-  parentTaskId: "Children of",
-  treeId: "Tree of",
-};
+const SPANS = [{ value: "hour", label: "Last hour" }, ...NAMED_PERIODS];
+
+function startOf(span: string): string {
+  const period = NAMED_PERIODS.find(({ value }) => value === span);
+  return period ? periodStart(period, Date.now()) : new Date(Date.now() - 3_600_000).toISOString();
+}
 
 /** The address holds the filter under the API's own names. */
 export function filterOf(params: Params): TaskFilter {
@@ -51,10 +46,11 @@ export function filterOf(params: Params): TaskFilter {
 export function TaskFilters({ filter }: { filter: TaskFilter }): ReactNode {
   const { set } = useUrlState();
   const agentIds = useAgentIds();
+  const { you } = useGateway();
   const listsKeys = useMay("administer");
   return (
     <FilterBar names={Object.keys(filter)}>
-      <TextFilter name="search" label="Search titles, or an id" />
+      <TextFilter name="search" label="Search tasks, or an id" />
       <Select
         aria-label="Execution"
         blank="Any status"
@@ -82,27 +78,17 @@ export function TaskFilters({ filter }: { filter: TaskFilter }): ReactNode {
         blank={(filter.since ?? filter.until) ? "Change time" : "Any time"}
         options={SPANS}
         value=""
-        onChange={(event) =>
-          set({ since: new Date(Date.now() - Number(event.target.value) * 3_600_000).toISOString(), until: "" })
-        }
+        onChange={(event) => set({ since: startOf(event.target.value), until: "" })}
       />
-      {Object.entries(CHIPS).map(([name, label]) => {
-        const value = filter[name as keyof typeof CHIPS];
-        if (!value || (name === "keyId" && listsKeys)) return null;
-        const text = `${label} ${name === "since" || name === "until" ? formatTime(value) : value}`;
-        return (
-          <Button
-            key={name}
-            aria-label={`Remove filter: ${text}`}
-            title={text}
-            className="col-span-2 sm:max-w-72"
-            onClick={() => set({ [name]: "" })}
-          >
-            <span className="truncate">{text}</span>
-            <X className="size-3.5" />
-          </Button>
-        );
-      })}
+      <FilterChip name="since" label="From" show={formatTime} />
+      <FilterChip name="until" label="Before" show={formatTime} />
+      <FilterChip name="model" label="Model" />
+      {!listsKeys && (
+        <FilterChip name="keyId" label="Key" show={(id) => (id === you.id ? you.name : "of someone else")} />
+      )}
+      <FilterChip name="sessionKey" label="Session" show={(key) => <SessionLink sessionKey={key} />} />
+      <FilterChip name="parentTaskId" label="Children of" show={(id) => <TaskLink id={id} />} />
+      <FilterChip name="treeId" label="Tree of" show={(id) => <TaskLink id={id} />} />
     </FilterBar>
   );
 }

@@ -2,7 +2,7 @@ import type { TaskAttempt, TaskDetail, Waterfall } from "@muster/protocol";
 import { useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { lazy, type ReactNode, Suspense } from "react";
 import { buttonStyle } from "../../ui/button.tsx";
-import { Code, CodeBlock } from "../../ui/code.tsx";
+import { Code, CodeBlock, FoldedId } from "../../ui/code.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { formatCost, formatCount, formatSpend, formatTime, words } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
@@ -12,11 +12,13 @@ import { Loaded, Loading } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { Elapsed, RelativeTime } from "../../ui/time.tsx";
 import { hrefOf, useUrlState } from "../../ui/url-state.ts";
+import { gatewayTag } from "../fleet/gateway-tag.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { ExpensiveTasks } from "./expensive-tasks.tsx";
 import { TaskActions } from "./task-actions.tsx";
 import { DeliveryBadge, StatusBadge } from "./task-badges.tsx";
+import { TaskLink } from "./task-link.tsx";
 import { TaskNotices } from "./task-notices.tsx";
 import { titleOf } from "./task-table.tsx";
 import { Timeline } from "./timeline.tsx";
@@ -35,11 +37,7 @@ const ATTEMPT_COLUMNS: Column<TaskAttempt>[] = [
   {
     header: "Gateway",
     from: "sm",
-    cell: ({ gatewayId }) => (
-      <code title={gatewayId} className="block max-w-28 truncate text-xs text-muted">
-        {gatewayId}
-      </code>
-    ),
+    cell: ({ gatewayId }) => <span className="text-muted">{gatewayTag(gatewayId)}</span>,
   },
   { header: "Started", from: "sm", end: true, cell: (attempt) => <RelativeTime at={attempt.startedAt} /> },
   { header: "Duration", end: true, cell: (attempt) => <Elapsed from={attempt.startedAt} to={attempt.endedAt} /> },
@@ -101,6 +99,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           It has been run again.
         </Notice>
       )}
+      {task.failureDismissedBy && <Notice>{task.failureDismissedBy} dismissed this failure.</Notice>}
       {task.deliveryError && (
         <Notice tone="warn" title="Delivery">
           {task.deliveryError}
@@ -134,9 +133,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
             <SessionLink sessionKey={task.requesterSessionKey} />
           ),
           "Parent task": task.parentTaskId && (
-            <Link href={href({ id: task.parentTaskId })}>
-              <Code>{task.parentTaskId}</Code>
-            </Link>
+            <TaskLink id={task.parentTaskId} href={href({ id: task.parentTaskId })} />
           ),
           Delivery: <DeliveryBadge task={task} />,
           Kind: task.kind,
@@ -152,7 +149,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           ),
           "Own cost": formatSpend(task),
           Tokens: `${formatCount(inputTokens)} in, ${formatCount(outputTokens)} out, ${formatCount(cacheReadTokens)} from cache${estimated ? ", partly estimated" : ""}`,
-          Id: <Code>{task.id}</Code>,
+          Id: <FoldedId id={task.id} />,
           Audit: mayAudit && <Link href={hrefOf("/audit", { taskId: task.id })}>Entries for this task</Link>,
         }}
       />

@@ -22,7 +22,8 @@ export function TaskName({ task }: { task: Task }): ReactNode {
       </Link>
       <p className="truncate text-xs text-muted">
         {task.retriedAs && "Retried · "}
-        {task.error ? <span className="text-bad">{task.error}</span> : <code>{task.sessionKey}</code>}
+        {task.failureDismissedBy && !task.retriedAs && "Dismissed · "}
+        {task.error ? <span className="text-bad">{task.error}</span> : (task.result?.slice(0, 200) ?? task.agentId)}
       </p>
     </>
   );

@@ -1,20 +1,19 @@
 "use client";
 import type { TaskFilter } from "@muster/protocol";
 import { useInfiniteQuery } from "@tanstack/react-query";
-import { Ban, Download, ListChecks, RotateCw } from "lucide-react";
+import { Ban, BellOff, ListChecks, RotateCw } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { Button, buttonStyle } from "../../ui/button.tsx";
+import { Button } from "../../ui/button.tsx";
+import { ExportLinks } from "../../ui/export-links.tsx";
 import { Page } from "../../ui/page.tsx";
 import { BY_CURSOR, Empty, Failure, Loaded } from "../../ui/states.tsx";
-import { hrefOf, useUrlState } from "../../ui/url-state.ts";
+import { useUrlState } from "../../ui/url-state.ts";
 import { VirtualTable } from "../../ui/virtual-table.tsx";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { type BulkAction, BulkDialog } from "./bulk-dialog.tsx";
 import { filterOf, TaskFilters } from "./task-filters.tsx";
 import { TaskPanel } from "./task-panel.tsx";
 import { TASK_COLUMNS } from "./task-table.tsx";
-
-const FORMATS = { csv: "CSV", jsonl: "JSON Lines" };
 
 export function TasksPage(): ReactNode {
   const filter = filterOf(useUrlState().params);
@@ -31,17 +30,17 @@ export function TasksPage(): ReactNode {
               <Button icon={RotateCw} onClick={() => setBulk("retry")}>
                 Retry matching
               </Button>
+              {filter.only && (
+                <Button icon={BellOff} onClick={() => setBulk("dismissFailures")}>
+                  Dismiss matching
+                </Button>
+              )}
               <Button icon={Ban} onClick={() => setBulk("cancel")}>
                 Cancel matching
               </Button>
             </>
           )}
-          {Object.entries(FORMATS).map(([format, label]) => (
-            <a key={format} download href={hrefOf("/v1/tasks/export", { format, ...filter })} className={buttonStyle()}>
-              <Download className="size-3.5" />
-              {label}
-            </a>
-          ))}
+          <ExportLinks path="/v1/tasks/export" filterOf={filterOf} />
         </div>
       }
     >

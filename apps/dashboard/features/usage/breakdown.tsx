@@ -1,12 +1,10 @@
 import type { UsageInput, UsageRow } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Chart, ShareBar } from "../../ui/chart.tsx";
 import { formatCost, formatCount, formatSpend } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { type Column, ROW_TARGET, Table } from "../../ui/table.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
-import { useGateway, useMay, useTRPC } from "../gateway/api.ts";
 import type { Period } from "./period.tsx";
 import { sumOf, tokensOf } from "./totals.ts";
 
@@ -32,13 +30,10 @@ const costOf = (row: UsageRow): number => row.cost;
 const rowTokens = (row: UsageRow): number => tokensOf(row.usage);
 
 export function Breakdown({ rows, by, period, agentId }: Props): ReactNode {
-  const { you } = useGateway();
-  const keys = useQuery(useTRPC().keys.list.queryOptions(undefined, { enabled: useMay("administer") && by === "key" }));
-  const nameOf = (id: string): string =>
-    by === "key" ? ([you, ...(keys.data?.items ?? [])].find((key) => key.id === id)?.name ?? (id || "No key")) : id;
+  const nameOf = (id: string, [row]: UsageRow[]): string => (by === "key" ? (row?.keyName ?? "No key") : id);
   const groups = [...Map.groupBy(rows, (row) => row.name)]
     .toSorted(([, a], [, b]) => sumOf(b, costOf) - sumOf(a, costOf))
-    .map(([id, own], rank): Group => ({ id, name: nameOf(id), colour: COLOURS[rank] ?? OTHERS, rows: own }));
+    .map(([id, own], rank): Group => ({ id, name: nameOf(id, own), colour: COLOURS[rank] ?? OTHERS, rows: own }));
   const rest = groups.slice(COLOURS.length).flatMap((group) => group.rows);
   const series = [
     ...groups.slice(0, COLOURS.length),

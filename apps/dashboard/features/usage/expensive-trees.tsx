@@ -12,7 +12,7 @@ import { tokensOf } from "./totals.ts";
 
 const COLUMNS: Column<TaskTree>[] = [
   { header: "Began with", grow: true, cell: ({ root }) => <TaskName task={root} /> },
-  { header: "Agent", from: "md", cell: ({ root }) => root.agentId },
+  { header: "Begun by", from: "md", cell: ({ root }) => root.agentId },
   { header: "Created", from: "sm", end: true, cell: ({ root }) => <RelativeTime at={root.createdAt} /> },
   { header: "Tasks", end: true, cell: ({ tasks }) => tasks },
   { header: "Tokens", from: "sm", end: true, cell: ({ usage }) => formatCount(tokensOf(usage)) },
@@ -24,6 +24,7 @@ export function ExpensiveTrees({ since, agentId }: { since: string; agentId: str
   const title = "Most expensive task trees";
   return (
     <Section title={title}>
+      {agentId && <p className="-mt-2 text-muted">Each counts only the work of {agentId}, whichever agent began it.</p>}
       <Loaded query={query}>
         {({ items }) => <Table label={title} columns={COLUMNS} rows={items} rowKey={(tree) => tree.root.id} />}
       </Loaded>

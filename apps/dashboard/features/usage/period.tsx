@@ -1,3 +1,4 @@
+import { PERIODS, periodStart } from "@muster/protocol";
 import type { ReactNode } from "react";
 import { Select } from "../../ui/field.tsx";
 import { useClock } from "../../ui/time.tsx";
@@ -7,13 +8,13 @@ const HOUR = new Intl.DateTimeFormat(undefined, { weekday: "short", hour: "numer
 // Budgets and usage count by the UTC day.
 const DAY = new Intl.DateTimeFormat(undefined, { weekday: "short", month: "short", day: "numeric", timeZone: "UTC" });
 
-const PERIODS = [
-  { value: "day", label: "Last 24 hours", interval: "hour", stepSeconds: 3600, points: 24, format: HOUR },
-  { value: "week", label: "Last 7 days", interval: "day", stepSeconds: 86_400, points: 7, format: DAY },
-  { value: "month", label: "Last 30 days", interval: "day", stepSeconds: 86_400, points: 30, format: DAY },
+export const NAMED_PERIODS = [
+  { value: "day", label: "Last 24 hours", interval: "hour", format: HOUR, ...PERIODS.day },
+  { value: "week", label: "Last 7 days", interval: "day", format: DAY, ...PERIODS.week },
+  { value: "month", label: "Last 30 days", interval: "day", format: DAY, ...PERIODS.month },
 ] as const;
 
-export type Period = (typeof PERIODS)[number] & {
+export type Period = (typeof NAMED_PERIODS)[number] & {
   since: string;
   steps: { since: string; until: string; label: string }[];
 };
@@ -21,10 +22,11 @@ export type Period = (typeof PERIODS)[number] & {
 /** The period that the address names. It ends with the current hour or day, and moves on with the clock. */
 export function usePeriod(fallback: Period["value"]): Period {
   const { params } = useUrlState();
-  const named = (name?: string): (typeof PERIODS)[number] | undefined => PERIODS.find(({ value }) => value === name);
-  const period = named(params.period) ?? named(fallback) ?? PERIODS[0];
+  const named = (name?: string): (typeof NAMED_PERIODS)[number] | undefined =>
+    NAMED_PERIODS.find(({ value }) => value === name);
+  const period = named(params.period) ?? named(fallback) ?? NAMED_PERIODS[0];
   const stepMs = period.stepSeconds * 1000;
-  const since = useClock((now) => new Date((Math.floor(now / stepMs) - period.points + 1) * stepMs).toISOString());
+  const since = useClock((now) => periodStart(period, now));
   const steps = Array.from({ length: period.points }, (_, index) => {
     const start = Date.parse(since) + index * stepMs;
     return {
@@ -41,7 +43,7 @@ export function PeriodSelect({ period }: { period: Period }): ReactNode {
   return (
     <Select
       aria-label="Period"
-      options={PERIODS}
+      options={NAMED_PERIODS}
       value={period.value}
       onChange={(event) => set({ period: event.target.value })}
     />

@@ -42,7 +42,6 @@ export const ENTRIES = q
     principalName(a.ref("a.actorId")).as("principalName"),
     principalName(a.ref("a.asker")).as("askerName"),
     keyName(a.ref("a.keyId")).as("keyName"),
-    taskTitle.as("taskTitle"),
     TARGET_NAME.as("targetName"),
   ]);
 export type EntryRow = InferResult<typeof ENTRIES>[number];

@@ -23,7 +23,7 @@ test("a row says what was done, by whom and for whom, by name", async () => {
   expect((await list({})).items).toMatchObject([
     { action: "key.revoke", summary: "Nightly CI", actorName: "admin", keyName: "admin" },
     { action: "task.cancel", summary: "Tidy the logs" },
-    { summary: "bash rm -r logs", actorName: "main", askerName: "Nightly CI", taskTitle: "Tidy the logs" },
+    { summary: "bash rm -r logs", actorName: "main", askerName: "Nightly CI" },
     { action: "key.create", summary: "Nightly CI" },
   ]);
   expect(await summaries({ principal: ci.actor.principal.id })).toEqual(["bash rm -r logs"]);
