@@ -3,14 +3,15 @@ import type { ReactNode } from "react";
 import { Notice } from "../../ui/notice.tsx";
 
 /** What the asker is told besides the result. */
-export function TaskNotices({ task: { notices = [], waitReason } }: { task: Task }): ReactNode {
+export function TaskNotices({ task: { notices = [], waitReason, waitingOn } }: { task: Task }): ReactNode {
+  const awaited = waitingOn === "git" ? "repository" : "model";
   return (
     <>
       {notices.map((text) => (
         <Notice key={text}>{text}</Notice>
       ))}
       {waitReason && (
-        <Notice tone="warn" title="Waiting for the model. The run goes on by itself when it is back.">
+        <Notice tone="warn" title={`Waiting for the ${awaited}. The run goes on by itself when it is back.`}>
           {waitReason}
         </Notice>
       )}
