@@ -92,9 +92,79 @@ test("a message queues behind a run, also after a reload, and runs once that is 
   await expect(page.getByText("Let me see")).toBeVisible();
 
   await page.getByRole("button", { name: "Stop" }).click();
+  await expect(replies(page).first()).toContainText(/Halfway\s*Stopped before the end\s*Cancelled by/);
   await expect(replies(page).last()).toHaveText("Second answer");
   await expect(page.getByRole("article", { name: "Queued message" })).toHaveCount(0);
   await expect(page.getByRole("article", { name: "User" })).toHaveText(["First", "Second"]);
+});
+
+test("two clicks on Stop end the run that was shown, whose output stays", async ({ page, fleet }) => {
+  const { client } = fleet.gateway;
+  const calls = [{ name: "bash", args: { command: "echo $((6 * 7)) so far; sleep 600" } }];
+  fleet.script(({ lastUser }) => (lastUser === "First" ? { calls } : { text: "Going on", hang: true }));
+  const sessionKey = await openChat(page, fleet.gateway);
+  await say(page, "First");
+  await expect(page.getByRole("log")).toHaveText("42 so far");
+  const { taskId } = await client.api.sessions.send.mutate({ sessionKey, message: "Second" });
+  await page.getByRole("button", { name: "Stop" }).click();
+  await page.waitForTimeout(300);
+  await page.mouse.down();
+  await page.mouse.up();
+  await page.reload();
+  await expect(page.getByRole("log")).toContainText("42 so far");
+  await expect(replies(page)).toHaveText([/^Stopped\s*Cancelled by/, "Going on"]);
+  expect((await client.api.tasks.get.query({ id: taskId })).status).toBe("running");
+  await client.api.tasks.cancel.mutate({ id: taskId });
+});
+
+test("a model or a reset that must wait for the run says so", async ({ page, fleet }) => {
+  const end = gate();
+  fleet.script(() => ({ text: "One\ntwo three", pause: { afterWords: 2, until: end.wait() } }));
+  const sessionKey = await openChat(page, fleet.gateway);
+  await say(page, "Go");
+  await expect.poll(() => replies(page).innerText()).toBe("One\ntwo");
+  await fleet.gateway.client.api.sessions.patch.mutate({ sessionKey, model: "local/large" });
+  await expect(page.getByText("local/small now, local/large next")).toBeVisible();
+  await expect(page.getByText("This run keeps local/small.")).toBeVisible();
+  await fleet.gateway.client.api.sessions.reset.mutate({ sessionKey });
+  await expect(page.getByText("This session is reset when its run ends")).toBeVisible();
+  end.open();
+  await expect(page.getByText("No messages yet")).toBeVisible();
+  await expect(page.getByText(/is reset when|local\/small now|This run keeps/)).toHaveCount(0);
+});
+
+test("a draft with files outlives a link and a reload, and is in sight once sent", async ({ page, fleet }) => {
+  fleet.script(({ lastUser }) => (lastUser === "Long" ? "Line\n\n".repeat(100) : "Read."));
+  const sessionKey = await openChat(page, fleet.gateway);
+  await turn(fleet.gateway.client, sessionKey, "Long");
+  const box = page.getByRole("textbox", { name: "Message" });
+  const files = page.getByRole("list", { name: "Attachments" });
+  await box.fill("Half a thought");
+  await page
+    .locator("input[type=file]")
+    .setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("port 443") });
+  await expect(files).toHaveText("a.txt");
+  await page
+    .getByRole("navigation", { name: "Sessions" })
+    .getByRole("link", { name: /^guarded/ })
+    .click();
+  await expect(box).toHaveValue("");
+  await page.goBack();
+  await page.getByRole("link", { name: "Tasks", exact: true }).click();
+  await expect(box).toBeHidden();
+  await page.goBack();
+  await page.reload();
+  await expect(box).toHaveValue("Half a thought");
+  await expect(files).toHaveText("a.txt");
+
+  const sent = page.getByRole("article", { name: "User" });
+  await sent.scrollIntoViewIfNeeded();
+  await expect(page.getByRole("button", { name: "Newest" })).toBeVisible();
+  await box.press("Enter");
+  await expect(sent.filter({ hasText: /Half a thought[^]*port 443/ })).toBeInViewport();
+  await page.reload();
+  await expect(box).toHaveValue("");
+  await expect(files).toBeHidden();
 });
 
 test("an edit is shown as a diff", async ({ page, fleet }) => {

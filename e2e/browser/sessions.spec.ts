@@ -1,6 +1,6 @@
 import { expect } from "@playwright/test";
 import { turn } from "../support/index.ts";
-import { choose, openChat, replies, say, signIn, test } from "./fixtures.ts";
+import { callThen, choose, openChat, replies, say, signIn, test } from "./fixtures.ts";
 
 test("a sub-agent appears in the tree, its result is delivered, and its visibility is explained", async ({
   page,
@@ -8,15 +8,17 @@ test("a sub-agent appears in the tree, its result is delivered, and its visibili
 }) => {
   const { gateway } = fleet;
   fleet.script(({ lastUser }) => (lastUser.includes("Forty owls") ? "Noted." : "Forty owls"));
-  const parent = await openChat(page, gateway);
+  await openChat(page, gateway);
   await choose(page, "Session actions", "Start a sub-agent");
   await page.getByRole("textbox", { name: "Task" }).fill("Count the owls");
   await page.getByLabel("Label").fill("Owl census");
   await page.getByRole("button", { name: "Start" }).click();
   await expect(page.getByRole("article", { name: "Another session" })).toContainText("Forty owls");
 
-  const branch = page.getByRole("listitem").filter({ hasText: parent });
-  await branch.getByRole("link", { name: "Owl census" }).click();
+  await page
+    .getByRole("navigation", { name: "Sessions" })
+    .getByRole("link", { name: /^Owl census/ })
+    .click();
   await expect(replies(page)).toHaveText(["Forty owls"]);
   await choose(page, "Session actions", "Explain visibility");
   await page.getByLabel("The session that it looks for").fill("agent:guarded:main");
@@ -38,17 +40,74 @@ test("search highlights a match and opens it, however far back it is", async ({ 
   await turn(gateway.client, sessionKey, "The end");
 
   await signIn(page, `${gateway.url}/sessions?key=${sessionKey}`, gateway.adminKey);
-  await expect(page.getByText("The end")).toBeInViewport();
+  await expect(page.getByRole("article").getByText("The end")).toBeInViewport();
   await expect(page.getByRole("button", { name: "Show older messages" })).toBeVisible();
-  await page.getByRole("searchbox").fill("quokka");
+  await page.getByRole("searchbox").fill("quok");
   await expect(page.getByRole("mark")).toHaveText("quokka");
-  await page.getByRole("link", { name: "quokka" }).click();
+  await page.getByRole("mark").click();
   await expect(page.getByRole("article", { name: "User" }).filter({ hasText: "quokka" })).toBeInViewport();
+
+  await page.getByRole("searchbox").fill("fill");
+  await expect(page.getByRole("mark")).toHaveCount(10);
+  await page.getByRole("button", { name: "Show more" }).click();
+  await expect(page.getByRole("mark")).toHaveCount(20);
+});
+
+test("a hit deep in a folded message or in a command's output opens in sight", async ({ page, fleet }) => {
+  const command = "seq 200; echo numb''at; seq 200";
+  fleet.script(callThen({ name: "bash", args: { command } }, () => "Line\n\n".repeat(60)));
+  const sessionKey = await openChat(page, fleet.gateway);
+  await turn(fleet.gateway.client, sessionKey, `${"Padding\n".repeat(200)}a wombat\n${"Padding\n".repeat(200)}`);
+  await page.getByRole("button", { name: "bash" }).click();
+  for (const word of ["wombat", "numbat"]) {
+    await page.getByRole("searchbox").fill(word);
+    await page.getByRole("mark").filter({ hasText: word }).click();
+    const selectedIfInSight = `(() => {
+      const range = getSelection().getRangeAt(0), { x, y, height } = range.getBoundingClientRect();
+      return document.elementFromPoint(x + 2, y + height / 2)?.contains(range.startContainer) && String(range);
+    })()`;
+    await expect.poll(() => page.evaluate(selectedIfInSight).catch(() => false)).toBe(word);
+  }
+});
+
+test("after its turn, a parent shows its children by title, with their approvals and a Stop", async ({
+  page,
+  fleet,
+}) => {
+  const spawns = ["Weigh the herons", "Ring the storks"].map((message) => ({
+    name: "sessions_spawn",
+    args: { message },
+  }));
+  fleet.script(({ lastUser, lastToolResult }) => {
+    if (lastUser.includes(" ended: ")) return "Noted.";
+    if (lastUser.includes("storks")) return { hang: true };
+    if (lastUser.includes("herons"))
+      return lastToolResult ?? { calls: [{ name: "bash", args: { command: "echo 2 kg" } }] };
+    return lastToolResult === undefined ? { calls: spawns } : "Both are under way.";
+  });
+  await openChat(page, fleet.gateway, "guarded");
+  await say(page, "Survey the birds");
+  await expect(replies(page)).toHaveText(["Both are under way."]);
+  const list = page.getByRole("navigation", { name: "Sessions" });
+  await expect(list.getByRole("link", { name: /^Survey the birds/ })).toContainText("Both are under way.");
+  await expect(
+    list.getByRole("link", { name: /^Weigh the herons/ }).getByRole("img", { name: "Waiting" }),
+  ).toBeVisible();
+
+  const work = page.getByRole("region", { name: "Work in other sessions" });
+  await expect(work.getByRole("link")).toHaveText(["Weigh the herons", "Ring the storks"]);
+  await page.getByRole("button", { name: "Allow once" }).click();
+  const results = page.getByRole("article", { name: "Another session" }).filter({ hasText: "Result from" });
+  await expect(results).toHaveText([/^Result from Weigh the herons\s*\$[\d.]+\s*succeeded\s*2 kg$/]);
+  await work.getByRole("button", { name: "Stop Ring the storks" }).click();
+  await expect(results.last()).toContainText(/Ring the storks.*cancelled/);
+  await expect(work).toBeHidden();
+  expect(await page.getByRole("main").innerText()).not.toMatch(/agent:\w+:|[\da-f]{8}-[\da-f]{4}-/);
 });
 
 test("a session can be labelled, pinned, reset and archived", async ({ page, fleet }) => {
   fleet.script(({ messages }) => `I see ${messages.length}`);
-  const row = page.getByRole("link", { name: await openChat(page, fleet.gateway) });
+  const row = page.locator(`nav a[href*="${encodeURIComponent(await openChat(page, fleet.gateway))}"]`);
   await choose(page, "Session actions", "Edit details");
   await page.getByLabel("Label").fill("Quarterly report");
   await page.getByLabel("Owner").fill("finance");

@@ -108,7 +108,7 @@ test("during a run, /status answers at once and /stop ends the run and its queue
   for (const id of ids) expect((await finished(client, id)).status).toBe("cancelled");
   expect(await say(name, "/stop")).toBe("Nothing is running.");
   expect(await say(name, "next")).toBe("from small");
-  expect(lastTexts()).toEqual([name, "next"]);
+  expect(lastTexts()).toEqual([name, expect.stringContaining("this turn was stopped"), "next"]);
 });
 
 /** Sends a second message while the run's first reply is held, and returns what each task answered. */

@@ -198,6 +198,8 @@ export const patchSessionInput = z.strictObject({
   ownerId: labelSchema.nullable().optional(),
   model: modelRefSchema.nullable().optional(),
   thinking: z.enum(THINKING_LEVELS).nullable().optional(),
+  /** What the caller last read. If either has changed since, the patch is refused as a conflict. */
+  base: z.strictObject({ label: z.string().nullable(), ownerId: z.string().nullable() }).optional(),
 });
 export type PatchSessionInput = z.output<typeof patchSessionInput>;
 

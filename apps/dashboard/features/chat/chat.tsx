@@ -1,9 +1,10 @@
 import { errorOf, fullHistory } from "@muster/client";
 import type { History, SessionStatus } from "@muster/protocol";
 import { useInfiniteQuery } from "@tanstack/react-query";
-import { EyeOff, MessagesSquare } from "lucide-react";
-import { type ReactNode, useEffect, useMemo, useState } from "react";
+import { ArrowDown, EyeOff, MessagesSquare } from "lucide-react";
+import { type ReactNode, useEffect, useMemo, useRef, useState } from "react";
 import { Button } from "../../ui/button.tsx";
+import { Notice } from "../../ui/notice.tsx";
 import { BY_CURSOR, Empty, Failure, Loading } from "../../ui/states.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
 import { ProviderSetup } from "../agents/provider-setup.tsx";
@@ -17,6 +18,8 @@ import { useOpenTasks } from "./use-open-tasks.ts";
 import { useSessionEvents } from "./use-session-events.ts";
 
 const PAGE_SIZE = 100;
+/** How far up the reader must be for the newest message to count as out of sight. */
+const AWAY_PX = 200;
 
 /** History is read once and then followed by events. A reset, or a stream that failed, starts both afresh. */
 export function Chat({ status }: { status: SessionStatus }): ReactNode {
@@ -73,18 +76,23 @@ interface ConversationProps {
 }
 
 function Conversation({ status, newest, pages, readAgain, children }: ConversationProps): ReactNode {
-  const { sessionKey, agentId, model } = status.session;
+  const { sessionKey, agentId, model, resetPending } = status.session;
   const mayOperate = useMay("operate");
   const modelProblem = useAgents().find((agent) => agent.id === agentId)?.modelProblem;
   const { items, tasks, live, error } = useSessionEvents(sessionKey, newest.lastEventId, readAgain);
   const { running, queued } = useOpenTasks(sessionKey, tasks);
   const rows = useMemo(() => rowsOf([...pages.toReversed().flatMap(inOrder), ...items]), [pages, items]);
   const needsModel = model === null && modelProblem;
+  const region = useRef<HTMLDivElement>(null);
+  const [away, setAway] = useState(false);
+  const showNewest = (): void => region.current?.scrollTo({ top: 0 });
 
   return (
     <>
       {/* A reversed column stays at the newest message without script, and holds still once the reader scrolls up. */}
       <div
+        ref={region}
+        onScroll={(event) => setAway(event.currentTarget.scrollTop < -AWAY_PX)}
         role="region"
         aria-label="Transcript"
         tabIndex={0}
@@ -105,10 +113,20 @@ function Conversation({ status, newest, pages, readAgain, children }: Conversati
           <Failure error={error} retry={readAgain} />
         </div>
       </div>
-      <div className="mx-auto w-full max-w-3xl px-4 pb-4">
-        {mayOperate && <Composer status={status} running={running} />}
+      <div className="relative mx-auto flex w-full max-w-3xl flex-col gap-2 px-4 pb-4">
+        {away && (
+          <Button icon={ArrowDown} className="absolute -top-10 self-center" onClick={showNewest}>
+            Newest
+          </Button>
+        )}
+        {resetPending && (
+          <Notice tone="warn" title="This session is reset when its run ends">
+            The messages above then leave the chat and the model's context. Queued messages run afterwards.
+          </Notice>
+        )}
+        {mayOperate && <Composer status={status} running={running} onSend={showNewest} />}
         {newest.redacted && (
-          <p className="pt-2 text-center text-xs text-muted">
+          <p className="text-center text-xs text-muted">
             Your role sees this transcript with credentials masked, and without images.
           </p>
         )}

@@ -1,21 +1,27 @@
 import type { SessionStatus, Task } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
 import { ArrowUp, CircleStop, Navigation, Paperclip } from "lucide-react";
 import { type ClipboardEvent, type KeyboardEvent, type ReactNode, useState } from "react";
+import { ActionButton } from "../../ui/action.tsx";
 import { Button, IconButton } from "../../ui/button.tsx";
 import { FileButton } from "../../ui/file-button.tsx";
-import { useTRPC } from "../gateway/api.ts";
 import { ModelDialog } from "../sessions/session-dialogs.tsx";
 import { AttachmentList } from "./attachment-list.tsx";
 import { useCommandHints } from "./command-hints.tsx";
-import { ModelPickers } from "./model-pickers.tsx";
+import { ModelPickers, NextRunNote } from "./model-pickers.tsx";
 import { useDraft } from "./use-draft.ts";
+import { useStop } from "./use-stop.ts";
 
-export function Composer({ status, running }: { status: SessionStatus; running: Task | undefined }): ReactNode {
+interface ComposerProps {
+  status: SessionStatus;
+  running: Task | undefined;
+  onSend: () => void;
+}
+
+export function Composer({ status, running, onSend }: ComposerProps): ReactNode {
   const { session } = status;
-  const draft = useDraft(session.sessionKey);
+  const draft = useDraft(session.sessionKey, onSend);
   const hints = useCommandHints(draft.text, draft.setText);
-  const stop = useMutation(useTRPC().tasks.cancel.mutationOptions());
+  const stop = useStop();
   const [naming, setNaming] = useState(false);
 
   function onKeyDown(event: KeyboardEvent): void {
@@ -72,9 +78,10 @@ export function Composer({ status, running }: { status: SessionStatus; running: 
         <div className="ml-auto flex gap-1.5">
           {running && (
             <>
-              <Button icon={CircleStop} disabled={stop.isPending} onClick={() => stop.mutate({ id: running.id })}>
+              {/* A new button for each run, which takes no click that was aimed at the run before. */}
+              <ActionButton key={running.id} action={stop} input={{ id: running.id }} icon={CircleStop}>
                 Stop
-              </Button>
+              </ActionButton>
               <Button
                 icon={Navigation}
                 title="Join the run after its current tool calls (Ctrl+Enter)"
@@ -94,6 +101,7 @@ export function Composer({ status, running }: { status: SessionStatus; running: 
           />
         </div>
       </div>
+      {running && <NextRunNote key={running.id} status={status} />}
       {naming && <ModelDialog session={session} onClose={() => setNaming(false)} />}
     </div>
   );

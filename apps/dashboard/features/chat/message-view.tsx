@@ -1,13 +1,12 @@
 import { partReasoning, textOf, withoutToken } from "@muster/protocol";
-import { CornerDownRight } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { Disclosure } from "../../ui/disclosure.tsx";
 import { formatTime } from "../../ui/format.ts";
 import { TEXT_LINK } from "../../ui/link.tsx";
 import { Markdown } from "../../ui/markdown.tsx";
 import { Notice } from "../../ui/notice.tsx";
-import { SessionLink } from "../sessions/session-link.tsx";
 import { Images } from "../tools/result-view.tsx";
+import { FromSession } from "./from-session.tsx";
 import { type ItemOf, modelOf } from "./rows.ts";
 
 export const BUBBLE =
@@ -15,23 +14,33 @@ export const BUBBLE =
 
 /** A longer message, such as one with a file in it, starts folded. */
 const FOLDED_CHARS = 1200;
+/** How a result begins for the model. People get the task's title and status in its place. */
+const RESULT_HEADING = /^Task \S+ ended: \w+\.\s*/;
 
 export const MessageView = memo(function MessageView({
   item,
   nextModel,
+  sought,
 }: {
   item: ItemOf<"user" | "assistant">;
+  sought: boolean;
   nextModel: string | undefined;
 }): ReactNode {
   return item.role === "user" ? (
-    <UserMessageView item={item} />
+    <UserMessageView item={item} sought={sought} />
   ) : (
     <AssistantMessageView item={item} nextModel={nextModel} />
   );
 });
 
-function UserMessageView({ item: { content, origin, at } }: { item: ItemOf<"user"> }): ReactNode {
-  const [whole, setWhole] = useState(false);
+function UserMessageView({
+  item: { content, origin, at },
+  sought,
+}: {
+  item: ItemOf<"user">;
+  sought: boolean;
+}): ReactNode {
+  const [whole, setWhole] = useState(sought);
   const text = textOf(content);
   if (!origin) {
     const folded = !whole && text.length > FOLDED_CHARS;
@@ -47,16 +56,10 @@ function UserMessageView({ item: { content, origin, at } }: { item: ItemOf<"user
       </article>
     );
   }
+  const { kind, sessionKey, taskId } = origin;
+  if (kind === "message") return <FromSession what="Message from" sessionKey={sessionKey} text={text} />;
   return (
-    <article aria-label="Another session" className="space-y-2 rounded-lg border bg-sunken p-3">
-      <p className="flex gap-1.5 text-xs text-muted">
-        <CornerDownRight className="size-3.5" />
-        <span>
-          {origin.kind === "result" ? "Result" : "Message"} from <SessionLink sessionKey={origin.sessionKey} />
-        </span>
-      </p>
-      <Markdown text={text} />
-    </article>
+    <FromSession what="Result from" sessionKey={sessionKey} taskId={taskId} text={text.replace(RESULT_HEADING, "")} />
   );
 }
 
@@ -83,13 +86,13 @@ function AssistantMessageView({
       {stopReason === "error" && (
         <Notice
           tone={nextModel || item.passing ? "warn" : "bad"}
-          title={`${modelOf(item) ?? "The model call"} failed${sequel}`}
+          title={`${modelOf(item) ?? "The run"} failed${sequel}`}
         >
           {error}
         </Notice>
       )}
       {parted.answer && !text && <p className="text-xs text-muted">The agent chose not to reply.</p>}
-      {stopReason === "aborted" && <p className="text-xs text-muted">Stopped before the end.</p>}
+      {stopReason === "aborted" && <Notice title={text ? "Stopped before the end" : "Stopped"}>{error}</Notice>}
       {stopReason === "length" && <p className="text-xs text-muted">Cut off at the model's output limit.</p>}
     </Reply>
   );

@@ -27,6 +27,8 @@ interface MessageRow {
   item: ItemOf<"user" | "assistant">;
   /** On a failed model call after which the run went on: the model that was asked next. */
   nextModel?: string;
+  /** On a reply that was continued: the ids of its earlier parts. */
+  partIds?: string[];
 }
 
 export type Compaction = Extract<DurableEvent, { type: "compaction" }>;
@@ -37,7 +39,7 @@ export function modelOf({ source }: AssistantMessage): string | undefined {
   return source && `${source.provider}/${source.model}`;
 }
 
-function isCut({ stopReason }: AssistantMessage): boolean {
+export function isCut({ stopReason }: AssistantMessage): boolean {
   return stopReason === "error" || stopReason === "aborted";
 }
 
@@ -45,6 +47,10 @@ function isCut({ stopReason }: AssistantMessage): boolean {
 function joined(start: MessageRow["item"], rest: ItemOf<"assistant">): ItemOf<"assistant"> {
   const others = [...start.content, ...rest.content].filter((block) => block.type === "thinking");
   return { ...rest, content: [...others, ...textContent(textOf(start.content) + textOf(rest.content))] };
+}
+
+export function holds(row: ToolRow | MessageRow, messageId: string): boolean {
+  return row.kind === "tool" ? row.result?.id === messageId : [row.item.id, ...(row.partIds ?? [])].includes(messageId);
 }
 
 export function inOrder({ items, compactions }: History): (TranscriptItem | Compaction)[] {
@@ -74,6 +80,7 @@ export function rowsOf(items: (TranscriptItem | Compaction)[]): Row[] {
     if (cutOff && item.role === "assistant" && item.continues) {
       rows.splice(rows.indexOf(cutOff), 1);
       message.item = joined(cutOff.item, item);
+      message.partIds = [...(cutOff.partIds ?? []), cutOff.key];
     }
     rows.push(message);
     if (item.role === "user" || item.local) continue;

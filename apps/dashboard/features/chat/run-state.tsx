@@ -1,18 +1,19 @@
 import { isFinal, type LiveState, type SessionStatus, type Task } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
 import { LoaderCircle, X } from "lucide-react";
 import type { ReactNode } from "react";
-import { IconButton } from "../../ui/button.tsx";
+import { ActionButton } from "../../ui/action.tsx";
 import { words } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { Notice } from "../../ui/notice.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
 import { ApprovalCard } from "../approvals/approval-card.tsx";
 import { usePendingApprovals } from "../approvals/use-pending.ts";
-import { useMay, useTRPC } from "../gateway/api.ts";
+import { useMay } from "../gateway/api.ts";
 import { TaskNotices } from "../tasks/task-notices.tsx";
+import { DelegatedWork } from "./delegated-work.tsx";
 import { BUBBLE, Reply } from "./message-view.tsx";
-import type { Row } from "./rows.ts";
+import { isCut, type Row } from "./rows.ts";
+import { useStop } from "./use-stop.ts";
 
 interface RunStateProps {
   status: SessionStatus;
@@ -26,7 +27,9 @@ interface RunStateProps {
 export function RunState({ status, last, live, running, queued }: RunStateProps): ReactNode {
   const { sessionKey } = status.session;
   const approvals = usePendingApprovals(sessionKey).data?.items ?? [];
-  const latest = running ?? status.tasks.find((task) => task.id === last?.taskId);
+  const newest = status.tasks.find((task) => task.sessionKey === sessionKey && task.kind !== "tool");
+  const neverStarted = newest?.status === "failed" && !newest.startedAt ? newest : undefined;
+  const latest = running ?? neverStarted ?? status.tasks.find((task) => task.id === last?.taskId);
   return (
     <>
       {live && (live.text || live.thinking) && <Reply thinking={live.thinking} text={live.text} />}
@@ -40,7 +43,8 @@ export function RunState({ status, last, live, running, queued }: RunStateProps)
           {running.waitingOn ? "Waiting for another session…" : "Working…"}
         </p>
       )}
-      {!running && last && <Ending task={latest} last={last} />}
+      {!running && <Ending task={latest} last={last} />}
+      <DelegatedWork sessionKey={sessionKey} />
       {queued.map((task) => (
         <Queued key={task.id} task={task} steers={running !== undefined && task.steersTaskId === running.id} />
       ))}
@@ -48,10 +52,11 @@ export function RunState({ status, last, live, running, queued }: RunStateProps)
   );
 }
 
-/** A run can end badly with no message to say so: a limit, a timeout, a missing model. */
-function Ending({ task, last }: { task: Task | undefined; last: Row }): ReactNode {
+/** The transcript says how a run ended, unless the run could not be started at all. */
+function Ending({ task, last }: { task: Task | undefined; last: Row | undefined }): ReactNode {
   if (!task || !isFinal(task.status) || task.status === "succeeded") return null;
-  const alreadySaid = last.kind === "message" && last.item.role === "assistant" && last.item.stopReason === "error";
+  const alreadySaid =
+    last?.taskId === task.id && last.kind === "message" && last.item.role === "assistant" && isCut(last.item);
   const link = <Link href={hrefOf("/tasks", { id: task.id })}>Open the task</Link>;
   if (alreadySaid) return <p>{link}</p>;
   return (
@@ -63,20 +68,13 @@ function Ending({ task, last }: { task: Task | undefined; last: Row }): ReactNod
 
 function Queued({ task, steers }: { task: Task; steers: boolean }): ReactNode {
   const mayOperate = useMay("operate");
-  const cancel = useMutation(useTRPC().tasks.cancel.mutationOptions());
+  const cancel = useStop();
   return (
     <article aria-label="Queued message">
       <p className={`${BUBBLE} border border-dashed border-edge text-muted`}>{task.title || "Private message"}</p>
       <p className="flex items-center justify-end text-xs text-muted">
         {steers ? "Steers the run after its tool calls" : "Queued"}
-        {mayOperate && (
-          <IconButton
-            label="Cancel this message"
-            icon={X}
-            disabled={cancel.isPending}
-            onClick={() => cancel.mutate({ id: task.id })}
-          />
-        )}
+        {mayOperate && <ActionButton action={cancel} input={{ id: task.id }} label="Cancel this message" icon={X} />}
       </p>
     </article>
   );

@@ -12,13 +12,18 @@ import { Terminal } from "../../ui/terminal.tsx";
 import { useTRPC } from "../gateway/api.ts";
 import { artifactsIn } from "../tools/artifacts.tsx";
 import { OutcomeBadge, ResultView } from "../tools/result-view.tsx";
+import { AskedChange, otherSessionIn } from "./call-views.tsx";
 import type { ItemOf } from "./rows.ts";
 
 /** Tools whose output is what the reader came for. The rest start folded. */
 const UNFOLDED = new Set(["bash", "exec", "edit"]);
+/** The arguments that say most of a call, best first. A key or an id says nothing to a reader. */
+const GISTS = ["command", "pattern", "path", "label", "message", "task", "query", "action"];
+const IDS = /^(sessionKey|sessionId|taskId)$/;
 
 function gistOf({ arguments: given }: ToolCall): string | undefined {
-  return [given.command, given.pattern, given.path, ...Object.values(given)].find((value) => typeof value === "string");
+  const names = [...GISTS, ...Object.keys(given).filter((name) => !IDS.test(name))];
+  return names.map((name) => given[name]).find((value) => typeof value === "string");
 }
 
 interface ToolCallProps {
@@ -41,8 +46,9 @@ export const ToolCallView = memo(function ToolCallView({
 }: ToolCallProps): ReactNode {
   const name = call?.name ?? result?.toolName ?? "";
   const [chosen, setChosen] = useState<boolean>();
-  const worthSeeing = !!result && (result.isError || artifactsIn(result.details).length > 0);
-  const open = chosen ?? (sought || worthSeeing || (UNFOLDED.has(name) && progress !== "waiting"));
+  const otherSession = result && otherSessionIn(name, result.details);
+  const worthSeeing = !!result && (result.isError || !!otherSession || artifactsIn(result.details).length > 0);
+  const open = chosen ?? (sought || worthSeeing || (UNFOLDED.has(name) && (progress !== "waiting" || name === "edit")));
   const Chevron = open ? ChevronDown : ChevronRight;
   return (
     <article aria-label={`Tool call: ${name}`} className="rounded-lg border">
@@ -72,11 +78,12 @@ export const ToolCallView = memo(function ToolCallView({
       </button>
       {open && (
         <div className="space-y-2 px-2.5 pb-2.5">
-          {result ? (
-            <StoredResult sessionKey={sessionKey} result={result} />
-          ) : (
-            output && <Terminal label="Output" text={output} />
+          {call && (name !== "edit" || !result || result.isError || result.detailsOmitted) && (
+            <AskedChange call={call} />
           )}
+          {result
+            ? (otherSession ?? <StoredResult sessionKey={sessionKey} result={result} />)
+            : output && <Terminal label="Output" text={output} />}
           {call && (
             <div className="text-xs">
               <Disclosure summary="Arguments">

@@ -1,15 +1,12 @@
 import type { LiveState, Task } from "@muster/protocol";
 import clsx from "clsx";
-import type { ReactNode } from "react";
+import { type ReactNode, useCallback } from "react";
 import { useUrlState } from "../../ui/url-state.ts";
 import { CompactionView } from "./compaction-view.tsx";
 import { MessageView } from "./message-view.tsx";
-import type { Row } from "./rows.ts";
+import { reveal } from "./reveal.ts";
+import { holds, type Row } from "./rows.ts";
 import { ToolCallView } from "./tool-call-view.tsx";
-
-function reveal(element: HTMLElement | null): void {
-  element?.scrollIntoView({ block: "center" });
-}
 
 interface TranscriptProps {
   sessionKey: string;
@@ -19,20 +16,22 @@ interface TranscriptProps {
 }
 
 export function Transcript({ sessionKey, rows, live, running }: TranscriptProps): ReactNode {
-  const { message } = useUrlState().params;
+  const { message, find = "" } = useUrlState().params;
+  const revealHit = useCallback((element: HTMLElement | null) => (element ? reveal(element, find) : undefined), [find]);
   return rows.map((row) => {
     if (row.kind === "compaction") return <CompactionView key={row.key} compaction={row.compaction} />;
-    const sought = message !== undefined && message === (row.kind === "tool" ? row.result?.id : row.item.id);
+    const sought = message !== undefined && holds(row, message);
     const active = row.kind === "tool" && !row.result && row.taskId === running?.id;
     return (
       <div
-        key={row.key}
-        ref={sought ? reveal : undefined}
+        // A hit starts afresh, and so unfolded even if the reader had folded it.
+        key={sought ? `${row.key} sought` : row.key}
+        ref={sought ? revealHit : undefined}
         aria-current={sought || undefined}
         className={clsx("empty:hidden", sought && "-m-2 rounded-xl bg-warn/10 p-2")}
       >
         {row.kind === "message" ? (
-          <MessageView item={row.item} nextModel={row.nextModel} />
+          <MessageView item={row.item} nextModel={row.nextModel} sought={sought} />
         ) : (
           <ToolCallView
             sessionKey={sessionKey}

@@ -1,15 +1,23 @@
 import type { SendInput } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
-import { useState } from "react";
+import { useRef, useState } from "react";
+import { newIdempotencyKey, useAction } from "../../ui/action.tsx";
+import { useKeptDraft } from "../../ui/drafts.ts";
 import { toast } from "../../ui/toast.tsx";
-import { newIdempotencyKey, useTRPC } from "../gateway/api.ts";
+import { useTRPCClient } from "../gateway/api.ts";
 import { type Attachment, compose, readAttachment } from "./attachments.ts";
 
 interface Draft {
   text: string;
   attachments: Attachment[];
+}
+
+/** What a send needs besides the draft. */
+type Sending = Pick<SendInput, "mode" | "idempotencyKey">;
+
+interface Typed {
+  text: string;
   /** Set on a draft whose send failed, and may have been accepted all the same. Sent unchanged, it runs once. */
-  unconfirmed?: SendInput;
+  unconfirmed?: Sending;
 }
 
 interface DraftControls extends Draft {
@@ -20,27 +28,55 @@ interface DraftControls extends Draft {
   send: (mode: SendInput["mode"]) => void;
 }
 
-const EMPTY: Draft = { text: "", attachments: [] };
-
-function isEmpty({ text, attachments }: Draft): boolean {
-  return !text.trim() && attachments.length === 0;
-}
-
-/** The message being written. One that fails to send comes back, with its attachments. */
-export function useDraft(sessionKey: string): DraftControls {
-  const [draft, setDraft] = useState(EMPTY);
+/** The message being written. It outlives the page, and one that fails to send comes back with its attachments. */
+export function useDraft(sessionKey: string, onSend: () => void): DraftControls {
+  const api = useTRPCClient();
+  // Kept apart, so that a keystroke does not store the images again.
+  const [typed, setTyped] = useKeptDraft<Typed>(`chat.text:${sessionKey}`);
+  const [attachments = [], setAttachments] = useKeptDraft<Attachment[]>(`chat.files:${sessionKey}`);
   const [reading, setReading] = useState(0);
-  const { mutateAsync } = useMutation(
-    useTRPC().sessions.send.mutationOptions({ scope: { id: sessionKey }, gcTime: 0 }),
-  );
-  const ready = !isEmpty(draft) && reading === 0;
+  const text = typed?.text ?? "";
+  const ready = (text.trim() !== "" || attachments.length > 0) && reading === 0;
+
+  // Each waits for the one before, so that a small message cannot overtake a large one.
+  const latest = useRef<Promise<unknown>>(Promise.resolve());
+  function sendInTurn({ draft, sending }: { draft: Draft; sending: Sending }): Promise<unknown> {
+    const input = { sessionKey, ...compose(draft.text, draft.attachments), ...sending };
+    return (latest.current = latest.current.catch(() => {}).then(() => api.sessions.send.mutate(input)));
+  }
+  const sender = useAction("chat.send", sendInTurn, {
+    onFailed(_error, { draft, sending }) {
+      let unchanged = true;
+      changeAttachments((since) => {
+        unchanged = since.length === 0;
+        return [...draft.attachments, ...since];
+      });
+      setTyped((since) =>
+        since
+          ? { text: `${draft.text}\n${since.text}` }
+          : { text: draft.text, ...(unchanged && { unconfirmed: sending }) },
+      );
+    },
+  });
+
+  function setText(next: string): void {
+    setTyped(next ? { text: next } : undefined);
+  }
+
+  function changeAttachments(change: (current: Attachment[]) => Attachment[]): void {
+    setAttachments((current = []) => {
+      const next = change(current);
+      return next.length > 0 ? next : undefined;
+    });
+    setTyped((current) => (current?.text ? { text: current.text } : undefined));
+  }
 
   async function attach(files: File[]): Promise<void> {
     setReading((count) => count + 1);
     for (const file of files) {
       try {
         const read = await readAttachment(file);
-        setDraft(({ text, attachments }) => ({ text, attachments: [...attachments, read] }));
+        changeAttachments((current) => [...current, read]);
       } catch (error) {
         toast((error as Error).message, "bad");
       }
@@ -49,30 +85,20 @@ export function useDraft(sessionKey: string): DraftControls {
   }
 
   function send(mode: SendInput["mode"]): void {
-    if (!ready) return;
-    const input = draft.unconfirmed ?? {
-      sessionKey,
-      ...compose(draft.text, draft.attachments),
-      mode,
-      idempotencyKey: newIdempotencyKey(),
-    };
-    setDraft(EMPTY);
-    mutateAsync(input).catch(() =>
-      setDraft((since) =>
-        isEmpty(since)
-          ? { ...draft, unconfirmed: input }
-          : { text: `${draft.text}\n${since.text}`, attachments: [...draft.attachments, ...since.attachments] },
-      ),
-    );
+    const sending = typed?.unconfirmed ?? { mode, idempotencyKey: newIdempotencyKey() };
+    if (!ready || !sender.run({ draft: { text, attachments }, sending })) return;
+    setText("");
+    setAttachments(undefined);
+    onSend();
   }
 
   return {
-    ...draft,
+    text,
+    attachments,
     ready,
     send,
-    setText: (text) => setDraft(({ attachments }) => ({ text, attachments })),
+    setText,
     attach: (files) => void attach(files),
-    detach: (gone) =>
-      setDraft(({ text, attachments }) => ({ text, attachments: attachments.filter((each) => each !== gone) })),
+    detach: (gone) => changeAttachments((current) => current.filter((each) => each !== gone)),
   };
 }

@@ -70,8 +70,8 @@ export function useEntries(typed: string, search: string): Record<string, Entry[
       icon: ListChecks,
       to: hrefOf("/tasks", { id: task.id }),
     })),
-    Sessions: found(sessions.data?.items).map(({ sessionKey, label, agentId }) => ({
-      label: label ?? sessionKey,
+    Sessions: found(sessions.data?.items).map(({ sessionKey, title, agentId }) => ({
+      label: title,
       hint: agentId,
       icon: MessagesSquare,
       to: sessionHref(sessionKey),

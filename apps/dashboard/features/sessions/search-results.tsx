@@ -1,11 +1,11 @@
-import type { SearchHit } from "@muster/protocol";
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import type { Page, SearchHit } from "@muster/protocol";
+import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Link } from "../../ui/link.tsx";
-import { Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Paged } from "../../ui/states.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
-import { useTRPC } from "../gateway/api.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { LIST_LINK, SessionRow } from "./session-row.tsx";
 import type { SessionFilter } from "./session-tree.tsx";
 
@@ -23,41 +23,54 @@ export function SearchResults({
 }): ReactNode {
   const { sessions } = useTRPC();
   const options = { placeholderData: keepPreviousData, staleTime: 0, refetchOnWindowFocus: false };
-  const named = useQuery(sessions.list.queryOptions({ ...filter, search: query, limit: 20 }, options));
-  const found = useQuery(sessions.search.queryOptions({ query, limit: 25 }, options));
+  const api = useTRPCClient();
+  const named = useInfiniteQuery(
+    sessions.list.infiniteQueryOptions({ ...filter, search: query, limit: 10 }, { ...options, ...BY_CURSOR }),
+  );
+  const found = useInfiniteQuery({
+    ...options,
+    ...BY_CURSOR,
+    queryKey: ["hits", query],
+    initialPageParam: null as string | null,
+    queryFn: async ({ pageParam: cursor }): Promise<Page<SearchHit>> => {
+      const { results, nextCursor } = await api.sessions.search.query({ query, cursor });
+      return { items: results, nextCursor };
+    },
+  });
   return (
     <>
-      {!!named.data?.items.length && <h2 className={HEADING}>By key or label</h2>}
-      {named.data?.items.map((session) => (
-        <SessionRow key={session.sessionKey} session={session} selected={selected} />
-      ))}
+      <Paged query={named} empty={null}>
+        {(items) => (
+          <>
+            <h2 className={HEADING}>By title or key</h2>
+            {items.map((session) => (
+              <SessionRow key={session.sessionKey} session={session} selected={selected} />
+            ))}
+          </>
+        )}
+      </Paged>
       <h2 className={HEADING}>In messages, across all agents</h2>
-      <Loaded query={found}>
-        {({ results }) =>
-          results.length === 0 ? (
-            <p className="px-2 text-muted">No message matches.</p>
-          ) : (
-            results.map((hit) => <Hit key={`${hit.messageId} ${hit.sessionKey}`} hit={hit} />)
-          )
-        }
-      </Loaded>
+      <Paged query={found} empty={<p className="px-2 text-muted">No message matches.</p>}>
+        {(hits) => hits.map((hit) => <Hit key={`${hit.messageId} ${hit.sessionKey}`} hit={hit} />)}
+      </Paged>
     </>
   );
 }
 
-function Hit({ hit: { sessionKey, messageId, role, snippet, highlights, at } }: { hit: SearchHit }): ReactNode {
+function Hit({ hit: { sessionKey, title, messageId, role, snippet, highlights, at } }: { hit: SearchHit }): ReactNode {
   const { params, href } = useUrlState();
   const cuts = [0, ...highlights.flat()];
   const parts = cuts.map((start, index) => snippet.slice(start, cuts[index + 1]));
   return (
     <Link
-      href={href({ key: sessionKey, message: messageId })}
+      href={href({ key: sessionKey, message: messageId, find: parts[1] })}
       aria-current={params.key === sessionKey && params.message === messageId}
       className={LIST_LINK}
     >
       <span className="flex items-baseline gap-2 text-xs text-muted">
-        {ROLES[role]}
-        <code className="flex-1 truncate text-[0.6875rem]">{sessionKey}</code>
+        <span className="flex-1 truncate">
+          {ROLES[role]} in <span className="font-medium text-ink">{title}</span>
+        </span>
         <RelativeTime at={at} />
       </span>
       <span className="mt-0.5 block wrap-anywhere">

@@ -1,13 +1,11 @@
-import type { Session } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
+import { patchSessionInput, type Session, spawnInput } from "@muster/protocol";
 import type { ReactNode } from "react";
-import { Dialog, DialogActions } from "../../ui/dialog.tsx";
+import { Code } from "../../ui/code.tsx";
 import { Field, Input, Select, Textarea } from "../../ui/field.tsx";
-import { Form } from "../../ui/form.tsx";
-import { Failure } from "../../ui/states.tsx";
+import { FormDialog } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { useAgentIds } from "../agents/use-agents.ts";
-import { useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { ModelInput } from "../providers/model-input.tsx";
 
 export interface SessionDialogProps {
@@ -15,75 +13,91 @@ export interface SessionDialogProps {
   onClose: () => void;
 }
 
-export function EditDialog({ session, onClose }: SessionDialogProps): ReactNode {
-  const { sessionKey } = session;
-  const patch = useMutation(useTRPC().sessions.patch.mutationOptions({ ...INLINE_ERROR, onSuccess: onClose }));
+export function EditDialog({ session: { sessionKey, label, ownerId }, onClose }: SessionDialogProps): ReactNode {
+  const form = useForm("session.edit", {
+    subject: sessionKey,
+    values: { label: label ?? "", ownerId: ownerId ?? "" },
+    stored: { revision: { label, ownerId }, queries: useTRPC().sessions.status.queryFilter({ sessionKey }) },
+    schema: patchSessionInput,
+    input: (typed, base) => ({
+      sessionKey,
+      label: typed.label.trim() || null,
+      ownerId: typed.ownerId.trim() || null,
+      base,
+    }),
+    call: useTRPCClient().sessions.patch.mutate,
+    onDone: onClose,
+  });
   return (
-    <Dialog title="Session details" onClose={onClose}>
-      <Form onSubmit={({ label = null, ownerId = null }) => patch.mutate({ sessionKey, label, ownerId })}>
-        <Field label="Label">
-          <Input name="label" maxLength={200} defaultValue={session.label ?? ""} />
-        </Field>
-        <Field label="Owner" hint="Who looks after this session. It grants no access.">
-          <Input name="ownerId" maxLength={200} defaultValue={session.ownerId ?? ""} />
-        </Field>
-        <Failure error={patch.error} />
-        <DialogActions submit="Save" busy={patch.isPending} onClose={onClose} />
-      </Form>
-    </Dialog>
+    <FormDialog form={form} title="Session details" submit="Save" onClose={onClose}>
+      <Field label="Label">
+        <Input name="label" maxLength={200} />
+      </Field>
+      <Field label="Owner" hint="Who looks after this session. It grants no access.">
+        <Input name="ownerId" maxLength={200} />
+      </Field>
+      <p className="text-muted">
+        Its key, for the API and the CLI, is <Code>{sessionKey}</Code>
+      </p>
+    </FormDialog>
   );
 }
 
 export function ModelDialog({ session: { sessionKey }, onClose }: SessionDialogProps): ReactNode {
-  const patch = useMutation(useTRPC().sessions.patch.mutationOptions({ ...INLINE_ERROR, onSuccess: onClose }));
+  const form = useForm("session.model", {
+    subject: sessionKey,
+    values: { model: "" },
+    schema: patchSessionInput,
+    input: ({ model }) => ({ sessionKey, model: model.trim() }),
+    call: useTRPCClient().sessions.patch.mutate,
+    onDone: onClose,
+  });
   return (
-    <Dialog title="Use another model" onClose={onClose}>
-      <Form onSubmit={({ model }) => patch.mutate({ sessionKey, model })}>
-        <Field label="Model" hint="A provider's name and the model's, or an alias. It applies to this session only.">
-          <ModelInput name="model" required />
-        </Field>
-        <Failure error={patch.error} />
-        <DialogActions submit="Use it" busy={patch.isPending} onClose={onClose} />
-      </Form>
-    </Dialog>
+    <FormDialog form={form} title="Use another model" submit="Use it" onClose={onClose}>
+      <Field label="Model" hint="A provider's name and the model's, or an alias. It applies to this session only.">
+        <ModelInput name="model" required />
+      </Field>
+    </FormDialog>
   );
 }
 
 export function ResetDialog({ session: { sessionKey }, onClose }: SessionDialogProps): ReactNode {
-  const reset = useMutation(useTRPC().sessions.reset.mutationOptions({ ...INLINE_ERROR, onSuccess: onClose }));
+  const form = useForm("session.reset", {
+    input: () => ({ sessionKey }),
+    call: useTRPCClient().sessions.reset.mutate,
+    onDone: onClose,
+  });
   return (
-    <Dialog title="Reset this session?" onClose={onClose}>
-      <Form onSubmit={() => reset.mutate({ sessionKey })}>
-        <p>
-          The model starts again with an empty context, once any current run has ended. The transcript so far is kept
-          for an admin's export.
-        </p>
-        <Failure error={reset.error} />
-        <DialogActions submit="Reset" danger busy={reset.isPending} onClose={onClose} />
-      </Form>
-    </Dialog>
+    <FormDialog form={form} title="Reset this session?" submit="Reset" danger onClose={onClose}>
+      <p>
+        The model starts again with an empty context, once any current run has ended. The transcript so far is kept for
+        an admin's export.
+      </p>
+    </FormDialog>
   );
 }
 
-export function SpawnDialog({ session, onClose }: SessionDialogProps): ReactNode {
-  const { sessionKey } = session;
+export function SpawnDialog({ session: { sessionKey, agentId }, onClose }: SessionDialogProps): ReactNode {
   const agentIds = useAgentIds();
-  const spawn = useMutation(useTRPC().sessions.spawn.mutationOptions({ ...INLINE_ERROR, onSuccess: onClose }));
+  const form = useForm("session.spawn", {
+    subject: sessionKey,
+    values: { message: "", agentId, label: "" },
+    schema: spawnInput,
+    input: ({ label, ...rest }) => ({ ...rest, sessionKey, label: label.trim() || undefined }),
+    call: useTRPCClient().sessions.spawn.mutate,
+    onDone: onClose,
+  });
   return (
-    <Dialog title="Start a sub-agent" onClose={onClose}>
-      <Form onSubmit={({ message = "", agentId, label }) => spawn.mutate({ sessionKey, message, agentId, label })}>
-        <Field label="Task" hint="It runs in a child session, and its result comes back to this one.">
-          <Textarea name="message" required className="min-h-20" />
-        </Field>
-        <Field label="Agent">
-          <Select name="agentId" options={agentIds} defaultValue={session.agentId} />
-        </Field>
-        <Field label="Label">
-          <Input name="label" maxLength={200} placeholder="Optional" />
-        </Field>
-        <Failure error={spawn.error} />
-        <DialogActions submit="Start" busy={spawn.isPending} onClose={onClose} />
-      </Form>
-    </Dialog>
+    <FormDialog form={form} title="Start a sub-agent" submit="Start" onClose={onClose}>
+      <Field label="Task" hint="It runs in a child session, and its result comes back to this one.">
+        <Textarea name="message" required className="min-h-20" />
+      </Field>
+      <Field label="Agent">
+        <Select name="agentId" options={agentIds} />
+      </Field>
+      <Field label="Label">
+        <Input name="label" maxLength={200} placeholder="Optional" />
+      </Field>
+    </FormDialog>
   );
 }

@@ -15,13 +15,13 @@ export function SessionKeyInput(props: ComponentProps<"input">): ReactNode {
       <Input
         list={id}
         className="font-mono text-xs"
-        onChange={(event) => setSearch(event.target.value.slice(0, 200))}
+        onInput={(event) => setSearch(event.currentTarget.value.slice(0, 200))}
         {...props}
       />
       <datalist id={id}>
-        {data?.items.map(({ sessionKey, label }) => (
+        {data?.items.map(({ sessionKey, title }) => (
           <option key={sessionKey} value={sessionKey}>
-            {label}
+            {title}
           </option>
         ))}
       </datalist>

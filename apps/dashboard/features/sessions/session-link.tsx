@@ -1,7 +1,11 @@
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { Code } from "../../ui/code.tsx";
 import { Link } from "../../ui/link.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
+import { useTRPC } from "../gateway/api.ts";
+
+/** A page can name many sessions, so a title is not read again whenever any session changes. */
+const TITLE_FRESH_MS = 10_000;
 
 export function mainSessionKey(agentId: string): string {
   return `agent:${agentId}:main`;
@@ -11,10 +15,15 @@ export function sessionHref(sessionKey: string): string {
   return hrefOf("/sessions", { key: sessionKey });
 }
 
-export function SessionLink({ sessionKey }: { sessionKey: string }): ReactNode {
+/** Shows the session's title, which it reads unless the caller has it. The key is in the tooltip. */
+export function SessionLink({ sessionKey, title }: { sessionKey: string; title?: string }): ReactNode {
+  const options = { enabled: title === undefined, staleTime: TITLE_FRESH_MS };
+  const { data, error } = useQuery(useTRPC().sessions.get.queryOptions({ sessionKey }, options));
+  const name = title ?? data?.title;
+  if (!name && error) return <span title={sessionKey}>a session that is gone or hidden</span>;
   return (
-    <Link href={sessionHref(sessionKey)}>
-      <Code>{sessionKey}</Code>
+    <Link href={sessionHref(sessionKey)} title={sessionKey}>
+      {name ?? "a session"}
     </Link>
   );
 }

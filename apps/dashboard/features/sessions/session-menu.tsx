@@ -1,13 +1,13 @@
 import type { Session } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
 import { Archive, CornerLeftUp, Download, Eraser, Eye, GitFork, ListChecks, Pencil, Pin, ScanText } from "lucide-react";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
 import { Menu } from "../../ui/menu.tsx";
 import { hrefOf, useUrlState } from "../../ui/url-state.ts";
-import { useMay, useTRPC } from "../gateway/api.ts";
+import { useMay } from "../gateway/api.ts";
 import { ModelViewPanel } from "./model-view-panel.tsx";
 import { EditDialog, ResetDialog, SpawnDialog } from "./session-dialogs.tsx";
+import { usePatch } from "./use-patch.ts";
 import { VisibilityDialog } from "./visibility-dialog.tsx";
 
 const DIALOGS = {
@@ -24,7 +24,7 @@ export function SessionMenu({ session }: { session: Session }): ReactNode {
   const { set } = useUrlState();
   const mayOperate = useMay("operate");
   const mayExport = useMay("administer") && !incognito;
-  const patch = useMutation(useTRPC().sessions.patch.mutationOptions());
+  const patch = usePatch();
   const [open, setOpen] = useState<keyof typeof DIALOGS>();
   const OpenDialog = open && DIALOGS[open];
   return (
@@ -36,13 +36,13 @@ export function SessionMenu({ session }: { session: Session }): ReactNode {
           mayOperate && {
             label: pinned ? "Unpin" : "Pin",
             icon: Pin,
-            run: () => patch.mutate({ sessionKey, pinned: !pinned }),
+            run: () => patch.run({ sessionKey, pinned: !pinned }),
           },
           mayOperate && { label: "Start a sub-agent…", icon: GitFork, run: () => setOpen("spawn") },
           parentSessionKey !== null && {
             label: "Open the parent",
             icon: CornerLeftUp,
-            run: () => set({ key: parentSessionKey, message: "" }),
+            run: () => set({ key: parentSessionKey, message: "", find: "" }),
           },
           { label: "Show its tasks", icon: ListChecks, run: () => router.push(hrefOf("/tasks", { sessionKey })) },
           mayOperate && { label: "What the model sees", icon: ScanText, run: () => setOpen("context") },
@@ -55,7 +55,7 @@ export function SessionMenu({ session }: { session: Session }): ReactNode {
           mayOperate && {
             label: archived ? "Unarchive" : "Archive",
             icon: Archive,
-            run: () => patch.mutate({ sessionKey, archived: !archived }),
+            run: () => patch.run({ sessionKey, archived: !archived }),
           },
           mayOperate && { label: "Reset…", icon: Eraser, run: () => setOpen("reset") },
         ]}

@@ -8,18 +8,22 @@ import { useUrlState } from "../../ui/url-state.ts";
 export const LIST_LINK =
   "block min-w-0 flex-1 rounded-md px-2 py-1.5 -outline-offset-2 hover:bg-hover aria-[current=true]:bg-accent/10";
 
-export function nameOf({ label, kind, agentId }: Session): string {
-  if (label) return label;
-  return kind === "subagent" ? `${agentId} sub-agent` : kind === "main" ? agentId : `Session with ${agentId}`;
+/** What the session is, beside its title. */
+export function kindOf({ kind, agentId }: Session): string {
+  return kind === "main" ? "Main session" : kind === "subagent" ? `${agentId}, as a sub-agent` : agentId;
 }
 
 export function SessionRow({ session, selected }: { session: Session; selected: string | undefined }): ReactNode {
   const { href } = useUrlState();
-  const { sessionKey, state } = session;
+  const { sessionKey, state, title, lastLine } = session;
   return (
-    <Link href={href({ key: sessionKey, message: "" })} aria-current={sessionKey === selected} className={LIST_LINK}>
+    <Link
+      href={href({ key: sessionKey, message: "", find: "" })}
+      aria-current={sessionKey === selected}
+      className={LIST_LINK}
+    >
       <span className="flex items-center gap-1.5">
-        <span className="truncate font-medium">{nameOf(session)}</span>
+        <span className="truncate font-medium">{title}</span>
         {session.pinned && <Pin role="img" aria-label="Pinned" className="size-3 text-muted" />}
         {session.incognito && <EyeOff role="img" aria-label="Incognito" className="size-3 text-muted" />}
         {state === "running" && (
@@ -30,9 +34,7 @@ export function SessionRow({ session, selected }: { session: Session; selected: 
           <RelativeTime at={session.lastActive} />
         </span>
       </span>
-      <code title={sessionKey} className="block truncate text-[0.6875rem] text-muted">
-        {sessionKey}
-      </code>
+      <span className="block truncate text-xs text-muted">{lastLine ?? kindOf(session)}</span>
     </Link>
   );
 }

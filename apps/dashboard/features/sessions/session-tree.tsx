@@ -4,7 +4,7 @@ import { ChevronDown, ChevronRight, MessagesSquare } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { useTRPC, useTRPCClient } from "../gateway/api.ts";
-import { nameOf, SessionRow } from "./session-row.tsx";
+import { SessionRow } from "./session-row.tsx";
 
 export type SessionFilter = Pick<ListSessionsInput, "agentId" | "archived">;
 
@@ -87,7 +87,7 @@ function Branch({
         {session.hasChildren ? (
           <button
             type="button"
-            aria-label={`Children of ${nameOf(session)}`}
+            aria-label={`Children of ${session.title}`}
             aria-expanded={open}
             onClick={() => setChosen(!open)}
             className="flex w-6 shrink-0 justify-center rounded-md pt-2 text-muted hover:bg-hover"

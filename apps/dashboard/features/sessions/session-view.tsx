@@ -13,8 +13,9 @@ import { Chat } from "../chat/chat.tsx";
 import { useTRPC } from "../gateway/api.ts";
 import { CanvasPane } from "./canvas-pane.tsx";
 import { ContextMeter } from "./context-meter.tsx";
+import { SessionLink } from "./session-link.tsx";
 import { SessionMenu } from "./session-menu.tsx";
-import { nameOf } from "./session-row.tsx";
+import { kindOf } from "./session-row.tsx";
 
 export function SessionView({ sessionKey }: { sessionKey: string }): ReactNode {
   const { href } = useUrlState();
@@ -26,7 +27,7 @@ export function SessionView({ sessionKey }: { sessionKey: string }): ReactNode {
     <>
       <header className="@container flex h-14 shrink-0 items-center gap-3 border-b pr-3 pl-4">
         <Link
-          href={href({ key: "", message: "" })}
+          href={href({ key: "", message: "", find: "" })}
           aria-label="Back to the list"
           className="-m-2 rounded-md p-2 text-muted md:hidden"
         >
@@ -34,7 +35,7 @@ export function SessionView({ sessionKey }: { sessionKey: string }): ReactNode {
         </Link>
         <div className="min-w-0 flex-1">
           {status && <Title status={status} />}
-          <code className="block truncate text-[0.6875rem] text-muted">{sessionKey}</code>
+          {status && <Place status={status} />}
         </div>
         {status && <Meters status={status} />}
         {canvas?.empty === false && canvasHidden && (
@@ -63,7 +64,9 @@ export function SessionView({ sessionKey }: { sessionKey: string }): ReactNode {
 function Title({ status: { session, state } }: { status: SessionStatus }): ReactNode {
   return (
     <div className="flex items-center gap-2 overflow-hidden">
-      <h2 className="truncate text-base font-semibold">{nameOf(session)}</h2>
+      <h2 title={session.sessionKey} className="truncate text-base font-semibold">
+        {session.title}
+      </h2>
       {state !== "idle" && <Badge tone={state === "running" ? "accent" : "warn"}>{state}</Badge>}
       {session.incognito && <Badge icon={EyeOff}>incognito</Badge>}
       {session.archived && <Badge>archived</Badge>}
@@ -72,12 +75,31 @@ function Title({ status: { session, state } }: { status: SessionStatus }): React
   );
 }
 
-function Meters({ status: { session, model, context } }: { status: SessionStatus }): ReactNode {
+function Place({ status: { session } }: { status: SessionStatus }): ReactNode {
+  return (
+    <p className="truncate text-xs text-muted">
+      {kindOf(session)}
+      {session.parentSessionKey && (
+        <>
+          {" of "}
+          <SessionLink sessionKey={session.parentSessionKey} />
+        </>
+      )}
+    </p>
+  );
+}
+
+function Meters({ status: { session, model, runningModel, context } }: { status: SessionStatus }): ReactNode {
+  const next = model ?? "No model";
+  const models = runningModel && runningModel !== model ? `${runningModel} now, ${next} next` : next;
   return (
     <div className="shrink-0 text-right text-xs leading-5 text-muted">
       <ContextMeter used={context.usedTokens} size={context.windowTokens} />
-      <p className="max-w-64 truncate tabular-nums">
-        <span className="@max-lg:hidden">{model ?? "No model"} · </span>
+      <p className="flex max-w-[45cqw] justify-end whitespace-pre tabular-nums">
+        <span title={models} className="truncate @max-lg:hidden">
+          {models}
+        </span>
+        <span className="@max-lg:hidden"> · </span>
         {formatSpend(session)}
       </p>
     </div>

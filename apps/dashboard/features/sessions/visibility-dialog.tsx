@@ -1,42 +1,39 @@
-import type { ExplainVisibilityInput } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
+import { explainVisibilityInput } from "@muster/protocol";
 import type { ReactNode } from "react";
-import { Dialog, DialogActions } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
-import { Form } from "../../ui/form.tsx";
+import { FormDialog } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Notice } from "../../ui/notice.tsx";
-import { Failure } from "../../ui/states.tsx";
 import { useTRPCClient } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
 import type { SessionDialogProps } from "./session-dialogs.tsx";
 import { SessionKeyInput } from "./session-key-input.tsx";
 
-export function VisibilityDialog({ session, onClose }: SessionDialogProps): ReactNode {
-  const api = useTRPCClient();
-  const { mutate, data, error, isPending } = useMutation({
-    ...INLINE_ERROR,
-    mutationFn: (input: ExplainVisibilityInput) => api.sessions.explainVisibility.query(input),
+export function VisibilityDialog({ session: { sessionKey }, onClose }: SessionDialogProps): ReactNode {
+  const form = useForm("session.visibility", {
+    subject: sessionKey,
+    values: { sessionKey, targetSessionKey: "" },
+    schema: explainVisibilityInput,
+    input: (values) => ({ sessionKey: values.sessionKey.trim(), targetSessionKey: values.targetSessionKey.trim() }),
+    call: useTRPCClient().sessions.explainVisibility.query,
+    preview: true,
   });
+  const answer = form.done?.output;
   return (
-    <Dialog title="Can one session see another?" onClose={onClose}>
-      <Form onSubmit={({ sessionKey = "", targetSessionKey = "" }) => mutate({ sessionKey, targetSessionKey })}>
-        <Field label="The session that looks">
-          <SessionKeyInput name="sessionKey" required defaultValue={session.sessionKey} />
-        </Field>
-        <Field label="The session that it looks for">
-          <SessionKeyInput name="targetSessionKey" required autoFocus />
-        </Field>
-        <Failure error={error} />
-        {data && (
-          <Notice
-            tone={data.visible ? "good" : "warn"}
-            title={`${data.visible ? "Visible" : "Hidden"} at scope “${data.scope}”`}
-          >
-            {data.reason}
-          </Notice>
-        )}
-        <DialogActions submit="Explain" busy={isPending} onClose={onClose} />
-      </Form>
-    </Dialog>
+    <FormDialog form={form} title="Can one session see another?" submit="Explain" onClose={onClose}>
+      <Field label="The session that looks">
+        <SessionKeyInput name="sessionKey" required />
+      </Field>
+      <Field label="The session that it looks for">
+        <SessionKeyInput name="targetSessionKey" required autoFocus />
+      </Field>
+      {answer && (
+        <Notice
+          tone={answer.visible ? "good" : "warn"}
+          title={`${answer.visible ? "Visible" : "Hidden"} at scope “${answer.scope}”`}
+        >
+          {answer.reason}
+        </Notice>
+      )}
+    </FormDialog>
   );
 }

@@ -1,4 +1,4 @@
-import type { PatchSessionInput, Session } from "@muster/protocol";
+import { MusterError, type PatchSessionInput, type Session, STALE_RULE } from "@muster/protocol";
 import { authorize, viewFor } from "../access/authorize.ts";
 import { requireModel } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
@@ -9,7 +9,7 @@ import { requireSession } from "./find.ts";
 import { lockSession } from "./journal.ts";
 import { readSessionView, type SessionRow } from "./records.ts";
 
-export async function patchSession(ctx: Ctx, { sessionKey, ...changes }: PatchSessionInput): Promise<Session> {
+export async function patchSession(ctx: Ctx, { sessionKey, base, ...changes }: PatchSessionInput): Promise<Session> {
   authorize(ctx, "operate");
   const session = await requireSession(ctx, sessionKey, "content");
   const { label, pinned, archived, ownerId, thinking } = changes;
@@ -19,6 +19,11 @@ export async function patchSession(ctx: Ctx, { sessionKey, ...changes }: PatchSe
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     if (Object.values(values).some((value) => value !== undefined)) {
       await lockSession(tx, sessionKey);
+      if (base) {
+        const stored = await viewFor(ctx, await readSessionView(tx, sessionKey));
+        if (stored.label !== base.label || stored.ownerId !== base.ownerId)
+          throw new MusterError("conflict", "Its label or owner has changed since you read it.", { rule: STALE_RULE });
+      }
       tx.write(q.updateTable("sessions").set(values).where("key", "=", sessionKey));
       writeAudit(ctx, tx, { action: "session.patch", target: sessionKey, session, arguments: changes });
       tx.publish({ topic: "changed", key: "sessions", sessionKey });
