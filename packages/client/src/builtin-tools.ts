@@ -8,6 +8,7 @@ export interface BuiltinTools {
       env?: undefined | { [key: string]: string };
       timeoutSeconds?: number | undefined;
       background?: boolean | undefined;
+      elevated?: boolean | undefined;
     };
     details:
       | {

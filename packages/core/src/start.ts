@@ -23,6 +23,7 @@ import { Vault } from "./kernel/vault.ts";
 import { followSecrets } from "./secrets/store.ts";
 import { ensureMainSessions } from "./sessions/create.ts";
 import { toolNames } from "./tools/names.ts";
+import { startConfinement } from "./tools/confinement.ts";
 import { startSandboxes } from "./tools/sandboxes.ts";
 import { migrateQueue, startWorker, type Worker } from "./worker/worker.ts";
 
@@ -137,6 +138,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     async startWorker() {
       const worker = await startWorker(app, home.id, relay);
       startSandboxes(app);
+      startConfinement(app);
       const model = config.current.agents.get(config.current.defaultAgentId)?.model;
       // A model that cannot load says so in the first run's task.
       if (model) setTimeout(() => void preloadModel(model, modelSources(app)).catch(() => {}), 50).unref();

@@ -16,7 +16,7 @@ test("the defaults are safe", () => {
     model: null,
     workspace: "/m/workspaces/main",
     visibility: "tree",
-    exec: { ask: "on-miss", env: {} },
+    exec: { ask: "elevated", env: {} },
     sandbox: { mode: "off" },
     subagents: { allowAgents: [] },
   });

@@ -98,7 +98,7 @@ test.each<[string, Record<string, unknown>]>([
   ["edit", { path, edits: '[{"oldText":"a","newText":"b' }],
   ["replace", { path, old_string: "a", new_string: "b", expected_replacements: 2 }],
   ["bash", { command, timeout: 3000 }],
-  ["bash", { command, elevated: true }],
+  ["bash", { command, pty: true }],
   ["bash", { command, background: "maybe" }],
   ["bash", { command, cmd: "rm a" }],
   ["grep", { pattern: "a", output_mode: "count" }],

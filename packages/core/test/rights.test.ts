@@ -8,7 +8,7 @@ import { sessionRights } from "../src/sessions/session-rights.ts";
 
 const limit = (...values: string[]) => fc.option(fc.subarray(values), { freq: 2 });
 const scope = fc.constantFrom("self", "tree", "agent", "all");
-const ask = fc.constantFrom("off", "on-miss", "always");
+const ask = fc.constantFrom("off", "elevated", "on-miss", "always");
 const rights: fc.Arbitrary<Rights> = fc.record({
   asker: fc.constantFrom("key:a", "sender:webhook:ops:b", null),
   trust: fc.constantFrom(...TRUST_LEVELS),

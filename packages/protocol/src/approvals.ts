@@ -4,8 +4,8 @@ import { agentIdSchema, idSchema, pageInput, sessionKeySchema } from "./common.t
 export const APPROVAL_STATUSES = ["pending", "allowed", "denied", "expired", "cancelled"] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
 
-/** From the most lenient to the strictest. */
-export const ASK_MODES = ["off", "on-miss", "always"] as const;
+/** From the most lenient to the strictest. Under `elevated` a command is confined, and waits only to run on the host. */
+export const ASK_MODES = ["off", "elevated", "on-miss", "always"] as const;
 export type AskMode = (typeof ASK_MODES)[number];
 
 /** Exactly what will run. With the agent, this is all that an approval covers. */

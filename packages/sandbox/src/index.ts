@@ -1,4 +1,5 @@
 export { type ConfinedOptions, confinedSandbox, whyNotConfined } from "./confined/confined-sandbox.ts";
+export { confinementRemedy } from "./confined/remedy.ts";
 export { Sessions as ConfinedSessions } from "./confined/sessions.ts";
 export { headAndTail, headOf } from "./cut-text.ts";
 export { connect as connectToDocker } from "./docker/engine.ts";

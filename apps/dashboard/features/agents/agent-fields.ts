@@ -2,7 +2,8 @@ import { type Agent, type AskMode, THINKING_LEVELS } from "@muster/protocol";
 import type { Option } from "../../ui/field.tsx";
 
 export const ASK: Record<AskMode, string> = {
-  off: "Run without approval",
+  off: "Run on the host without approval",
+  elevated: "Run confined; wait for approval to run on the host",
   "on-miss": "Wait for approval, unless always allowed",
   always: "Wait for approval every time",
 };

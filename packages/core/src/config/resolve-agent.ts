@@ -140,7 +140,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials, shared.toolNames),
     askFor: field([...globalTools, ...defaultTools, ...ownTools], "ask").flatMap(({ value }) => value),
     customTools,
-    exec: resolveExec(tools, sandbox, warn),
+    exec: resolveExec(tools, last(field(field(settings, "sandbox"), "mode")), warn),
     visibility: resolveVisibility(tools),
     sandbox,
     subagents: {

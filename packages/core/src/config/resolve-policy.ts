@@ -185,15 +185,21 @@ function askOf({ ask, mode }: ExecBlock): ExecBlock["ask"] {
 }
 
 /** `tools` runs from the most general block to the most specific, which wins. */
-export function resolveExec(tools: Located<ToolsBlock>[], sandbox: SandboxConfig, warn: Warn): AgentConfig["exec"] {
+export function resolveExec(
+  tools: Located<ToolsBlock>[],
+  sandboxMode: SandboxConfig["mode"] | undefined,
+  warn: Warn,
+): AgentConfig["exec"] {
   const blocks = execBlocks(tools);
   const host = field(blocks, "host").at(-1);
-  if (host?.value === "sandbox" && sandbox.mode !== "all") {
+  if (host?.value === "sandbox" && sandboxMode !== "all") {
     throw configError(host.path, 'commands would run on the host; set sandbox.mode to "all"');
   }
 
-  let ask = blocks.map(({ value }) => askOf(value)).findLast((mode) => mode !== undefined) ?? "on-miss";
   const stated = blocks.findLast(({ value }) => value.security ?? value.mode);
+  // Whoever has said where commands run, or which may, has not chosen to have them confined.
+  const unsaid = stated || sandboxMode || host?.value === "gateway" ? "on-miss" : "elevated";
+  let ask = blocks.map(({ value }) => askOf(value)).findLast((mode) => mode !== undefined) ?? unsaid;
   const levels = stated ? [...field([stated], "security"), ...field([stated], "mode")] : [];
   const listed = levels.find(({ value }) => value !== "full" && value !== "deny");
   if (listed && ask === "off") {

@@ -16,7 +16,10 @@ const profile = z.enum(["minimal", "messaging", "coding", "full"]).optional().de
 const providerRulesSchema = z.strictObject({ ...rules, profile });
 
 const execSchema = z.strictObject({
-  ask: z.enum(ASK_MODES).optional().describe("When a model's command on the host waits for approval"),
+  ask: z
+    .enum(ASK_MODES)
+    .optional()
+    .describe("When a model's command waits for approval. Under elevated, the others run confined"),
   env: z
     .record(z.string().regex(/^[A-Za-z_]\w*$/), z.string(), {
       error: (issue) => (issue.code === "invalid_key" ? "not a name that a variable can have" : undefined),
@@ -74,7 +77,7 @@ export const toolsSchema = z
       .optional()
       .describe("File tools are always confined to the workspace"),
     ...refused(["toolsBySender"], "give those senders an agent with fewer tools"),
-    ...ignored(["elevated"], "ignored; a sandboxed session never runs commands on the host"),
+    ...ignored(["elevated"], "ignored; a confined session asks with bash's elevated, and one in a container cannot"),
     ...ignored(["loopDetection"], "ignored; set limits.identicalFailingCalls and limits.modelCallsPerRun"),
     message: partly(
       {

@@ -33,6 +33,8 @@ export const DEFAULT_LIMITS = {
   backgroundProcesses: 16,
   processLogBytes: 1_000_000,
   sandboxIdleSeconds: 1800,
+  confinedProcesses: 1024,
+  confinedMemoryBytes: 4 * 1024 ** 3,
   browserContexts: 20,
   browserIdleSeconds: 600,
   canvasBytes: 1_000_000,

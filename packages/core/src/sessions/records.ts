@@ -9,7 +9,17 @@ const s = aliased<"sessions", "s">();
 
 export const sessionRows = q
   .selectFrom("sessions as s")
-  .select(["s.key", "s.agentId", "s.kind", "s.ancestors", "s.incognito", "s.sandboxed", "s.guest", "s.folderId"])
+  .select([
+    "s.key",
+    "s.agentId",
+    "s.kind",
+    "s.ancestors",
+    "s.incognito",
+    "s.sandboxed",
+    "s.guest",
+    "s.createdAt",
+    "s.folderId",
+  ])
   .select(["s.model", "s.thinking", "s.lastSeq", "s.resetSeq", "s.resetPending", "s.contextTokens"]);
 
 export type SessionRow = InferResult<typeof sessionRows>[number];

@@ -22,8 +22,10 @@ import { parkTask } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { awaitVerdict, describeDenial, requestApproval } from "./approvals/request.ts";
 import { listedCall } from "./approvals/tool-subject.ts";
+import { isAlwaysAllowed } from "./approvals/standing-match.ts";
 import { plainText } from "./builtin/terminal-text.ts";
 import { actorAt, decideAt } from "./call-site.ts";
+import { confinesAt } from "./confinement.ts";
 import { refuseMasks } from "./masked-sandbox.ts";
 import { canonicalToolName } from "./names.ts";
 import { PrintedOutput } from "./printed-output.ts";
@@ -75,6 +77,7 @@ export interface AdmittedCall {
   decision: ToolDecision;
   /** What must be approved first, if anything. */
   approval: ApprovalSubject | null;
+  confined?: true;
 }
 
 /** Thrown through the tool, which may be the one that asked for an approval. */
@@ -94,7 +97,8 @@ export async function callTool<Stored>(
   const printed = caller.task && new PrintedOutput(caller.app, caller.task);
   try {
     admitted ??= admitCall(await caller.site(), request);
-    const call = admitted.approval ? await approve(caller, admitted, admitted.approval) : admitted;
+    const placed = await confineIfAble(caller.app, admitted);
+    const call = placed.approval ? await approve(caller, placed, placed.approval) : placed;
     const started = performance.now();
     const result = await execute(caller, call, printed);
     const durationMs = Math.round(performance.now() - started);
@@ -137,6 +141,14 @@ export function admitCall(site: CallSite, request: CallRequest): AdmittedCall {
   return { request, site, tool, params, decision, approval };
 }
 
+/** Confinement takes the place of a command's approval. One that is always allowed runs on the host, as it was allowed. */
+async function confineIfAble(app: App, call: AdmittedCall): Promise<AdmittedCall> {
+  const { site, tool, params, approval } = call;
+  if (!approval || !tool.confinable?.(params) || !(await confinesAt(app, site))) return call;
+  if (await isAlwaysAllowed(app, site, approval)) return call;
+  return { ...call, confined: true, approval: listedCall(site, tool, params) };
+}
+
 function parametersFor(tool: Tool, args: unknown): unknown {
   const { data, error } = tool.parameters.safeParse(args);
   if (!error) return data;
@@ -165,12 +177,12 @@ async function approve(caller: Caller<unknown>, call: AdmittedCall, subject: App
     approval = await awaitVerdict(app, approval.id, signal);
   }
   if (approval.status !== "allowed") throw new MusterError("forbidden", describeDenial(approval), ruleOf(subject));
-  return waits ? admitAgain(await caller.site(), call) : call;
+  return waits ? admitAgain(app, await caller.site(), call) : call;
 }
 
 /** An approval can take a long time to come, and it does not bring back a tool that was taken away meanwhile. */
-function admitAgain(site: CallSite, approved: AdmittedCall): AdmittedCall {
-  const call = admitCall(site, approved.request);
+async function admitAgain(app: App, site: CallSite, approved: AdmittedCall): Promise<AdmittedCall> {
+  const call = await confineIfAble(app, admitCall(site, approved.request));
   if (!call.approval || isDeepStrictEqual(call.approval, approved.approval)) return call;
   const message = "The config changed while the call waited, so it is no longer what was approved. It was not run.";
   throw new MusterError("forbidden", message, ruleOf(call.approval));
@@ -188,6 +200,7 @@ async function execute(caller: Caller<unknown>, call: AdmittedCall, printed: Pri
       limits: app.config.current.limits,
       signal,
       direct: site.caller !== null,
+      confined: call.confined ?? false,
       onOutput(stream, text) {
         printed?.push(text);
         caller.onOutput?.(stream, text);

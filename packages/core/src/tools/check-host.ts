@@ -2,18 +2,20 @@ import { existsSync } from "node:fs";
 import { access, constants, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import type { AgentInput, HostCheck } from "@muster/protocol";
-import { connectToDocker } from "@muster/sandbox";
+import { confinementRemedy, connectToDocker } from "@muster/sandbox";
 import which from "which";
 import { authorize } from "../access/authorize.ts";
 import { requireAgent } from "../agents/find.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App, Ctx } from "../kernel/context.ts";
+import { holdsGatewaysFiles, systemObstacle } from "./confinement.ts";
 
 /** Looks, and changes nothing: no folder is made and no container is started. */
 export async function checkHost(ctx: Ctx, { agentId }: AgentInput): Promise<{ items: HostCheck[] }> {
   authorize(ctx, "administer");
   const agent = requireAgent(ctx, agentId);
   const checks = [checkWorkspace(agent), checkPrograms(ctx.app, agent), checkSandbox(agent)];
+  if (agent.exec.ask === "elevated" && agent.sandbox.mode !== "all") checks[2] = checkConfinement(ctx.app, agent);
   return { items: ctx.app.redactor.value(await Promise.all(checks)) };
 }
 
@@ -56,6 +58,20 @@ async function checkPrograms(
     return { check: "programs", message: "None that it needs on the host is missing.", fix: null };
   const fix = "Install it on the gateway's machine, or write its whole path in the config.";
   return { check: "programs", message: `Not found: ${[...missing].join(", ")}.`, fix };
+}
+
+async function checkConfinement(app: App, agent: AgentConfig): Promise<HostCheck> {
+  const check = "sandbox";
+  const waits = "Commands cannot be confined, so each waits for approval";
+  if (holdsGatewaysFiles(app, agent)) {
+    const fix = "Move the gateway's home and config out of the workspace, or give the agent another.";
+    return { check, message: `${waits}: the workspace holds the gateway's own files.`, fix };
+  }
+  const why = await systemObstacle(app, true);
+  if (why) return { check, message: `${waits}: ${why}`, fix: confinementRemedy(why) };
+  return agent.sandbox.mode === "off"
+    ? { check, message: "Commands run confined. A trial command did.", fix: null }
+    : checkSandbox(agent);
 }
 
 async function checkSandbox({ sandbox }: AgentConfig): Promise<HostCheck> {

@@ -7,7 +7,7 @@ import { sha256 } from "../kernel/digest.ts";
 import type { CallSite } from "./tool.ts";
 
 /** Beside the workspace: on the file system that a fleet shares, but in no container's mount and no repository. */
-function guestsRoot({ workspace }: AgentConfig): string {
+export function guestsRoot({ workspace }: AgentConfig): string {
   return `${workspace}.guests`;
 }
 
@@ -21,16 +21,27 @@ export function guestFolderAt({ agent, session, rights }: CallSite): string | nu
   return join(guestsRoot(agent), `${key.slice(-60).replaceAll(/\W+/g, "-")}-${sha256(key).slice(0, 24)}`);
 }
 
-/** The files that work on the host sees. `approved` says that a person has allowed this change to a `locked` path. */
-export function hostSandboxAt(app: App, site: CallSite, locked: string[], approved: boolean): Sandbox {
+export interface Files {
+  workspace: string;
+  protectedPaths: string[];
+  locked: string[];
+  layer?: { folder: string; approved: boolean };
+}
+
+/** The files that work outside a container sees. `approved` says that a person has allowed this change to a `locked` path. */
+export function filesAt(app: App, site: CallSite, locked: string[], approved: boolean): Files {
   const { workspace } = site.agent;
   // A workspace can hold another agent's, and with it that agent's guests' folders.
   const others = site.rights.trust === "owner" ? [] : Array.from(app.config.current.agents.values(), guestsRoot);
   const protectedPaths = [...app.protectedPaths, ...others.filter((path) => path.startsWith(join(workspace, sep)))];
   const folder = guestFolderAt(site);
   return folder
-    ? layeredSandbox({ workspace, protectedPaths, locked, folder, approved })
-    : hostSandbox({ workspace, protectedPaths, locked: approved ? [] : locked });
+    ? { workspace, protectedPaths, locked, layer: { folder, approved } }
+    : { workspace, protectedPaths, locked: approved ? [] : locked };
+}
+
+export function hostSandboxOf({ layer, ...files }: Files): Sandbox {
+  return layer ? layeredSandbox({ ...files, ...layer }) : hostSandbox(files);
 }
 
 /** What the model must know of the folder, if the work has one. */

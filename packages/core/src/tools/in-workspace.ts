@@ -4,7 +4,8 @@ import { LOCKED_RULE, type Sandbox } from "@muster/sandbox";
 import type { SandboxConfig } from "../kernel/config.ts";
 import { type App, perApp } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
-import { hostSandboxAt } from "./guest-folder.ts";
+import { confinedSandboxOf, type Confinement, confinementAt, confinesAt } from "./confinement.ts";
+import { filesAt, hostSandboxOf } from "./guest-folder.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
 import { claimsOf, containerSandbox, shareAt } from "./sandboxes.ts";
 import { receivedCtx, type SentActor, type Tool, type ToolContext } from "./tool.ts";
@@ -13,6 +14,8 @@ import { receivedCtx, type SentActor, type Tool, type ToolContext } from "./tool
 export interface WorkspaceCall extends Pick<ToolContext, "ctx" | "agent" | "limits" | "signal" | "onOutput"> {
   sandbox: Sandbox;
   sandboxed: boolean;
+  /** Present if commands are confined. It names the calls that share a home and a network. */
+  confinedAs?: string | undefined;
 }
 
 interface WorkspaceToolDefinition<Params> extends Omit<Tool<Params>, "execute"> {
@@ -36,6 +39,8 @@ interface SandboxedCall {
   locked: string[];
   direct: boolean;
   sandbox: SandboxConfig;
+  /** Present if it is confined, and not in a container. */
+  confinement?: Confinement;
 }
 
 export interface WorkspaceTool<Params = unknown> extends Tool<Params> {
@@ -88,6 +93,11 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
   }
   const agent = { ...known, sandbox: call.sandbox };
   const ctx = receivedCtx(app, call.actor);
+  if (call.confinement) {
+    const sandbox = maskedSandbox(app, confinedSandboxOf(app, call.confinement));
+    const confined = { sandboxed: false, confinedAs: call.share };
+    return tool.executeHere(call.params, { ...confined, ctx, agent, limits, sandbox, signal, onOutput });
+  }
   const sandbox = maskedSandbox(
     app,
     containerSandbox(ctx, agent, call, (line) => onOutput("stderr", `${line}\n`)),
@@ -108,19 +118,26 @@ function changeToApprove(
   );
 }
 
-/** Runs a file or command tool where the session's workspace is: here, or on the gateway that holds its container. */
+/** Runs a file or command tool where the session's workspace is: here, or on the gateway that holds its sandbox. */
 export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): WorkspaceTool<Params> {
-  function place(params: Params, call: ToolContext, locked: string[], approved = false): Promise<ToolResult> {
+  async function place(params: Params, call: ToolContext, locked: string[], approved = false): Promise<ToolResult> {
     const { site, ctx, agent, limits, signal, direct, onOutput } = call;
     const { app, actor } = ctx;
-    if (!site.rights.sandboxed) {
-      const sandbox = maskedSandbox(app, hostSandboxAt(app, site, locked, approved));
+    if (!site.rights.sandboxed && !call.confined) {
+      // A file tool needs nothing that another gateway holds.
+      const files =
+        !tool.command && (await confinesAt(app, site))
+          ? confinedSandboxOf(app, confinementAt(app, site, locked, approved))
+          : hostSandboxOf(filesAt(app, site, locked, approved));
+      const sandbox = maskedSandbox(app, files);
       return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
     }
     stateOf(app).tools = site.tools;
     forward.serve(app);
     const sent = { tool: tool.name, params, actor, direct, share: shareAt(site), sandbox: agent.sandbox };
-    return atHolder(app, { ...sent, locked: approved ? [] : locked }, signal, onOutput);
+    const confinement = call.confined && confinementAt(app, site, locked);
+    const where = confinement && { confinement, share: confinement.share };
+    return atHolder(app, { ...sent, ...where, locked: approved ? [] : locked }, signal, onOutput);
   }
 
   return {
@@ -129,7 +146,7 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
     async execute(params, call) {
       const { site, agent } = call;
       const mayWrite = site.rights.sandboxed ? agent.sandbox.workspaceAccess === "rw" : tool.change !== undefined;
-      const locked = mayWrite ? await call.locked() : [];
+      const locked = mayWrite || call.confined ? await call.locked() : [];
       try {
         return await place(params, call, locked);
       } catch (error) {

@@ -59,6 +59,8 @@ export interface Tool<Params = unknown> {
    * covers. Null for a call that does neither. On the host, a key needs `hostExec` for such a tool.
    */
   command?(params: Params, agent: AgentConfig): ApprovalSubject | null;
+  /** Whether this call's command can be confined, in place of waiting for approval. */
+  confinable?(params: Params): boolean;
   /** It acts outside any sandbox, so a sandboxed session has it only if the sandbox's policy names it. */
   reachesHost?: true;
   /** A program that is not Muster's carries it out. That is never given a secret's mask, and may print terminal codes. */
@@ -94,6 +96,8 @@ export interface ToolContext {
   signal: AbortSignal;
   /** Made by a key, not by the model in a run. There is then no run to park or to end. */
   direct: boolean;
+  /** Nobody was asked about its command, which must therefore not reach the host. */
+  confined: boolean;
   onOutput(stream: "stdout" | "stderr", text: string): void;
   /** Asks for an approval that the call finds it needs on the way. It returns only if that is given. */
   approve(subject: ApprovalSubject): Promise<void>;

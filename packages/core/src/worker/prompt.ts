@@ -7,6 +7,7 @@ import type { App } from "../kernel/context.ts";
 import type { Context } from "../sessions/context.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
 import { toolsAt } from "../tools/call-site.ts";
+import { describeConfinement } from "../tools/confinement.ts";
 import { describeGuestFolder } from "../tools/guest-folder.ts";
 import { modelToolName } from "../tools/names.ts";
 import { describeLeftOut, fitTools } from "../tools/outside/catalog.ts";
@@ -70,6 +71,7 @@ export async function promptAt(app: App, site: CallSite, context: Context, instr
     // After what all tasks share, so that a provider's cache serves them all.
     session.folderId && `${where} ${await describeFolder(app, session.folderId)}`,
     tools.some(({ name }) => name === "write" || name === "edit") && describeGuestFolder(site),
+    tools.some(({ name }) => name === "bash") && (await describeConfinement(app, site)),
     session.kind === "subagent" &&
       "Another session delegated this task to you. Your last message is its result, so make it complete.",
     instructions,

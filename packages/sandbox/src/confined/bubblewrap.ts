@@ -119,7 +119,7 @@ export async function bubblewrapJail(proxySocket: ProxySocket): Promise<Jail> {
       const args = [
         ["--die-with-parent", "--new-session", "--unshare-pid", "--unshare-ipc", "--unshare-uts"],
         ["--unshare-cgroup-try", ...(isPrivileged() ? [] : ["--unshare-user"]), "--cap-drop", "ALL"],
-        ...(user ? ["CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP"].flatMap((name) => ["--cap-add", name]) : []),
+        ...(isPrivileged() ? ["CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP"].flatMap((name) => ["--cap-add", name]) : []),
         ["--seccomp", pass({ data: filter }), "--info-fd", pass("stderr")],
         ["--proc", "/proc", ...(isRoot() ? sealProc() : [])],
         ["--dev", "/dev", "--bind", view.tmp, "/dev/shm", "--remount-ro", "/dev"],
@@ -134,17 +134,11 @@ export async function bubblewrapJail(proxySocket: ProxySocket): Promise<Jail> {
         ),
         ["--remount-ro", "/", "--chdir", "/"],
       ].flat();
-      const become = user
-        ? [
-            findProgram("setpriv"),
-            `--reuid=${user.uid}`,
-            `--regid=${user.gid}`,
-            "--clear-groups",
-            "--inh-caps=-all",
-            "--bounding-set=-all",
-          ]
-        : [];
-      return { argv: [...namespaces.enter, bwrap, ...args, ...become, bash, "--noprofile", "--norc", SCRIPT], files };
+      const become = user ? [`--reuid=${user.uid}`, `--regid=${user.gid}`] : [];
+      const drop = ["--clear-groups", "--inh-caps=-all", "--bounding-set=-all"];
+      // With no user namespace, bubblewrap neither changes the user nor empties the bounding set.
+      const setpriv = isPrivileged() ? [findProgram("setpriv"), ...become, ...drop] : [];
+      return { argv: [...namespaces.enter, bwrap, ...args, ...setpriv, bash, "--noprofile", "--norc", SCRIPT], files };
     },
   };
 }

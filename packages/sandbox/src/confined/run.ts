@@ -13,8 +13,8 @@ const STARTED = 0;
 
 /** The command's variables are set last. One such as LD_PRELOAD would otherwise act on what confines it. */
 function scriptFor({ command, workdir }: ExecRequest, env: Record<string, string>, limits: CommandLimits): string {
-  // Address space is left alone, as Node, Go and Java reserve far more of it than they use. A lower limit stays.
-  const ulimit = `ulimit -u ${limits.processes}; ulimit -d ${Math.ceil(limits.memoryBytes / 1024)};`;
+  // Memory gets no such limit, as Node, Go and Java reserve far more than they use. One that is lower already stays.
+  const ulimit = `ulimit -u ${limits.processes};`;
   return `{ ${process.platform === "linux" ? ulimit : ""} ulimit -c 0; } 2>/dev/null
 cd ${quote(workdir)} || exit; unset OLDPWD
 set -- ${shellWords(command).map(quote).join(" ")}
@@ -23,7 +23,7 @@ type -P -- "$1" >/dev/null || exit 127
 printf '\\0' >&2; exec -- "$@"`;
 }
 
-/** Which limit the processes of a PID namespace have passed together. The kernel's are for each, and spare root. */
+/** Which limit the processes of a PID namespace have passed together. The kernel's limit on processes spares root. */
 async function passedLimit(init: number, limits: CommandLimits): Promise<string | null> {
   const proc = `/proc/${init}/root/proc`;
   const pids = (await readdir(proc).catch(() => [])).filter(Number);

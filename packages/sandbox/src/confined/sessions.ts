@@ -107,7 +107,7 @@ export class Sessions {
       try {
         return { ...JSON.parse(readFileSync(join(root, name, LABEL), "utf8")), usedAt: Date.now() };
       } catch {
-        return { label: "", share: "", usedAt: 0 };
+        return { label: "", share: name, usedAt: 0 };
       }
     };
     return (this.#stored ??= new Map((existsSync(root) ? readdirSync(root) : []).map((name) => [name, read(name)])));

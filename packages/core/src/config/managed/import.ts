@@ -88,7 +88,7 @@ function differences({ agents, channels, written }: Config): string[] {
   );
   return [
     !says("ask") &&
-      'tools.exec.ask: a model\'s command on the host waits for approval unless it was approved before. Set "off" to run them all.',
+      'tools.exec.ask: a model\'s command runs on the host only by approval, and is confined unless sandbox.mode is set. Set "off" to run them all on the host.',
     !says("visibility") && 'tools.sessions.visibility: a session sees only itself and its sub-agents ("tree").',
     "tools.exec.env: commands get PATH, HOME, the locale and the time zone, and only what this setting adds.",
     "tools.fs: file tools are confined to the workspace.",

@@ -1,4 +1,4 @@
-import { textContent, type ApprovalSubject } from "@muster/protocol";
+import { MusterError, textContent, type ApprovalSubject } from "@muster/protocol";
 import { hostWorkdir } from "@muster/sandbox";
 import { z } from "zod";
 import type { AgentConfig } from "../../kernel/config.ts";
@@ -21,6 +21,7 @@ const parameters = z.strictObject({
     .optional(),
   timeoutSeconds: z.number().positive().optional(),
   background: z.boolean().optional().describe("Return at once; follow it with the process tool"),
+  elevated: z.boolean().optional().describe("Ask a person to run it on the host, unconfined"),
 });
 /** An operator's own tool runs through this one with an argument vector, which no caller's parameters can hold. */
 type Params = Omit<z.infer<typeof parameters>, "command"> & { command: string | string[] };
@@ -47,11 +48,16 @@ export const bashTool = inWorkspace<Params>({
   dialect: bashDialect,
   changes: () => true,
   command,
+  confinable: ({ elevated }) => !elevated,
   title: (params) => String(params.command),
   async execute(params, call) {
     const { agent, limits } = call;
+    if (params.elevated && call.sandboxed) {
+      const message = "A session in a container cannot run commands on the host. Leave out elevated.";
+      throw new MusterError("forbidden", message, { rule: "sandbox.mode" });
+    }
     // On the host, a command runs in exactly the folder that its approver was shown.
-    const workdir = call.sandboxed ? (params.workdir ?? ".") : command(params, agent).workdir;
+    const workdir = call.sandboxed || call.confinedAs ? (params.workdir ?? ".") : command(params, agent).workdir;
     const request = { command: params.command, workdir, env: { ...agent.exec.env, ...params.env } };
     if (params.background) {
       const sessionId = await startProcess(call, {

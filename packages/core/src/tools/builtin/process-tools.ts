@@ -1,11 +1,12 @@
-import { MusterError, textContent } from "@muster/protocol";
+import { type ApprovalSubject, MusterError, textContent } from "@muster/protocol";
 import { headAndTail, headOf } from "@muster/sandbox";
 import { z } from "zod";
 import type { Detailed } from "../../runs/task-report.ts";
+import { confinementAt } from "../confinement.ts";
 import { processDialect } from "../mend/dialects.ts";
 import type { LogSlice } from "../processes/process-log.ts";
 import { findProcess, listProcesses, markPolled, type ProcessInfo, storedLog } from "../processes/records.ts";
-import { type ProcessAction, reachProcess } from "../processes/running.ts";
+import { LESS_CONFINED_RULE, type ProcessAction, reachProcess } from "../processes/running.ts";
 import type { Tool } from "../tool.ts";
 import { plainText } from "./terminal-text.ts";
 
@@ -64,6 +65,15 @@ function shown(
   return { content: textContent(lines.filter(Boolean).join("\n")), details };
 }
 
+/** A command's workdir is always an absolute path, so no approval of one can cover this, nor the other way round. */
+function inputToApprove({ sessionId, data = "", eof }: Params): ApprovalSubject {
+  return {
+    command: `Input to background process ${sessionId}${eof ? ", then end of input" : ""}:\n${data}`,
+    env: {},
+    workdir: `process:${sessionId}`,
+  };
+}
+
 const processTool: Tool<Params> = {
   name: "process",
   description:
@@ -73,16 +83,11 @@ const processTool: Tool<Params> = {
   profiles: ["coding"],
   dialect: processDialect,
   changes: ({ action }) => action === "write" || action === "kill",
-  // A command's workdir is always an absolute path, so no approval of one can cover this, nor the other way round.
-  command: ({ action, sessionId, data = "", eof }) =>
-    action === "write"
-      ? {
-          command: `Input to background process ${sessionId}${eof ? ", then end of input" : ""}:\n${data}`,
-          env: {},
-          workdir: `process:${sessionId}`,
-        }
-      : null,
-  async execute({ action, sessionId: id = "", data = "", eof = false, offset = 0 }, { ctx, site, signal, limits }) {
+  command: (params) => (params.action === "write" ? inputToApprove(params) : null),
+  confinable: ({ action }) => action === "write",
+  async execute(params, call) {
+    const { action, sessionId: id = "", data = "", eof = false, offset = 0 } = params;
+    const { ctx, site, signal, limits } = call;
     const { app } = ctx;
     const viewer = { sessionKey: site.session.key, sandboxed: site.rights.sandboxed };
     if (action === "list") return listed(await listProcesses(app, viewer));
@@ -94,7 +99,12 @@ const processTool: Tool<Params> = {
       const what =
         action === "write" ? { action, data, eof } : ({ action: action === "kill" ? "kill" : "read" } as const);
       const asked: ProcessAction = { id, offset: from, ...what };
-      live = await reachProcess(app, row.gatewayId, asked, signal).catch(async (error: unknown) => {
+      const confined = call.confined && { confinedAs: confinementAt(app, site, await call.locked()).share };
+      live = await reachProcess(app, row.gatewayId, { ...asked, ...confined }, signal).catch(async (error: unknown) => {
+        if (error instanceof MusterError && error.toJSON().rule === LESS_CONFINED_RULE) {
+          await call.approve(inputToApprove(params));
+          return reachProcess(app, row.gatewayId, asked, signal);
+        }
         if (action !== "write" && (await findProcess(app, viewer, id)).status === "lost") return null;
         throw error;
       });

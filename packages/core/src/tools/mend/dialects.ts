@@ -117,6 +117,7 @@ export const bashDialect: Dialect = {
     });
     draft.take("justification yield_time_ms yield_ms max_output_tokens");
     draft.take("pty tty login elevated with_escalated_permissions dangerously_disable_sandbox", isFalse);
+    draft.move("with_escalated_permissions dangerously_disable_sandbox", "elevated");
   },
 };
 

@@ -16,6 +16,7 @@ const RETRY_MS = 1000;
 interface Running {
   log: ProcessLog;
   stdin: PassThrough;
+  confinedAs: string | undefined;
   killer: AbortController;
   /** Settles once the ending is in the database. */
   recorded: Promise<void>;
@@ -23,8 +24,12 @@ interface Running {
 
 export type ProcessAction = { id: string; offset: number } & (
   | { action: "read" | "kill" }
-  | { action: "write"; data: string; eof: boolean }
+  /** With `confinedAs` nobody was asked, so it is only for a process that is confined in the same way. */
+  | { action: "write"; data: string; eof: boolean; confinedAs?: string | undefined }
 );
+
+/** The `rule` of the refusal of such a write. */
+export const LESS_CONFINED_RULE = "process.lessConfined";
 
 const stateOf = perApp((app) => {
   const state = { running: new Map<string, Running>(), stopping: false };
@@ -58,6 +63,8 @@ export const reachProcess = remote("process", async (app: App, asked: ProcessAct
   const running = stateOf(app).running.get(asked.id);
   if (!running) return null;
   if (asked.action === "kill") return kill(running).then(() => null);
+  if (asked.action === "write" && asked.confinedAs && asked.confinedAs !== running.confinedAs)
+    throw new MusterError("forbidden", "The process has more rights than this work.", { rule: LESS_CONFINED_RULE });
   if (asked.action === "write") write(running, asked.data, asked.eof, app.config.current.limits.processLogBytes);
   return running.log.from(asked.offset);
 });
@@ -113,7 +120,7 @@ export async function startProcess(
     await record(app, () => endProcess(app, id, ending, log.from(0)));
   }
 
-  running.set(id, { log, stdin, killer, recorded: recorded.promise });
+  running.set(id, { log, stdin, killer, confinedAs: call.confinedAs, recorded: recorded.promise });
   void run().finally(() => (running.delete(id), recorded.resolve()));
   const cancel = (): void => killer.abort(signal.reason);
   signal.addEventListener("abort", cancel);
