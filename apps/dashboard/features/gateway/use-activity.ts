@@ -21,7 +21,7 @@ const STALE: Record<ActivityTopic, string[]> = {
   ],
   sessions: ["sessions.list", "sessions.status", "sessions.context"],
   approvals: ["approvals", "sessions.delegated", "ledger.counts"],
-  keys: ["keys"],
+  keys: ["keys", "automations"],
   secrets: ["secrets", "network.reach"],
   audit: ["audit", "network"],
   config: [
