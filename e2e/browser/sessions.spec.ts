@@ -74,7 +74,7 @@ test("after its turn, a parent shows its children by title, with their approvals
   page,
   fleet,
 }) => {
-  const spawns = ["Weigh the herons", "Ring the storks"].map((message) => ({
+  const spawns = ["Weigh the herons", "Ring the storks", "Feed the storks"].map((message) => ({
     name: "sessions_spawn",
     args: { message },
   }));
@@ -83,25 +83,29 @@ test("after its turn, a parent shows its children by title, with their approvals
     if (lastUser.includes("storks")) return { hang: true };
     if (lastUser.includes("herons"))
       return lastToolResult ?? { calls: [{ name: "bash", args: { command: "echo 2 kg" } }] };
-    return lastToolResult === undefined ? { calls: spawns } : "Both are under way.";
+    return lastToolResult === undefined ? { calls: spawns } : "They are under way.";
   });
   await openChat(page, fleet.gateway, "guarded");
   await say(page, "Survey the birds");
-  await expect(replies(page)).toHaveText(["Both are under way."]);
+  await expect(replies(page)).toHaveText(["They are under way."]);
   const list = page.getByRole("navigation", { name: "Sessions" });
-  await expect(list.getByRole("link", { name: /^Survey the birds/ })).toContainText("Both are under way.");
+  await expect(list.getByRole("link", { name: /^Survey the birds/ })).toContainText("They are under way.");
   await expect(
     list.getByRole("link", { name: /^Weigh the herons/ }).getByRole("img", { name: "Waiting" }),
   ).toBeVisible();
 
   const work = page.getByRole("region", { name: "Work in other sessions" });
-  await expect(work.getByRole("link")).toHaveText(["Weigh the herons", "Ring the storks"]);
+  await expect(work.getByRole("link")).toHaveText(["Weigh the herons", "Ring the storks", "Feed the storks"]);
   await page.getByRole("button", { name: "Allow once" }).click();
   const results = page.getByRole("article", { name: "Another session" }).filter({ hasText: "Result from" });
   await expect(results).toHaveText([/^Result from Weigh the herons\s*\$[\d.]+\s*succeeded\s*2 kg$/]);
   await work.getByRole("button", { name: "Stop Ring the storks" }).click();
   await expect(results.last()).toContainText(/Ring the storks.*cancelled/);
+  await expect(replies(page)).toHaveText(["They are under way.", "Noted.", "Noted."]);
+  await work.getByRole("button", { name: "Stop all" }).click();
   await expect(work).toBeHidden();
+  await expect(list.getByRole("link", { name: /^Feed the storks/ })).toContainText("Cancelled with the task");
+  await expect(results).toHaveCount(2);
   expect(await page.getByRole("main").innerText()).not.toMatch(/agent:\w+:|[\da-f]{8}-[\da-f]{4}-/);
 });
 

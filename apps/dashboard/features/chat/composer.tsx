@@ -79,7 +79,7 @@ export function Composer({ status, running, onSend }: ComposerProps): ReactNode 
           {running && (
             <>
               {/* A new button for each run, which takes no click that was aimed at the run before. */}
-              <ActionButton key={running.id} action={stop} input={{ id: running.id }} icon={CircleStop}>
+              <ActionButton key={running.id} action={stop} input={[running.id]} icon={CircleStop}>
                 Stop
               </ActionButton>
               <Button

@@ -12,7 +12,7 @@ import { StatusBadge } from "../tasks/task-badges.tsx";
 import { useStop } from "./use-stop.ts";
 
 /** What goes on for this session in others, which can outlast its own turn. */
-export function DelegatedWork({ sessionKey }: { sessionKey: string }): ReactNode {
+export function DelegatedWork({ sessionKey, idle }: { sessionKey: string; idle: boolean }): ReactNode {
   const { data, error, refetch } = useQuery(useTRPC().sessions.delegated.queryOptions({ sessionKey }));
   if (!data) return <Failure error={error} retry={refetch} />;
   if (data.runs.length === 0) return null;
@@ -22,9 +22,12 @@ export function DelegatedWork({ sessionKey }: { sessionKey: string }): ReactNode
         <ApprovalCard key={approval.id} approval={approval} />
       ))}
       <section aria-label="Work in other sessions" className="rounded-lg border">
-        <h3 className="border-b px-3 py-1.5 text-xs text-muted">
-          Working for this session{data.hasMore && `: the first ${data.runs.length}`}
-        </h3>
+        <header className="flex h-10 items-center justify-between border-b pr-1 pl-3">
+          <h3 className="text-xs text-muted">
+            Working for this session{data.hasMore && `: the first ${data.runs.length}`}
+          </h3>
+          {idle && <StopAll sessionKey={sessionKey} runs={data.runs} />}
+        </header>
         <ul className="max-h-64 divide-y overflow-y-auto">
           {data.runs.map((run) => (
             <Run key={run.task.id} {...run} />
@@ -35,18 +38,35 @@ export function DelegatedWork({ sessionKey }: { sessionKey: string }): ReactNode
   );
 }
 
+/** Cancels the turns that started the work. Unlike a Stop for one child, that wakes nobody with the news. */
+function StopAll({ sessionKey, runs }: { sessionKey: string; runs: Delegated["runs"] }): ReactNode {
+  const mayOperate = useMay("operate");
+  const stop = useStop();
+  // A child may also be answering someone else, whose turn is not this session's to stop.
+  const ids = runs.map(({ task: { id, kind, parentTaskId, requesterSessionKey } }) =>
+    kind === "subagent" || requesterSessionKey === sessionKey ? (parentTaskId ?? id) : id,
+  );
+  const input = [...new Set(ids)].toSorted();
+  if (!mayOperate) return null;
+  return (
+    <ActionButton key={input.join()} action={stop} input={input} variant="ghost" icon={CircleStop}>
+      Stop all
+    </ActionButton>
+  );
+}
+
 function Run({ task, title }: Delegated["runs"][number]): ReactNode {
   const mayOperate = useMay("operate");
   const stop = useStop();
   return (
     <li className="flex min-h-10 flex-wrap items-center justify-end gap-x-2 py-1 pr-1 pl-3">
-      <span className="min-w-40 flex-1 truncate">
+      <span className="w-full truncate py-1 sm:w-0 sm:flex-1">
         <SessionLink sessionKey={task.sessionKey} title={title} />
       </span>
       <span className="text-xs text-muted tabular-nums">{formatSpend(task)}</span>
       <StatusBadge task={task} />
       {mayOperate && (
-        <ActionButton action={stop} input={{ id: task.id }} icon={CircleStop} aria-label={`Stop ${title}`}>
+        <ActionButton action={stop} input={[task.id]} icon={CircleStop} aria-label={`Stop ${title}`}>
           Stop
         </ActionButton>
       )}

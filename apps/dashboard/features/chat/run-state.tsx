@@ -44,7 +44,7 @@ export function RunState({ status, last, live, running, queued }: RunStateProps)
         </p>
       )}
       {!running && <Ending task={latest} last={last} />}
-      <DelegatedWork sessionKey={sessionKey} />
+      <DelegatedWork sessionKey={sessionKey} idle={!running} />
       {queued.map((task) => (
         <Queued key={task.id} task={task} steers={running !== undefined && task.steersTaskId === running.id} />
       ))}
@@ -74,7 +74,7 @@ function Queued({ task, steers }: { task: Task; steers: boolean }): ReactNode {
       <p className={`${BUBBLE} border border-dashed border-edge text-muted`}>{task.title || "Private message"}</p>
       <p className="flex items-center justify-end text-xs text-muted">
         {steers ? "Steers the run after its tool calls" : "Queued"}
-        {mayOperate && <ActionButton action={cancel} input={{ id: task.id }} label="Cancel this message" icon={X} />}
+        {mayOperate && <ActionButton action={cancel} input={[task.id]} label="Cancel this message" icon={X} />}
       </p>
     </article>
   );

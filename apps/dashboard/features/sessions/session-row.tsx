@@ -8,6 +8,9 @@ import { useUrlState } from "../../ui/url-state.ts";
 export const LIST_LINK =
   "block min-w-0 flex-1 rounded-md px-2 py-1.5 -outline-offset-2 hover:bg-hover aria-[current=true]:bg-accent/10";
 
+/** Markdown's bold, code and headings, which one line of plain text is better without. */
+const MARKUP = /\*\*|`|(?<=^| )#{1,6} /g;
+
 /** What the session is, beside its title. */
 export function kindOf({ kind, agentId }: Session): string {
   return kind === "main" ? "Main session" : kind === "subagent" ? `${agentId}, as a sub-agent` : agentId;
@@ -34,7 +37,7 @@ export function SessionRow({ session, selected }: { session: Session; selected: 
           <RelativeTime at={session.lastActive} />
         </span>
       </span>
-      <span className="block truncate text-xs text-muted">{lastLine ?? kindOf(session)}</span>
+      <span className="block truncate text-xs text-muted">{lastLine?.replaceAll(MARKUP, "") ?? kindOf(session)}</span>
     </Link>
   );
 }

@@ -15,6 +15,7 @@ const commandDetails = z.object({
   truncated: z.boolean(),
   timedOut: z.boolean(),
 });
+const interruptedDetails = z.object({ interrupted: z.literal(true) });
 const editDetails = z.object({ diff: z.string().min(1) });
 
 export function OutcomeBadge({ details, isError }: { details: unknown; isError?: boolean }): ReactNode {
@@ -22,6 +23,7 @@ export function OutcomeBadge({ details, isError }: { details: unknown; isError?:
   if (command?.timedOut) return <Badge tone="bad">timed out</Badge>;
   if (command && command.exitCode !== 0)
     return <Badge tone="bad">{command.exitCode === null ? "killed" : `exit ${command.exitCode}`}</Badge>;
+  if (interruptedDetails.safeParse(details).success) return <Badge tone="warn">interrupted</Badge>;
   if (isError) return <Badge tone="bad">error</Badge>;
   return <CircleCheck role="img" aria-label="Done" className="text-good" />;
 }
@@ -52,6 +54,15 @@ export function ResultView({ tool, result: { content, details } }: { tool: strin
         {command.truncated && (
           <p className="text-xs text-muted">The output was longer than the limit, and part of it is left out.</p>
         )}
+      </>
+    );
+  }
+  if (interruptedDetails.safeParse(details).success) {
+    const printed = textOf(content.slice(1));
+    return (
+      <>
+        <p className="text-xs text-muted">{textOf(content.slice(0, 1))}</p>
+        {printed && <Terminal label="Output" text={printed} />}
       </>
     );
   }

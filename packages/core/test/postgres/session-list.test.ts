@@ -69,6 +69,16 @@ describe("a title and a last line", () => {
   });
 });
 
+test("details that were changed since they were read are not overwritten", async () => {
+  const sessionKey = await create();
+  const base = { label: null, ownerId: null };
+  await core.patchSession(admin, { sessionKey, ownerId: "finance", base });
+  await expect(core.patchSession(admin, { sessionKey, label: "Late", ownerId: null, base })).rejects.toMatchObject({
+    type: "conflict",
+  });
+  expect(await get(sessionKey)).toMatchObject({ label: null, ownerId: "finance" });
+});
+
 describe("search", () => {
   const snippets = async (sessionKey: string, query: string) =>
     (await core.searchSessions(admin, { sessionKey, query })).results.map((hit) => hit.snippet);
