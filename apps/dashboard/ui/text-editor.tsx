@@ -1,60 +1,36 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { Button } from "./button.tsx";
-import { Form } from "./form.tsx";
-import { Notice } from "./notice.tsx";
-import { Failure } from "./states.tsx";
+import { Field, Textarea } from "./field.tsx";
+import type { AnyForm } from "./form/binding.ts";
+import { Form, Submit } from "./form/form.tsx";
 
-interface TextEditorProps<Revision> {
+interface TextEditorProps {
+  form: AnyForm;
+  /** Of the form's one value. */
+  name: string;
   label: string;
-  text: string;
-  revision: Revision;
-  mutation: { error: unknown; isPending: boolean; reset: () => void };
-  /** `base` is the revision on which the typing began, so that a save cannot undo a change made since. */
-  onSave: (text: string, base: Revision, onSuccess: () => void) => void;
   hint?: string;
 }
 
-/** Follows the stored text until someone types. */
-export function TextEditor<Revision>({
-  label,
-  text,
-  revision,
-  mutation,
-  onSave,
-  hint,
-}: TextEditorProps<Revision>): ReactNode {
-  const [draft, setDraft] = useState<{ text: string; base: Revision }>();
-  function discard(): void {
-    setDraft(undefined);
-    mutation.reset();
-  }
-  return (
-    <Form className="flex flex-col gap-2.5" onSubmit={() => draft && onSave(draft.text, draft.base, discard)}>
-      <textarea
-        aria-label={label}
-        spellCheck={false}
-        readOnly={mutation.isPending}
-        value={draft?.text ?? text}
-        onChange={(event) => setDraft({ text: event.target.value, base: draft ? draft.base : revision })}
-        className="field-sizing-content max-h-[60dvh] min-h-28 w-full rounded-lg border border-edge bg-sunken px-3 py-2.5 font-mono text-xs leading-5 -outline-offset-1 max-sm:text-[1rem]"
-      />
-      {draft && draft.base !== revision && !mutation.isPending && !mutation.error && (
-        <Notice tone="warn">
-          This has changed since you began. Copy your edit, and discard it to see the new text.
-        </Notice>
-      )}
-      <Failure error={mutation.error} />
-      <div className="flex items-center gap-2">
-        <p className="flex-1 text-xs text-muted">{hint}</p>
-        {draft && (
-          <Button variant="ghost" onClick={discard}>
-            Discard
-          </Button>
-        )}
-        <Button type="submit" variant={draft ? "primary" : "secondary"} disabled={!draft || mutation.isPending}>
-          Save
+export function TextEditor({ form, name, label, hint }: TextEditorProps): ReactNode {
+  const footer = (
+    <div className="flex items-center gap-2">
+      <p className="flex-1 text-xs text-muted">{hint}</p>
+      {form.dirty && (
+        <Button variant="ghost" onClick={form.discard}>
+          Discard
         </Button>
-      </div>
+      )}
+      <Submit variant={form.dirty ? "primary" : "secondary"} disabled={!form.dirty}>
+        Save
+      </Submit>
+    </div>
+  );
+  return (
+    <Form form={form} className="flex flex-col gap-2.5" footer={footer}>
+      <Field label={label} hideLabel>
+        <Textarea name={name} className="max-h-[60dvh]! min-h-28! bg-sunken! font-mono text-xs leading-5" />
+      </Field>
     </Form>
   );
 }

@@ -1,8 +1,8 @@
 import type { Agent } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
 import { ArrowLeft, History, Star, Trash2 } from "lucide-react";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
+import { useAction } from "../../ui/action.tsx";
 import { buttonStyle } from "../../ui/button.tsx";
 import { Link } from "../../ui/link.tsx";
 import { Menu } from "../../ui/menu.tsx";
@@ -11,7 +11,7 @@ import { Page } from "../../ui/page.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
 import { hrefOf, oneOf, useUrlState } from "../../ui/url-state.ts";
 import { useMayEditConfig } from "../config/config-file.tsx";
-import { useMay, useTRPC } from "../gateway/api.ts";
+import { useMay, useTRPCClient } from "../gateway/api.ts";
 import { mainSessionKey, sessionHref } from "../sessions/session-link.tsx";
 import { ExplainTable } from "../tools/explain-table.tsx";
 import { AgentFacts } from "./agent-card.tsx";
@@ -39,8 +39,7 @@ export function AgentPage({ agent }: { agent: Agent }): ReactNode {
       <ConfigProblems />
       {agent.modelProblem && <Notice tone="warn">{agent.modelProblem}</Notice>}
       <Tabs views={views} />
-      {/* Hidden, not removed, so that a look at another tab does not cost an unsaved edit. */}
-      <div hidden={!!view}>{mayAdminister ? <SettingsForm agent={agent} /> : <AgentFacts agent={agent} />}</div>
+      {!view && (mayAdminister ? <SettingsForm agent={agent} /> : <AgentFacts agent={agent} />)}
       {view === "tools" && <ExplainTable input={{ agentId: agent.id, via: "model" }} />}
       {view === "skills" && <SkillList agent={agent} />}
       {view === "files" && <WorkspaceFiles agentId={agent.id} />}
@@ -52,7 +51,7 @@ function Actions({ agent: { id, isDefault } }: { agent: Agent }): ReactNode {
   const router = useRouter();
   const mayEdit = useMayEditConfig();
   const [removing, setRemoving] = useState(false);
-  const update = useMutation(useTRPC().agents.update.mutationOptions());
+  const update = useAction("agent.makeDefault", useTRPCClient().agents.update.mutate);
   return (
     <>
       <Link href="/agents" className={buttonStyle("ghost")}>
@@ -69,7 +68,7 @@ function Actions({ agent: { id, isDefault } }: { agent: Agent }): ReactNode {
             !isDefault && {
               label: "Make it the default",
               icon: Star,
-              run: () => update.mutate({ id, settings: { default: true } }),
+              run: () => update.run({ id, settings: { default: true } }),
             },
           mayEdit && {
             label: "Show revisions",

@@ -18,9 +18,10 @@ export function ProviderSetup({ problem }: { problem: string }): ReactNode {
       </div>
       {mayAdminister ? (
         <Loaded query={providers}>
-          {({ items }) => (
+          {({ items, revision }) => (
             <ProviderForm
               providers={items}
+              revision={revision}
               initial={items.find(({ id }) => !wanted || id === wanted)?.id ?? ""}
               firstRun={agents.every((agent) => !agent.model)}
             />

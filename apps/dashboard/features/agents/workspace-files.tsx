@@ -1,13 +1,13 @@
-import type { WorkspaceFile, WriteWorkspaceFileInput } from "@muster/protocol";
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { type WorkspaceFile, type WriteWorkspaceFileInput, writeWorkspaceFileInput } from "@muster/protocol";
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Notice } from "../../ui/notice.tsx";
 import { Section } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { TextEditor } from "../../ui/text-editor.tsx";
 import { toast } from "../../ui/toast.tsx";
-import { useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 
 type FileName = WriteWorkspaceFileInput["name"];
 
@@ -29,15 +29,15 @@ export function WorkspaceFiles({ agentId }: { agentId: string }): ReactNode {
 
 function FileEditor({ agentId, file }: { agentId: string; file: WorkspaceFile }): ReactNode {
   const name = file.name as FileName;
-  const { agents } = useTRPC();
-  const queries = useQueryClient();
-  const save = useMutation(
-    agents.writeFile.mutationOptions({
-      ...INLINE_ERROR,
-      onSuccess: () => toast(`Saved ${name}`),
-      onSettled: () => queries.invalidateQueries(agents.files.queryFilter({ agentId })),
-    }),
-  );
+  const form = useForm("agent.file", {
+    subject: `${agentId}/${name}`,
+    values: { text: file.text ?? "" },
+    stored: { revision: file.revision, queries: useTRPC().agents.files.queryFilter({ agentId }) },
+    schema: writeWorkspaceFileInput,
+    input: ({ text }, baseRevision) => ({ agentId, name, text, baseRevision }),
+    call: useTRPCClient().agents.writeFile.mutate,
+    onDone: () => toast(`Saved ${name}`),
+  });
   return (
     <Section title={name}>
       {file.error ? (
@@ -46,12 +46,10 @@ function FileEditor({ agentId, file }: { agentId: string; file: WorkspaceFile })
         </Notice>
       ) : (
         <TextEditor
+          form={form}
+          name="text"
           label={name}
-          text={file.text ?? ""}
-          revision={file.revision}
           hint={`${PURPOSES[name]} ${file.text === null ? "Saving creates the file." : "It is part of the system prompt."}`}
-          mutation={save}
-          onSave={(text, baseRevision, onSuccess) => save.mutate({ agentId, name, text, baseRevision }, { onSuccess })}
         />
       )}
     </Section>

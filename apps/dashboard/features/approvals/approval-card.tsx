@@ -1,11 +1,10 @@
 import type { Approval, DecideApprovalInput } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
 import { ShieldAlert } from "lucide-react";
-import { type ReactNode, useState } from "react";
-import { Button } from "../../ui/button.tsx";
+import { type ComponentProps, type ReactNode, useState } from "react";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Input } from "../../ui/field.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
-import { useGateway, useMay, useTRPC } from "../gateway/api.ts";
+import { useGateway, useMay, useTRPCClient } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { Subject } from "./subject.tsx";
 
@@ -40,31 +39,34 @@ export function ApprovalCard({ approval, inline }: { approval: Approval; inline?
 function Decision({ approval }: { approval: Approval }): ReactNode {
   const { hostExec } = useGateway().you;
   const [reason, setReason] = useState("");
-  const { mutate, isPending, isSuccess } = useMutation(useTRPC().approvals.decide.mutationOptions());
-  const deciding = (decision: DecideApprovalInput["decision"]): { disabled: boolean; onClick: () => void } => ({
-    disabled: isPending || isSuccess,
-    onClick: () => mutate({ id: approval.id, decision, reason: reason.trim() || undefined }),
+  const decide = useAction("approval.decide", useTRPCClient().approvals.decide.mutate);
+  const deciding = (
+    decision: DecideApprovalInput["decision"],
+  ): ComponentProps<typeof ActionButton<DecideApprovalInput>> => ({
+    action: decide,
+    input: { id: approval.id, decision, reason: reason.trim() || undefined },
+    disabled: decide.done !== undefined,
   });
   return (
     <div className="flex flex-wrap gap-2">
       {hostExec ? (
-        <Button variant="primary" {...deciding("allow-once")}>
+        <ActionButton variant="primary" {...deciding("allow-once")}>
           Allow once
-        </Button>
+        </ActionButton>
       ) : (
         <p className="w-full text-muted">Allowing this needs a key that may run commands on the host.</p>
       )}
       {hostExec && approval.canAlwaysAllow && (
-        <Button
+        <ActionButton
           title={`This exact command, directory and environment, for ${approval.byOwner ? "this agent's owners" : "this asker alone"}`}
           {...deciding("allow-always")}
         >
           Always allow
-        </Button>
+        </ActionButton>
       )}
-      <Button variant="danger" {...deciding("deny")}>
+      <ActionButton variant="danger" {...deciding("deny")}>
         Deny
-      </Button>
+      </ActionButton>
       <Input
         aria-label="Reason"
         placeholder="Reason (optional)"

@@ -1,18 +1,16 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { ShieldCheck } from "lucide-react";
 import type { ReactNode } from "react";
-import { Button } from "../../ui/button.tsx";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
-import { useMay, useTRPC } from "../gateway/api.ts";
+import { useMay, useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { Subject } from "./subject.tsx";
 
 export function StandingApprovals(): ReactNode {
-  const trpc = useTRPC();
-
   const mayForget = useMay("operate");
-  const standing = useQuery(trpc.approvals.standing.queryOptions());
-  const forget = useMutation(trpc.approvals.forget.mutationOptions());
+  const standing = useQuery(useTRPC().approvals.standing.queryOptions());
+  const forget = useAction("approval.forget", useTRPCClient().approvals.forget.mutate);
   return (
     <Loaded query={standing}>
       {({ items }) =>
@@ -29,9 +27,9 @@ export function StandingApprovals(): ReactNode {
                   <span title={createdById ?? undefined}>{createdBy}</span> · <RelativeTime at={createdAt} />
                 </p>
                 {mayForget && (
-                  <Button disabled={forget.isPending} onClick={() => forget.mutate({ id })}>
+                  <ActionButton action={forget} input={{ id }}>
                     Forget
-                  </Button>
+                  </ActionButton>
                 )}
               </header>
               <Subject subject={subject} />

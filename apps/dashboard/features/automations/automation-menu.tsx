@@ -1,27 +1,25 @@
 import type { Automation } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
 import { Pause, Pencil, Play, Trash2, Zap } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { Dialog, DialogActions } from "../../ui/dialog.tsx";
-import { Form } from "../../ui/form.tsx";
+import { useAction } from "../../ui/action.tsx";
+import { FormDialog } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Menu } from "../../ui/menu.tsx";
-import { Failure } from "../../ui/states.tsx";
 import { toast } from "../../ui/toast.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
-import { useMay, useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { useMay, useTRPCClient } from "../gateway/api.ts";
 import { AutomationEditor } from "./automation-editor.tsx";
 
 const DIALOGS = { edit: AutomationEditor, remove: RemoveDialog };
 
 export function AutomationMenu({ automation }: { automation: Automation }): ReactNode {
   const { id, name, state } = automation;
-  const { automations } = useTRPC();
+  const { automations } = useTRPCClient();
   const mayOperate = useMay("operate");
   const [open, setOpen] = useState<keyof typeof DIALOGS>();
-  const run = useMutation(automations.run.mutationOptions({ onSuccess: () => toast(`Started ${name}`) }));
-  const pause = useMutation(automations.pause.mutationOptions());
-  const resume = useMutation(automations.resume.mutationOptions());
+  const run = useAction("automation.run", automations.run.mutate, { onDone: () => toast(`Started ${name}`) });
+  const pause = useAction("automation.pause", automations.pause.mutate);
+  const resume = useAction("automation.resume", automations.resume.mutate);
   if (!mayOperate) return null;
   const OpenDialog = open && DIALOGS[open];
   return (
@@ -29,12 +27,12 @@ export function AutomationMenu({ automation }: { automation: Automation }): Reac
       <Menu
         label={`Actions for ${name}`}
         items={[
-          state !== "stopped" && { label: "Run now", icon: Zap, run: () => run.mutate({ id }) },
-          state === "active" && { label: "Pause", icon: Pause, run: () => pause.mutate({ id }) },
+          state !== "stopped" && { label: "Run now", icon: Zap, run: () => run.run({ id }) },
+          state === "active" && { label: "Pause", icon: Pause, run: () => pause.run({ id }) },
           (state === "paused" || state === "stopped") && {
             label: "Resume",
             icon: Play,
-            run: () => resume.mutate({ id }),
+            run: () => resume.run({ id }),
           },
           { label: "Edit…", icon: Pencil, run: () => setOpen("edit") },
           { label: "Delete…", icon: Trash2, run: () => setOpen("remove") },
@@ -53,19 +51,14 @@ function RemoveDialog({
   onClose: () => void;
 }): ReactNode {
   const { set } = useUrlState();
-  const remove = useMutation(
-    useTRPC().automations.remove.mutationOptions({
-      ...INLINE_ERROR,
-      onSuccess: () => set({ automation: "" }, "replace"),
-    }),
-  );
+  const form = useForm("automation.remove", {
+    input: () => ({ id }),
+    call: useTRPCClient().automations.remove.mutate,
+    onDone: () => set({ automation: "" }, "replace"),
+  });
   return (
-    <Dialog title={`Delete ${name}?`} onClose={onClose}>
-      <Form onSubmit={() => remove.mutate({ id })}>
-        <p>Its schedule and its history go. Its tasks stay in the ledger, and one that is running goes on.</p>
-        <Failure error={remove.error} />
-        <DialogActions submit="Delete" danger busy={!remove.isIdle && !remove.isError} onClose={onClose} />
-      </Form>
-    </Dialog>
+    <FormDialog form={form} title={`Delete ${name}?`} submit="Delete" danger onClose={onClose}>
+      <p>Its schedule and its history go. Its tasks stay in the ledger, and one that is running goes on.</p>
+    </FormDialog>
   );
 }

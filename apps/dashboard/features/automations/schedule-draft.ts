@@ -4,14 +4,19 @@ export const UNIT_SECONDS = { days: 86_400, hours: 3600, minutes: 60, seconds: 1
 type Unit = keyof typeof UNIT_SECONDS;
 
 /** What the editor's controls hold. It keeps every kind's values, so that changing the kind loses none. */
-export interface ScheduleDraft {
+export type ScheduleDraft = {
   kind: Schedule["kind"];
   expression: string;
   timeZone: string;
   count: string;
   unit: Unit;
-  /** An instant, or empty. */
+  /** The browser's wall-clock time with no zone, as a `datetime-local` control holds it; or empty. */
   at: string;
+};
+
+function wallClockOf(at: string): string {
+  const date = new Date(at);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
 }
 
 function inLargestUnit(seconds: number): { count: string; unit: Unit } {
@@ -21,18 +26,20 @@ function inLargestUnit(seconds: number): { count: string; unit: Unit } {
 
 export function draftOf(schedule: Schedule | undefined): ScheduleDraft {
   return {
-    kind: "cron",
+    kind: schedule?.kind ?? "cron",
     expression: "0 9 * * MON-FRI",
     timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
-    at: "",
+    at: schedule?.kind === "once" ? wallClockOf(schedule.at) : "",
     ...inLargestUnit(schedule?.kind === "interval" ? schedule.everySeconds : UNIT_SECONDS.hours),
-    ...schedule,
+    ...(schedule?.kind === "cron" && schedule),
   };
 }
 
-export function scheduleOf({ kind, expression, timeZone, count, unit, at }: ScheduleDraft): Schedule {
+/** The control for a time holds no seconds, so a time that was left alone is taken from `saved`. */
+export function scheduleOf({ kind, expression, timeZone, count, unit, at }: ScheduleDraft, saved?: Schedule): Schedule {
   if (kind === "cron") return { kind, expression, timeZone };
-  return kind === "once" ? { kind, at } : { kind, everySeconds: Number(count) * UNIT_SECONDS[unit] };
+  if (kind === "interval") return { kind, everySeconds: Number(count) * UNIT_SECONDS[unit] };
+  return saved?.kind === "once" && wallClockOf(saved.at) === at ? saved : { kind, at: new Date(at).toJSON() ?? "" };
 }
 
 export function describeSchedule(schedule: Schedule): string {

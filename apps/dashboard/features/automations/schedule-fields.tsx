@@ -13,37 +13,20 @@ const KINDS = [
   { value: "once", label: "Once" },
 ];
 
-interface Props {
-  draft: ScheduleDraft;
-  onChange: (draft: ScheduleDraft) => void;
-}
-
-/** A `datetime-local` control holds the browser's wall-clock time, with no zone. */
-function wallClockOf(at: string): string {
-  const date = new Date(at);
-  return at && new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-}
-
-export function ScheduleFields({ draft, onChange }: Props): ReactNode {
+export function ScheduleFields({ draft }: { draft: ScheduleDraft }): ReactNode {
   const zones = useId();
-  const bind = (
-    name: keyof ScheduleDraft,
-  ): { value: string; onChange: (event: { target: { value: string } }) => void } => ({
-    value: draft[name],
-    onChange: ({ target }) => onChange({ ...draft, [name]: target.value }),
-  });
   return (
     <>
       <Field label="When">
-        <Select options={KINDS} {...bind("kind")} />
+        <Select options={KINDS} name="kind" />
       </Field>
       {draft.kind === "cron" && (
         <div className="grid gap-4 sm:grid-cols-2">
           <Field label="Cron expression" hint="Minute, hour, day, month, weekday.">
-            <Input required className="font-mono" {...bind("expression")} />
+            <Input required className="font-mono" name="expression" />
           </Field>
           <Field label="Time zone">
-            <Input required list={zones} {...bind("timeZone")} />
+            <Input required list={zones} name="timeZone" />
           </Field>
           <datalist id={zones}>
             {Intl.supportedValuesOf("timeZone").map((zone) => (
@@ -55,21 +38,22 @@ export function ScheduleFields({ draft, onChange }: Props): ReactNode {
       {draft.kind === "interval" && (
         <div className="grid grid-cols-2 gap-4">
           <Field label="Every">
-            <Input required type="number" min={1} {...bind("count")} />
+            <Input
+              required
+              type="number"
+              min={1}
+              max={Math.floor((366 * UNIT_SECONDS.days) / UNIT_SECONDS[draft.unit])}
+              name="count"
+            />
           </Field>
           <Field label="Unit">
-            <Select options={Object.keys(UNIT_SECONDS)} {...bind("unit")} />
+            <Select options={Object.keys(UNIT_SECONDS)} name="unit" />
           </Field>
         </div>
       )}
       {draft.kind === "once" && (
         <Field label="Date and time" hint="In this browser's time zone.">
-          <Input
-            required
-            type="datetime-local"
-            defaultValue={wallClockOf(draft.at)}
-            onChange={({ target }) => onChange({ ...draft, at: new Date(target.value).toJSON() ?? "" })}
-          />
+          <Input required type="datetime-local" name="at" />
         </Field>
       )}
       {(draft.kind !== "once" || draft.at) && <Preview draft={draft} />}

@@ -1,9 +1,10 @@
 "use client";
-import type { ConfigView } from "@muster/protocol";
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { type ConfigView, setConfigInput } from "@muster/protocol";
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Badge } from "../../ui/badge.tsx";
 import { JsonBlock } from "../../ui/code.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Page } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
@@ -11,8 +12,7 @@ import { TextEditor } from "../../ui/text-editor.tsx";
 import { toast } from "../../ui/toast.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
 import { ConfigProblems } from "../agents/config-problems.tsx";
-import { useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { ConfigFileNotice } from "./config-file.tsx";
 import { ImportForm } from "./import-form.tsx";
 import { Revisions } from "./revisions.tsx";
@@ -41,37 +41,29 @@ function Managed({ config }: { config: ConfigView }): ReactNode {
   return (
     <>
       <Tabs views={{ "": "Edit", revisions: "Revisions", import: "Import" }} />
-      {/* Hidden, not removed, so that a look at the revisions does not cost an unsaved edit. */}
-      <div hidden={view === "revisions" || view === "import"}>
-        <Editor config={config} />
-      </div>
+      {view !== "revisions" && view !== "import" && <Editor config={config} />}
       {view === "revisions" && <Revisions current={config.revision} />}
-      {view === "import" && <ImportForm />}
+      {view === "import" && <ImportForm current={config.revision} />}
     </>
   );
 }
 
 function Editor({ config }: { config: ConfigView }): ReactNode {
-  const trpc = useTRPC();
-  const queries = useQueryClient();
-  const save = useMutation(
-    trpc.config.set.mutationOptions({
-      ...INLINE_ERROR,
-      gcTime: 0,
-      onSuccess: (saved) => {
-        queries.setQueryData(trpc.config.get.queryKey(), saved);
-        toast(`Saved as revision ${saved.revision}`);
-      },
-    }),
-  );
+  const form = useForm("config.edit", {
+    values: { document: JSON.stringify(config.document, null, 2) },
+    stored: { revision: config.revision, queries: useTRPC().config.get.queryFilter() },
+    draft: "memory",
+    schema: setConfigInput,
+    input: ({ document }, baseRevision) => ({ document, baseRevision }),
+    call: useTRPCClient().config.set.mutate,
+    onDone: ({ revision }) => toast(`Saved as revision ${revision}`),
+  });
   return (
     <TextEditor
+      form={form}
+      name="document"
       label="Config"
-      text={JSON.stringify(config.document, null, 2)}
-      revision={config.revision}
       hint="JSON5; comments are not kept. A credential left as [redacted] keeps its stored value."
-      mutation={save}
-      onSave={(document, baseRevision, onSuccess) => save.mutate({ document, baseRevision }, { onSuccess })}
     />
   );
 }

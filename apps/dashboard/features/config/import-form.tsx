@@ -1,70 +1,93 @@
-import type { ImportReport } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
+import { importConfigInput, type ImportReport } from "@muster/protocol";
 import { FileUp } from "lucide-react";
-import { type ReactNode, useState } from "react";
-import { Button } from "../../ui/button.tsx";
+import type { ReactNode } from "react";
+import { ActionButton, useAction } from "../../ui/action.tsx";
+import { buttonStyle } from "../../ui/button.tsx";
 import { Field, Input, Textarea } from "../../ui/field.tsx";
 import { FileButton } from "../../ui/file-button.tsx";
-import { Form } from "../../ui/form.tsx";
+import { Form, Submit } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
+import { Link } from "../../ui/link.tsx";
 import { Notice } from "../../ui/notice.tsx";
 import { Section } from "../../ui/page.tsx";
-import { Failure } from "../../ui/states.tsx";
-import { useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { hrefOf } from "../../ui/url-state.ts";
+import { useTRPCClient } from "../gateway/api.ts";
+import { ConfigConflict } from "./config-changes.tsx";
 
 /** An import replaces the whole config, so it is offered only after a dry run of the very same text. */
-export function ImportForm(): ReactNode {
-  const [text, setText] = useState("");
-  const run = useMutation(useTRPC().config.import.mutationOptions({ ...INLINE_ERROR, gcTime: 0 }));
-  function change(next: string): void {
-    setText(next);
-    run.reset();
-  }
+export function ImportForm({ current }: { current: string }): ReactNode {
+  const call = useTRPCClient().config.import.mutate;
+  const form = useForm("config.preview", {
+    values: { text: "", directory: "" },
+    draft: "memory",
+    preview: true,
+    schema: importConfigInput,
+    input: ({ text, directory }) => ({ text, directory: directory.trim() || undefined, dryRun: true }),
+    call,
+  });
+  const apply = useAction("config.import", call, { onDone: form.discard });
+  const preview = form.done;
+  const imported = form.dirty ? undefined : apply.done?.output;
+  const report = preview?.output ?? imported;
+  const footer = (
+    <div className="flex gap-2">
+      <Submit variant={preview ? "secondary" : "primary"}>Preview</Submit>
+      <FileButton icon={FileUp} onFiles={([file]) => void file?.text().then((text) => form.set({ text }))}>
+        Choose a file
+      </FileButton>
+    </div>
+  );
   return (
     <div className="grid items-start gap-6 lg:grid-cols-2">
-      <Form onSubmit={({ directory }) => run.mutate({ text, directory, dryRun: true })}>
+      <Form form={form} footer={footer}>
         <Field
           label="OpenClaw config"
           hint="The text of an openclaw.json. Nothing changes until you have seen the report."
         >
-          <Textarea
-            required
-            className="min-h-40 font-mono text-xs"
-            value={text}
-            onChange={(event) => change(event.target.value)}
-          />
+          <Textarea name="text" required className="min-h-40 font-mono text-xs" />
         </Field>
         <Field label="Its folder" hint="Where its relative paths start, on the gateway's machine.">
-          <Input name="directory" placeholder="Optional" onChange={() => run.reset()} />
+          <Input name="directory" placeholder="Optional" />
         </Field>
-        <Failure error={run.error} />
-        <div className="flex gap-2">
-          <Button type="submit" variant={run.data ? "secondary" : "primary"} disabled={run.isPending}>
-            Preview
-          </Button>
-          <FileButton icon={FileUp} onFiles={([file]) => void file?.text().then(change)}>
-            Choose a file
-          </FileButton>
-        </div>
       </Form>
-      {run.data && (
-        <div className="flex min-w-0 flex-col gap-5">
-          {run.data.revision === null ? (
+      <div className="flex min-w-0 flex-col gap-5">
+        {preview &&
+          (preview.output.baseRevision === current || apply.busy ? (
             <Notice
               action={
-                <Button variant="primary" onClick={() => run.mutate({ ...run.variables, dryRun: false })}>
+                <ActionButton
+                  variant="primary"
+                  action={apply}
+                  input={{ ...preview.input, dryRun: false, baseRevision: preview.output.baseRevision }}
+                >
                   Import
-                </Button>
+                </ActionButton>
               }
             >
               This is a preview. Importing replaces the whole config.
             </Notice>
           ) : (
-            <Notice tone="good">Imported as revision {run.data.revision}.</Notice>
-          )}
-          <Report report={run.data} />
-        </div>
-      )}
+            <ConfigConflict seen={preview.output.baseRevision} current={current}>
+              <p>To import all the same, preview it again.</p>
+            </ConfigConflict>
+          ))}
+        {imported && (
+          <Notice
+            tone="good"
+            action={
+              <Link
+                href={hrefOf("/config", { view: "revisions", revision: imported.baseRevision })}
+                className={buttonStyle()}
+              >
+                Undo…
+              </Link>
+            }
+          >
+            Imported as revision {imported.revision}.
+          </Notice>
+        )}
+        {report && <Report report={report} />}
+      </div>
     </div>
   );
 }

@@ -1,21 +1,21 @@
 import type { ConfigRevision } from "@muster/protocol";
-import { useInfiniteQuery, useMutation, useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { History, Undo2 } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Badge } from "../../ui/badge.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
-import { Diff } from "../../ui/diff.tsx";
 import { formatTime } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { Facts, Section } from "../../ui/page.tsx";
-import { BY_CURSOR, Empty, Failure, Loaded, Paged } from "../../ui/states.tsx";
+import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { type Column, ROW_TARGET, Table } from "../../ui/table.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { toast } from "../../ui/toast.tsx";
 import { hrefOf, useUrlState } from "../../ui/url-state.ts";
-import { useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
+import { ConfigChanges, ConfigConflict } from "./config-changes.tsx";
 
 function columnsFor(current: string): Column<ConfigRevision>[] {
   return [
@@ -63,6 +63,12 @@ export function Revisions({ current }: { current: string }): ReactNode {
           <Table label="Revisions" columns={columnsFor(current)} rows={items} rowKey={(row) => row.revision} />
         )}
       </Paged>
+      {current !== "0" && (
+        <p className="text-muted">
+          Before the first change there was{" "}
+          <Link href={hrefOf("/config", { view: "revisions", revision: "0" })}>revision 0, the defaults</Link>.
+        </p>
+      )}
       {revision && <RevisionPanel key={revision} revision={revision} listed={listed} current={current} />}
     </>
   );
@@ -76,19 +82,15 @@ interface PanelProps {
 }
 
 function RevisionPanel({ revision, listed, current }: PanelProps): ReactNode {
-  const { config } = useTRPC();
   const { set } = useUrlState();
   const close = (): void => set({ revision: "" });
-  const changes = useQuery(config.diff.queryOptions({ revision }));
-  const rollback = useMutation(
-    config.rollback.mutationOptions({
-      ...INLINE_ERROR,
-      onSuccess: () => {
-        toast(`Rolled back to revision ${revision}`);
-        close();
-      },
-    }),
-  );
+  const [seen, setSeen] = useState(current);
+  const rollback = useAction("config.rollback", useTRPCClient().config.rollback.mutate, {
+    onDone() {
+      toast(`Rolled back to revision ${revision}`);
+      close();
+    },
+  });
   return (
     <Dialog title={`Revision ${revision}`} place="right" onClose={close}>
       {listed && (
@@ -96,32 +98,28 @@ function RevisionPanel({ revision, listed, current }: PanelProps): ReactNode {
           facts={{
             Change: listed.summary,
             Author: listed.author,
-            "Author's id": listed.authorId,
             When: formatTime(listed.createdAt),
           }}
         />
       )}
-      <Section title="What it changed">
-        <Loaded query={changes}>
-          {({ diff }) => (
-            <div className="*:max-h-none">
-              <Diff diff={diff} />
-            </div>
-          )}
-        </Loaded>
-      </Section>
-      <Failure error={rollback.error} />
-      {changes.data && revision !== current && (
-        <div className="flex flex-wrap items-center gap-3">
-          <Button
-            icon={Undo2}
-            disabled={rollback.isPending}
-            onClick={() => rollback.mutate({ revision, baseRevision: current })}
-          >
-            Roll back to this revision
-          </Button>
-          <p className="text-xs text-muted">Undoes every later change, as a new revision.</p>
+      <Section title={revision === "0" ? "What a rollback to the defaults changes" : "What it changed"}>
+        <div className="*:max-h-none">
+          <ConfigChanges revision={revision} from={revision === "0" ? current : undefined} />
         </div>
+      </Section>
+      {seen !== current && rollback.done === undefined && !rollback.busy ? (
+        <ConfigConflict seen={seen} current={current}>
+          <Button onClick={() => setSeen(current)}>I have seen it</Button>
+        </ConfigConflict>
+      ) : (
+        revision !== current && (
+          <div className="flex flex-wrap items-center gap-3">
+            <ActionButton icon={Undo2} action={rollback} input={{ revision, baseRevision: seen }}>
+              Roll back to this revision
+            </ActionButton>
+            <p className="text-xs text-muted">Undoes every later change, as a new revision.</p>
+          </div>
+        )
       )}
     </Dialog>
   );

@@ -1,14 +1,14 @@
 import type { ListOutboxInput, OutboxMessage } from "@muster/protocol";
-import { useInfiniteQuery, useMutation } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { BellOff, Send } from "lucide-react";
 import type { ReactNode } from "react";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Badge, type Tone } from "../../ui/badge.tsx";
-import { Button } from "../../ui/button.tsx";
 import { Link } from "../../ui/link.tsx";
 import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
-import { useMay, useTRPC } from "../gateway/api.ts";
+import { useMay, useTRPC, useTRPCClient } from "../gateway/api.ts";
 
 const TONES: Record<OutboxMessage["status"], Tone> = {
   pending: "warn",
@@ -62,20 +62,20 @@ function Entry({ message, linked }: { message: OutboxMessage; linked: boolean })
 }
 
 function Actions({ id, status }: OutboxMessage): ReactNode {
-  const { outbox } = useTRPC();
-  const redeliver = useMutation(outbox.redeliver.mutationOptions());
-  const dismiss = useMutation(outbox.dismiss.mutationOptions());
+  const { outbox } = useTRPCClient();
+  const redeliver = useAction("outbox.redeliver", outbox.redeliver.mutate);
+  const dismiss = useAction("outbox.dismiss", outbox.dismiss.mutate);
   return (
     <div className="flex gap-2">
       {status !== "pending" && (
-        <Button icon={Send} disabled={redeliver.isPending} onClick={() => redeliver.mutate({ id })}>
+        <ActionButton icon={Send} action={redeliver} input={{ id }}>
           Redeliver
-        </Button>
+        </ActionButton>
       )}
       {status !== "dismissed" && (
-        <Button icon={BellOff} variant="ghost" disabled={dismiss.isPending} onClick={() => dismiss.mutate({ id })}>
+        <ActionButton icon={BellOff} variant="ghost" action={dismiss} input={{ id }}>
           Dismiss
-        </Button>
+        </ActionButton>
       )}
     </div>
   );

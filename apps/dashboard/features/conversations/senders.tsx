@@ -1,15 +1,16 @@
 import type { Sender } from "@muster/protocol";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Code } from "../../ui/code.tsx";
-import { ConfirmDialog } from "../../ui/confirm-dialog.tsx";
 import { ExactText } from "../../ui/exact-text.tsx";
+import { FormDialog } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Section } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
-import { useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 
 export function Senders(): ReactNode {
   const query = useQuery(useTRPC().senders.list.queryOptions());
@@ -46,12 +47,17 @@ function Group({ title, senders, children }: { title: string; senders: Sender[];
 }
 
 function Entry({ id, channel, account, senderId, name, code, approvedBy, owner, createdAt }: Sender): ReactNode {
-  const { senders } = useTRPC();
+  const { senders } = useTRPCClient();
   const [revoking, setRevoking] = useState(false);
   const [promoting, setPromoting] = useState(false);
-  const approve = useMutation(senders.approve.mutationOptions());
-  const promote = useMutation(senders.approve.mutationOptions(INLINE_ERROR));
-  const revoke = useMutation(senders.revoke.mutationOptions(approvedBy ? INLINE_ERROR : {}));
+  const makeGuest = useAction("sender.makeGuest", senders.approve.mutate);
+  const deny = useAction("sender.deny", senders.revoke.mutate);
+  const promote = useForm("sender.makeOwner", {
+    input: () => ({ id, owner: true }),
+    call: senders.approve.mutate,
+    onDone: () => setPromoting(false),
+  });
+  const revoke = useForm("sender.revoke", { input: () => ({ id }), call: senders.revoke.mutate });
   return (
     <li className="flex flex-wrap items-center gap-2 p-3">
       <div className="min-w-48 flex-1 wrap-anywhere">
@@ -70,48 +76,52 @@ function Entry({ id, channel, account, senderId, name, code, approvedBy, owner, 
       </div>
       {approvedBy ? (
         <>
-          <Button
-            disabled={approve.isPending}
-            onClick={() => (owner ? approve.mutate({ id, owner: false }) : setPromoting(true))}
-          >
-            {owner ? "Make guest" : "Make owner"}
-          </Button>
+          {owner ? (
+            <ActionButton action={makeGuest} input={{ id, owner: false }}>
+              Make guest
+            </ActionButton>
+          ) : (
+            <Button onClick={() => setPromoting(true)}>Make owner</Button>
+          )}
           <Button onClick={() => setRevoking(true)}>Revoke</Button>
         </>
       ) : (
         <>
           <code className="rounded-md border bg-sunken px-2 py-1 tracking-widest">{code}</code>
-          <Button variant="primary" disabled={approve.isPending} onClick={() => approve.mutate({ id, owner: false })}>
+          <ActionButton variant="primary" action={makeGuest} input={{ id, owner: false }}>
             Approve as guest
-          </Button>
+          </ActionButton>
           <Button onClick={() => setPromoting(true)}>Approve as owner</Button>
-          <Button disabled={revoke.isPending} onClick={() => revoke.mutate({ id })}>
+          <ActionButton action={deny} input={{ id }}>
             Deny
-          </Button>
+          </ActionButton>
         </>
       )}
       {promoting && (
-        <ConfirmDialog
+        <FormDialog
+          form={promote}
           title={`Make ${senderId} an owner?`}
           submit="Make owner"
-          mutation={promote}
-          onConfirm={() => promote.mutate({ id, owner: true }, { onSuccess: () => setPromoting(false) })}
+          danger
           onClose={() => setPromoting(false)}
         >
-          In direct messages, their work can then write to every conversation, change the agent's prompt and run what is
-          always allowed for owners.
-        </ConfirmDialog>
+          <p>
+            {" "}
+            In direct messages, their work can then write to every conversation, change the agent's prompt and run what
+            is always allowed for owners.
+          </p>
+        </FormDialog>
       )}
       {revoking && (
-        <ConfirmDialog
+        <FormDialog
+          form={revoke}
           title={`Revoke ${senderId}?`}
           submit="Revoke"
-          mutation={revoke}
-          onConfirm={() => revoke.mutate({ id })}
+          danger
           onClose={() => setRevoking(false)}
         >
-          Their next message gets a new pairing code, and no answer. Their session stays.
-        </ConfirmDialog>
+          <p> Their next message gets a new pairing code, and no answer. Their session stays.</p>
+        </FormDialog>
       )}
     </li>
   );

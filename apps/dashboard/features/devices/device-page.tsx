@@ -1,15 +1,14 @@
 "use client";
 import { connectDevice, type DeviceHandlers } from "@muster/client";
-import { DEVICE_COMMANDS } from "@muster/protocol";
+import { DEVICE_COMMANDS, pairDeviceInput } from "@muster/protocol";
 import { type ReactNode, useCallback, useState, useSyncExternalStore } from "react";
-import { Button } from "../../ui/button.tsx";
 import { Field, Input } from "../../ui/field.tsx";
-import { Form, type FormValues } from "../../ui/form.tsx";
+import { Form, Submit } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Logo } from "../../ui/logo.tsx";
 import { Notice } from "../../ui/notice.tsx";
-import { Failure } from "../../ui/states.tsx";
-import { setConsent, useRequests } from "./use-requests.ts";
 import { PairedDevice } from "./paired-device.tsx";
+import { setConsent, useRequests } from "./use-requests.ts";
 
 const TOKEN_KEY = "muster-device-token";
 const neverChanges = (): (() => void) => () => {};
@@ -67,37 +66,30 @@ function ThisDevice(): ReactNode {
 }
 
 function PairForm({ handlers, onPaired }: { handlers: DeviceHandlers; onPaired: (token: string) => void }): ReactNode {
-  const [error, setError] = useState<unknown>();
-  const [busy, setBusy] = useState(false);
-
-  async function pair({ code = "", name = "" }: FormValues): Promise<void> {
-    setBusy(true);
-    try {
-      const connection = await connectDevice({ url: origin, code, name, handlers });
+  const form = useForm("device.pair", {
+    values: { code: location.hash.slice(1), name: "" },
+    draft: "memory",
+    schema: pairDeviceInput.omit({ commands: true }),
+    input: (values) => values,
+    async call(values: { code: string; name: string }) {
+      const connection = await connectDevice({ url: origin, ...values, handlers });
       await connection.close();
-      onPaired(connection.token);
-    } catch (failure) {
-      setError(failure);
-      setBusy(false);
-    }
-  }
-
+      return connection.token;
+    },
+    onDone: onPaired,
+  });
   return (
-    <Form onSubmit={(values) => void pair(values)} className="flex flex-col gap-4 rounded-xl border bg-surface p-5">
+    <Form form={form} footer={<Submit>Pair</Submit>} className="flex flex-col gap-4 rounded-xl border bg-surface p-5">
       <p>
         Once paired and approved, agents can ask this browser for photos, recordings and its location while this page is
         open. You are asked each time, unless you choose otherwise.
       </p>
       <Field label="Pairing code" hint="An admin makes one on the Devices page.">
-        <Input name="code" required autoCapitalize="characters" defaultValue={location.hash.slice(1)} />
+        <Input name="code" required autoCapitalize="characters" />
       </Field>
       <Field label="Name" hint="Agents call the device by this name.">
         <Input name="name" required maxLength={60} placeholder="Kitchen tablet" />
       </Field>
-      <Failure error={error} />
-      <Button type="submit" variant="primary" disabled={busy}>
-        Pair
-      </Button>
     </Form>
   );
 }

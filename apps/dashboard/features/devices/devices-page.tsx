@@ -1,8 +1,9 @@
 "use client";
 import type { Device } from "@muster/protocol";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { Ban, MonitorSmartphone, Plus, SlidersHorizontal } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Badge } from "../../ui/badge.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Code } from "../../ui/code.tsx";
@@ -11,7 +12,7 @@ import { Page } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
-import { useTRPC } from "../gateway/api.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { GrantDialog, RevokeDialog } from "./device-dialogs.tsx";
 import { InviteDialog } from "./invite-dialog.tsx";
 
@@ -25,17 +26,16 @@ const COLUMNS: Column<Device>[] = [
 ];
 
 export function DevicesPage(): ReactNode {
-  const trpc = useTRPC();
-  const devices = useQuery(trpc.devices.list.queryOptions());
-  const invite = useMutation(trpc.devices.invite.mutationOptions({ gcTime: 0 }));
+  const devices = useQuery(useTRPC().devices.list.queryOptions());
+  const invite = useAction("device.invite", useTRPCClient().devices.invite.mutate);
   return (
     <Page
       title="Devices"
       summary="Phones and computers that agents reach with node.invoke."
       actions={
-        <Button variant="primary" icon={Plus} disabled={invite.isPending} onClick={() => invite.mutate({ origin })}>
+        <ActionButton variant="primary" icon={Plus} action={invite} input={{ origin }}>
           Pair a device
-        </Button>
+        </ActionButton>
       }
     >
       <Loaded query={devices}>
@@ -49,7 +49,7 @@ export function DevicesPage(): ReactNode {
           )
         }
       </Loaded>
-      {invite.data && <InviteDialog invite={invite.data} onClose={invite.reset} />}
+      {invite.done && <InviteDialog invite={invite.done.output} onClose={invite.reset} />}
     </Page>
   );
 }

@@ -1,6 +1,6 @@
 "use client";
 import { roleMay } from "@muster/protocol";
-import { QueryClient, QueryClientProvider, useQuery } from "@tanstack/react-query";
+import { QueryClientProvider, useQuery } from "@tanstack/react-query";
 import { type ReactNode, useCallback, useEffect, useState } from "react";
 import { useAction } from "../../ui/action.tsx";
 import { DraftOwner, forgetDrafts } from "../../ui/drafts.ts";
@@ -17,9 +17,6 @@ interface Props {
   children: ReactNode;
 }
 
-/** The sign-in form has no connection yet. */
-const SIGNED_OUT = new QueryClient({ defaultOptions: { mutations: { networkMode: "always" } } });
-
 /** Shows its children to someone who is signed in, and the sign-in form to anyone else. */
 export function GatewayProvider({ children }: { children: ReactNode }): ReactNode {
   const [signedOut, setSignedOut] = useState(false);
@@ -27,9 +24,7 @@ export function GatewayProvider({ children }: { children: ReactNode }): ReactNod
   return (
     <>
       {signedOut ? (
-        <QueryClientProvider client={SIGNED_OUT}>
-          <SignIn onSignedIn={() => setSignedOut(false)} />
-        </QueryClientProvider>
+        <SignIn onSignedIn={() => setSignedOut(false)} />
       ) : (
         <Connected onSignedOut={onSignedOut}>{children}</Connected>
       )}

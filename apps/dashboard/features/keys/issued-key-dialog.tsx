@@ -15,7 +15,7 @@ interface Props {
 
 export function IssuedKeyDialog({ issued, agents, onClose }: Props): ReactNode {
   return (
-    <Dialog title="Copy the key now" onClose={onClose}>
+    <Dialog title="Copy the key now" once onClose={onClose}>
       <p>The gateway keeps only a hash of it, so it cannot be shown again.</p>
       <CodeBlock label="new key" text={issued.key} />
       <div className="flex items-center justify-between">

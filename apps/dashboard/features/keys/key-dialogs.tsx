@@ -1,13 +1,11 @@
-import { type ApiKey, issuedBy } from "@muster/protocol";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import type { ReactNode } from "react";
-import { Dialog, DialogActions } from "../../ui/dialog.tsx";
+import { type ApiKey, issuedBy, rotateKeyInput } from "@muster/protocol";
+import { useQuery } from "@tanstack/react-query";
+import { type ReactNode, useState } from "react";
 import { Checkbox, Field, Select } from "../../ui/field.tsx";
-import { Form } from "../../ui/form.tsx";
+import { FormDialog } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Notice } from "../../ui/notice.tsx";
-import { Failure } from "../../ui/states.tsx";
-import { useGateway, useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { useGateway, useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { IssuedKeyDialog } from "./issued-key-dialog.tsx";
 
 interface KeyDialogProps {
@@ -22,21 +20,32 @@ const GRACES = [
   { value: "604800", label: "In a week" },
 ];
 
-export function RotateDialog({ apiKey: { id, name, agents }, onClose }: KeyDialogProps): ReactNode {
+export function RotateDialog({ apiKey: { id, name, agents, revision }, onClose }: KeyDialogProps): ReactNode {
   // Ending the page's own key at once would sign it out before the new key could be copied.
   const graces = useGateway().you.id === id ? GRACES.slice(1) : GRACES;
-  const rotate = useMutation(useTRPC().keys.rotate.mutationOptions({ ...INLINE_ERROR, gcTime: 0 }));
-  if (rotate.data) return <IssuedKeyDialog issued={rotate.data} agents={agents} onClose={onClose} />;
+  // As it was when the dialog opened, so that this cannot undo a rotation that somebody makes meanwhile.
+  const [baseRevision] = useState(revision);
+  const form = useForm("key.rotate", {
+    subject: id,
+    values: { graceSeconds: graces[0]?.value ?? "" },
+    schema: rotateKeyInput,
+    input: ({ graceSeconds }) => ({ id, graceSeconds: Number(graceSeconds), baseRevision }),
+    call: useTRPCClient().keys.rotate.mutate,
+  });
+  if (form.done) return <IssuedKeyDialog issued={form.done.output} agents={agents} onClose={onClose} />;
   return (
-    <Dialog title={`Rotate ${name}`} onClose={onClose}>
-      <Form onSubmit={({ grace }) => rotate.mutate({ id, graceSeconds: Number(grace) })}>
-        <Field label="The old key stops working" hint="The new key has the same rights.">
-          <Select name="grace" options={graces} />
-        </Field>
-        <Failure error={rotate.error} />
-        <DialogActions submit="Rotate" busy={rotate.isPending} onClose={onClose} />
-      </Form>
-    </Dialog>
+    <FormDialog form={form} title={`Rotate ${name}`} submit="Rotate" onClose={onClose}>
+      <Field label="The old key stops working" hint="The new key has the same rights.">
+        <Select name="graceSeconds" options={graces} />
+      </Field>
+      {revision !== baseRevision && !form.busy && (
+        <section aria-label="Conflict">
+          <Notice tone="warn">
+            Someone else has just rotated this key. To end their new secret too, open this dialog again.
+          </Notice>
+        </section>
+      )}
+    </FormDialog>
   );
 }
 
@@ -44,24 +53,24 @@ export function RevokeDialog({ apiKey: { id, name }, onClose }: KeyDialogProps):
   const you = useGateway().you.id;
   const own = you === id;
   const issued = issuedBy(useQuery(useTRPC().keys.list.queryOptions()).data?.items ?? [], id, you);
-  const revoke = useMutation(useTRPC().keys.revoke.mutationOptions({ ...INLINE_ERROR, onSuccess: onClose }));
+  const form = useForm("key.revoke", {
+    subject: id,
+    values: { keepIssued: false },
+    input: ({ keepIssued }) => ({ id, keepIssued }),
+    call: useTRPCClient().keys.revoke.mutate,
+    onDone: onClose,
+  });
   return (
-    <Dialog title={`Revoke ${name}?`} onClose={onClose}>
-      <Form onSubmit={({ keep }) => revoke.mutate({ id, keepIssued: !!keep })}>
-        <p>
-          The key stops working at once, its connections close and its open work is cancelled. This cannot be undone.
-        </p>
-        {issued.length > 0 && (
-          <Checkbox
-            name="keep"
-            label="Keep the keys that it issued"
-            hint={`Its holder has seen them, so they are otherwise revoked too: ${issued.map((key) => key.name).join(", ")}.`}
-          />
-        )}
-        {own && <Notice tone="warn">You are signed in with this key.</Notice>}
-        <Failure error={revoke.error} />
-        <DialogActions submit="Revoke" danger busy={revoke.isPending} onClose={onClose} />
-      </Form>
-    </Dialog>
+    <FormDialog form={form} title={`Revoke ${name}?`} submit="Revoke" danger onClose={onClose}>
+      <p>The key stops working at once, its connections close and its open work is cancelled. This cannot be undone.</p>
+      {issued.length > 0 && (
+        <Checkbox
+          name="keepIssued"
+          label="Keep the keys that it issued"
+          hint={`Its holder has seen them, so they are otherwise revoked too: ${issued.map((key) => key.name).join(", ")}.`}
+        />
+      )}
+      {own && <Notice tone="warn">You are signed in with this key.</Notice>}
+    </FormDialog>
   );
 }

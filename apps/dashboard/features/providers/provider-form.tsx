@@ -1,18 +1,16 @@
-import type { ProviderStatus } from "@muster/protocol";
-import { useMutation } from "@tanstack/react-query";
+import { type ProviderStatus, saveProviderInput } from "@muster/protocol";
 import { PlugZap } from "lucide-react";
-import { type ChangeEvent, type ReactNode, useState } from "react";
-import { Button } from "../../ui/button.tsx";
+import { type ReactNode, useState } from "react";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Code, CodeBlock } from "../../ui/code.tsx";
 import { Checkbox, Field, Input, Select } from "../../ui/field.tsx";
-import { Form } from "../../ui/form.tsx";
+import { Form, Submit } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { formatDuration } from "../../ui/format.ts";
 import { Notice } from "../../ui/notice.tsx";
-import { Failure } from "../../ui/states.tsx";
 import { toast } from "../../ui/toast.tsx";
-import { useGateway, useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
-import { draftFor, type ProviderDraft, providerName, settingsOf, snippetOf } from "./provider-draft.ts";
+import { useGateway, useTRPC, useTRPCClient } from "../gateway/api.ts";
+import { draftFor, modelOf, providerName, settingsOf, snippetOf, traitsOf } from "./provider-draft.ts";
 
 const WIRE_FORMATS = [
   { value: "openai-completions", label: "OpenAI Chat Completions" },
@@ -22,8 +20,14 @@ const WIRE_FORMATS = [
   { value: "ollama", label: "Ollama" },
 ];
 
+const YES_OR_NO = [
+  { value: "true", label: "Yes" },
+  { value: "false", label: "No" },
+];
+
 interface ProviderFormProps {
   providers: ProviderStatus[];
+  revision: string;
   /** The provider to start on; "" is a new server. */
   initial: string;
   /** No agent has a model yet, so this one becomes the default without asking. */
@@ -31,140 +35,145 @@ interface ProviderFormProps {
   onSaved?: () => void;
 }
 
-export function ProviderForm({ providers, initial, firstRun = false, onSaved }: ProviderFormProps): ReactNode {
-  const trpc = useTRPC();
-  const file = useGateway().config?.path;
-  const find = (id: string): ProviderStatus | undefined => providers.find((each) => each.id === id);
-  const [chosen, setChosen] = useState(initial);
-  const [draft, setDraft] = useState(() => draftFor(find(initial)));
-  const [asDefault, setAsDefault] = useState(firstRun);
-  const test = useMutation(trpc.providers.test.mutationOptions({ ...INLINE_ERROR, gcTime: 0 }));
-  const save = useMutation(
-    trpc.providers.save.mutationOptions({
-      ...INLINE_ERROR,
-      gcTime: 0,
-      onSuccess: (_config, { id }) => {
-        toast(`Saved ${id}`);
-        onSaved?.();
-      },
-    }),
-  );
-
-  const id = draft.name.trim().toLowerCase();
-  const known = find(id);
-  const taken = !chosen && known !== undefined;
-  const model = draft.model.trim();
-  const settings = settingsOf(draft, known);
-  const edited = !known || !!(draft.apiKey || draft.baseUrl);
-
-  function change(next: ProviderDraft): void {
-    setDraft(next);
-    test.reset();
-    save.reset();
-  }
-  const bind = (
-    name: keyof ProviderDraft,
-  ): { value: string; onChange: (event: ChangeEvent<{ value: string }>) => void } => ({
-    value: draft[name],
-    onChange: (event) => change({ ...draft, [name]: event.target.value }),
-  });
-
+export function ProviderForm(props: ProviderFormProps): ReactNode {
+  const [chosen, setChosen] = useState(props.initial);
+  const options = props.providers.map((each) => ({ value: each.id, label: providerName(each) }));
   return (
-    <Form
-      className="@container flex flex-col gap-4"
-      onSubmit={() => file || save.mutate({ id, settings, defaultModel: asDefault ? model : undefined })}
-    >
-      <div className="grid gap-4 @md:grid-cols-2 @4xl:grid-cols-4">
-        <Field label="Provider">
-          <Select
-            options={[
-              ...providers.map((each) => ({ value: each.id, label: providerName(each) })),
-              { value: "", label: "Another server" },
-            ]}
-            value={chosen}
-            onChange={({ target }) => {
-              setChosen(target.value);
-              change(draftFor(find(target.value)));
-            }}
-          />
-        </Field>
-        {!chosen && (
-          <Field label="Name">
-            <Input required placeholder="local" {...bind("name")} />
-          </Field>
-        )}
-        <Field label="Base URL">
-          <Input
-            type="url"
-            required={!known}
-            placeholder={known?.baseUrl ?? "http://127.0.0.1:8080/v1"}
-            {...bind("baseUrl")}
-          />
-        </Field>
-        {!chosen && (
-          <Field label="Wire format">
-            <Select options={WIRE_FORMATS} {...bind("api")} />
-          </Field>
-        )}
-        <Field label="API key" hint={file ? "Used for the test only." : "Stored encrypted, and never shown again."}>
-          <Input
-            type="password"
-            autoComplete="new-password"
-            required={!file && known?.credential === "missing" && !draft.baseUrl}
-            placeholder={known?.credential === "missing" ? undefined : known?.configured ? "Unchanged" : "Optional"}
-            {...bind("apiKey")}
-          />
-        </Field>
-        <Field label="Model" hint="Its name at the provider.">
-          <Input required={asDefault || !known?.configured} {...bind("model")} />
-        </Field>
-      </div>
-      {!firstRun && (
-        <Checkbox
-          label="Make this the default model"
-          hint="For every agent that names none."
-          checked={asDefault}
-          onChange={(event) => setAsDefault(event.target.checked)}
+    <div className="@container flex flex-col gap-4">
+      <Field label="Provider">
+        <Select
+          className="max-w-md"
+          options={[...options, { value: "", label: "Another server" }]}
+          value={chosen}
+          onChange={({ target }) => setChosen(target.value)}
         />
-      )}
-      {taken && (
-        <Notice tone="warn">There is already a provider "{id}". Choose it above, or give this one another name.</Notice>
-      )}
-      {test.data?.ok && (
-        <Notice tone="good">
-          Connected. {model} answered in {formatDuration(test.data.durationMs)}.
-        </Notice>
-      )}
-      {test.data?.error && (
-        <Notice tone="bad" title="The test failed">
-          {test.data.error}
-        </Notice>
-      )}
-      <Failure error={test.error ?? save.error} />
-      <div className="flex gap-2">
-        {!file && (
-          <Button type="submit" variant="primary" disabled={save.isPending || taken}>
-            Save provider
-          </Button>
+      </Field>
+      <Settings key={chosen} {...props} initial={chosen} />
+    </div>
+  );
+}
+
+function Settings({ providers, revision, initial: chosen, firstRun = false, onSaved }: ProviderFormProps): ReactNode {
+  const api = useTRPCClient();
+  const file = useGateway().config?.path;
+  const known = providers.find((each) => each.id === chosen);
+  const form = useForm("provider.save", {
+    subject: chosen,
+    values: { ...draftFor(known), asDefault: firstRun },
+    stored: { revision, queries: useTRPC().providers.pathFilter() },
+    schema: saveProviderInput.refine(({ id }) => known || !providers.some((each) => each.id === id), {
+      path: ["id"],
+      message: "there is already a provider of this name. Choose it above, or give this one another name",
+    }),
+    input: (values, baseRevision) => ({
+      id: values.id.trim(),
+      settings: settingsOf(values, known),
+      model: modelOf(values, known),
+      defaultModel: values.asDefault ? values.model.trim() : undefined,
+      baseRevision,
+    }),
+    call: api.providers.save.mutate,
+    onDone(_config, { id }) {
+      toast(`Saved ${id}`);
+      onSaved?.();
+    },
+  });
+  const draft = form.values;
+  const settings = settingsOf(draft, known);
+  // Only a test of the stored settings counts towards the provider's health.
+  const trial = {
+    id: draft.id.trim(),
+    model: draft.model.trim(),
+    settings: Object.keys(settings).length > 0 ? settings : undefined,
+  };
+  const test = useAction("provider.test", api.providers.test.mutate);
+  const tested = JSON.stringify(test.done?.input) === JSON.stringify(trial) ? test.done?.output : undefined;
+
+  const footer = (
+    <div className="flex gap-2">
+      <Submit hidden={!!file} disabled={!!file}>
+        Save provider
+      </Submit>
+      <ActionButton
+        action={test}
+        input={trial}
+        icon={PlugZap}
+        disabled={!trial.id || !trial.model}
+        title="Makes one tiny request, which the provider may charge for"
+      >
+        {test.busy ? "Testing…" : "Test connection"}
+      </ActionButton>
+    </div>
+  );
+  return (
+    <>
+      <Form form={form} footer={footer}>
+        <div className="grid gap-4 @md:grid-cols-2 @4xl:grid-cols-4">
+          {!known && (
+            <Field label="Name">
+              <Input name="id" required placeholder="local" />
+            </Field>
+          )}
+          <Field label="Base URL">
+            <Input
+              name="baseUrl"
+              type="url"
+              required={!!draftFor(known).baseUrl || !known}
+              placeholder={known?.baseUrl ?? "http://127.0.0.1:8080/v1"}
+            />
+          </Field>
+          {!known && (
+            <Field label="Wire format">
+              <Select name="api" options={WIRE_FORMATS} />
+            </Field>
+          )}
+          <Field label="API key" hint={file ? "Used for the test only." : "Stored encrypted, and never shown again."}>
+            <Input
+              name="apiKey"
+              type="password"
+              autoComplete="new-password"
+              required={!file && known?.credential === "missing" && !settings.baseUrl}
+              placeholder={known?.credential === "missing" ? undefined : known?.configured ? "Unchanged" : "Optional"}
+            />
+          </Field>
+          <Field label="Model" hint="Its name at the provider.">
+            <Input
+              name="model"
+              required={
+                draft.asDefault || !known?.configured || !!(draftFor(known).model || draft.images || draft.thinking)
+              }
+              onChange={({ target }) => known?.listed.length && form.set(traitsOf(known, target.value))}
+            />
+          </Field>
+          <Field label="Reads images">
+            <Select name="images" blank="Detect" options={YES_OR_NO} />
+          </Field>
+          <Field label="Takes a thinking level">
+            <Select name="thinking" blank="Detect" options={YES_OR_NO} />
+          </Field>
+        </div>
+        {!firstRun && (
+          <Checkbox name="asDefault" label="Make this the default model" hint="For every agent that names none." />
         )}
-        <Button
-          icon={PlugZap}
-          disabled={test.isPending || taken || !id || !model}
-          title="Makes one tiny request, which the provider may charge for"
-          // Only a test of the stored settings counts towards the provider's health.
-          onClick={() => test.mutate({ id, model, settings: edited ? settings : undefined })}
-        >
-          {test.isPending ? "Testing…" : "Test connection"}
-        </Button>
-      </div>
+        {tested?.ok && (
+          <Notice tone="good">
+            Connected. {trial.model} answered in {formatDuration(tested.durationMs)}.
+          </Notice>
+        )}
+        {tested?.error && (
+          <Notice tone="bad" title="The test failed">
+            {tested.error}
+          </Notice>
+        )}
+      </Form>
       {file && (
         <div className="space-y-2">
           <p className="text-muted">
             Merge this into <Code>{file}</Code>. A variable in it is read from the gateway's environment.
           </p>
-          <CodeBlock label="config to add" text={snippetOf(draft, known, asDefault)} />
+          <CodeBlock label="config to add" text={snippetOf(draft, known, draft.asDefault)} />
         </div>
       )}
-    </Form>
+    </>
   );
 }

@@ -1,17 +1,17 @@
 import type { ProviderStatus } from "@muster/protocol";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { Plus, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Badge, type Tone } from "../../ui/badge.tsx";
 import { Button, IconButton } from "../../ui/button.tsx";
 import { Code } from "../../ui/code.tsx";
-import { ConfirmDialog } from "../../ui/confirm-dialog.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
+import { FormDialog } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Loaded } from "../../ui/states.tsx";
 import { RelativeTime, useClock } from "../../ui/time.tsx";
 import { useMayEditConfig } from "../config/config-file.tsx";
-import { useTRPC } from "../gateway/api.ts";
-import { INLINE_ERROR } from "../gateway/connection.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { providerName } from "./provider-draft.ts";
 import { ProviderForm } from "./provider-form.tsx";
 
@@ -29,7 +29,7 @@ export function ProviderList(): ReactNode {
   const [removing, setRemoving] = useState<string>();
   return (
     <Loaded query={query}>
-      {({ items }) => (
+      {({ items, revision }) => (
         <>
           <ul aria-label="Providers" className="divide-y rounded-lg border">
             {items
@@ -60,7 +60,12 @@ export function ProviderList(): ReactNode {
           </div>
           {editing !== undefined && (
             <Dialog title="Model provider" onClose={() => setEditing(undefined)}>
-              <ProviderForm providers={items} initial={editing} onSaved={() => setEditing(undefined)} />
+              <ProviderForm
+                providers={items}
+                revision={revision}
+                initial={editing}
+                onSaved={() => setEditing(undefined)}
+              />
             </Dialog>
           )}
           {removing && <RemoveDialog id={removing} onClose={() => setRemoving(undefined)} />}
@@ -80,6 +85,9 @@ function Health({ provider }: { provider: ProviderStatus }): ReactNode {
       <p className="text-muted">
         <Code>{provider.baseUrl}</Code>
       </p>
+      {provider.listed.length > 0 && (
+        <p className="wrap-anywhere text-muted">Models: {provider.listed.map(({ id }) => id).join(", ")}</p>
+      )}
       {provider.configured && provider.problem && <p className="text-warn">{provider.problem}</p>}
       {provider.models.map((model) => (
         <ModelHealth key={model.model} {...model} />
@@ -107,16 +115,14 @@ function ModelHealth({ model, lastSuccessAt, lastError, coolingUntil }: Provider
 }
 
 function RemoveDialog({ id, onClose }: { id: string; onClose: () => void }): ReactNode {
-  const remove = useMutation(useTRPC().providers.remove.mutationOptions({ ...INLINE_ERROR, onSuccess: onClose }));
+  const form = useForm("provider.remove", {
+    input: () => ({ id }),
+    call: useTRPCClient().providers.remove.mutate,
+    onDone: onClose,
+  });
   return (
-    <ConfirmDialog
-      title={`Remove ${id}?`}
-      submit="Remove"
-      mutation={remove}
-      onConfirm={() => remove.mutate({ id })}
-      onClose={onClose}
-    >
-      Its settings and key leave the config. Earlier revisions keep them, encrypted.
-    </ConfirmDialog>
+    <FormDialog form={form} title={`Remove ${id}?`} submit="Remove" danger onClose={onClose}>
+      <p> Its settings and key leave the config. Earlier revisions keep them, encrypted.</p>
+    </FormDialog>
   );
 }

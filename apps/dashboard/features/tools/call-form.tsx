@@ -1,50 +1,75 @@
 import type { ToolInfo, ToolScopeInput } from "@muster/protocol";
 import { FlaskConical, Play } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { newIdempotencyKey } from "../../ui/action.tsx";
 import { Button } from "../../ui/button.tsx";
 import { CodeBlock } from "../../ui/code.tsx";
 import { Field, Input, Select, Textarea } from "../../ui/field.tsx";
-import { Form } from "../../ui/form.tsx";
+import { Form, Submit } from "../../ui/form/form.tsx";
+import { useForm } from "../../ui/form/use-form.ts";
 import { Section } from "../../ui/page.tsx";
-import { newIdempotencyKey } from "../gateway/api.ts";
 import { type Call, CallResult } from "./call-result.tsx";
 import { curlOf } from "./curl.ts";
 import { type Parameter, parametersOf, readFields } from "./parameters.ts";
 
+/** A parameter's own name may hold a dot, which a control's may not. */
+const controlName = (index: number): string => `parameter ${index}`;
+
 export function CallForm({ tool, scope }: { tool: ToolInfo; scope: ToolScopeInput }): ReactNode {
-  const [fields, setFields] = useState<Partial<Record<string, string>>>({});
-  const [call, setCall] = useState<Call>();
   const parameters = parametersOf(tool.parameters);
-  const { values, invalid } = readFields(parameters, fields);
+  const [lastRun, setLastRun] = useState<Record<string, string>>({});
+  const [call, setCall] = useState<Call>();
+  const [running, setRunning] = useState<string>();
+  const read = (texts: Record<string, string>): ReturnType<typeof readFields> =>
+    readFields(parameters, Object.fromEntries(parameters.map(({ name }, index) => [name, texts[controlName(index)]])));
+  const form = useForm("tool.call", {
+    subject: tool.name,
+    values: { ...Object.fromEntries(parameters.map((_each, index) => [controlName(index), ""])), ...lastRun },
+    draft: "memory",
+    input: (texts) => texts,
+    // The result's view makes the call, as a stream.
+    async call(texts: Record<string, string>) {
+      const started = { tool: tool.name, ...scope, parameters: read(texts).values };
+      setLastRun(texts);
+      setRunning(JSON.stringify(started));
+      setCall({ ...started, dryRun: false, idempotencyKey: newIdempotencyKey() });
+    },
+  });
+  const { values, invalid } = read(form.values);
   const body = { tool: tool.name, ...scope, parameters: values };
-  const start = (dryRun: boolean): void => setCall({ ...body, dryRun, idempotencyKey: newIdempotencyKey() });
+  const blocked = invalid.length > 0 || running === JSON.stringify(body);
+  const footer = (
+    <div className="flex gap-2">
+      <Submit icon={Play} disabled={blocked}>
+        Run
+      </Submit>
+      <Button
+        icon={FlaskConical}
+        disabled={blocked}
+        onClick={() => setCall({ ...body, dryRun: true, idempotencyKey: newIdempotencyKey() })}
+      >
+        Dry run
+      </Button>
+    </div>
+  );
 
   return (
     <div className="grid min-w-0 items-start gap-6 xl:grid-cols-2">
       <Section title={tool.name}>
         <p className="text-muted">{tool.description}</p>
-        <Form onSubmit={() => start(false)}>
-          {parameters.map((parameter) => (
+        <Form form={form} footer={footer}>
+          {parameters.map((parameter, index) => (
             <ParameterField
               key={parameter.name}
               parameter={parameter}
-              value={fields[parameter.name] ?? ""}
+              control={controlName(index)}
               invalid={invalid.includes(parameter.name)}
-              onChange={(value) => setFields({ ...fields, [parameter.name]: value })}
             />
           ))}
-          <div className="flex gap-2">
-            <Button type="submit" variant="primary" icon={Play} disabled={invalid.length > 0}>
-              Run
-            </Button>
-            <Button icon={FlaskConical} disabled={invalid.length > 0} onClick={() => start(true)}>
-              Dry run
-            </Button>
-          </div>
         </Form>
       </Section>
       <div className="flex min-w-0 flex-col gap-6">
-        {call && <CallResult key={call.idempotencyKey} call={call} />}
+        {call && <CallResult key={call.idempotencyKey} call={call} onEnd={() => setRunning(undefined)} />}
         <Section title="The same call with curl">
           {invalid.length > 0 ? (
             <p className="text-muted">Correct {invalid.join(" and ")} first.</p>
@@ -59,19 +84,13 @@ export function CallForm({ tool, scope }: { tool: ToolInfo; scope: ToolScopeInpu
 
 interface ParameterFieldProps {
   parameter: Parameter;
-  value: string;
+  control: string;
   invalid: boolean;
-  onChange: (value: string) => void;
 }
 
-function ParameterField({ parameter, value, invalid, onChange }: ParameterFieldProps): ReactNode {
+function ParameterField({ parameter, control: controlled, invalid }: ParameterFieldProps): ReactNode {
   const { name, kind, choices, required, description, placeholder } = parameter;
-  const control = {
-    value,
-    "aria-invalid": invalid,
-    "aria-required": required,
-    onChange: (event: { target: { value: string } }) => onChange(event.target.value),
-  };
+  const control = { name: controlled, "aria-invalid": invalid, "aria-required": required };
   return (
     <Field
       label={

@@ -19,7 +19,7 @@ import { OutcomeBadge, ResultView } from "./result-view.tsx";
 export type Call = InvokeInput & { idempotencyKey: string };
 
 /** Makes the call when it is mounted, and shows it as it runs. */
-export function CallResult({ call }: { call: Call }): ReactNode {
+export function CallResult({ call, onEnd }: { call: Call; onEnd: () => void }): ReactNode {
   const mayRead = useMay("read");
   const [output, setOutput] = useState("");
   const [approvalId, setApprovalId] = useState<string>();
@@ -29,8 +29,12 @@ export function CallResult({ call }: { call: Call }): ReactNode {
       onData: (event) => {
         setApprovalId(event.type === "waiting" ? event.approvalId : undefined);
         if (event.type === "output") setOutput((text) => (text + event.text).slice(-LIVE_OUTPUT_CHARS));
-        if (event.type === "result") setDone(event as InvokeOutput);
+        if (event.type === "result") {
+          setDone(event as InvokeOutput);
+          onEnd();
+        }
       },
+      onError: onEnd,
     }),
   );
 

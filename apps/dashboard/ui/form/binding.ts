@@ -16,7 +16,7 @@ export type ControlProps = Pick<
 /** The props that tie a control to the form's value of its name. Its own `onChange` is called afterwards. */
 export function useBinding(
   form: AnyForm,
-  { name = "", type, onChange }: ControlProps,
+  { name = "", type, onChange, "aria-invalid": invalid }: ControlProps,
 ): { props: ControlProps; fault: string | undefined } {
   const { field, fieldState } = useController({ name, control: form.control });
   const checkbox = type === "checkbox";
@@ -25,7 +25,7 @@ export function useBinding(
     props: {
       ...(checkbox ? { checked: !!field.value } : { value: String(field.value ?? "") }),
       readOnly: form.busy,
-      "aria-invalid": fieldState.invalid,
+      "aria-invalid": fieldState.invalid || invalid,
       onChange(event: ChangeEvent<HTMLInputElement>) {
         form.set({ [name]: checkbox ? event.target.checked : event.target.value } as never);
         onChange?.(event);

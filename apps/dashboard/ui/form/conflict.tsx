@@ -20,7 +20,7 @@ export function Conflict({ form }: { form: AnyForm }): ReactNode {
     box.current?.scrollIntoView({ block: "nearest" });
   }, [form.controls]);
   return (
-    <section ref={box} aria-label="Conflict">
+    <section ref={box} aria-label="Conflict" className="scroll-my-20">
       <Notice tone="warn" title="Someone else changed this while you were editing. Your draft is not saved.">
         {form.clashes.map((clash) => (
           <Versions key={clash.name} clash={clash} element={controls?.get(clash.name)?.element} />

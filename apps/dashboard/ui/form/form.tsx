@@ -7,6 +7,11 @@ import { type AnyForm, FormContext } from "./binding.ts";
 
 const Conflict = lazy(async () => ({ default: (await import("./conflict.tsx")).Conflict }));
 
+/** A long form's last row sticks to the window, far from what is shown above it. */
+function reveal(element: HTMLElement | null): void {
+  element?.scrollIntoView({ block: "nearest" });
+}
+
 interface FormProps {
   form: AnyForm;
   className?: string;
@@ -30,8 +35,11 @@ export function Form({ form, className = "flex flex-col gap-4", footer, children
             <Conflict form={form} />
           </Suspense>
         )}
-        {form.fault && <Notice tone="bad">{form.fault}</Notice>}
-        <Failure error={form.error} />
+        {(form.fault || form.error != null) && (
+          <div ref={reveal} className="scroll-my-20">
+            {form.fault ? <Notice tone="bad">{form.fault}</Notice> : <Failure error={form.error} />}
+          </div>
+        )}
         {footer}
       </form>
     </FormContext>

@@ -67,6 +67,8 @@ export interface FormState<V = Values, Input = unknown, Output = unknown> extend
   controls: Controls;
 }
 
+const MOVED_ON = "Nothing was saved, because another change came first. It does not clash with yours, so save again.";
+
 function changedIn(values: Values, base: Values): Values {
   return Object.fromEntries(Object.entries(values).filter(([name, value]) => value !== base[name]));
 }
@@ -85,7 +87,9 @@ export function useForm<Input, Output, V extends Values = Record<never, never>, 
 
   const theirs = stored && draft ? changedIn(saved, { ...saved, ...draft.base }) : {};
   const mine = draft ? changedIn(draft.values, draft.base) : {};
-  const clashes = Object.entries(theirs).map(([field, value]) => ({ name: field, theirs: value, mine: mine[field] }));
+  const clashes = Object.entries(theirs)
+    .map(([field, value]) => ({ name: field, theirs: value, mine: mine[field] }))
+    .filter((clash) => clash.theirs !== clash.mine);
   // A revision can cover more than this form shows. A change to the rest of it is no conflict.
   const revision = (draft && clashes.length > 0 ? draft.revision : stored?.revision) as Revision;
   const inputOf = (values: Values): Input => options.input(values as Widened<V>, revision);
@@ -148,10 +152,8 @@ export function useForm<Input, Output, V extends Values = Record<never, never>, 
     });
   }
 
-  const shownElsewhere =
-    action.error != null &&
-    (faultsOfRefusal(controls, action.error).length > 0 ||
-      (clashes.length > 0 && errorOf(action.error).rule === STALE_RULE));
+  const stale = stored && errorOf(action.error).rule === STALE_RULE;
+  const shownElsewhere = stale || faultsOfRefusal(controls, action.error).length > 0;
   return {
     name,
     values: values as Widened<V>,
@@ -181,7 +183,7 @@ export function useForm<Input, Output, V extends Values = Record<never, never>, 
         if (!submitting.current) submitting.current = action.run(inputOf(valid));
       })();
     },
-    fault: form.formState.errors[WHOLE_FORM]?.message,
+    fault: stale && clashes.length === 0 ? MOVED_ON : form.formState.errors[WHOLE_FORM]?.message,
     control: form.control,
     controls,
   };
