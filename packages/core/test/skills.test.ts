@@ -116,7 +116,9 @@ describe("requirements", () => {
   test("are judged by what commands get, not by what the gateway has", async () => {
     const needs = " {openclaw: {requires: {env: ['TOKEN', 'HOME'], config: ['browser.enabled']}}}";
     const env = { TOKEN: "t", HOME: "/h" };
-    expect(await unmet(needs, {}, env)).toEqual(["Needs the variable TOKEN; set it in tools.exec.env"]);
+    expect(await unmet(needs, {}, env)).toEqual([
+      "Needs the variable TOKEN; set it in tools.exec.env, or give the agent a secret of that name",
+    ]);
     expect(await unmet(needs, { exec: { env: { TOKEN: "t" } } }, env)).toBeUndefined();
     expect(
       await unmet(" {openclaw: {os: ['linux'], requires: {bins: ['x']}}}", { sandbox: { mode: "all" } }),

@@ -17,6 +17,7 @@ export * from "./keys.ts";
 export * from "./ledger.ts";
 export * from "./mcp-servers.ts";
 export * from "./messages.ts";
+export * from "./network.ts";
 export * from "./permissions.ts";
 export * from "./reasoning.ts";
 export * from "./secrets.ts";

@@ -17,6 +17,7 @@ export function findEndpoint(
   config: ProviderConfig | undefined,
   env: ModelSources["env"],
 ): Endpoint | string {
+  if (config?.problem) return config.problem;
   const builtIn = BUILT_IN_PROVIDERS.get(id);
   const givenUrl = config?.baseUrl || (builtIn?.baseUrlVariable && env[builtIn.baseUrlVariable]?.trim());
   const url = givenUrl || builtIn?.baseUrl;

@@ -32,6 +32,8 @@ export interface ProviderConfig {
   api?: ModelApi;
   headers?: Record<string, string>;
   models: ModelConfig[];
+  /** Why no request may be made, as a sentence. */
+  problem?: string;
 }
 
 /** Where models and their keys come from. */

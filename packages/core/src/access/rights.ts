@@ -64,7 +64,12 @@ export function senderRights(
 }
 
 export function passedOnBy(actor: SessionActor): Rights {
-  return { ...actor.rights, narrowing: actor.narrowing() };
+  return { ...actor.rights, narrowing: actor.narrowing(), ...throughAll(actor.rights.through, [actor.agentId]) };
+}
+
+function throughAll(first: string[] = [], second: string[] = []): Pick<Rights, "through"> {
+  const through = [...new Set([...first, ...second])];
+  return through.length > 0 ? { through } : {};
 }
 
 export function narrowerScope(a: VisibilityScope, b: VisibilityScope): VisibilityScope {
@@ -108,6 +113,7 @@ export function combineRights(first: Rights, second: Rights): Rights {
       ofSessions: inBoth(first.conversations.ofSessions, second.conversations.ofSessions),
     },
     narrowing: [...first.narrowing, ...second.narrowing],
+    ...throughAll(first.through, second.through),
     widestScope: narrowerScope(first.widestScope, second.widestScope),
     leastAsk: stricterAsk(first.leastAsk, second.leastAsk),
     ...askingFor(first.askFor, second.askFor),

@@ -3,6 +3,7 @@ import { knownModels, type ModelSources, referenceProblem } from "@muster/runtim
 import { agentLimit, authorize, authorizeAgent, mayUseAgent } from "../access/authorize.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App, Ctx, KeyActor } from "../kernel/context.ts";
+import { fillProviders } from "../secrets/placeholders.ts";
 
 export const NO_MODEL =
   "No model is set. Add a provider on the dashboard, set agents.defaults.model in the config, or start the gateway " +
@@ -34,7 +35,7 @@ export function usableAgents({ app, actor }: Ctx): AgentConfig[] {
 }
 
 export function modelSources(app: App): ModelSources {
-  return { providers: app.config.current.providers, env: app.env };
+  return { providers: fillProviders(app, app.config.current.providers), env: app.env };
 }
 
 /** The full reference for a model that someone chose by name or alias, once it is known to be reachable. */

@@ -6,6 +6,7 @@ import type { ModelHealth } from "../kernel/bus.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import { type App, type Ctx, perApp } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
+import { noteConfigUse } from "../secrets/placeholders.ts";
 import { modelSources } from "./find.ts";
 
 const LONGEST_COOLDOWN_MS = 3_600_000;
@@ -30,9 +31,11 @@ const UNTESTED: Omit<ModelHealth, "settings"> = {
 const healthOf = perApp(() => new LRUCache<string, ModelHealth & { model: string }>({ max: 1000 }));
 const marksOf = perApp(() => new WeakMap<object, string>());
 
+const providerOf = (model: string): string => model.split("/", 1)[0] ?? "";
+
 /** Stands for the settings of the model's provider, and gives none of their secrets away. */
 function settingsOf(app: App, model: string): string {
-  const settings = app.config.current.providers[model.split("/", 1)[0] ?? ""];
+  const settings = modelSources(app).providers[providerOf(model)];
   if (!settings) return "";
   const marks = marksOf(app);
   if (!marks.has(settings)) marks.set(settings, app.vault.mark(fingerprint(settings)));
@@ -57,6 +60,8 @@ export function followModelHealth(app: App): void {
 /** `taskId` is the task that made the call, if one did. */
 export function noteReply(app: App, model: string, reply: AssistantMessage, taskId = ""): void {
   const { stopReason, error, refusal, passing } = reply;
+  const provider = app.config.current.providers[providerOf(model)];
+  noteConfigUse(app, `models.providers.${providerOf(model)}`, provider, provider?.baseUrl);
   const before = read(app, model) ?? UNTESTED;
   const now = Date.now();
   const { modelCooldownSeconds, modelOutageSeconds } = app.config.current.limits;

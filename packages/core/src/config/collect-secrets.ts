@@ -1,6 +1,7 @@
 import { unescape } from "node:querystring";
 import { providerKeyVariables } from "@muster/runtime";
 import { isCredentialName } from "../kernel/redaction/credential-names.ts";
+import { secretsNamedIn } from "../secrets/placeholders.ts";
 import type { Env } from "./prepare-values.ts";
 
 /** Headers whose values, such as `application/json`, are common in ordinary text. */
@@ -86,5 +87,5 @@ export function collectSecrets(written: unknown, expanded: unknown, env: Env): s
     ...secretsIn(written, "", "").filter((secret) => !secret.includes("${")),
     ...secretsIn([expanded, env], "", ""),
   ];
-  return [...new Set(secrets.filter((secret): secret is string => Boolean(secret)))];
+  return [...new Set(secrets.filter((secret): secret is string => !!secret && secretsNamedIn(secret).length === 0))];
 }

@@ -1,12 +1,24 @@
 import { z } from "zod";
+import { placeholderOf } from "../secrets/placeholders.ts";
 import { configError, type Path, type Warn } from "./config-error.ts";
 import { foreignKeys, reviewUnknownKey } from "./foreign-keys.ts";
 
 export type Env = Record<string, string | undefined>;
 
+/** Where a placeholder is filled in when it is used. Anywhere else it would be taken for the value. */
+const TAKES_SECRET =
+  /^(?:models\.providers\..+\.(?:apiKey|headers\.[^.]+)|mcp\.servers\..+\.(?:headers|env)\.[^.]+|(?:.+\.)?tools\.(?:exec|bash|custom\..+)\.env\.[^.]+)$/;
+
 function expandVariables(text: string, path: Path, env: Env): string {
   return text.replace(/\$(\$?)\{([^{}]*)\}/g, (written, escaped: string, name: string) => {
     if (escaped) return written.slice(1);
+    const secret = /^secret:(\w+)$/.exec(name)?.[1];
+    if (secret && TAKES_SECRET.test(path.join("."))) return placeholderOf(secret);
+    if (secret) {
+      const places =
+        "a provider's apiKey or headers, an MCP server's headers or env, and the env of exec or an own tool";
+      throw configError(path, `a secret can be named only in ${places}`);
+    }
     if (!/^[A-Za-z_]\w*$/.test(name)) throw configError(path, "write a variable as ${NAME}, or $${ for a plain ${");
     const value = Object.hasOwn(env, name) ? env[name] : undefined;
     if (!value) throw configError(path, `the environment variable ${name} is ${value === "" ? "empty" : "not set"}`);

@@ -76,6 +76,8 @@ export interface CustomToolConfig {
 }
 
 export interface McpServerConfig {
+  /** Why no connection may be made: a secret that it names is missing, or is not for its address. */
+  problem?: string;
   command?: string | undefined;
   args: string[];
   env: Record<string, string>;

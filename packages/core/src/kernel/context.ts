@@ -57,6 +57,8 @@ export interface Rights {
   conversations: { ids: string[] | null; ofSessions: string[] | null };
   /** A tool must be in every one of these lists. */
   narrowing: { layer: "key" | "inherited"; path: string; patterns: string[] }[];
+  /** The agents whose sessions handed the work on. It has only the hosts and secrets that they have too. */
+  through?: string[];
   widestScope: VisibilityScope;
   leastAsk: AskMode;
   /** A tool that one of these patterns matches waits for approval. */

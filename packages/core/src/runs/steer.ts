@@ -12,6 +12,8 @@ import { headOf, readInput, type TaskRow, TASKS } from "../tasks/records.ts";
 export async function askToSteer(tx: Tx, sessionKey: string, sender: Rights): Promise<string | undefined> {
   const [head] = await tx.query(headOf(sessionKey));
   if (!head || !covers(sender, head.rights)) return undefined;
+  // The run must have no host or secret that the sender lacks.
+  if (sender.through?.some((id) => id !== head.agentId && !head.rights.through?.includes(id))) return undefined;
   if (sender.trust !== "owner" && sender.asker !== head.rights.asker) {
     // What is always allowed for one asker is not for another.
     const standing = await tx.query(

@@ -55,7 +55,7 @@ export async function setSecret(ctx: Ctx, input: SetSecretInput): Promise<Secret
   return saved;
 }
 
-export async function deleteSecret(ctx: Ctx, { name }: SecretInput): Promise<void> {
+export async function deleteSecret(ctx: Ctx, { name }: SecretInput): Promise<SecretInput> {
   authorizeKey(ctx, "administer");
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     tx.write(advisoryLock(`secret ${name}`));
@@ -65,6 +65,7 @@ export async function deleteSecret(ctx: Ctx, { name }: SecretInput): Promise<voi
     announce(tx);
   });
   await reloadSecrets(ctx.app);
+  return { name };
 }
 
 function announce(tx: Tx): void {

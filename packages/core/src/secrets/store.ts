@@ -12,9 +12,8 @@ export interface OpenSecret extends Pick<Secret, "name" | "hosts" | "agents" | "
 }
 
 /** The work that wants a secret. */
-export interface SecretUser {
+export interface SecretUser extends Pick<Rights, "trust" | "through"> {
   agentId: string;
-  trust: Rights["trust"];
 }
 
 const LEAST_TRUST = { owners: "owner", keys: "limited", everyone: "guest" } satisfies Record<SecretUsers, string>;
@@ -58,9 +57,9 @@ export function isGranted({ agents }: Pick<Secret, "agents">, agentId: string): 
   return agents.includes(agentId) || agents.includes("*");
 }
 
-export function mayUse(secret: OpenSecret, { agentId, trust }: SecretUser): boolean {
+export function mayUse(secret: OpenSecret, { agentId, trust, through = [] }: SecretUser): boolean {
   const least = TRUST_LEVELS.findIndex((level) => level === LEAST_TRUST[secret.usableBy]);
-  return isGranted(secret, agentId) && TRUST_LEVELS.indexOf(trust) >= least;
+  return [agentId, ...through].every((id) => isGranted(secret, id)) && TRUST_LEVELS.indexOf(trust) >= least;
 }
 
 export function secretsOf(app: App, user: SecretUser): OpenSecret[] {
@@ -96,7 +95,8 @@ export async function checkSecret(app: App, name: string, user: SecretUser, url:
   await reloadSecrets(app);
   const secret = openSecrets(app).get(name);
   const refuse = (why: string): MusterError => new MusterError("forbidden", why, { rule: "secret" });
-  if (!secret || !isGranted(secret, user.agentId)) throw refuse(`Agent "${user.agentId}" has no secret ${name}.`);
+  const lacking = [user.agentId, ...(user.through ?? [])].find((id) => !secret || !isGranted(secret, id));
+  if (!secret || lacking) throw refuse(`Agent "${lacking}" has no secret ${name}.`);
   if (!mayUse(secret, user)) {
     const needed = user.trust === "guest" ? "everyone" : "keys";
     throw refuse(`The secret ${name} is not for work with these rights. An admin can set its usableBy to "${needed}".`);

@@ -96,7 +96,7 @@ export function unmetRequirements(metadata: unknown, commands: CommandEnvironmen
     ...(anyBins.length > 0 && anyBins.every(lacks) ? [`Needs one of the programs ${anyBins.join(", ")} on PATH`] : []),
     ...env
       .filter((key) => !commands.variables[key])
-      .map((key) => `Needs the variable ${key}; set it in tools.exec.env`),
+      .map((key) => `Needs the variable ${key}; set it in tools.exec.env, or give the agent a secret of that name`),
     ...config.filter((path) => !SETTINGS_MET.has(path)).map((path) => `Needs the OpenClaw setting ${path}`),
   ];
 }

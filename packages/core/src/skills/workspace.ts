@@ -9,11 +9,13 @@ import {
 } from "../agents/workspace-files.ts";
 import { type AuditInput, recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
+import { withSecretVariables } from "../secrets/placeholders.ts";
 import { loadSkills } from "./load.ts";
 
 export async function listSkills(ctx: Ctx, { agentId }: AgentInput): Promise<{ items: SkillInfo[] }> {
   authorize(ctx, "read");
-  return viewFor(ctx, { items: await loadSkills(requireAgent(ctx, agentId), ctx.app.env, ctx.app.protectedPaths) });
+  const agent = withSecretVariables(ctx.app, requireAgent(ctx, agentId), { trust: "owner" });
+  return viewFor(ctx, { items: await loadSkills(agent, ctx.app.env, ctx.app.protectedPaths) });
 }
 
 export function readSkillFile(ctx: Ctx, { agentId, path }: SkillInput): Promise<WorkspaceFile> {

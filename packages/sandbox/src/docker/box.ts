@@ -10,6 +10,7 @@ import { connect, unavailable } from "./engine.ts";
 import { handOver, makeFolder } from "./held-folder.ts";
 import { DEFAULT_IMAGE, type Images } from "./images.ts";
 import { type Layout, type Mount, NOBODY } from "./layout.ts";
+import { type LentRelay, lentRelay } from "./lent-relay.ts";
 import { MountedFiles } from "./mounted-files.ts";
 import type { ScratchFolders } from "./scratch-folders.ts";
 
@@ -27,6 +28,7 @@ export class Box {
   readonly id = `muster-${randomBytes(8).toString("hex")}`;
   readonly layout: Layout;
   readonly files: MountedFiles;
+  readonly relay: LentRelay | null;
   readonly scratch: ReturnType<ScratchFolders["take"]> | null;
   /** The container's user, if not the gateway's. */
   readonly owner: Owner | undefined;
@@ -43,6 +45,7 @@ export class Box {
   constructor(host: BoxHost, layout: Layout) {
     this.#host = host;
     this.layout = layout;
+    this.relay = layout.proxySocket ? lentRelay(layout.proxySocket) : null;
     this.owner = process.getuid?.() === 0 ? layout.user : undefined;
     this.scratch = layout.mounts[0]?.target === WORKSPACE_MOUNT ? null : host.folders.take(layout);
     const scratch = this.scratch ? [{ source: this.scratch.path, target: WORKSPACE_MOUNT, readOnly: false }] : [];
@@ -86,6 +89,7 @@ export class Box {
     });
     const { rgPath } = await import("@vscode/ripgrep");
     const lent = RIPGREP.startsWith("/") ? [{ source: rgPath, target: RIPGREP, readOnly: true }] : [];
+    lent.push(...(this.relay?.mounts ?? []));
     const { covers } = this.layout;
     const mounts = covers ? [...this.#mounts, ...covers] : this.#mounts.map((each) => ({ ...each, readOnly: true }));
     const options = { ...containerOptions(this.layout, [...mounts, ...lent]), Labels: await this.#host.labels() };

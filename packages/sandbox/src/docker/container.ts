@@ -38,6 +38,7 @@ export class Container {
   readonly #idle: Lane[] = [];
   #controlTurn: Promise<unknown> = Promise.resolve();
   #lanes = 0;
+  #relay: Promise<void> | undefined;
 
   private constructor(docker: Docker, name: string, control: Channel) {
     this.#docker = docker;
@@ -69,6 +70,28 @@ export class Container {
     this.#control.socket.destroy();
     for (const { channel } of this.#idle.splice(0)) channel.socket.destroy();
     await removeContainer(this.#docker, this.name);
+  }
+
+  /** Resolves once the relay listens. One that has ended, as when a command killed it, is started again. */
+  keepRelay(command: string[]): Promise<void> {
+    const forget = (): void => (this.#relay = undefined);
+    const start = async (): Promise<void> => {
+      const Env = ["NODE_OPTIONS=", "NODE_EXTRA_CA_CERTS=", "LD_PRELOAD=", "UV_THREADPOOL_SIZE=1"];
+      const options = { Cmd: command, Env, AttachStdin: true, AttachStdout: true, AttachStderr: true };
+      const exec = await inTime(this.#docker.getContainer(this.name).exec(options));
+      const stream = await inTime(exec.start({ hijack: true, stdin: true }));
+      const said = new Promise<string>((resolve) => {
+        // Each piece of output comes after a header of eight bytes.
+        stream.on("data", (chunk: Buffer) => chunk.length > 8 && resolve(chunk.toString()));
+        stream.once("close", () => resolve("it ended at once"));
+      });
+      stream.on("error", () => stream.destroy()).on("end", () => stream.destroy());
+      const first = await inTime(said);
+      if (first.endsWith("ready\n") || first.endsWith("ready")) return void stream.once("close", forget);
+      stream.destroy();
+      throw new Error(first.replace(/[^ -~]+/g, " ").slice(0, 200));
+    };
+    return (this.#relay ??= start().catch((error: unknown) => (forget(), Promise.reject(error))));
   }
 
   /** `workdir` is a real path in the container. */

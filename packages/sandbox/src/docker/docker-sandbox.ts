@@ -5,7 +5,7 @@ import type { Sandbox } from "../sandbox.ts";
 import { within } from "../within.ts";
 import { type Box, RIPGREP } from "./box.ts";
 import { CONTAINER_HOME } from "./container-options.ts";
-import { unavailable } from "./engine.ts";
+import { causeOf, unavailable } from "./engine.ts";
 import { type DockerOptions, type Layout, layoutOf } from "./layout.ts";
 
 /** A box is not idle until every lease on it is disposed of. */
@@ -13,7 +13,7 @@ export type Lease = Disposable & { box: Box };
 
 /** Every operation needs the container, so that none works while commands would not. */
 export function dockerSandbox(options: DockerOptions, lease: (layout: Layout) => Lease): Sandbox {
-  async function open(layout: Layout, signal?: AbortSignal): Promise<Workspace> {
+  async function open(layout: Layout, signal?: AbortSignal, withRelay = false): Promise<Workspace> {
     signal?.throwIfAborted();
     using stack = new DisposableStack();
     const { box } = stack.use(lease(layout));
@@ -25,6 +25,14 @@ export function dockerSandbox(options: DockerOptions, lease: (layout: Layout) =>
     signal?.throwIfAborted();
     const container = await starting;
     if (box.scratch) await options.onScratch?.(box.scratch.name);
+    if (withRelay && box.relay) {
+      // Most commands need no network, and still run.
+      await container
+        .keepRelay(box.relay.command)
+        .catch((error: unknown) =>
+          report(`The sandbox has no network, as its relay did not start (${causeOf(error)})`),
+        );
+    }
     const held = stack.move();
     return {
       root: WORKSPACE_MOUNT,
@@ -54,7 +62,7 @@ export function dockerSandbox(options: DockerOptions, lease: (layout: Layout) =>
           "The sandbox runs no commands in this workspace, because it holds the gateway's own files. Move the gateway's home and config out of it, or give the agent another workspace.",
         );
       }
-      using workspace = await open(layout, request.signal);
+      using workspace = await open(layout, request.signal, true);
       return await workspace.exec({ ...request, workdir: await findWorkdir(workspace, request.workdir) });
     },
   };

@@ -2,6 +2,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { contains, type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { destination, type HostOptions, realPaths } from "../host/workspace.ts";
+import type { Egress } from "../relay.ts";
 import { coversOf } from "./covers.ts";
 
 export const NOBODY = 65534;
@@ -18,6 +19,8 @@ export interface DockerOptions extends HostOptions {
   share: string;
   access: "none" | "ro" | "rw";
   settings: ContainerSettings;
+  /** Commands reach it at `PROXY_PORT`. */
+  egress?: Egress | undefined;
   /** Hears of the build or pull of an image that this caller waits for. */
   onProgress?(line: string): void;
   /** Hears which scratch folder an operation is about to use, and can stop it by throwing. */
@@ -37,6 +40,7 @@ export interface Layout {
   share: string;
   settings: ContainerSettings;
   user: Owner;
+  proxySocket: string | undefined;
   /** With none at `WORKSPACE_MOUNT`, a scratch folder goes there. */
   mounts: Mount[];
   /** Laid over the mounts, for commands. Null makes all of the workspace read-only to them. */
@@ -77,5 +81,6 @@ export async function layoutOf(options: DockerOptions): Promise<Layout> {
   );
   const user = userFor(stats);
   const covers = access === "rw" && exposed.length === 0 ? await coversOf(root, options.locked ?? [], user) : [];
-  return { share, settings: { image, memory, cpus, network }, user, mounts, covers, exposed };
+  const proxySocket = options.egress?.socket;
+  return { share, settings: { image, memory, cpus, network }, user, proxySocket, mounts, covers, exposed };
 }

@@ -13,6 +13,7 @@ import { authorize } from "../../access/authorize.ts";
 import type { Ctx } from "../../kernel/context.ts";
 import { askModel } from "../../agents/ask-model.ts";
 import { noteReply } from "../../agents/model-health.ts";
+import { fillProviders } from "../../secrets/placeholders.ts";
 import { checkDestinations } from "./destinations.ts";
 import { unmaskDocument } from "./mask.ts";
 import { applyPatch, parseDocument, saveConfig } from "./save.ts";
@@ -68,7 +69,7 @@ export async function testProvider(ctx: Ctx, { id, model, settings }: TestProvid
   const draft = settings && unmaskDocument(app.redactor, withProvider(current.written, id, settings), current.written);
   const tested = draft ? parseDocument(app, draft) : current;
   checkDestinations(current, tested, settings, app.env);
-  const { providers } = tested;
+  const providers = fillProviders(app, tested.providers);
   const started = performance.now();
   const reply = await askModel({
     model: `${id}/${model}`,

@@ -4,7 +4,7 @@ import type { Redactor } from "../../kernel/redaction/redactor.ts";
 import { MASK } from "../../kernel/redaction/spans.ts";
 import { configError, type Path } from "../config-error.ts";
 
-const VARIABLE = /^(?:Bearer )?\$\{\w+\}$/;
+const VARIABLE = /^(?:Bearer )?\$\{(?:secret:)?\w+\}$/;
 
 /** Rewrites each string of a document, given the one at the same place in another. List items pair by id. */
 function mapStrings(

@@ -3,6 +3,7 @@ import type { CallToolResult } from "@modelcontextprotocol/client";
 import { MusterError } from "@muster/protocol";
 import type { McpServerConfig } from "../../kernel/config.ts";
 import type { App } from "../../kernel/context.ts";
+import { noteConfigUse } from "../../secrets/placeholders.ts";
 import type { Tool } from "../tool.ts";
 import type { McpConnection } from "./mcp-connection.ts";
 import type { McpCall } from "./mcp-tool.ts";
@@ -51,6 +52,7 @@ export class McpServer {
     // A server that has restarted turns its old session away without running anything, so that is tried once more.
     for (let tries = 0; tries < 2; tries++) {
       if (!this.#connection) await this.#connect();
+      if (this.#connection) this.#noteUse();
       const result = await this.#connection?.call(call);
       if (result) return result;
       if (result === undefined) break;
@@ -70,7 +72,14 @@ export class McpServer {
     return Promise.race([this.#attempt, sleep(PATIENCE_MS, undefined, { ref: false })]);
   }
 
+  #noteUse(): void {
+    const written = this.#app.config.current.mcpServers[this.#name];
+    noteConfigUse(this.#app, `mcp.servers.${this.#name}`, written, this.config.url);
+  }
+
   async #open(): Promise<void> {
+    if (this.config.problem) throw new Error(this.config.problem);
+    this.#noteUse();
     const [{ connectTo }, { toolsOf }] = await Promise.all([import("./mcp-connection.ts"), import("./mcp-tool.ts")]);
     const since = performance.now();
     this.#connection = await connectTo(this.#app, this.#name, this.config, {
