@@ -14,6 +14,7 @@ import { gatewayCommand } from "./commands/gateway.ts";
 import { keysCommand } from "./commands/keys.ts";
 import { logsCommand } from "./commands/logs.ts";
 import { runCommand } from "./commands/run.ts";
+import { secretsCommand } from "./commands/secrets.ts";
 import { sendersCommand } from "./commands/senders.ts";
 import { sessionsCommand } from "./commands/sessions.ts";
 import { tasksCommand } from "./commands/tasks.ts";
@@ -32,6 +33,7 @@ for (const command of [
   toolsCommand,
   approvalsCommand,
   keysCommand,
+  secretsCommand,
   authProfilesCommand,
   automationsCommand,
   sendersCommand,

@@ -16,6 +16,8 @@ export interface ApprovalSubject {
   file?: string;
   /** The tool that `tools.ask` lists. */
   tool?: string;
+  /** The host that `command` is to reach. */
+  host?: string;
   env: Record<string, string>;
   workdir: string;
 }
@@ -25,16 +27,23 @@ export const SUBJECT_KINDS = {
   command: { noun: "command", done: "run", onHost: true },
   file: { noun: "change", done: "made", onHost: true },
   tool: { noun: "call", done: "made", onHost: false },
+  host: { noun: "command", done: "run", onHost: true },
 } as const;
 
-export function kindOfSubject({ file, tool }: ApprovalSubject): keyof typeof SUBJECT_KINDS {
+export function kindOfSubject({ file, tool, host }: ApprovalSubject): keyof typeof SUBJECT_KINDS {
+  if (host !== undefined) return "host";
   if (tool !== undefined) return "tool";
   return file === undefined ? "command" : "file";
 }
 
 /** Completes "The agent asks to". */
 export function describeRequest({ tool, subject }: Pick<Approval, "tool" | "subject">): string {
-  const requests = { command: `use ${tool} on the host`, file: "change a guarded file", tool: `call ${tool}` };
+  const requests = {
+    command: `use ${tool} on the host`,
+    file: "change a guarded file",
+    tool: `call ${tool}`,
+    host: `reach ${subject.host}`,
+  };
   return requests[kindOfSubject(subject)];
 }
 

@@ -9,6 +9,7 @@ import { conversationRouters } from "./conversation-routers.ts";
 import { deviceRouter } from "./device-router.ts";
 import { ledgerRouter } from "./ledger-router.ts";
 import { paced, procedure, router } from "./procedure.ts";
+import { reachRouters } from "./reach-routers.ts";
 
 const byId = procedure.input(protocol.byIdInput);
 const bySession = procedure.input(protocol.sessionInput);
@@ -30,6 +31,7 @@ export const appRouter = router({
   ...agentRouters,
   ...cliRouters,
   ...conversationRouters,
+  ...reachRouters,
   automations: automationRouter,
   canvas: canvasRouter,
   devices: deviceRouter,

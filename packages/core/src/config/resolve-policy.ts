@@ -8,6 +8,7 @@ import type {
   ToolRules,
 } from "../kernel/config.ts";
 import { configError, type Path, type Warn } from "./config-error.ts";
+import { HOST_PRESETS } from "./host-presets.ts";
 import type { ConfigFile } from "./config-schema.ts";
 import { nearestName } from "./foreign-keys.ts";
 import { agreed, field, type Located, within } from "./spellings.ts";
@@ -206,5 +207,7 @@ export function resolveExec(
     warn(listed.path, 'a command that was not approved before waits for approval, although ask is "off"');
     ask = "on-miss";
   }
-  return { ask, env: Object.assign({}, ...field(blocks, "env").map(({ value }) => value)) };
+  const hosts = field(blocks, "allowedHosts").at(-1)?.value ?? [];
+  const allowedHosts = [...new Set(hosts.flatMap((entry) => HOST_PRESETS.get(entry) ?? entry))];
+  return { ask, allowedHosts, env: Object.assign({}, ...field(blocks, "env").map(({ value }) => value)) };
 }

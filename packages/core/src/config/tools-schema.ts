@@ -1,6 +1,8 @@
 import { ASK_MODES, VISIBILITY_SCOPES } from "@muster/protocol";
 import { z } from "zod";
+import { parseHostPattern } from "../kernel/network.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
+import { HOST_PRESETS } from "./host-presets.ts";
 import { customToolsSchema } from "./outside-schema.ts";
 
 /** `checkToolNames` checks them, since it knows the tools. */
@@ -26,6 +28,15 @@ const execSchema = z.strictObject({
     })
     .optional()
     .describe("Variables to add to the clean environment of each command"),
+  allowedHosts: z
+    .array(
+      z.string().refine((entry) => HOST_PRESETS.has(entry) || parseHostPattern(entry) !== null, {
+        error: ({ input }) =>
+          `"${String(input)}" is not a host such as example.com, *.example.com or 127.0.0.1:8080, nor one of ${[...HOST_PRESETS.keys()].join(", ")}`,
+      }),
+    )
+    .optional()
+    .describe("The hosts that confined commands and containers may reach. An agent's list replaces the global one"),
   security: z.enum(["deny", "allowlist", "full"]).optional().describe("deny removes bash and process"),
   mode: z.enum(["deny", "allowlist", "ask", "auto", "full"]).optional().describe("security and ask in one word"),
   host: z.enum(["auto", "gateway", "sandbox"]).optional().describe("sandbox requires sandbox.mode to be all"),

@@ -122,7 +122,7 @@ export interface AgentConfig {
   /** The patterns of `tools.ask`, from every level. */
   askFor: string[];
   customTools: Record<string, CustomToolConfig>;
-  exec: { ask: AskMode; env: Record<string, string> };
+  exec: { ask: AskMode; env: Record<string, string>; allowedHosts: string[] };
   visibility: VisibilityScope;
   sandbox: SandboxConfig;
   /** `allowAgents` may hold `*`. An agent may always spawn itself. */

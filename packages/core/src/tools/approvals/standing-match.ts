@@ -17,7 +17,12 @@ export type Standing = Pick<Approval, "agentId" | "subject" | "asker" | "byOwner
 
 /** The owners have one standing approval together, and other askers each their own. */
 export function standingId({ agentId, subject, asker, byOwner, prefix }: Standing): string {
-  return fingerprint({ agentId, subject, ...(!byOwner && { asker }), ...(prefix && { prefix }) });
+  return fingerprint({ agentId, subject: lasting(subject), ...(!byOwner && { asker }), ...(prefix && { prefix }) });
+}
+
+/** A host is always allowed for every command, whichever asked for it. */
+export function lasting(subject: ApprovalSubject): ApprovalSubject {
+  return subject.host === undefined ? subject : { ...subject, command: subject.host };
 }
 
 export function remembersAt({ rights }: CallSite, subject: ApprovalSubject): boolean {

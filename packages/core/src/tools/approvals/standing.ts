@@ -8,7 +8,7 @@ import type { Prisma } from "../../kernel/generated/client.ts";
 import { json, now, q, secondsFromNow, storable } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
 import { parsePrefix } from "./prefix.ts";
-import { type Standing, standingId } from "./standing-match.ts";
+import { lasting, type Standing, standingId } from "./standing-match.ts";
 
 /** Allows a prefix for an agent's owners before anyone has asked, so that a night job finds it there. */
 export async function allowPrefix(ctx: Ctx, input: AllowPrefixInput): Promise<{ id: string }> {
@@ -51,7 +51,7 @@ export function remember(
   tx.write(
     q
       .insertInto("standingApprovals")
-      .values({ id, agentId, subject: json(subject), prefix, ...given, ...(!byOwner && { asker, askerName }) })
+      .values({ id, agentId, subject: json(lasting(subject)), prefix, ...given, ...(!byOwner && { asker, askerName }) })
       .onConflict((conflict) => conflict.column("id").doUpdateSet(given)),
   );
   tx.publish({ topic: "changed", key: "approvals" });
