@@ -73,7 +73,7 @@ export const run: Scenario = async ({ start, report }) => {
         const query = queryFor(id);
         const { results } = await invoke<{ results: SearchHit[] }>("sessions_search", { query });
         for (const { snippet } of results)
-          assert.ok(query.split(" ").every((word) => snippet.split(" ").includes(word)));
+          assert.ok(query.split(" ").every((word) => snippet.split(" ").some((each) => each.startsWith(word))));
         hits += results.length;
       });
       assert.ok(hits > 0 || (name !== "all" && kind !== "common"), `No ${kind} word was found`);

@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { turn } from "../support/index.ts";
+import { turn, until } from "../support/index.ts";
 import { callThen, choose, openChat, replies, say, signIn, test } from "./fixtures.ts";
 
 test("a sub-agent appears in the tree, its result is delivered, and its visibility is explained", async ({
@@ -107,6 +107,24 @@ test("after its turn, a parent shows its children by title, with their approvals
   await expect(list.getByRole("link", { name: /^Feed the storks/ })).toContainText("Cancelled with the task");
   await expect(results).toHaveCount(2);
   expect(await page.getByRole("main").innerText()).not.toMatch(/agent:\w+:|[\da-f]{8}-[\da-f]{4}-/);
+});
+
+test("a child's result shows what it cost with its own child", async ({ page, fleet }) => {
+  const spawn = (message: string) => ({ calls: [{ name: "sessions_spawn", args: { message } }] });
+  fleet.script(({ lastUser, lastToolResult }) => {
+    if (lastUser.includes("Dig deep")) return { text: "Dug.", usage: { input: 100, output: 200_000 } };
+    if (lastUser.includes(" ended: ") || lastToolResult !== undefined) return "Fine.";
+    return spawn(lastUser === "Begin" ? "Organize" : "Dig deep");
+  });
+  const { api } = fleet.gateway.client;
+  const sessionKey = await openChat(page, fleet.gateway);
+  const root = await turn(fleet.gateway.client, sessionKey, "Begin");
+  await until(async () => (await api.ledger.waterfall.query({ id: root.id })).endedAt);
+  const [child] = (await api.ledger.waterfall.query({ id: root.id })).children;
+  expect(child!.cost).toBeGreaterThan(1);
+  await page.reload();
+  const result = page.getByRole("article", { name: "Another session" }).filter({ hasText: "Result from Organize" });
+  await expect(result.first()).toContainText(`$${child!.cost.toFixed(2)}`);
 });
 
 test("a session can be labelled, pinned, reset and archived", async ({ page, fleet }) => {

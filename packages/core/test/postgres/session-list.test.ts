@@ -5,9 +5,10 @@ import { describe, expect, test } from "vitest";
 import * as core from "../../src/index.ts";
 import { SYSTEM } from "../../src/kernel/context.ts";
 import { appendMessage, lockSession } from "../../src/sessions/journal.ts";
+import { insertSession } from "../../src/sessions/records.ts";
 import { startCore } from "./harness.ts";
 
-const { app, admin, newKey } = await startCore();
+const { app, admin, newKey } = await startCore({ config: { agents: { list: [{ id: "main" }, { id: "other" }] } } });
 const TOKEN = `ghp_${"a1B2".repeat(9)}`;
 
 const user = (text: string): Message => ({ role: "user", content: textContent(text) });
@@ -77,6 +78,25 @@ test("details that were changed since they were read are not overwritten", async
     type: "conflict",
   });
   expect(await get(sessionKey)).toMatchObject({ label: null, ownerId: "finance" });
+});
+
+test("a parent shows only the children's work that the caller may read", async () => {
+  const sessionKey = await create();
+  for (const [agentId, key] of [
+    ["main", "agent:main:child"],
+    ["other", "agent:other:child"],
+  ] as const) {
+    const parent = { key: sessionKey, ancestors: [], guest: false };
+    await app.db.transaction(SYSTEM, async (tx) =>
+      insertSession(tx, { key, agentId, kind: "subagent", createdBy: null, parent }),
+    );
+    await core.sendMessage(admin, { sessionKey: key, message: `Work of ${agentId}` });
+  }
+  const titles = async (ctx: typeof admin) =>
+    (await core.getDelegated(ctx, { sessionKey })).runs.map((run) => run.title);
+  expect(await titles(admin)).toEqual(["Work of main", "Work of other"]);
+  expect(await titles(await newKey({ agents: ["main"] }))).toEqual(["Work of main"]);
+  await expect(titles(await newKey({ agents: ["other"] }))).rejects.toMatchObject({ type: "not_found" });
 });
 
 describe("search", () => {
