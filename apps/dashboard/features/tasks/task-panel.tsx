@@ -19,6 +19,7 @@ import { ExpensiveTasks } from "./expensive-tasks.tsx";
 import { TaskActions } from "./task-actions.tsx";
 import { DeliveryBadge, StatusBadge } from "./task-badges.tsx";
 import { TaskLink } from "./task-link.tsx";
+import { TaskFiles } from "./task-files.tsx";
 import { TaskNotices } from "./task-notices.tsx";
 import { titleOf } from "./task-table.tsx";
 import { Timeline } from "./timeline.tsx";
@@ -142,6 +143,10 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
               <Code>{task.model}</Code>
             </Link>
           ),
+          Repository: task.git && <Code>{task.git.url}</Code>,
+          Checkout: task.git && (
+            <Code>{[task.git.ref, task.git.commit?.slice(0, 12)].filter(Boolean).join(" at ")}</Code>
+          ),
           Created: formatTime(task.createdAt),
           Duration: task.startedAt && <Elapsed from={task.startedAt} to={task.finishedAt} />,
           "Last progress": task.status === "running" && task.lastProgressAt && (
@@ -166,6 +171,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           )}
         </Section>
       )}
+      <TaskFiles files={task.files} />
       {attempts.length > 0 && (
         <Section title="Attempts">
           <Table label="Attempts" columns={ATTEMPT_COLUMNS} rows={attempts} rowKey={(row) => row.number} />

@@ -1,8 +1,10 @@
 // Files live in Postgres, so that every gateway of a fleet has them, and in chunks, so that none holds one whole.
+import { createHash } from "node:crypto";
 import { MusterError, type Upload } from "@muster/protocol";
+import type { RawBuilder } from "kysely";
 import { v7 as uuid } from "uuid";
 import { type App, SYSTEM } from "../kernel/context.ts";
-import { aliased, now, q, secondsFromNow } from "../kernel/sql.ts";
+import { advisoryLock, aliased, now, q, secondsFromNow } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 
 const CHUNK_BYTES = 512 * 1024;
@@ -24,9 +26,23 @@ export function fileTooLarge(app: App): MusterError {
   });
 }
 
+function keepUntil(app: App): RawBuilder<string> {
+  return secondsFromNow(app.config.current.limits.retainUploadHours * 3600);
+}
+
 function insertFile(app: App, tx: Tx, id: string, file: NewFile): void {
-  const keepUntil = secondsFromNow(app.config.current.limits.retainUploadHours * 3600);
-  tx.write(q.insertInto("files").values({ id, ...file, keepUntil }));
+  tx.write(q.insertInto("files").values({ id, ...file, keepUntil: keepUntil(app) }));
+}
+
+/** The same bytes from the same owner keep their first id, so that a repeated request is the same request. */
+async function mergeUpload(app: App, tx: Tx, id: string, owner: string | null, digest: string): Promise<string> {
+  tx.write(advisoryLock(`upload ${owner} ${digest}`));
+  const same = q.updateTable("files").where("owner", "=", owner).where("digest", "=", digest);
+  const [first] = await tx.query(same.set({ keepUntil: keepUntil(app) }).returning("id"));
+  tx.write(
+    first ? q.deleteFrom("files").where("id", "=", id) : q.updateTable("files").set({ digest }).where("id", "=", id),
+  );
+  return first?.id ?? id;
 }
 
 function insertChunk(tx: Tx, fileId: string, number: number, data: Buffer): void {
@@ -56,29 +72,32 @@ export async function storeFile(
 ): Promise<Upload> {
   const fileId = uuid();
   let [pieces, bytes, flushed, chunks] = [[] as Buffer[], 0, 0, 0];
-  async function flush(isLast: boolean): Promise<void> {
-    const data = Buffer.concat(pieces);
-    await app.db.transaction(SYSTEM, async (tx) => {
-      if (chunks === 0) insertFile(app, tx, fileId, file);
-      insertChunk(tx, fileId, chunks, data);
-      if (!isLast) return;
-      markWhole(tx, fileId, bytes);
-      alsoWrite?.(tx, { fileId, bytes });
-    });
-    [pieces, flushed, chunks] = [[], bytes, chunks + 1];
+  const hash = file.uploaded ? createHash("sha256") : null;
+  function writePieces(tx: Tx): void {
+    if (chunks === 0) insertFile(app, tx, fileId, file);
+    insertChunk(tx, fileId, chunks, Buffer.concat(pieces));
   }
   try {
     for await (const piece of source) {
       bytes += piece.length;
       if (bytes > app.config.current.limits.fileBytes) throw fileTooLarge(app);
       pieces.push(piece);
-      if (bytes - flushed >= CHUNK_BYTES) await flush(false);
+      hash?.update(piece);
+      if (bytes - flushed < CHUNK_BYTES) continue;
+      await app.db.transaction(SYSTEM, async (tx) => writePieces(tx));
+      [pieces, flushed, chunks] = [[], bytes, chunks + 1];
     }
-    await flush(true);
-    return { fileId, bytes };
+    const digest = hash?.digest("hex");
+    return await app.db.transaction(SYSTEM, async (tx) => {
+      writePieces(tx);
+      markWhole(tx, fileId, bytes);
+      const stored = { fileId: digest ? await mergeUpload(app, tx, fileId, file.owner, digest) : fileId, bytes };
+      alsoWrite?.(tx, stored);
+      return stored;
+    });
   } catch (error) {
     // If this fails too, the part goes with the unused files.
-    const discard = q.deleteFrom("files").where("id", "=", fileId);
+    const discard = q.deleteFrom("files").where("id", "=", fileId).where("bytes", "is", null);
     if (chunks > 0) await app.db.transaction(SYSTEM, async (tx) => tx.write(discard)).catch(() => {});
     throw error;
   }

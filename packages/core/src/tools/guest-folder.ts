@@ -4,6 +4,7 @@ import { hostSandbox, layeredSandbox, type Sandbox } from "@muster/sandbox";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
+import { hiddenFrom, skillsFolders } from "./task-folder.ts";
 import type { CallSite } from "./tool.ts";
 
 /** Beside the workspace: on the file system that a fleet shares, but in no container's mount and no repository. */
@@ -17,7 +18,10 @@ export function guestsRoot({ workspace }: AgentConfig): string {
  */
 export function guestFolderAt({ agent, session, rights }: CallSite): string | null {
   if (rights.trust !== "guest" || rights.sandboxed || agent.guestWrites === "workspace") return null;
-  const [key = session.key] = session.ancestors;
+  return guestFolderOf(agent, session.ancestors[0] ?? session.key);
+}
+
+export function guestFolderOf(agent: AgentConfig, key: string): string {
   return join(guestsRoot(agent), `${key.slice(-60).replaceAll(/\W+/g, "-")}-${sha256(key).slice(0, 24)}`);
 }
 
@@ -25,6 +29,7 @@ export interface Files {
   workspace: string;
   protectedPaths: string[];
   locked: string[];
+  readable?: string[];
   layer?: { folder: string; approved: boolean };
 }
 
@@ -33,11 +38,14 @@ export function filesAt(app: App, site: CallSite, locked: string[], approved: bo
   const { workspace } = site.agent;
   // A workspace can hold another agent's, and with it that agent's guests' folders.
   const others = site.rights.trust === "owner" ? [] : Array.from(app.config.current.agents.values(), guestsRoot);
-  const protectedPaths = [...app.protectedPaths, ...others.filter((path) => path.startsWith(join(workspace, sep)))];
+  const protectedPaths = [
+    ...hiddenFrom(app, site.agent),
+    ...others.filter((path) => path.startsWith(join(workspace, sep))),
+  ];
   const folder = guestFolderAt(site);
   return folder
     ? { workspace, protectedPaths, locked, layer: { folder, approved } }
-    : { workspace, protectedPaths, locked: approved ? [] : locked };
+    : { workspace, protectedPaths, locked: approved ? [] : locked, readable: skillsFolders(site.agent) };
 }
 
 export function hostSandboxOf({ layer, ...files }: Files): Sandbox {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type ApprovalSubject, MusterError, type ToolResult } from "@muster/protocol";
 import { LOCKED_RULE, type Sandbox } from "@muster/sandbox";
+import { agentIn } from "../folders/places.ts";
 import type { SandboxConfig } from "../kernel/config.ts";
 import { type App, perApp } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
@@ -8,6 +9,7 @@ import { confinedSandboxOf, type Confinement, confinementAt, confinesAt } from "
 import { filesAt, hostSandboxOf } from "./guest-folder.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
 import { claimsOf, containerSandbox, shareAt } from "./sandboxes.ts";
+import { requireFolder, withSkills } from "./task-folder.ts";
 import { receivedCtx, type SentActor, type Tool, type ToolContext } from "./tool.ts";
 
 /** All that a file or command tool may reach, on the gateway that carries it out. That need not be the one that took it. */
@@ -39,6 +41,7 @@ interface SandboxedCall {
   locked: string[];
   direct: boolean;
   sandbox: SandboxConfig;
+  folderId: string | null;
   /** Present if it is confined, and not in a container. */
   confinement?: Confinement;
 }
@@ -91,7 +94,7 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
       `The gateway that holds this sandbox has no ${call.tool} for "${call.actor.agentId}".`,
     );
   }
-  const agent = { ...known, sandbox: call.sandbox };
+  const agent = { ...(call.folderId ? agentIn(app, known, call.folderId) : known), sandbox: call.sandbox };
   const ctx = receivedCtx(app, call.actor);
   if (call.confinement) {
     const sandbox = maskedSandbox(app, confinedSandboxOf(app, call.confinement));
@@ -100,7 +103,12 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
   }
   const sandbox = maskedSandbox(
     app,
-    containerSandbox(ctx, agent, call, (line) => onOutput("stderr", `${line}\n`)),
+    withSkills(
+      app,
+      agent,
+      true,
+      containerSandbox(ctx, agent, call, (line) => onOutput("stderr", `${line}\n`)),
+    ),
   );
   return tool.executeHere(call.params, { ctx, sandboxed: true, agent, limits, sandbox, signal, onOutput });
 }
@@ -123,18 +131,20 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
   async function place(params: Params, call: ToolContext, locked: string[], approved = false): Promise<ToolResult> {
     const { site, ctx, agent, limits, signal, direct, onOutput } = call;
     const { app, actor } = ctx;
+    const { folderId } = site.session;
+    if (folderId && direct) await requireFolder(app, folderId);
     if (!site.rights.sandboxed && !call.confined) {
       // A file tool needs nothing that another gateway holds.
       const files =
         !tool.command && (await confinesAt(app, site))
           ? confinedSandboxOf(app, confinementAt(app, site, locked, approved))
           : hostSandboxOf(filesAt(app, site, locked, approved));
-      const sandbox = maskedSandbox(app, files);
+      const sandbox = maskedSandbox(app, withSkills(app, agent, false, files));
       return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
     }
     stateOf(app).tools = site.tools;
     forward.serve(app);
-    const sent = { tool: tool.name, params, actor, direct, share: shareAt(site), sandbox: agent.sandbox };
+    const sent = { tool: tool.name, params, actor, direct, folderId, share: shareAt(site), sandbox: agent.sandbox };
     const confinement = call.confined && confinementAt(app, site, locked);
     const where = confinement && { confinement, share: confinement.share };
     return atHolder(app, { ...sent, ...where, locked: approved ? [] : locked }, signal, onOutput);

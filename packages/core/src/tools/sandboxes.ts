@@ -9,6 +9,7 @@ import { logFailure } from "../kernel/failures.ts";
 import { claimResource, releaseResource } from "../kernel/ownership.ts";
 import { anyOf, q, sql } from "../kernel/sql.ts";
 import { setScratch } from "../tasks/ledger.ts";
+import { hiddenFrom } from "./task-folder.ts";
 import type { CallSite } from "./tool.ts";
 
 const RESOURCE_KIND = "sandbox";
@@ -102,7 +103,7 @@ const containersOf = perApp((app) => {
 export function shareAt({ agent, session }: CallSite): string {
   const { scope, workspaceAccess, docker } = agent.sandbox;
   const group = session.incognito || scope === "session" ? session.key : scope === "agent" ? agent.id : null;
-  return fingerprint({ scope, group, workspaceAccess, docker });
+  return fingerprint({ scope, group, workspaceAccess, docker, folder: session.folderId });
 }
 
 export function containerSandbox(
@@ -114,11 +115,12 @@ export function containerSandbox(
   const { app, actor } = ctx;
   const runId = direct ? null : actor.task?.id;
   const { workspaceAccess: access, docker: settings } = agent.sandbox;
-  const protectedPaths = [...app.protectedPaths, scratchRoot(app)];
+  const protectedPaths = [...hiddenFrom(app, agent), scratchRoot(app)];
   const onScratch = async (name: string): Promise<void> => (runId ? useScratch(ctx, runId, name) : undefined);
   const { workspace } = agent;
   return containersOf(app).sandbox({
     workspace,
+    skillsOf: agent.configured?.workspace,
     protectedPaths,
     locked,
     share,

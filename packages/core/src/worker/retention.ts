@@ -1,8 +1,10 @@
+import { rm } from "node:fs/promises";
 import { deleteUnusedFiles } from "../files/store.ts";
 import { removeIdleFolders } from "../folders/disk.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { aliased, anyOf, q, sql } from "../kernel/sql.ts";
+import { guestFolderOf } from "../tools/guest-folder.ts";
 import { indexOlderOutcomes } from "./index-outcomes.ts";
 
 const EVERY_MS = 3_600_000;
@@ -85,18 +87,22 @@ async function deleteSessions(app: App): Promise<boolean> {
       ];
       return and(needs.map((need) => not(exists(need))));
     });
-  return app.db.transaction(SYSTEM, async (tx) => {
+  const deleted = await app.db.transaction(SYSTEM, async (tx) => {
     const locked = await tx.query(expired.limit(SESSIONS_AT_ONCE).forUpdate().skipLocked());
     // Asked again, since a task can have been committed while the first question was being answered.
     const confirmed = await tx.query(expired.where("s.key", "=", anyOf(locked.map(({ key }) => key))));
     const keys = confirmed.map(({ key }) => key);
-    if (keys.length === 0) return false;
+    if (keys.length === 0) return keys;
     const tasks = q.selectFrom("tasks").select("id").where("sessionKey", "=", anyOf(keys));
     for (const table of OF_TASKS) tx.write(q.deleteFrom(table).where("taskId", "in", tasks));
     for (const table of OF_SESSIONS) tx.write(q.deleteFrom(table).where("sessionKey", "=", anyOf(keys)));
     tx.write(q.deleteFrom("sessions").where("key", "=", anyOf(keys)));
-    return true;
+    return keys;
   });
+  // A guest's files are part of the chat. Left behind, they would also pass to the next session with its key.
+  for (const agent of app.config.current.agents.values())
+    for (const key of deleted) await rm(guestFolderOf(agent, key), { recursive: true, force: true });
+  return deleted.length > 0;
 }
 
 async function deleteDeadGateways(app: App): Promise<boolean> {

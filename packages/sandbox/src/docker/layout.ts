@@ -1,4 +1,4 @@
-import { readdir, stat } from "node:fs/promises";
+import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { contains, type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { destination, type HostOptions, realPaths } from "../host/workspace.ts";
@@ -19,6 +19,8 @@ export interface DockerOptions extends HostOptions {
   share: string;
   access: "none" | "ro" | "rw";
   settings: ContainerSettings;
+  /** Another workspace, whose skills commands can read at `/skills`. */
+  skillsOf?: string | undefined;
   /** Commands reach it at `PROXY_PORT`. */
   egress?: Egress | undefined;
   /** Hears of the build or pull of an image that this caller waits for. */
@@ -49,7 +51,7 @@ export interface Layout {
   exposed: string[];
 }
 
-async function skillsMounts(root: string): Promise<Mount[]> {
+async function skillsMounts(root: string, into = WORKSPACE_MOUNT): Promise<Mount[]> {
   const names = (await readdir(root)).filter((name) => name.toLowerCase() === "skills");
   const name = names.includes("skills") ? "skills" : names[0];
   if (!name) return [];
@@ -57,7 +59,7 @@ async function skillsMounts(root: string): Promise<Mount[]> {
   const stats = await stat(source).catch(() => null);
   // A link could otherwise have any folder of the host mounted.
   if (!stats?.isDirectory() || source === root || !contains(root, source)) return [];
-  return [{ source, target: join(WORKSPACE_MOUNT, name), readOnly: true, inode: stats.ino }];
+  return [{ source, target: join(into, name), readOnly: true, inode: stats.ino }];
 }
 
 /** The gateway's own user. In root's place, the workspace's owner or else nobody. */
@@ -76,6 +78,8 @@ export async function layoutOf(options: DockerOptions): Promise<Layout> {
     access === "none"
       ? await skillsMounts(root)
       : [{ source: root, target: WORKSPACE_MOUNT, readOnly: access === "ro", inode: stats.ino }];
+  const lender = options.skillsOf && (await realpath(options.skillsOf).catch(() => null));
+  if (lender) mounts.push(...(await skillsMounts(lender, "/")));
   const exposed = hidden.filter((path) =>
     mounts.some(({ source }) => contains(source, path) || contains(path, source)),
   );

@@ -4,6 +4,7 @@ import { parametersOf, validatorOf } from "../../config/own-tool-schema.ts";
 import type { CustomToolConfig } from "../../kernel/config.ts";
 import { withinCpuTime } from "../../kernel/time-limit.ts";
 import { bashTool } from "../builtin/bash.ts";
+import { forOwnTool } from "../task-folder.ts";
 import type { Tool } from "../tool.ts";
 import { originEnv, originOf } from "./call-origin.ts";
 import { buildArguments, type Params, type ValueSchema } from "./own-arguments.ts";
@@ -26,8 +27,9 @@ export function ownTool(name: string, config: CustomToolConfig): Tool<Params> {
     async execute(params, call) {
       const { argv: command } = buildArguments(config.command, schemas, params);
       const { timeoutSeconds } = config;
-      const env = { ...config.env, ...originEnv(originOf(call)) };
-      const outcome = (await bashTool.execute({ command, env, timeoutSeconds }, call)) as ToolResult;
+      const placed = forOwnTool(call);
+      const env = { ...config.env, ...originEnv(originOf(call)), ...placed.env };
+      const outcome = (await bashTool.execute({ command, env, timeoutSeconds }, placed.call)) as ToolResult;
       const structure = !outcome.isError && structureIn((outcome.details as { stdout: string }).stdout);
       return structure ? { ...outcome, details: structure } : outcome;
     },
