@@ -9,6 +9,7 @@ export default defineConfig({
     eqeqeq: ["error", "always", { null: "ignore" }],
     "prefer-const": "error",
     "import/no-cycle": "error",
+    "react/forbid-elements": ["error", { forbid: [{ element: "form", message: "Use Form from ui/form." }] }],
     "typescript/no-floating-promises": "error",
     "typescript/no-misused-promises": "error",
     "typescript/switch-exhaustiveness-check": ["error", { considerDefaultExhaustiveForUnions: true }],

@@ -12,10 +12,11 @@ test("a first provider is tested, saved and used, and its key is never shown", a
   await signIn(page, `${managed.gateway.url}/sessions`, managed.gateway.adminKey);
   await page.getByLabel("Provider").selectOption("Another server");
   await page.getByLabel("Name", { exact: true }).fill("ollama");
-  await expect(page.getByText('There is already a provider "ollama"')).toBeVisible();
-  await page.getByLabel("Name", { exact: true }).fill("lab");
   await page.getByLabel("Base URL").fill(model.url);
   await page.getByLabel("Model", { exact: true }).fill("small");
+  await page.getByRole("button", { name: "Save provider" }).click();
+  await expect(page.getByText("There is already a provider of this name")).toBeVisible();
+  await page.getByLabel("Name", { exact: true }).fill("lab");
   await page.getByLabel("API key").fill("the-wrong-key");
   await page.getByRole("button", { name: "Test connection" }).click();
   await expect(page.getByRole("main").getByRole("alert")).toContainText("Unknown key");
@@ -96,10 +97,8 @@ test("a config edit never undoes another's, and is diffed, rolled back and repla
   const editor = page.getByRole("textbox", { name: "Config", exact: true });
   await editor.fill("{ budget: { dailyUsd: 3 } }");
   await config.patch.mutate({ patch: { budget: { dailyUsd: 2 } } });
-  await expect(page.getByText("This has changed since you began")).toBeVisible();
-  await page.getByRole("button", { name: "Save" }).click();
-  await expect(page.getByRole("main").getByRole("alert")).toContainText("The edit is based on revision");
-  await page.getByRole("button", { name: "Discard" }).click();
+  await expect(page.getByRole("region", { name: "Conflict" }).getByRole("deletion")).toContainText(['"dailyUsd": 2']);
+  await page.getByRole("button", { name: "Take theirs" }).click();
   await expect(editor).toHaveValue(/"dailyUsd": 2/);
   await editor.fill("{ budget: { dailyUsd: 3 } }");
   await page.getByRole("button", { name: "Save" }).click();
@@ -119,6 +118,18 @@ test("a config edit never undoes another's, and is diffed, rolled back and repla
   await page.getByRole("button", { name: "Import" }).click();
   await expect(page.getByText("Imported as revision")).toBeVisible();
   expect(await stored()).toEqual({ agents: { list: [{ id: "ops" }] } });
+});
+
+test("the first import can be undone", async ({ page, managed: { gateway } }) => {
+  await signIn(page, `${gateway.url}/config?view=import`, gateway.adminKey);
+  await page.getByLabel("OpenClaw config").fill(`{ agents: { list: [{ id: "ops" }] } }`);
+  await page.getByRole("button", { name: "Preview" }).click();
+  await page.getByRole("button", { name: "Import" }).click();
+  await page.getByRole("link", { name: "Undo" }).click();
+  await expect(page.getByRole("deletion")).toContainText(['"id": "ops"']);
+  await page.getByRole("button", { name: "Roll back" }).click();
+  await expect(page.getByRole("row", { name: "current" })).toContainText("Roll back to revision 0");
+  expect((await gateway.client.api.config.get.query()).document).toEqual({});
 });
 
 test("with a config file the editors are read-only, and set-up says what to write", async ({

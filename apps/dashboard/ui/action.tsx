@@ -1,3 +1,4 @@
+// oxlint-disable-next-line no-restricted-imports -- the one place
 import { useMutation } from "@tanstack/react-query";
 import clsx from "clsx";
 import { type ComponentProps, type ReactNode, useRef } from "react";

@@ -2,7 +2,7 @@ import clsx from "clsx";
 import { X } from "lucide-react";
 import { Dialog as Primitive } from "radix-ui";
 import { type ReactNode, useLayoutEffect, useState } from "react";
-import { Button, IconButton } from "./button.tsx";
+import { IconButton } from "./button.tsx";
 import { shieldClick } from "./steady.ts";
 
 const PLACES = {
@@ -51,27 +51,5 @@ export function Dialog({ title, place = "centre", once, onClose, children }: Dia
         </Primitive.Content>
       </Primitive.Portal>
     </Primitive.Root>
-  );
-}
-
-/** The last row of a form in a dialog. */
-export function DialogActions({
-  submit,
-  danger,
-  busy,
-  onClose,
-}: {
-  submit: string;
-  danger?: boolean;
-  busy: boolean;
-  onClose: () => void;
-}): ReactNode {
-  return (
-    <div className="sticky -bottom-5 -mx-5 mt-1 -mb-5 flex justify-end gap-2 rounded-b-xl border-t bg-surface px-5 py-3">
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant={danger ? "danger" : "primary"} disabled={busy}>
-        {submit}
-      </Button>
-    </div>
   );
 }

@@ -2,7 +2,6 @@ import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button } from "./button.tsx";
 import { Input, type Option, Select } from "./field.tsx";
-import { Form } from "./form.tsx";
 import { useUrlState } from "./url-state.ts";
 
 interface FilterProps {
@@ -32,20 +31,23 @@ export function SelectFilter({
 /** Applies on Enter, or on leaving the field. */
 export function TextFilter({ name, label }: FilterProps): ReactNode {
   const { params, set } = useUrlState();
-  const apply = (value = ""): void => {
+  const apply = (value: string): void => {
     if (value !== (params[name] ?? "")) set({ [name]: value });
   };
   return (
-    <Form className="sm:w-44" onSubmit={({ value }) => apply(value)}>
+    <div className="sm:w-44">
       <Input
         key={params[name]}
-        name="value"
+        enterKeyHint="search"
         aria-label={label}
         placeholder={label}
         defaultValue={params[name]}
+        onKeyDown={({ key, nativeEvent, currentTarget }) =>
+          key === "Enter" && !nativeEvent.isComposing && apply(currentTarget.value.trim())
+        }
         onBlur={(event) => apply(event.target.value.trim())}
       />
-    </Form>
+    </div>
   );
 }
 

@@ -4,28 +4,35 @@
 export const SETTLE_MS = 600;
 const SHIELD_PX = 32;
 
-let lastClick: MouseEvent | undefined;
+let lastClick: { x: number; y: number; at: number } | undefined;
 // Absent while the pages are rendered at build time. A click made with the keyboard has no `detail`, and no place.
-globalThis.document?.addEventListener("click", (event) => (lastClick = event.detail > 0 ? event : undefined), true);
+globalThis.document?.addEventListener(
+  "click",
+  ({ detail, clientX: x, clientY: y, target }) => {
+    if (!(target instanceof HTMLElement && "shield" in target.dataset))
+      lastClick = detail > 0 ? { x, y, at: performance.now() } : undefined;
+  },
+  true,
+);
 
 /**
  * The first rule: after a click that acts, its spot takes no click for a moment, whatever has come to lie there.
  * Returns a function that covers the spot again, for when the action's result changes the page.
  */
 export function shieldClick(): () => void {
-  const click = lastClick && performance.now() - lastClick.timeStamp < SETTLE_MS ? lastClick : undefined;
+  const click = lastClick && performance.now() - lastClick.at < SETTLE_MS ? lastClick : undefined;
   function cover(): void {
     if (!click || click !== lastClick) return;
     const shield = document.createElement("div");
+    shield.dataset.shield = "";
     shield.className = "pointer-events-auto fixed z-50 -translate-1/2";
-    const [left, top, size] = [click.clientX, click.clientY, SHIELD_PX].map((length) => `${length}px`);
+    const [left, top, size] = [click.x, click.y, SHIELD_PX].map((length) => `${length}px`);
     Object.assign(shield.style, { left, top, width: size, height: size });
     for (const type of ["pointerdown", "mousedown", "click"]) {
       shield.addEventListener(type, (event) => {
         // Otherwise it would take the focus, and close a dialog as a click outside does.
         event.preventDefault();
         event.stopPropagation();
-        lastClick = click;
       });
     }
     document.body.append(shield);

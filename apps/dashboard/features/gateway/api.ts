@@ -22,5 +22,3 @@ export function useGateway(): Gateway {
 export function useMay(permission: Permission): boolean {
   return roleMay(useGateway().you.role, permission);
 }
-
-export { newIdempotencyKey } from "../../ui/action.tsx";

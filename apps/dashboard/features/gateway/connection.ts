@@ -4,9 +4,6 @@ import { toast } from "../../ui/toast.tsx";
 
 export type Connection = Client & { queries: QueryClient };
 
-/** For a mutation whose form shows the failure itself. Any other failure becomes a toast. */
-export const INLINE_ERROR = { meta: { inline: true } };
-
 interface Listeners {
   onConnected: (connected: boolean) => void;
   onSignedOut: () => void;
