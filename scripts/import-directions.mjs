@@ -11,7 +11,7 @@ const CORE_ROWS = [
   ["runs", "folders"],
   ["conversations", "automations"],
   ["tools"],
-  ["worker"],
+  ["worker", "turns"],
 ];
 
 const WORKSPACES = ["protocol", "client", "runtime", "sandbox", "core", "gateway", "dashboard", "cli"];

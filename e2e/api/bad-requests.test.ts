@@ -6,7 +6,8 @@ import { WebSocket } from "ws";
 import { invoke, openSocket, rawRequest, refusalOf, trail } from "../support/access.ts";
 import { startGateway, until } from "../support/index.ts";
 
-const gateway = await startGateway({ config: {} });
+const LIMIT = 2 * 1024 * 1024;
+const gateway = await startGateway({ config: { limits: { imageRequestBytes: LIMIT } } });
 const { api } = gateway.client;
 const authorization = `Bearer ${gateway.adminKey}`;
 afterAll(() => gateway.stop());
@@ -15,7 +16,6 @@ afterEach(async () => {
   assert.notMatch(gateway.output(), /"level":"error"|^\s+at /m);
 });
 
-const LIMIT = 2 * 1024 * 1024;
 const nested = (depth: number) => `{"tool":"read","parameters":{"path":${"[".repeat(depth)}${"]".repeat(depth)}}}`;
 
 /** Sends these bytes to the gateway, and reads until it closes the connection. */
@@ -35,7 +35,7 @@ describe.each(["/v1/tools/invoke", "/v1/chat/completions", "/trpc/tools.invoke"]
 
   test("refuses a body that is announced as too large without waiting for it", async () => {
     expect(await exchange(...head, `content-length: ${LIMIT + 1}`, "", "")).toMatch(
-      /^HTTP\/1.1 413 .*limits\.requestBytes/s,
+      /^HTTP\/1.1 413 .*limits\.(imageR|r)equestBytes/s,
     );
   });
 

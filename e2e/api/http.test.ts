@@ -210,10 +210,11 @@ describe("OpenAI's client", () => {
     expect([await ask(name), await ask(name)]).toEqual(["1", "1"]);
     expect(await ask(name, {}, { "X-Session-Key": "agent:main:kept" })).toBe("1");
     expect(await ask(name, {}, { "x-openclaw-session-key": "kept" })).toBe("3");
-    expect([await ask(name, { user: "a" }), await ask(name, { user: "b" })]).toEqual(["1", "1"]);
-    expect(await ask(name, { user: "a" })).toBe("3");
+    const [a, b] = ["a", "b"].map((each) => ({ model: "openclaw", user: each }));
+    expect([await ask(name, a), await ask(name, b)]).toEqual(["1", "1"]);
+    expect(await ask(name, a)).toBe("3");
     const { key } = await gateway.client.api.keys.create.mutate({ name: "other", role: "operator" });
-    expect(await ask(name, { user: "a" }, {}, openai.withOptions({ apiKey: key }))).toBe("1");
+    expect(await ask(name, a, {}, openai.withOptions({ apiKey: key }))).toBe("1");
   });
 
   test("history seeds a new session, and is not added to it again", async () => {
@@ -251,7 +252,7 @@ describe("OpenAI's client", () => {
     [/model:/, { model: "gpt-5" }],
     [/nobody/, { model: "muster/nobody" }],
     [/messages:/, { messages: [{ role: "assistant", content: "hello" }] }],
-    [/tools:/, { tools: [{ type: "function", function: { name: "mine" } }] }],
+    [/tools\[0\]:/, { tools: [{ type: "function", function: { name: "bash" } }] }],
     [/functions:/, { functions: [{ name: "mine" }] }],
     [/n:/, { n: 2 }],
   ])("a 400 names %s", async ([cause, body]) => {

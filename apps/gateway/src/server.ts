@@ -15,7 +15,7 @@ import { fileRoutes, spareUploads } from "./rest/files.ts";
 import { healthRoutes } from "./rest/health.ts";
 import { hookRoutes } from "./rest/hooks.ts";
 import { mediaRoutes } from "./rest/media.ts";
-import { openaiRoutes } from "./rest/openai.ts";
+import { openaiRoutes } from "./openai/routes.ts";
 import { openApiRoute } from "./rest/openapi.ts";
 import type { Route } from "./rest/route.ts";
 import { taskRoutes } from "./rest/tasks.ts";
@@ -80,12 +80,13 @@ export async function startServer(
 }
 
 function addRoute(server: FastifyInstance, app: App, definition: Route): void {
-  const { method, path, open, input, maxBytes } = definition;
+  const { method, path, open, input, sizeLimit } = definition;
+  const maxBytes = sizeLimit ? app.config.current.limits[sizeLimit] : definition.maxBytes;
   const options: RouteOptions = {
     method,
     url: path,
     ...(maxBytes && { bodyLimit: maxBytes }),
-    config: open ? { open } : {},
+    config: { open, sizeLimit },
     // A link checker's HEAD must not use a sign-in link up.
     exposeHeadRoute: !input,
     async handler(request, reply) {

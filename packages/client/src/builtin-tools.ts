@@ -236,7 +236,7 @@ export interface BuiltinTools {
       tasks: {
         kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
         status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-        waitingOn: "approval" | "git" | "model" | "reply" | "task" | null;
+        waitingOn: "approval" | "caller" | "git" | "model" | "reply" | "task" | null;
         deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
         sessionKey: string;
         title: string;
@@ -411,7 +411,7 @@ export interface BuiltinTools {
       | {
           kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
           status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-          waitingOn: "approval" | "git" | "model" | "reply" | "task" | null;
+          waitingOn: "approval" | "caller" | "git" | "model" | "reply" | "task" | null;
           deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
           sessionKey: string;
           title: string;
@@ -438,7 +438,7 @@ export interface BuiltinTools {
           tasks: {
             kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
             status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-            waitingOn: "approval" | "git" | "model" | "reply" | "task" | null;
+            waitingOn: "approval" | "caller" | "git" | "model" | "reply" | "task" | null;
             deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
             sessionKey: string;
             title: string;

@@ -28,6 +28,7 @@ export const errorBodySchema = z.object({
   type: z.enum(Object.keys(ERROR_STATUS) as [ErrorType]),
   message: z.string(),
   rule: z.string().optional().describe("The rule or setting that refused the call"),
+  code: z.string().optional().describe("On OpenAI's routes, the code that its clients know"),
   retryAfterSeconds: z.number().optional(),
   taskId: z.string().optional(),
 });

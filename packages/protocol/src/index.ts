@@ -2,6 +2,7 @@ export * from "./approvals.ts";
 export * from "./artifacts.ts";
 export * from "./audit.ts";
 export * from "./automations.ts";
+export * from "./caller-tools.ts";
 export * from "./canvas.ts";
 export * from "./common.ts";
 export * from "./config.ts";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { callerToolSchema, MAX_CALLER_TOOLS } from "./caller-tools.ts";
 import { agentIdSchema, idempotencyKeySchema } from "./common.ts";
 import { gitSourceSchema, inputFilesSchema } from "./files.ts";
 import { sendInput } from "./sessions.ts";
@@ -14,6 +15,7 @@ export const startTaskInput = z.strictObject({
   instructions: z.string().min(1).optional().describe("Added to the system prompt"),
   model: sendInput.shape.model.describe("In place of the agent's own"),
   outputSchema: z.record(z.string(), z.unknown()).optional().describe("A JSON Schema that `output` will satisfy"),
+  tools: z.array(callerToolSchema).max(MAX_CALLER_TOOLS).optional().describe("They run in the caller's process"),
   timeoutSeconds: z
     .number()
     .positive()

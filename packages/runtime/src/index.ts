@@ -9,4 +9,4 @@ export { describeProviders, findEndpoint } from "./endpoint.ts";
 export { knownModels } from "./known-models.ts";
 export { priceOf } from "./price.ts";
 export { markOrigin } from "./origin.ts";
-export { openCalls } from "./transcript.ts";
+export { flawOfCall, openCalls } from "./transcript.ts";

@@ -18,7 +18,11 @@ export function openCalls(messages: Message[]): OpenCall[] {
 }
 
 /** Read from the stored message alone, so that a flawed call is still refused after a restart. */
-function flawOf(call: ToolCall & { argumentsError?: string }, message: AssistantMessage): string | undefined {
+function flawOf(call: ToolCall, message: AssistantMessage): string | undefined {
   if (message.stopReason === "length") return "The reply reached the output limit, so the arguments may be cut off.";
+  return flawOfCall(call);
+}
+
+export function flawOfCall(call: ToolCall & { argumentsError?: string }): string | undefined {
   return call.flaw ?? (call.argumentsError && `The arguments are not a JSON object: ${call.argumentsError}`);
 }

@@ -37,8 +37,9 @@ function fromFastify(
   { routeOptions, server }: FastifyRequest,
 ): MusterError | null {
   if (code === "FST_ERR_CTP_BODY_TOO_LARGE") {
-    const { bodyLimit } = routeOptions;
-    const rule = bodyLimit === server.initialConfig.bodyLimit ? "limits.requestBytes" : "this route's limit";
+    const { bodyLimit, config } = routeOptions;
+    const limit = config.sizeLimit ?? (bodyLimit === server.initialConfig.bodyLimit && "requestBytes");
+    const rule = limit ? `limits.${limit}` : "this route's limit";
     return new MusterError("too_large", `The request body is over ${bodyLimit} bytes (${rule}).`, { rule });
   }
   if (statusCode === 415) return new MusterError("invalid_request", "Send JSON, with Content-Type: application/json.");

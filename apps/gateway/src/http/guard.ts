@@ -10,6 +10,8 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** Needs no key. */
     open?: true;
+    /** The limit that bounds the body, if that is not `requestBytes`. */
+    sizeLimit?: string;
   }
 }
 

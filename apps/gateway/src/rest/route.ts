@@ -14,6 +14,8 @@ export interface Route<Input = unknown> {
   takesBytes?: true;
   /** In place of `limits.requestBytes`. */
   maxBytes?: number;
+  /** The same, as another of the config's limits. */
+  sizeLimit?: "imageRequestBytes";
   headers?: Record<string, string>;
   output?: z.ZodType;
   /** Content types other than JSON. */

@@ -1,6 +1,8 @@
-import { cancelTask, getTask, listTasks, startTask, waitForAnswer } from "@muster/core";
+import { answerCallerCall, cancelTask, getTask, listCalls, listTasks, startTask, waitForAnswer } from "@muster/core";
 import {
+  answerCallInput,
   byIdInput,
+  callAnswerSchema,
   isFinal,
   listTasksInput,
   MusterError,
@@ -61,6 +63,22 @@ export const taskRoutes: Route[] = [
     input: z.strictObject({ timeoutSeconds: seconds.default(60) }),
     handle: (query, { ctx, params }, reply) =>
       waitForAnswer(ctx, { ...parseInput(byIdInput, params), ...query }, hangUpSignal(reply)),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/tasks/:id/calls",
+    summary: "The calls of this key's tools that the task waits for",
+    input: z.strictObject({ timeoutSeconds: seconds.default(0) }),
+    handle: (query, { ctx, params }, reply) =>
+      listCalls(ctx, { ...parseInput(byIdInput, params), ...query }, hangUpSignal(reply)),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/tasks/:id/calls/:callId",
+    summary: "Give one of them its result",
+    input: callAnswerSchema,
+    handle: (body, { ctx, params }) =>
+      answerCallerCall(ctx, parseInput(answerCallInput, { ...body, ...(params as object) })),
   }),
   route({
     method: "POST",

@@ -66,6 +66,10 @@ export const appRouter = router({
     wait: procedure
       .input(protocol.waitForTaskInput)
       .query(({ ctx, input, signal }) => core.waitForAnswer(ctx, input, signal)),
+    calls: procedure
+      .input(protocol.listCallsInput)
+      .query(({ ctx, input, signal }) => core.listCalls(ctx, input, signal)),
+    answer: procedure.input(protocol.answerCallInput).mutation(({ ctx, input }) => core.answerCallerCall(ctx, input)),
     cancel: byId.mutation(({ ctx, input }) => core.cancelTask(ctx, input)),
     retry: byId.mutation(({ ctx, input }) => core.retryTask(ctx, input)),
     redeliver: byId.mutation(({ ctx, input }) => core.redeliverTask(ctx, input)),

@@ -18,6 +18,7 @@ export interface JobPayloads {
   /** A run has waited long enough before it asks its git remote again. */
   tryRemote: TaskRef & { lease: number };
   stopAwaitingReply: TaskRef & { lease: number };
+  stopAwaitingCaller: TaskRef & { lease: number };
   /** Send what waits in a conversation's outbox. */
   send: { conversationId: string };
   /** An automation is due. */

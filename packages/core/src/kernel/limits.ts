@@ -1,6 +1,7 @@
 /** Each is a setting under `limits` in the config, and a refusal names the one that was passed. */
 export const DEFAULT_LIMITS = {
   requestBytes: 2 * 1024 * 1024,
+  imageRequestBytes: 32 * 1024 * 1024,
   jsonDepth: 64,
   jsonValues: 20_000,
   configBytes: 200_000,
@@ -26,6 +27,7 @@ export const DEFAULT_LIMITS = {
   modelOutageSeconds: 3600,
   stalledSeconds: 300,
   approvalSeconds: 1800,
+  callerSeconds: 3600,
   subagentDepth: 5,
   activeChildren: 16,
   hops: 10,

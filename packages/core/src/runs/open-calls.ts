@@ -75,7 +75,7 @@ export async function cancelApprovals(tx: Tx, task: TaskRow): Promise<boolean> {
 
 /**
  * Answers every open call without running it, so that no call is ever run twice and none is left without a result.
- * Calls run one at a time, so only the first can have been in flight.
+ * Calls run one at a time, so only the first can have been in flight, unless several are with the caller.
  */
 export async function abandonCalls(
   app: App,
@@ -88,9 +88,10 @@ export async function abandonCalls(
   const later = await tx.query(q.deleteFrom("laterCalls").where("taskId", "=", task.id).returning(["number", "call"]));
   const calls = [...task.openCalls, ...later.toSorted((a, b) => a.number - b.number).map(({ call }) => call)];
   const printed = inFlight ? await printedBy(app, tx, task) : "";
+  const begun = task.parked?.on === "caller" ? task.parked.until - task.answeredCalls : Number(inFlight);
   for (const [index, call] of calls.entries()) {
     const text =
-      inFlight && index === 0
+      index < begun
         ? `Interrupted, outcome unknown: ${cause}. The call may have taken effect in whole or in part. It was not run again.`
         : `Not run: ${cause}.`;
     recordAnswer(app, tx, task, call, { ...refusal("interrupted", text), ...(index === 0 && { printed }) });

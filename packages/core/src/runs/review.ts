@@ -36,6 +36,8 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }): Promise<Task>
       "The ledger keeps no input for a direct call or an incognito task. Send it again.",
     );
   }
+  if (input.tools)
+    throw new MusterError("conflict", "The task's tools run in its caller's process. Start it again from there.");
   requireAgent(ctx, task.agentId);
   const delivers = task.requesterSessionKey !== task.sessionKey && task.deliveryStatus !== "not_applicable";
   if (delivers) await requireSession(ctx, task.requesterSessionKey, "content");

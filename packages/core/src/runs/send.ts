@@ -1,4 +1,12 @@
-import { type ContentBlock, type Message, MusterError, type SendInput, textContent, textOf } from "@muster/protocol";
+import {
+  type ContentBlock,
+  type Message,
+  type Metadata,
+  MusterError,
+  type SendInput,
+  textContent,
+  textOf,
+} from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
@@ -7,9 +15,9 @@ import { openSession } from "../sessions/create.ts";
 import { chooseModel } from "../sessions/patch.ts";
 import { agentNamedBy } from "../sessions/session-keys.ts";
 import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
-import type { RunInput } from "../tasks/records.ts";
+import type { RunInput, RunSettings } from "../tasks/records.ts";
 import { parseChatCommand } from "./chat-command.ts";
-import { enqueueRun } from "./enqueue.ts";
+import { enqueueRun, type NewRun } from "./enqueue.ts";
 import { askToSteer } from "./steer.ts";
 
 export interface Submission {
@@ -21,8 +29,15 @@ export interface Submission {
   content: ContentBlock[];
   /** Used only if the session has no transcript of its own yet. */
   earlier?: Message[];
-  instructions?: string;
-  outputSchema?: RunInput["outputSchema"];
+  /** Refused if the session has one. */
+  later?: Message[];
+  settings?: RunSettings;
+  step?: RunInput["step"];
+  metadata?: Metadata | undefined;
+  /** Throws `SESSION_MOVED_ON` unless this is the session's latest event. */
+  onlyAtSeq?: number;
+  /** What tells a repeat from another request, if that is not all of the above. */
+  asked?: object | undefined;
   /** The task holds its session until all the work beneath it has ended, and its own result is the final answer. */
   whole?: boolean;
   mode?: SendInput["mode"];
@@ -30,6 +45,11 @@ export interface Submission {
   source?: SendInput["source"];
   idempotencyKey?: string | undefined;
 }
+
+export const SESSION_MOVED_ON = new MusterError(
+  "conflict",
+  "The session has gone on, and no task in it waits for these tool results. Send a user's message.",
+);
 
 export interface Receipt {
   taskId: string;
@@ -51,26 +71,18 @@ export async function sendMessage(
 export async function submitMessage(ctx: Ctx, submission: Submission): Promise<Receipt> {
   authorizeKey(ctx, "operate");
   const { app } = ctx;
-  const {
-    sessionKey,
-    agentId,
-    content,
-    earlier = [],
-    instructions,
-    outputSchema,
-    whole,
-    source: kind = "chat",
-  } = submission;
-  const request = {
+  const { sessionKey, agentId, content, earlier = [], later = [], settings, step } = submission;
+  const { whole, metadata, source: kind = "chat" } = submission;
+  const request = submission.asked ?? {
     sessionKey: submission.throwaway ? null : sessionKey,
     content,
     earlier,
-    instructions,
-    outputSchema,
+    ...(later.length > 0 && { later }),
+    ...settings,
   };
   const idempotency = idempotencyOf(submission.idempotencyKey, request);
   const rights = rightsOf(ctx.actor, app.config.current.agents.keys());
-  const command = content.length === 1 ? parseChatCommand(textOf(content)) : null;
+  const command = content.length === 1 && later.length === 0 ? parseChatCommand(textOf(content)) : null;
   const model = submission.model === "default" ? null : submission.model && (await requireModel(app, submission.model));
   return app.db.transaction(ctx.actor, async (tx) => {
     const scope = { keyId: rights.keyId, agentId: agentNamedBy(sessionKey) ?? "" };
@@ -84,12 +96,14 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
       message: { role: "user", content, ...(command && { local: true }) },
       ...(command?.immediate && { immediate: true }),
       ...(earlier.length > 0 && before === 0 && { earlier }),
-      ...(instructions && { instructions }),
-      ...(outputSchema && !command && { outputSchema }),
+      ...(later.length > 0 && { later }),
+      ...(!command && { ...settings, step }),
     };
     const steersTaskId = submission.mode === "steer" && !command ? await askToSteer(tx, sessionKey, rights) : undefined;
-    const accepted = await enqueueRun(app, tx, { kind, session, rights, input, idempotency, steersTaskId, whole });
+    const run: NewRun = { kind, session, rights, input, idempotency, steersTaskId, whole, metadata };
+    const accepted = await enqueueRun(app, tx, run);
     const isRepeat = session.lastSeq === before;
+    if (!isRepeat && before !== (later.length > 0 ? 0 : (submission.onlyAtSeq ?? before))) throw SESSION_MOVED_ON;
     if (model !== undefined && !isRepeat) chooseModel(ctx, tx, session, model);
     return { ...accepted, lastEventId: String(isRepeat ? 0 : session.lastSeq) };
   });

@@ -10,6 +10,7 @@ import { advisoryLock } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
+import { checkCallerTools } from "../tasks/caller-calls.ts";
 import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
 import { enqueueRun, type NewRun } from "./enqueue.ts";
 
@@ -23,7 +24,10 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
   authorizeKey(ctx, "start");
   const { app, actor } = ctx;
   const { message, images = [], instructions, outputSchema, timeoutSeconds, budget, metadata, callbackUrl } = request;
-  const agentId = requireAgent(ctx, request.agentId).id;
+  const agent = requireAgent(ctx, request.agentId);
+  const agentId = agent.id;
+  const tools = request.tools?.length ? request.tools : undefined;
+  checkCallerTools(app, agent, tools);
   const model = request.model ? await requireModel(app, request.model) : null;
   const idempotency = idempotencyOf(idempotencyKey, { ...request, agentId });
   const rights = rightsOf(actor, app.config.current.agents.keys());
@@ -37,7 +41,7 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
       if (first) return { taskId: first.id, sessionKey: first.sessionKey };
     }
     const folder = { files: await admitFiles(ctx, tx, request.files ?? []), remote };
-    const input = { message: { role: "user", content } as const, folder, instructions, outputSchema };
+    const input = { message: { role: "user", content } as const, folder, instructions, outputSchema, tools };
     const run = { rights, input, idempotency, timeoutSeconds, budget, metadata, callbackUrl };
     return enqueueInOwnSession(ctx, tx, { agentId, model }, run);
   });

@@ -19,6 +19,11 @@ export interface Context {
   entries: ContextEntry[];
 }
 
+/** Stands at the start of a context for all that the summary replaced. */
+export function summaryMessage(summary: string): Message {
+  return { role: "user", content: [{ type: "text", text: `[Summary of the conversation so far]\n${summary}` }] };
+}
+
 /** Costs the same however long the stored history is. */
 export async function readContext(reader: Reader, key: string): Promise<Context> {
   const session = q.selectFrom("sessions").where("key", "=", key);

@@ -23,7 +23,7 @@ const EVENTS_PER_PAGE = 100;
 export type MessageBody = Extract<EventBody, { type: "message" }>;
 
 const EVENTS = q.selectFrom("sessionEvents").select(["seq", "at", "body"]);
-const COMPACTIONS = EVENTS.where("type", "=", sql.lit("compaction")).$narrowType<{
+export const COMPACTIONS = EVENTS.where("type", "=", sql.lit("compaction")).$narrowType<{
   body: Extract<EventBody, { type: "compaction" }>;
 }>();
 /** Where a query for stored messages starts. */

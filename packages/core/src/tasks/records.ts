@@ -1,14 +1,17 @@
 import {
+  type CallerTool,
   type ErrorBody,
   type GitSource,
   isFinal,
   type Message,
   type Task,
+  type ThinkingLevel,
   type ToolResult,
   type Upload,
   type Usage,
   type UserMessage,
 } from "@muster/protocol";
+import type { Sampling } from "@muster/runtime";
 import type { RawBuilder } from "kysely";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
 import { aliased, q, type RowOf, sql } from "../kernel/sql.ts";
@@ -30,16 +33,32 @@ export interface FolderSource {
   remote: Remote | null;
 }
 
-export interface RunInput {
-  message: UserMessage;
-  /** Turns that a client brought with it, written ahead of the message. */
-  earlier?: Message[];
+/** What a caller asks of one run, beyond its message. */
+export interface RunSettings {
   /** Added to the system prompt for this run. */
   instructions?: string | undefined;
   /** The task succeeds only with JSON that satisfies this. It is then `whole`. */
   outputSchema?: Record<string, unknown> | undefined;
   /** The task works in a folder of its own, and not in its agent's workspace. */
   folder?: FolderSource;
+  /** They run in the caller's process. */
+  tools?: CallerTool[] | undefined;
+  /** The model is offered only `tools`, and must call one. */
+  mustCall?: true | undefined;
+  oneCallAtOnce?: true | undefined;
+  sampling?: Sampling | undefined;
+  /** In place of the session's or the agent's. */
+  thinking?: ThinkingLevel | undefined;
+}
+
+export interface RunInput extends RunSettings {
+  message: UserMessage;
+  /** Turns that a client brought with it, written ahead of the message. */
+  earlier?: Message[];
+  /** Tool calls and their results that it brought, written after the message. */
+  later?: Message[];
+  /** For a turn that spans requests: the latest one's first event, and a fingerprint of its history. */
+  step?: { seq: number; mark: string; idempotencyKey?: string | undefined } | undefined;
   /** A chat command that is answered at once, beside whatever the session is running. */
   immediate?: true;
 }
@@ -50,6 +69,8 @@ export type Replay = { result: ToolResult } | { error: ErrorBody };
 export type Parked =
   | { on: "approval" | "reply" | "model" }
   | { on: "git"; reason: string }
+  /** The calls whose numbers are below `until` are with the caller. */
+  | { on: "caller"; until: number }
   /** With no `taskId`, whichever result for this session comes first. */
   | { on: "task"; taskId: string | null };
 

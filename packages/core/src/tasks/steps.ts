@@ -15,6 +15,7 @@ const WAITS = {
   task: "Waiting for another task",
   reply: "Waiting for a reply",
   model: "Waiting for the model",
+  caller: "Waiting for the caller's tool",
   git: "Waiting for the repository",
 };
 const PLAIN = { detail: "", failed: false, cost: null, usage: null, messageId: null };

@@ -13,7 +13,7 @@ import type { SessionRow } from "../sessions/records.ts";
 import { sessionRights } from "../sessions/session-rights.ts";
 import { matchesTool, restrictionsOf } from "./names.ts";
 import { outsideTools } from "./outside/catalog.ts";
-import { decideTool } from "./policy.ts";
+import { decideCallersTool, decideTool } from "./policy.ts";
 import { TOOLS } from "./registry.ts";
 import type { CallSite, Tool } from "./tool.ts";
 
@@ -59,7 +59,7 @@ function homeSessionKey(grant: Grant, agentId: string): string {
 /** Invoking, discovery and "explain" all ask here. */
 export function decideAt(site: CallSite, tool: Tool): ToolDecision {
   const { agent, session, model, rights } = site;
-  const decision = decideTool(tool.name, {
+  const decision = (tool.ofCaller ? decideCallersTool : decideTool)(tool.name, {
     policy: agent.tools,
     model,
     groupChat: session.kind === "group",
@@ -115,6 +115,7 @@ export function actorAt(site: CallSite, task: SessionActor["task"]): SessionActo
 
 function inheritedFrom(site: CallSite): Rights["narrowing"] {
   const path = `the tools of ${site.session.key}, which started this work`;
-  const patterns = toolsAt({ ...site, caller: null }).map((tool) => tool.name);
+  // The name of a caller's tool must not give a child a tool of its own agent that happens to have it.
+  const patterns = toolsAt({ ...site, caller: null }).flatMap((tool) => (tool.ofCaller ? [] : tool.name));
   return [...site.rights.narrowing.filter(({ layer }) => layer === "key"), { layer: "inherited", path, patterns }];
 }

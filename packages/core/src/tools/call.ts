@@ -221,7 +221,7 @@ async function execute(caller: Caller<unknown>, call: AdmittedCall, printed: Pri
   throw PARKED;
 }
 
-function maskAndBound(app: App, tool: Tool, unmasked: Result): Result {
+export function maskAndBound(app: App, tool: Pick<Tool, "outside">, unmasked: Result): Result {
   // Before any cut, which could leave half of a secret.
   const result = app.secrets.value(unmasked);
   if (result.bounded) return result;

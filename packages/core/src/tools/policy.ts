@@ -83,6 +83,22 @@ function checkCaller(tool: string, { narrowing, incognito }: PolicyInput): ToolD
   return refuse(tool, "incognito", "session.incognito", "would carry content out of an incognito session");
 }
 
+/** For a tool that the caller brings, which no profile or allow list could have named. */
+export function decideCallersTool(name: string, input: PolicyInput): ToolDecision {
+  const tool = canonicalToolName(name);
+  const denying = ({ deny }: ToolRules): ToolRules => ({ allow: [], deny });
+  const { policy, groupChat, sandboxed, subagent } = input;
+  const byProvider = Object.fromEntries(Object.entries(policy.byProvider).map(([key, rules]) => [key, denying(rules)]));
+  const refusal =
+    checkRules(tool, "global", denying(policy.global)) ||
+    checkProvider(tool, { ...input, policy: { ...policy, byProvider } }) ||
+    checkRules(tool, "agent", denying(policy.agent)) ||
+    (groupChat && checkRules(tool, "group", denying(policy.group))) ||
+    (sandboxed && checkRules(tool, "sandbox", denying(policy.sandbox))) ||
+    (subagent && checkRules(tool, "subagent", denying(policy.subagent)));
+  return refusal || admit(tool, "caller", "tools", "came with the task");
+}
+
 /** Whether a tool is available, and why. The first layer that removes it is the one reported. */
 export function decideTool(name: string, input: PolicyInput): ToolDecision {
   const tool = canonicalToolName(name);

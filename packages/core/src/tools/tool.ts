@@ -65,6 +65,8 @@ export interface Tool<Params = unknown> {
   reachesHost?: true;
   /** A program that is not Muster's carries it out. That is never given a secret's mask, and may print terminal codes. */
   outside?: true;
+  /** Whoever started the task carries it out. It gives the run nothing of the gateway's, so only deny rules apply. */
+  ofCaller?: true;
   /** It is allowed exactly where this other tool is. */
   governedBy?: Tool;
   /** Why the tool cannot work at this site although policy allows it. It is then neither offered nor run. */

@@ -14,6 +14,7 @@ import { type Ending, keepReply, parkForModel } from "../tasks/ledger.ts";
 import type { ModelWait, TaskRow } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
 import { callSite, inFolder, withOutsideTools } from "../tools/call-site.ts";
+import { withCallerTools } from "../tools/caller/hand-out.ts";
 import type { CallSite } from "../tools/tool.ts";
 import { isCut } from "./answer.ts";
 import type { BlockStream } from "./block-stream.ts";
@@ -79,10 +80,11 @@ export class ActiveRun implements Disposable {
 
   /** For the agent as it is now, so that a new policy applies at once. */
   async site(): Promise<CallSite> {
-    const { session, task } = this.claim;
+    const { session, task, input } = this.claim;
     const agent = this.app.config.current.agents.get(session.agentId);
     if (!agent) throw new MusterError("invalid_request", `The agent "${session.agentId}" is no longer in the config.`);
-    return inFolder(this.app, await withOutsideTools(this.app, callSite(agent, session, task.rights, null)));
+    const site = await withOutsideTools(this.app, callSite(agent, session, task.rights, null));
+    return withCallerTools(inFolder(this.app, site), input);
   }
 
   /** Call it before a commit that may end the task. A child's files are kept by the task whose folder it works in. */

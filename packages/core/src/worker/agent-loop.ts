@@ -9,8 +9,9 @@ import { exhaustedBudget } from "../tasks/spend.ts";
 import { mendCalls } from "../tools/mend/mend-call.ts";
 import { type ActiveRun, type Recovery, storeReply } from "./active-run.ts";
 import {
+  isAtCallersLimit,
   isCut,
-  judgeReply,
+  judgeAsAsked,
   MAX_CONTINUATIONS,
   readCutParts,
   withRequestsToGoOn,
@@ -90,7 +91,7 @@ export class AgentLoop {
     if (!model) return this.#waitForModel();
     const site = { ...base, model: (this.#model = model) };
     const engine = engineOf(run, site);
-    const prompt = await promptAt(app, site, run.context, claim.input.instructions);
+    const prompt = await promptAt(app, site, run.context, claim.input);
     const room = Math.min(prompt.room, this.#shrunk.get(model) ?? Infinity);
     const isProgram = Boolean(site.agent.runtime.program);
     const cutParts = isCut(run.context.entries.at(-1)?.message) ? await readCutParts(app.db, run.task) : [];
@@ -110,6 +111,8 @@ export class AgentLoop {
       tokenScale: prompt.tokenScale,
       systemPrompt: prompt.systemPrompt,
       tools: prompt.tools,
+      mustCall: claim.input.mustCall,
+      sampling: claim.input.sampling,
       // Chance mends most unusable replies, so the first repeat is the same request.
       messages: this.#choice.unusableReplies(model) > 1 ? withRequestToAnswer(messages) : messages,
       cacheKey: sha256(claim.session.key).slice(0, 32),
@@ -186,12 +189,13 @@ export class AgentLoop {
     const run = this.#run;
     const { model, room, prompt, meter, isProgram, cutParts } = stretch;
     if (reply.source) noteReply(run.app, model, reply, run.task.id);
-    const { message, text } = judgeReply(
+    const { message, text } = judgeAsAsked(
       isProgram ? "The agent's program" : model,
       withTokenScale(await meter.read(reply), requestMessages(run.context, room), prompt),
       cutParts.join(""),
+      run.claim.input,
     );
-    const recovery = this.#recoveryFrom(stretch, message);
+    const recovery = isAtCallersLimit(reply, run.claim.input) ? null : this.#recoveryFrom(stretch, message);
     const { reply: stored, notices } = this.#refused.confirm(model, message);
     for (const notice of notices) await run.notify(notice);
     const left = await storeReply(run, model, stored, { text, recovery, room: prompt.room });

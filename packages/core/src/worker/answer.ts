@@ -2,7 +2,8 @@
 import { answerOf, type AssistantMessage, type Message, textContent, textOf, toolCallsOf } from "@muster/protocol";
 import { q } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
-import type { TaskRow } from "../tasks/records.ts";
+import { CUT_OFF } from "../tasks/explain-failure.ts";
+import type { RunSettings, TaskRow } from "../tasks/records.ts";
 
 export const MAX_CONTINUATIONS = 3;
 const GO_ON =
@@ -72,6 +73,23 @@ export function judgeReply(model: string, reply: AssistantMessage, before: strin
   if (added === null) return { message: reply, text };
   const content = added === own ? reply.content : withText(reply.content, added);
   return { message: { ...reply, content, continues: true }, text };
+}
+
+/** Whether the caller's own limit has cut the reply. Going on would pass that limit, so the run ends there. */
+export function isAtCallersLimit(reply: AssistantMessage, { sampling }: RunSettings): boolean {
+  return reply.stopReason === "length" && sampling?.max_tokens !== undefined;
+}
+
+/** `judgeReply`, and what the caller has asked besides. */
+export function judgeAsAsked(model: string, reply: AssistantMessage, before: string, settings: RunSettings): Judged {
+  if (isAtCallersLimit(reply, settings)) {
+    const content = reply.content.filter(({ type }) => type !== "toolCall");
+    const { message, text } = judgeReply(model, { ...reply, content }, before);
+    return { message: message.error ? { ...message, error: CUT_OFF } : message, text };
+  }
+  if (!settings.mustCall || reply.stopReason !== "stop") return judgeReply(model, reply, before);
+  const error = `${model} made no tool call, and the caller requires one.`;
+  return { message: { ...reply, stopReason: "error", error, passing: "unusable" }, text: before };
 }
 
 function lackOf({ content, stopReason }: AssistantMessage, text: string): string {

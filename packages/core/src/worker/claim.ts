@@ -104,7 +104,7 @@ function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
     const task = await startTask(app, tx, found, model ?? null);
     if (found.status === "queued" && task.timeoutSeconds) addJob(tx, "timeOut", ref, task.timeoutSeconds);
     // The input joins the transcript only now, so that queued messages do not land inside an earlier run's turns.
-    const unwritten = found.inputWritten ? [] : [...(input.earlier ?? []), input.message];
+    const unwritten = found.inputWritten ? [] : [...(input.earlier ?? []), input.message, ...(input.later ?? [])];
     for (const message of unwritten) {
       const seq = appendMessage(app, tx, sessionKey, message === input.message ? taskId : null, message);
       if (isForModel(message)) context.entries.push({ seq, message });

@@ -9,7 +9,7 @@ import {
 } from "@muster/protocol";
 import { headAndTail } from "@muster/sandbox";
 import { imageDimensionsFromData } from "image-dimensions";
-import type { Context, ContextEntry } from "../sessions/context.ts";
+import { type Context, type ContextEntry, summaryMessage } from "../sessions/context.ts";
 
 /** Errs high for English and code, and is about right for Chinese and Japanese. */
 export const BYTES_PER_TOKEN = 3;
@@ -66,10 +66,7 @@ export function roomIn(window: number | null, fixedTokens: number, scale: number
  * depends only on its own turn, so earlier messages never change and providers' caches keep hitting.
  */
 export function requestMessages({ summary, entries }: Context, room: number): Message[] {
-  const lead: Message[] =
-    summary === null
-      ? []
-      : [{ role: "user", content: textContent(`[Summary of the conversation so far]\n${summary}`) }];
+  const lead = summary === null ? [] : [summaryMessage(summary)];
   let share = room;
   const messages = entries.map(({ message }): Message => {
     if (message.role === "assistant") share = Math.floor(room / 2 / Math.max(1, toolCallsOf(message).length));

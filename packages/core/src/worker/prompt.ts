@@ -1,12 +1,14 @@
-import type { ThinkingLevel, ToolInfo } from "@muster/protocol";
-import { describeModel, type ModelFacts, nearestThinking } from "@muster/runtime";
+import { MusterError, type ThinkingLevel, type ToolInfo } from "@muster/protocol";
+import { describeModel, type ModelFacts, nearestThinking, unusedSampling } from "@muster/runtime";
 import { modelSources } from "../agents/find.ts";
 import { ensureStarters } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import type { Context } from "../sessions/context.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
+import type { RunSettings } from "../tasks/records.ts";
 import { toolsAt } from "../tools/call-site.ts";
+import { withheldTools } from "../tools/caller/hand-out.ts";
 import { describeConfinement } from "../tools/confinement.ts";
 import { describeGuestFolder } from "../tools/guest-folder.ts";
 import { modelToolName } from "../tools/names.ts";
@@ -48,13 +50,23 @@ function offerOf(tool: Tool): { info: ToolInfo; tokens: number } {
   return offer;
 }
 
-export async function promptAt(app: App, site: CallSite, context: Context, instructions?: string): Promise<Prompt> {
+export async function promptAt(
+  app: App,
+  site: CallSite,
+  context: Context,
+  settings: RunSettings = {},
+): Promise<Prompt> {
+  const { instructions, mustCall, sampling } = settings;
   const { session, model } = site;
   // A task's folder is somebody else's text, so prompt files and skills come from the agent's own workspace.
   const agent = site.agent.configured ?? site.agent;
   const described = model ? await describeModel(model, modelSources(app)) : null;
   const facts = agent.runtime.program ? null : described;
-  const { kept: allowed, left } = fitTools(app, site, toolsAt(site));
+  const { kept: allowed, left } = fitTools(
+    app,
+    site,
+    toolsAt(site).filter((tool) => !mustCall || tool.ofCaller),
+  );
   const offered = facts?.tools === false ? [] : allowed.map(offerOf);
   const tools = offered.map(({ info }) => info);
   if (!started.has(agent)) await ensureStarters(agent.workspace);
@@ -75,21 +87,31 @@ export async function promptAt(app: App, site: CallSite, context: Context, instr
     session.kind === "subagent" &&
       "Another session delegated this task to you. Your last message is its result, so make it complete.",
     instructions,
+    mustCall && "Answer with a call of one of your tools.",
   ];
   const systemPrompt = app.secrets.text(parts.filter(Boolean).join("\n\n"));
   const tokens = offered.reduce((sum, offer) => sum + offer.tokens, tokensOfText(systemPrompt));
   const windowTokens = described?.contextWindow ?? null;
   const tokenScale = tokenScaleIn(context, model);
-  const asked = session.thinking ?? agent.thinking;
+  const chosen = settings.thinking ?? session.thinking;
+  const asked = chosen ?? agent.thinking;
   const thinking = facts ? nearestThinking(facts.thinkingLevels, asked) : asked;
-  const notices: string[] = [];
+  const notices = withheldTools(site, settings.tools);
   // An agent that is left at "off" asks only for as little as the model allows.
-  if (thinking !== asked && (asked !== "off" || session.thinking)) {
+  if (thinking !== asked && (asked !== "off" || chosen)) {
     const instead = thinking === "off" ? "answers without thinking" : `uses "${thinking}"`;
     notices.push(`${model} has no thinking level "${asked}", so it ${instead}.`);
   }
   if (offered.length < allowed.length) notices.push(`${model} cannot call tools, so it is given none.`);
   else if (left.length > 0) notices.push(describeLeftOut(left));
+  if (mustCall && (offered.length === 0 || agent.runtime.type === "acp"))
+    throw new MusterError("invalid_request", `A call of one of the caller's tools is required. ${notices.join(" ")}`);
+  if (sampling && agent.runtime.program) notices.push("The agent's program chooses its own sampling settings.");
+  else if (sampling && model) {
+    const unused = await unusedSampling(model, modelSources(app), thinking, sampling);
+    if (unused.length > 0)
+      notices.push(`${model} is not given these settings, which it would refuse: ${unused.join(", ")}.`);
+  }
   return {
     systemPrompt,
     tools,

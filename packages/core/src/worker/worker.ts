@@ -5,6 +5,7 @@ import { fireAutomation } from "../automations/fire.ts";
 import { listenToChannels } from "../conversations/listen.ts";
 import { sendPending } from "../conversations/send.ts";
 import { stopAwaitingReply } from "../conversations/turn.ts";
+import { stopAwaitingCaller } from "../tools/caller/answers.ts";
 import type { BusRelay } from "../kernel/bus-relay.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import type { Database } from "../kernel/database.ts";
@@ -63,6 +64,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
     stopWaiting: (payload) => stopWaiting(app, payload),
     tryRemote: (payload) => tryRemote(app, payload),
     stopAwaitingReply: (payload) => stopAwaitingReply(app, payload),
+    stopAwaitingCaller: (payload) => stopAwaitingCaller(app, payload),
     send: (payload) => sendPending(app, payload),
     fire: (payload) => fireAutomation(app, payload),
     index: (payload) => indexMessages(app, payload),

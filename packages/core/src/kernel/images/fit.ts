@@ -46,6 +46,11 @@ export async function fitImage(image: ImageBlock, maxParts: number): Promise<Con
   return [{ type: "image", mimeType: verdict, data }];
 }
 
+/** What a transcript keeps of an image that came as base64. A client may send the same one with every turn. */
+export async function storableImage(image: ImageBlock): Promise<ContentBlock[]> {
+  return Buffer.byteLength(image.data, "base64") <= STORED_BYTES ? [image] : fitImage(image, MAX_PARTS);
+}
+
 /** By a file's first bytes, whatever it is called. Text that starts like an image, as "BMW" does, has no NUL. */
 export function imageTypeOf(start: Buffer): string | undefined {
   return start.includes(0) ? filetypemime(start).find((type) => type.startsWith("image/")) : undefined;
