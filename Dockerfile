@@ -4,6 +4,10 @@ COPY . .
 RUN npm pack --pack-destination /tmp
 
 FROM node:24-bookworm-slim
+# It confines agents' commands, in a container that may make namespaces.
+RUN apt-get update \
+  && apt-get install -y --no-install-recommends bubblewrap \
+  && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=build,source=/tmp,target=/packed \
   npm install --global --ignore-scripts /packed/muster-gateway-*.tgz \
   && npm cache clean --force \

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { ensureChromium } from "./chromium.mjs";
-import { ensureTestPrograms } from "./debian.mjs";
+import { ensureBubblewrap, ensureTestPrograms } from "./debian.mjs";
 import { ensureDocker } from "./docker.mjs";
 import { exec, root } from "./exec.mjs";
 import { unlinkTemporaryClone } from "./git-install.mjs";
@@ -25,6 +25,7 @@ export const tasks = {
   async test(args) {
     await setUp();
     await ensureTestPrograms();
+    ensureBubblewrap();
     await ensureChromium();
     await ensureDocker();
     ensureModelServers();
@@ -56,6 +57,7 @@ export const tasks = {
 /** Runs a program in this very process, so that signals reach it and no parent stays in memory. */
 async function become(program, args) {
   await setUp();
+  ensureBubblewrap();
   process.argv = [process.execPath, join(root, program), ...args];
   await import(pathToFileURL(process.argv[1]).href);
 }

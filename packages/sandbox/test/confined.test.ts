@@ -9,7 +9,7 @@ import { dirname, join } from "node:path";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { until } from "../../../e2e/support/waiting.ts";
 import { seatbeltProfile } from "../src/confined/seatbelt.ts";
-import { type ConfinedOptions, confinedSandbox, ConfinedSessions, whyNotConfined } from "../src/index.ts";
+import { type ConfinedOptions, confinedSandbox, ConfinedSessions, hostSandbox, whyNotConfined } from "../src/index.ts";
 import { commandSuite } from "./command-suite.ts";
 import { fileSuite } from "./file-suite.ts";
 import { type Driver, fixture, hidingChildren, sleeper } from "./fixture.ts";
@@ -229,6 +229,26 @@ describe("guarded files", () => {
     expect(stdout).not.toMatch(/fsmonitor|alias/);
     expect((await run("rm -rf app")).exitCode).toBe(0);
     expect(existsSync(at("app"))).toBe(false);
+  });
+
+  test("stay guarded when their folder is moved, made a repository or made read-only", async () => {
+    const { run, at, workspace } = fixture(confined, { "app/.envrc": "kept", "docs/a": "" });
+    execFileSync("sh", ["-c", `${GIT} init -q lib; git -C lib config alias.s status`], { cwd: workspace });
+    const config = readFileSync(at("lib/.git/config"), "utf8");
+    await run(`mv app app2; mv lib lib2; ${GIT} init -q app2; mkdir app; touch app/.envrc docs/.envrc; chmod 555 docs`);
+    await run("echo x > app2/.envrc; echo x > lib2/.git/config");
+    expect(["app2/.envrc", "lib2/.git/config"].map((name) => readFileSync(at(name), "utf8"))).toEqual(["kept", config]);
+    expect(["app/.envrc", "docs/.envrc"].filter((name) => existsSync(at(name)))).toEqual([]);
+  });
+
+  test("that a command on the host makes are not put down to one that runs confined", async () => {
+    const { run, at, workspace } = fixture(confined, { a: "" });
+    const server = run("touch .envrc; until [ -e done ]; do sleep 0.05; done");
+    await until(() => existsSync(at(".envrc")));
+    await fixture(() => hostSandbox({ workspace })).run("touch .npmrc");
+    writeFileSync(at("done"), "");
+    await server;
+    expect([".envrc", ".npmrc"].filter((name) => existsSync(at(name)))).toEqual([".npmrc"]);
   });
 
   test("that are locked can be neither changed nor made", async () => {

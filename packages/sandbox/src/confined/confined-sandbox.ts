@@ -10,7 +10,7 @@ import { hostSandbox, openWorkspace } from "../host/host-sandbox.ts";
 import { layeredSandbox } from "../host/layered-sandbox.ts";
 import type { HostOptions } from "../host/workspace.ts";
 import type { ExecRequest, ExecResult, Sandbox } from "../sandbox.ts";
-import { setAsideNew, survey } from "./guarded-files.ts";
+import { guarding } from "./guarded-files.ts";
 import type { CommandLimits, View } from "./jail.ts";
 import { isPrivileged } from "./namespaces.ts";
 import { look, programsOn, realPathOf } from "./programs.ts";
@@ -91,20 +91,14 @@ export function confinedSandbox(sessions: Sessions, options: ConfinedOptions): S
     const startsInLayer = layer && contains(layer.folder, request.workdir);
     const workdir = await findWorkdir(startsInLayer ? written : workspace, request.workdir);
     const locked = (await lockedIn(written.root, options)) ?? [written.root];
-    const before = await survey(written);
-    const given = {
-      readable: egress ? [dirname(egress.socket)] : [],
-      writable: [written.root],
-      covered: [...locked, ...before.covered],
-      fixed: before.fixed,
-    };
-    try {
-      return await runIn(workspace, { ...request, workdir }, given);
-    } finally {
-      const names = await setAsideNew(written, before);
-      const note = `\n[Set aside, as programs on the host would act on it unasked: ${names.join(", ")}]\n`;
-      if (names.length > 0) request.onOutput("stderr", Buffer.from(note));
-    }
+    const given = { readable: egress ? [dirname(egress.socket)] : [], writable: [written.root] };
+    const note = "Set aside, as programs on the host would act on it unasked";
+    return guarding(
+      written,
+      ({ covered, fixed }) =>
+        runIn(workspace, { ...request, workdir }, { ...given, covered: [...locked, ...covered.keys()], fixed }),
+      (names) => request.onOutput("stderr", Buffer.from(`\n[${note}: ${names.join(", ")}]\n`)),
+    );
   }
 
   const files = { ...options, owner, search };

@@ -11,11 +11,15 @@ const WATCH_MS = 250;
 /** On stderr, it parts what was said while the sandbox was set up from what the command says. */
 const STARTED = 0;
 
-/** The command's variables are set last. One such as LD_PRELOAD would otherwise act on what confines it. */
+/**
+ * Closes any descriptor that the gateway was started with, but for bash's own. The command's variables are set last, as
+ * one such as LD_PRELOAD would otherwise act on what confines it.
+ */
 function scriptFor({ command, workdir }: ExecRequest, env: Record<string, string>, limits: CommandLimits): string {
   // Memory gets no such limit, as Node, Go and Java reserve far more than they use. One that is lower already stays.
   const ulimit = `ulimit -u ${limits.processes};`;
   return `{ ${process.platform === "linux" ? ulimit : ""} ulimit -c 0; } 2>/dev/null
+for fd in /dev/fd/*; do case \${fd##*/} in [012] | 255 | *[!0-9]*) ;; *) eval "exec \${fd##*/}>&-" ;; esac; done
 cd ${quote(workdir)} || exit; unset OLDPWD
 set -- ${shellWords(command).map(quote).join(" ")}
 ${Object.entries(env).map(assignment).join(" ")}

@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import { sparing } from "../confined/guarded-files.ts";
 import { MountedFiles } from "../docker/mounted-files.ts";
 import { guardWrites } from "../files/guard.ts";
 import { fileOperations, findWorkdir } from "../files/operations.ts";
@@ -45,7 +46,8 @@ export function hostSandbox(options: HostOptions): Sandbox {
     ...fileOperations(async () => guardWrites(await openWorkspace(options), options.locked)),
     async exec(request) {
       const workspace = await openWorkspace({ workspace: options.workspace });
-      return exec({ ...request, workdir: await findWorkdir(workspace, request.workdir) });
+      const workdir = await findWorkdir(workspace, request.workdir);
+      return sparing(workspace, () => exec({ ...request, workdir }));
     },
   };
 }
