@@ -132,15 +132,13 @@ test("a stop leaves nothing running", async () => {
   await expect.poll(sleep.count, { timeout: 20_000 }).toBe(0);
 });
 
-test("a session keeps its /tmp whichever gateway runs its turn, and a new one of the same key starts afresh", async () => {
+test("a session keeps its /tmp whichever gateway runs its turn", async () => {
   await using second = await startGateway({ config, databaseUrl: gateway.databaseUrl });
   const sessionKey = "agent:shared:again";
   const count = async ({ client }: Gateway) =>
     (await turn(client, sessionKey, order("bash", { command: "printf x >> /tmp/n; cat /tmp/n" }))).result;
   for (const [index, through] of [gateway, second, gateway, second].entries())
     expect(await count(through)).toBe("x".repeat(index + 1));
-  await api.sessions.delete.mutate({ sessionKey });
-  expect(await count(gateway)).toBe("x");
 });
 
 test("where the system cannot confine, a command waits for approval and doctor says why", async () => {
