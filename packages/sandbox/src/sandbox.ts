@@ -54,6 +54,8 @@ export interface Sandbox {
   read(path: string, signal: AbortSignal): AsyncIterable<Buffer>;
   /** Creates or replaces a file, and any missing folders. An existing file keeps its mode, owner and links. */
   write(path: string, data: Buffer): Promise<void>;
+  /** Fails as `write` would for this path, and writes nothing. */
+  checkWrite(path: string): Promise<void>;
   /** As `write`, with no other write between reading the file and replacing it. If `change` throws, nothing is written. */
   update(path: string, maxBytes: number, change: (data: Buffer) => Buffer | Promise<Buffer>): Promise<void>;
   /** Files, in order and relative to the workspace. Leaving the loop ends the search. */

@@ -56,7 +56,11 @@ function Connected({ onSignedOut, children }: Props): ReactNode {
 }
 
 function Identified({ connected, onSignedOut, children }: Props & { connected: boolean }): ReactNode {
-  const info = useQuery(useTRPC().system.info.queryOptions());
+  const info = useQuery({
+    ...useTRPC().system.info.queryOptions(),
+    // A role that cannot read follows no stream, so no dropped socket tells it that its key has been revoked.
+    refetchInterval: ({ state }) => (state.data && !roleMay(state.data.you.role, "read") ? 3000 : false),
+  });
   const signOut = useAction("auth.signOut", (body: object) => postAuth("sign-out", body), {
     onDone() {
       forgetDrafts();

@@ -67,7 +67,7 @@ export function CallResult({ call, onEnd }: { call: Call; onEnd: () => void }): 
   return (
     <Section title="Result" action={<OutcomeBadge details={result.details} />}>
       {dryRun ? (
-        <Notice tone="good" title="Dry run: nothing was executed">
+        <Notice tone={isSureToRun(result.details) ? "good" : "neutral"} title="Dry run: nothing was executed">
           {textOf(result.content)}
         </Notice>
       ) : (
@@ -85,6 +85,11 @@ export function CallResult({ call, onEnd }: { call: Call; onEnd: () => void }): 
       )}
     </Section>
   );
+}
+
+function isSureToRun(details: unknown): boolean {
+  const { rehearsed, needsApproval } = details as { rehearsed: boolean; needsApproval: boolean };
+  return rehearsed && !needsApproval;
 }
 
 function PendingApproval({ id }: { id: string }): ReactNode {

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { DEVICE_VALUES, type DeviceCall, MusterError, parseInput } from "@muster/protocol";
 import { z } from "zod";
 import { type App, asSystem, type Ctx, type SessionActor } from "../kernel/context.ts";
+import { WOULD_ACT } from "../kernel/transaction.ts";
 import { storeArtifact } from "../sessions/artifacts.ts";
 import { type Answer, type CallResult, offline, type OpenCall } from "./link.ts";
 import { acceptOnLink, askLink, settleOnLink } from "./links.ts";
@@ -9,7 +10,7 @@ import { type DeviceRow, findDevices, permits } from "./records.ts";
 
 /** A device that is not approved, or is not for this agent, answers as a missing one does. */
 export async function invokeDevice(
-  { app, actor: { agentId, sessionKey } }: Ctx<SessionActor>,
+  { app, actor: { agentId, sessionKey, dryRun } }: Ctx<SessionActor>,
   { node, command, params }: Pick<DeviceCall, "command" | "params"> & { node: string },
   signal: AbortSignal,
 ): Promise<CallResult> {
@@ -27,6 +28,7 @@ export async function invokeDevice(
     throw new MusterError("forbidden", message, { rule: "device.commands" });
   }
   if (!device.gatewayId) throw offline(device.name);
+  if (dryRun) throw WOULD_ACT;
   const seconds = app.config.current.limits.deviceSeconds + ("durationMs" in params ? params.durationMs / 1000 : 0);
   const answer = await askLink(app, device.gatewayId, { device, call, seconds }, signal);
   if (!("error" in answer)) return answer;

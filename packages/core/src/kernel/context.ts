@@ -96,6 +96,8 @@ export interface SessionActor {
   narrowing(): Rights["narrowing"];
   /** The task that is acting. What it starts must check `lease`, so that a stale owner starts nothing. */
   task: { id: string; lease: number } | null;
+  /** Nothing that it does takes effect: its transactions are rolled back, and its sandbox only checks. */
+  dryRun?: true;
 }
 
 /** A paired phone or computer. It answers commands, and may do nothing else. */

@@ -10,6 +10,9 @@ import { q, type Select, type Statement } from "./sql.ts";
 /** A task that was cancelled, or taken over by another gateway, is no longer this gateway's to write for. */
 export const LEASE_LOST = new MusterError("conflict", "The task was stopped.");
 
+/** Ends a dry run at the point where the real call would take effect, such as its first commit. */
+export const WOULD_ACT = new Error("A dry run stops here");
+
 export interface Reader {
   query<Row>(statement: Select<Row>): Promise<Row[]>;
 }
@@ -79,6 +82,7 @@ export class Transaction implements Tx {
       const outcome = { result: await work(this), messages: this.#messages };
       // Last, because a session is locked before any of its tasks.
       await this.fence();
+      if (this.#actor.kind === "session" && this.#actor.dryRun) throw WOULD_ACT;
       for (const action of this.#finalActions) action();
       onCommit?.(outcome);
       const committed = this.#connection.query({ text: "COMMIT", rowMode: "array" });

@@ -104,7 +104,11 @@ export async function sendToSession(
   });
 }
 
-async function askingTask(ctx: Ctx<SessionActor>, tx: Tx): Promise<TaskRow> {
+type Asker = Pick<TaskRow, "kind" | "hops" | "wakeUps"> & { id: string | null };
+
+async function askingTask(ctx: Ctx<SessionActor>, tx: Tx): Promise<Asker> {
+  // It has no task. This is the one that the real call would get.
+  if (ctx.actor.dryRun) return { id: null, kind: "tool", hops: 0, wakeUps: 0 };
   const [, [task]] = await Promise.all([tx.fence(), tx.query(TASKS.where("t.id", "=", ctx.actor.task?.id ?? null))]);
   if (!task) throw LEASE_LOST;
   return task;

@@ -15,7 +15,7 @@ import { headAndTail } from "@muster/sandbox";
 import { isRefusal } from "../access/refusals.ts";
 import type { App } from "../kernel/context.ts";
 import { isDatabaseAway, toPublicError } from "../kernel/failures.ts";
-import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
+import { LEASE_LOST, type Tx, WOULD_ACT } from "../kernel/transaction.ts";
 import { type Answer, refusal } from "../runs/open-calls.ts";
 import { parkUntilResult } from "../runs/wait.ts";
 import { parkTask } from "../tasks/ledger.ts";
@@ -30,7 +30,7 @@ import { refuseMasks } from "./masked-sandbox.ts";
 import { canonicalToolName } from "./names.ts";
 import { PrintedOutput } from "./printed-output.ts";
 import { lockedPaths } from "./prompt-guard.ts";
-import { type CallSite, describeTool, type Result, type Tool, type ToolContext } from "./tool.ts";
+import { type CallSite, describeTool, REHEARSED, type Result, type Tool, type ToolContext } from "./tool.ts";
 
 export type CallRequest = Pick<ToolCall, "name" | "arguments">;
 
@@ -47,6 +47,8 @@ export interface Caller<Stored> {
    * client or a program on the line, and waits in place.
    */
   onParked?(): Stored;
+  /** Present in a dry run, which is told of each approval that the call needs, and goes on as if it were given. */
+  wouldAsk?(subject: ApprovalSubject, tool: Tool): Promise<void>;
   /** The caller begins to wait in place. */
   onWaiting?(approval: Approval): void;
   /** Stores the answer, and its `callEntry` in the audit trail. */
@@ -100,7 +102,7 @@ export async function callTool<Stored>(
     const placed = await confineIfAble(caller.app, admitted);
     const call = placed.approval ? await approve(caller, placed, placed.approval) : placed;
     const started = performance.now();
-    const result = await execute(caller, call, printed);
+    const result = caller.wouldAsk && !call.tool.rehearsable ? REHEARSED : await execute(caller, call, printed);
     const durationMs = Math.round(performance.now() - started);
     const { content, details, isError = false, endsRunWith } = maskAndBound(caller.app, call.tool, result);
     end = { answer: { content, details, isError, durationMs, outcome: isError ? "error" : "ok" }, endsRunWith };
@@ -163,6 +165,7 @@ function parametersFor(tool: Tool, args: unknown): unknown {
 /** Returns the call once it may run. A parked run makes the whole call again when someone has decided. */
 async function approve(caller: Caller<unknown>, call: AdmittedCall, subject: ApprovalSubject): Promise<AdmittedCall> {
   const { app, signal } = caller;
+  if (caller.wouldAsk) return caller.wouldAsk(subject, call.tool).then(() => call);
   if (!caller.task) throw new Error("A read-only call asked for an approval");
   let approval = await caller.task.commit(async (tx, task) => {
     const found = await requestApproval(app, tx, task, call, subject);
@@ -191,11 +194,12 @@ async function admitAgain(app: App, site: CallSite, approved: AdmittedCall): Pro
 async function execute(caller: Caller<unknown>, call: AdmittedCall, printed: PrintedOutput | null): Promise<Result> {
   const { app, signal, task } = caller;
   const { site, tool, params } = call;
+  const actor = actorAt(site, task && { id: task.id, lease: task.lease });
   signal.throwIfAborted();
   const outcome = await tool
     .execute(params, {
       site,
-      ctx: { app, actor: actorAt(site, task && { id: task.id, lease: task.lease }) },
+      ctx: { app, actor: caller.wouldAsk ? { ...actor, dryRun: true } : actor },
       agent: site.agent,
       limits: app.config.current.limits,
       signal,
@@ -211,6 +215,7 @@ async function execute(caller: Caller<unknown>, call: AdmittedCall, printed: Pri
       locked: () => lockedPaths(app, site),
     })
     .catch((error: unknown) => {
+      if (error === WOULD_ACT) return REHEARSED;
       if (error instanceof MusterError) error.message = app.secrets.text(error.message);
       throw error;
     });

@@ -3,11 +3,12 @@ import { type ApprovalSubject, MusterError, type ToolResult } from "@muster/prot
 import { LOCKED_RULE, type Sandbox } from "@muster/sandbox";
 import { agentIn } from "../folders/places.ts";
 import type { SandboxConfig } from "../kernel/config.ts";
-import { type App, perApp } from "../kernel/context.ts";
+import { type App, type Ctx, perApp, type SessionActor } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
 import { confinedSandboxOf, type Confinement, confinementAt, confinesAt } from "./confinement.ts";
 import { filesAt, hostSandboxOf } from "./guest-folder.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
+import { rehearsal } from "./rehearsal.ts";
 import { claimsOf, containerSandbox, shareAt } from "./sandboxes.ts";
 import { requireFolder, withSkills } from "./task-folder.ts";
 import { receivedCtx, type SentActor, type Tool, type ToolContext } from "./tool.ts";
@@ -77,6 +78,11 @@ const forward = remote(
   },
 );
 
+/** The sandbox as a tool gets it. */
+function handedTo({ app, actor }: Ctx<SessionActor>, sandbox: Sandbox): Sandbox {
+  return maskedSandbox(app, actor.dryRun ? rehearsal(sandbox) : sandbox);
+}
+
 async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOutput: OnOutput): Promise<ToolResult> {
   const { tools, listeners } = stateOf(app);
   const holder = await claimsOf(app).holderOf(call.share);
@@ -97,12 +103,12 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
   const agent = { ...(call.folderId ? agentIn(app, known, call.folderId) : known), sandbox: call.sandbox };
   const ctx = receivedCtx(app, call.actor);
   if (call.confinement) {
-    const sandbox = maskedSandbox(app, confinedSandboxOf(app, call.confinement));
+    const sandbox = handedTo(ctx, confinedSandboxOf(app, call.confinement));
     const confined = { sandboxed: false, confinedAs: call.share };
     return tool.executeHere(call.params, { ...confined, ctx, agent, limits, sandbox, signal, onOutput });
   }
-  const sandbox = maskedSandbox(
-    app,
+  const sandbox = handedTo(
+    ctx,
     withSkills(
       app,
       agent,
@@ -139,7 +145,7 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
         !tool.command && (await confinesAt(app, site))
           ? confinedSandboxOf(app, confinementAt(app, site, locked, approved))
           : hostSandboxOf(filesAt(app, site, locked, approved));
-      const sandbox = maskedSandbox(app, withSkills(app, agent, false, files));
+      const sandbox = handedTo(ctx, withSkills(app, agent, false, files));
       return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
     }
     stateOf(app).tools = site.tools;
@@ -152,6 +158,7 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
 
   return {
     ...tool,
+    rehearsable: true,
     executeHere: (params, call) => tool.execute(params, call),
     async execute(params, call) {
       const { site, agent } = call;

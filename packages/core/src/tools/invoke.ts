@@ -6,6 +6,7 @@ import type { Ctx } from "../kernel/context.ts";
 import { toPublicError } from "../kernel/failures.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
 import { callEntry } from "../runs/open-calls.ts";
+import { hasStandingApproval } from "./approvals/standing-match.ts";
 import { directSite } from "./call-site.ts";
 import { type AdmittedCall, admitCall, type Caller, callTool } from "./call.ts";
 import { type Progress, runAsTask, toResult } from "./invoke-task.ts";
@@ -32,10 +33,7 @@ export async function invokeTool(ctx: Ctx, input: InvokeInput, onProgress: Progr
     entry = { ...callEntry(app, { ...request, arguments: sent }), session: site.session };
     const call = admitCall(site, request);
     entry = { ...entry, ...callEntry(app, request) };
-    if (input.dryRun) {
-      await recordAudit(ctx, { ...entry, outcome: "dry_run" });
-      return explainDryRun(call);
-    }
+    if (input.dryRun) return await callTool(dryRunCaller(ctx, call), request, call);
     return await (input.idempotencyKey || call.approval || call.tool.changes(call.params)
       ? runAsTask(ctx, call, input.idempotencyKey, onProgress)
       : callTool(readOnlyCaller(ctx, call), request, call));
@@ -57,6 +55,24 @@ function readOnlyCaller(ctx: Ctx, { request, site }: AdmittedCall): Caller<Invok
       await recordAudit(ctx, { ...callEntry(ctx.app, request, answer), session: site.session });
       if (failure) throw markRecorded(failure);
       return { ok: true, result: toResult(answer) };
+    },
+  };
+}
+
+/** A dry run takes the path of the real call, and so fails as that would. */
+function dryRunCaller(ctx: Ctx, call: AdmittedCall): Caller<InvokeOutput> {
+  const { request, site } = call;
+  let waits = false;
+  return {
+    ...readOnlyCaller(ctx, call),
+    async wouldAsk(subject, tool) {
+      waits ||= !(await hasStandingApproval(ctx.app.db, site, tool.name, subject));
+    },
+    async store({ failure }) {
+      const entry = { ...callEntry(ctx.app, request), session: site.session };
+      await recordAudit(ctx, { ...entry, outcome: "dry_run", reason: failure?.message ?? null });
+      if (failure) throw markRecorded(failure);
+      return explainDryRun(call, waits);
     },
   };
 }
@@ -103,16 +119,24 @@ function parametersOf(site: CallSite, input: InvokeInput): InvokeInput["paramete
   return takesOne ? { action, ...parameters } : parameters;
 }
 
-function explainDryRun({ site, tool, params, decision, approval }: AdmittedCall): InvokeOutput {
+function explainDryRun({ site, tool, params, decision }: AdmittedCall, needsApproval: boolean): InvokeOutput {
   const details = {
     ...decision,
     agentId: site.agent.id,
     sessionKey: site.session.key,
     parameters: params,
     sandboxed: site.rights.sandboxed,
-    needsApproval: approval !== null,
+    needsApproval,
+    rehearsed: tool.rehearsable ?? false,
     changes: tool.changes(params),
   };
-  const text = `Dry run: nothing was run. ${decision.reason}.${approval ? " The call would wait for approval." : ""}`;
+  const text = [
+    `Dry run: nothing was run. ${decision.reason}.`,
+    needsApproval && "The call would wait for approval.",
+    !tool.rehearsable &&
+      `Only the policy and the parameters were checked: ${tool.name} itself may still refuse the call.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
   return { ok: true, dryRun: true, result: { content: textContent(text), details } };
 }

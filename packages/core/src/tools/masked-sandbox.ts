@@ -77,6 +77,7 @@ export function maskedSandbox(app: App, sandbox: Sandbox): Sandbox {
 
   return {
     update,
+    checkWrite: (path) => sandbox.checkWrite(path),
     glob: (request) => sandbox.glob(request),
 
     async exec(request) {

@@ -52,6 +52,11 @@ export interface Tool<Params = unknown> {
   restrictedPrefix?: string;
   /** Its results repeat other messages, so search leaves them out. */
   quotesTranscripts?: true;
+  /**
+   * A dry run may call `execute`, to meet the same refusals. That is safe if the tool acts only through its sandbox or
+   * transactions of `ctx.actor`, or returns `REHEARSED` before it does anything else when `ctx.actor.dryRun` is set.
+   */
+  rehearsable?: true;
   /** Whether this call can change anything. A direct call that is read-only gets no task. */
   changes(params: Params): boolean;
   /**
@@ -113,6 +118,9 @@ export interface Result extends ToolResult {
   /** The text is structured, and within a limit of its own. */
   bounded?: true;
 }
+
+/** Nobody reads the result of a dry run. */
+export const REHEARSED: Result = { content: [], details: null };
 
 /** A `wait` parks the run. What it waits for becomes the call's result. */
 export type Outcome = Result | { wait: Wait | { park(tx: Tx, task: TaskRow): Promise<void> } };

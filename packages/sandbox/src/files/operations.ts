@@ -3,7 +3,7 @@ import { MusterError } from "@muster/protocol";
 import type { Sandbox } from "../sandbox.ts";
 import { explain, hasCode } from "../system-error.ts";
 import { MissingPath, nearPaths } from "./near-path.ts";
-import { readFile, updateFile, writeFile } from "./read-write.ts";
+import { checkWrite, readFile, updateFile, writeFile } from "./read-write.ts";
 import { glob, grep } from "./search.ts";
 import { confine, type OpenWorkspace, type Workspace } from "./workspace.ts";
 
@@ -11,6 +11,7 @@ export function fileOperations(open: OpenWorkspace): Omit<Sandbox, "exec"> {
   return {
     read: (path, signal) => readFile(open, path, signal),
     write: (path, data) => writeFile(open, path, data),
+    checkWrite: (path) => checkWrite(open, path),
     update: (path, maxBytes, change) => updateFile(open, path, maxBytes, change),
     glob: (request) => glob(open, request),
     grep: (request) => grep(open, request),

@@ -1,9 +1,10 @@
 import { constants, type Stats } from "node:fs";
-import { lstat, open, type FileHandle } from "node:fs/promises";
+import { access, lstat, open, type FileHandle } from "node:fs/promises";
+import { dirname } from "node:path";
 import { MusterError } from "@muster/protocol";
 import { explainPath } from "./near-path.ts";
 import { replaceFile } from "./replace-file.ts";
-import { unlessMissing } from "../system-error.ts";
+import { hasCode, unlessMissing } from "../system-error.ts";
 import { confine, isMention, type OpenWorkspace, type Owner, type Workspace } from "./workspace.ts";
 
 const CHUNK_BYTES = 64 * 1024;
@@ -53,6 +54,38 @@ export async function inOrder(key: string, run: () => Promise<void>): Promise<vo
   await turn.finally(() => queues.get(key) === turn && queues.delete(key));
 }
 
+async function findTarget(
+  workspace: Workspace,
+  path: string,
+  purpose: "change" | "create",
+): Promise<{ real: string; stats: Stats | undefined }> {
+  const real = await confine(workspace, path);
+  const stats = await lstat(workspace.onHost(real)).catch(unlessMissing);
+  if (stats) requireRegular(stats, path);
+  else if (purpose === "create") requirePlainName(workspace, path);
+  return { real, stats };
+}
+
+export async function checkWrite(enter: OpenWorkspace, path: string): Promise<void> {
+  try {
+    using workspace = await enter();
+    const { real } = await findTarget(workspace, path, "create");
+    // This meets the same guards as "create", and makes no folder.
+    await using _held = await workspace.hold(real, "change").catch(unlessMissing);
+    await requireWritable(workspace.onHost(real));
+  } catch (error) {
+    throw await explainPath(enter, error, path);
+  }
+}
+
+/** The file or, if it is new, the nearest folder above it that exists. */
+function requireWritable(path: string): Promise<void> {
+  return access(path, constants.W_OK).catch((error: unknown) => {
+    if (!hasCode(error, "ENOENT")) throw error;
+    return requireWritable(dirname(path));
+  });
+}
+
 /** Runs `work` after every earlier write to the same file, by whichever name. */
 async function inTurn(
   enter: OpenWorkspace,
@@ -62,10 +95,7 @@ async function inTurn(
 ): Promise<void> {
   try {
     using workspace = await enter();
-    const real = await confine(workspace, path);
-    const stats = await lstat(workspace.onHost(real)).catch(unlessMissing);
-    if (stats) requireRegular(stats, path);
-    else if (purpose === "create") requirePlainName(workspace, path);
+    const { real, stats } = await findTarget(workspace, path, purpose);
     // Only a file with hard links is sure to keep its inode from one write to the next.
     const key = stats && stats.nlink > 1 ? `${stats.dev}:${stats.ino}` : workspace.onHost(real);
     const run = async (): Promise<void> => {

@@ -76,6 +76,17 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
     });
   }
 
+  /** Gives `write` the layer that takes this file, and the file's name there. */
+  function put(path: string, write: (layer: Sandbox, name: string) => Promise<void>): Promise<void> {
+    return change(path, async (at) => {
+      if (at.own) return write(own, at.name);
+      const stats = await lstat(at.real).catch(unlessMissing);
+      if (stats) requireRegular(stats, path);
+      else requirePlainName(at.workspace, path);
+      return (await changesWorkspace(at)) ? write(shared, inWorkspace(path)) : write(own, at.name);
+    });
+  }
+
   async function* search<Request extends GrepRequest, Found>(
     request: Request,
     patternKey: "pattern" | "glob",
@@ -122,14 +133,8 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
       }
     },
 
-    write: (path, data) =>
-      change(path, async (at) => {
-        if (at.own) return own.write(at.name, data);
-        const stats = await lstat(at.real).catch(unlessMissing);
-        if (stats) requireRegular(stats, path);
-        else requirePlainName(at.workspace, path);
-        return (await changesWorkspace(at)) ? shared.write(inWorkspace(path), data) : own.write(at.name, data);
-      }),
+    write: (path, data) => put(path, (layer, name) => layer.write(name, data)),
+    checkWrite: (path) => put(path, (layer, name) => layer.checkWrite(name)),
 
     update: (path, maxBytes, edit) =>
       change(path, async (at) => {

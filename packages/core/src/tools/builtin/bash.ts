@@ -5,6 +5,7 @@ import type { AgentConfig } from "../../kernel/config.ts";
 import { inWorkspace } from "../in-workspace.ts";
 import { bashDialect } from "../mend/dialects.ts";
 import { startProcess } from "../processes/running.ts";
+import { REHEARSED } from "../tool.ts";
 import { CommandOutput } from "./command-output.ts";
 
 const argument = z.string().refine((text) => !text.includes("\0"), "Cannot contain a NUL character");
@@ -59,6 +60,12 @@ export const bashTool = inWorkspace<Params>({
     // On the host, a command runs in exactly the folder that its approver was shown.
     const workdir = call.sandboxed || call.confinedAs ? (params.workdir ?? ".") : command(params, agent).workdir;
     const request = { command: params.command, workdir, env: { ...agent.exec.env, ...params.env } };
+    if (call.ctx.actor.dryRun) {
+      // Only its folder is left to refuse. Without one there is no reason to start a sandbox.
+      if (params.workdir)
+        await call.sandbox.exec({ ...request, timeoutMs: 10_000, signal: call.signal, onOutput() {} });
+      return REHEARSED;
+    }
     if (params.background) {
       const sessionId = await startProcess(call, {
         ...request,

@@ -13,6 +13,7 @@ const push: Tool<{ html: string }> = {
   parameters: z.strictObject({ html: z.string() }),
   groups: ["ui"],
   family: "canvas",
+  rehearsable: true,
   changes: () => true,
   async execute({ html }, { ctx }) {
     const revision = await writeCanvas(ctx, { html, scripts: [] });
@@ -26,6 +27,7 @@ const reset: Tool = {
   parameters: z.strictObject({}),
   groups: ["ui"],
   family: "canvas",
+  rehearsable: true,
   changes: () => true,
   async execute(_params, { ctx }) {
     const revision = await writeCanvas(ctx, { html: "", scripts: [] });

@@ -5,13 +5,14 @@ import { requireConversation } from "../../conversations/records.ts";
 import { parkUntilReply, waitForReply } from "../../conversations/turn.ts";
 import { postText } from "../../runs/outbox.ts";
 import { jsonResult } from "../../runs/task-report.ts";
-import type { Tool } from "../tool.ts";
+import { REHEARSED, type Tool } from "../tool.ts";
 
 const shared = {
   groups: ["sessions", "messaging", "openclaw"],
   profiles: ["messaging", "coding"],
   notFor: ["incognito", "subagents"],
   restrictedPrefix: "conversations_",
+  rehearsable: true,
 } as const;
 
 const listParameters = z.strictObject(listConversationsInput.pick({ channel: true, query: true }).shape);
@@ -74,6 +75,7 @@ const turn: Tool<z.infer<typeof turnParameters>> = {
   changes: () => true,
   async execute({ conversationRef, message, timeoutSeconds: seconds = 300 }, { ctx, direct, signal }) {
     await requireConversation(ctx, conversationRef);
+    if (ctx.actor.dryRun) return REHEARSED;
     const asked = { conversationId: conversationRef, message, seconds };
     if (direct) return jsonResult(await waitForReply(ctx, asked, signal));
     return { wait: { park: (tx, task) => parkUntilReply(ctx.app, tx, task, asked) } };

@@ -28,6 +28,7 @@ const nodeInvokeTool: Tool<z.infer<typeof parameters>> = {
   family: "nodes",
   offUntilNamed: true,
   notFor: ["guests"],
+  rehearsable: true,
   changes: () => true,
   async execute({ node, command, params = {} }, { ctx, signal }) {
     const result = await invokeDevice(ctx, { node, command, params: DEVICE_PARAMS[command].parse(params) }, signal);

@@ -39,6 +39,7 @@ const configTool: Tool<z.infer<typeof parameters>> = {
     "Read the config, or patch agents.entries.<id>: set name, model or thinkingLevel, or narrow skills or budget.",
   parameters,
   ...shared,
+  rehearsable: true,
   changes: ({ action }) => action === "patch",
   async execute({ patch }, { ctx }) {
     const view = patch ? await saveConfig(ctx, guardedChange(ctx, patch)) : viewOf(ctx.app);

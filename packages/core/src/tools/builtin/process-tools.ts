@@ -7,7 +7,7 @@ import { processDialect } from "../mend/dialects.ts";
 import type { LogSlice } from "../processes/process-log.ts";
 import { findProcess, listProcesses, markPolled, type ProcessInfo, storedLog } from "../processes/records.ts";
 import { LESS_CONFINED_RULE, type ProcessAction, reachProcess } from "../processes/running.ts";
-import type { Tool } from "../tool.ts";
+import { REHEARSED, type Tool } from "../tool.ts";
 import { plainText } from "./terminal-text.ts";
 
 /** Left free for the lines around the output. */
@@ -82,6 +82,7 @@ const processTool: Tool<Params> = {
   groups: ["runtime"],
   profiles: ["coding"],
   dialect: processDialect,
+  rehearsable: true,
   changes: ({ action }) => action === "write" || action === "kill",
   command: (params) => (params.action === "write" ? inputToApprove(params) : null),
   confinable: ({ action }) => action === "write",
@@ -93,6 +94,8 @@ const processTool: Tool<Params> = {
     if (action === "list") return listed(await listProcesses(app, viewer));
 
     let row = await findProcess(app, viewer, id);
+    // Input to a process that has ended goes on to its refusal, and reaches nothing on the way.
+    if (ctx.actor.dryRun && (action !== "write" || row.status === "running")) return REHEARSED;
     const from = action === "log" ? offset : action === "poll" ? row.polled : Number.MAX_SAFE_INTEGER;
     let live: LogSlice | null = null;
     if (row.status === "running") {

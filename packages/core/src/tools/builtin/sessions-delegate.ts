@@ -40,6 +40,7 @@ export const sessionsSendTool: Tool<z.infer<typeof sendParameters>> = {
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
   notFor: ["incognito"],
+  rehearsable: true,
   changes: () => true,
   async execute({ timeoutSeconds: seconds = 30, ...params }, call) {
     const sessionKey = targetKey(call, params.sessionKey);
@@ -65,6 +66,7 @@ export const sessionsSpawnTool: Tool<z.infer<typeof spawnParameters>> = {
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
   notFor: ["incognito"],
+  rehearsable: true,
   changes: () => true,
   async execute(params, { ctx }) {
     const child = await spawnChild(ctx, { ...params, message: params.message ?? params.task ?? "" });
@@ -80,6 +82,7 @@ export const sessionsYieldTool: Tool<z.infer<typeof yieldParameters>> = {
   parameters: yieldParameters,
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
+  rehearsable: true,
   changes: () => false,
   execute: async (params) => ({ ...jsonResult({ status: "yielded" }), endsRunWith: spokenOf(params.message ?? "") }),
 };
@@ -98,9 +101,10 @@ export const subagentsTool: Tool<z.infer<typeof subagentsParameters>> = {
   parameters: subagentsParameters,
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
+  rehearsable: true,
   changes: ({ action }) => action === "cancel",
   async execute({ action = "list", taskId, timeoutSeconds: seconds = 600, offset = 0 }, call) {
-    if (action === "wait") return waitForResult(call, taskId, seconds);
+    if (action === "wait") return waitForResult(call, taskId, call.ctx.actor.dryRun ? 0 : seconds);
     const { ctx } = call;
     const mine = askedInTreeOf(ctx.actor.sessionKey);
     if (action === "list") {

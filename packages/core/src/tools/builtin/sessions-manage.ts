@@ -24,6 +24,7 @@ export const sessionsTool: Tool<z.infer<typeof parameters>> = {
   parameters,
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
+  rehearsable: true,
   changes: () => true,
   async execute({ action, ...params }, call) {
     const sessionKey = targetKey(call, params.sessionKey);

@@ -27,6 +27,7 @@ export const sessionsListTool: Tool<z.infer<typeof listParameters>> = {
   parameters: listParameters,
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
+  rehearsable: true,
   changes: () => false,
   async execute(params, call) {
     const { sessionListRows, sessionListMaxRows } = call.limits;
@@ -63,6 +64,7 @@ export const sessionsSearchTool: Tool<z.infer<typeof searchParameters>> = {
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
   quotesTranscripts: true,
+  rehearsable: true,
   changes: () => false,
   async execute(params, call) {
     const sessionKey = params.sessionKey && targetKey(call, params.sessionKey);
@@ -84,6 +86,7 @@ export const sessionsHistoryTool: Tool<z.infer<typeof historyParameters>> = {
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
   quotesTranscripts: true,
+  rehearsable: true,
   changes: () => false,
   async execute({ limit = 50, offset: skip = 0, includeTools = false, ...params }, call) {
     const sessionKey = targetKey(call, params.sessionKey);
@@ -103,6 +106,7 @@ export const sessionStatusTool: Tool<z.infer<typeof statusParameters>> = {
   parameters: statusParameters,
   groups: ["sessions", "openclaw"],
   profiles: ["minimal", "messaging", "coding"],
+  rehearsable: true,
   changes: ({ model }) => model !== undefined,
   async execute(params, call) {
     const sessionKey = targetKey(call, params.sessionKey);
