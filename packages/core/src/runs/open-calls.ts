@@ -59,7 +59,7 @@ export function callEntry(app: App, call: { name: string; arguments: unknown }, 
 function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, answer: Answer): void {
   if (task.kind !== "tool") {
     const { outcome: _outcome, refused: _refused, printed, ...result } = answer;
-    if (printed) result.content = textContent(`${textOf(result.content)}\n\nIts output until then:\n${printed}`);
+    if (printed) result.content = [`${textOf(result.content)} Its output until then:`, printed].flatMap(textContent);
     const message = { role: "toolResult", toolCallId: call.id, toolName: call.name, ...result } as const;
     appendMessage(app, tx, task.sessionKey, task.id, message);
   }
@@ -94,7 +94,8 @@ export async function abandonCalls(
       index < begun
         ? `Interrupted, outcome unknown: ${cause}. The call may have taken effect in whole or in part. It was not run again.`
         : `Not run: ${cause}.`;
-    recordAnswer(app, tx, task, call, { ...refusal("interrupted", text), ...(index === 0 && { printed }) });
+    const answer = { ...refusal("interrupted", text), details: { interrupted: true } };
+    recordAnswer(app, tx, task, call, index === 0 ? { ...answer, printed } : answer);
   }
   const answeredCalls = task.answeredCalls + calls.length;
   closeCalls(tx, task.id, answeredCalls);
