@@ -12,6 +12,8 @@ export interface LedgerCounts {
   /** What the filter `only: "attention"` lists. */
   failures: number;
   undelivered: number;
+  /** Tasks of the last day, not counting their children, in which an approval expired. */
+  skipped: number;
 }
 
 export const seriesInput = z.object({

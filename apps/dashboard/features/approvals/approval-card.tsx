@@ -1,11 +1,19 @@
-import type { Approval, DecideApprovalInput } from "@muster/protocol";
+import {
+  type Approval,
+  type DecideApprovalInput,
+  describeRequest,
+  kindOfSubject,
+  SUBJECT_KINDS,
+} from "@muster/protocol";
 import { ShieldAlert } from "lucide-react";
 import { type ComponentProps, type ReactNode, useState } from "react";
 import { ActionButton, useAction } from "../../ui/action.tsx";
+import { Button } from "../../ui/button.tsx";
 import { Input } from "../../ui/field.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useGateway, useMay, useTRPCClient } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
+import { AllowSimilarDialog } from "./prefix-dialog.tsx";
 import { Subject } from "./subject.tsx";
 
 /** `inline` leaves out the link to the session, for a card that is shown in it. */
@@ -16,8 +24,7 @@ export function ApprovalCard({ approval, inline }: { approval: Approval; inline?
       <header className="flex flex-wrap items-center gap-x-2 border-b border-warn/20 bg-warn/5 px-4 py-2.5">
         <ShieldAlert className="text-warn" />
         <p className="font-medium">
-          {approval.agentId} asks to{" "}
-          {approval.subject.file ? "change a guarded file" : `use ${approval.tool} on the host`}
+          {approval.agentId} asks to {describeRequest(approval)}
         </p>
         <p className="wrap-anywhere text-muted">
           for {approval.askerName ?? "a chat sender"}
@@ -37,7 +44,9 @@ export function ApprovalCard({ approval, inline }: { approval: Approval; inline?
 }
 
 function Decision({ approval }: { approval: Approval }): ReactNode {
-  const { hostExec } = useGateway().you;
+  const kind = kindOfSubject(approval.subject);
+  const mayAllow = useGateway().you.hostExec || !SUBJECT_KINDS[kind].onHost;
+  const [widening, setWidening] = useState(false);
   const [reason, setReason] = useState("");
   const decide = useAction("approval.decide", useTRPCClient().approvals.decide.mutate);
   const deciding = (
@@ -49,21 +58,25 @@ function Decision({ approval }: { approval: Approval }): ReactNode {
   });
   return (
     <div className="flex flex-wrap gap-2">
-      {hostExec ? (
+      {mayAllow ? (
         <ActionButton variant="primary" {...deciding("allow-once")}>
           Allow once
         </ActionButton>
       ) : (
         <p className="w-full text-muted">Allowing this needs a key that may run commands on the host.</p>
       )}
-      {hostExec && approval.canAlwaysAllow && (
+      {mayAllow && approval.canAlwaysAllow && (
         <ActionButton
-          title={`This exact command, directory and environment, for ${approval.byOwner ? "this agent's owners" : "this asker alone"}`}
+          title={`Exactly what is shown here, for ${approval.byOwner ? "this agent's owners" : "this asker alone"}`}
           {...deciding("allow-always")}
         >
           Always allow
         </ActionButton>
       )}
+      {mayAllow && approval.canAlwaysAllow && kind === "command" && approval.tool === "bash" && (
+        <Button onClick={() => setWidening(true)}>Allow similar…</Button>
+      )}
+      {widening && <AllowSimilarDialog approval={approval} onClose={() => setWidening(false)} />}
       <ActionButton variant="danger" {...deciding("deny")}>
         Deny
       </ActionButton>

@@ -2,8 +2,9 @@
 import type { Approval, ApprovalStatus } from "@muster/protocol";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { ShieldCheck } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { Badge, type Tone } from "../../ui/badge.tsx";
+import { Button } from "../../ui/button.tsx";
 import { ExactText } from "../../ui/exact-text.tsx";
 import { Page } from "../../ui/page.tsx";
 import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
@@ -11,9 +12,10 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
-import { useTRPC } from "../gateway/api.ts";
+import { useGateway, useTRPC } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { ApprovalCard } from "./approval-card.tsx";
+import { NewPrefixDialog } from "./prefix-dialog.tsx";
 import { StandingApprovals } from "./standing-approvals.tsx";
 
 const TONES: Record<ApprovalStatus, Tone> = {
@@ -30,7 +32,7 @@ const COLUMNS: Column<Approval>[] = [
     grow: true,
     cell: ({ subject, reason, sessionKey }) => (
       <>
-        <ExactText text={subject.command} />
+        <ExactText text={subject.tool ? `${subject.tool} ${subject.command}` : subject.command} />
         <p className="truncate">
           <SessionLink sessionKey={sessionKey} />
         </p>
@@ -49,11 +51,15 @@ const COLUMNS: Column<Approval>[] = [
 
 export function ApprovalsPage(): ReactNode {
   const { view } = useUrlState().params;
+  const { hostExec, sessions } = useGateway().you;
+  const [adding, setAdding] = useState(false);
   return (
     <Page
       title="Approvals"
-      summary="A command on the host, or a change to a guarded file, waits here until a person decides."
+      summary="What an agent may not do by itself waits here until a person decides."
+      actions={hostExec && !sessions && <Button onClick={() => setAdding(true)}>Allow a prefix</Button>}
     >
+      {adding && <NewPrefixDialog onClose={() => setAdding(false)} />}
       <Tabs views={{ "": "Waiting", standing: "Always allowed", history: "History" }} />
       {view === "standing" ? <StandingApprovals /> : <Requests history={view === "history"} />}
     </Page>

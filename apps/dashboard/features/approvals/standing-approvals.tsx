@@ -16,15 +16,23 @@ export function StandingApprovals(): ReactNode {
       {({ items }) =>
         items.length === 0 ? (
           <Empty icon={ShieldCheck} title="No command is always allowed">
-            “Always allow” remembers one exact command for one agent's owners, or for one other asker.
+            “Always allow” remembers one exact command, and “Allow similar” a prefix, for one agent's owners or for one
+            other asker.
           </Empty>
         ) : (
-          items.map(({ id, agentId, subject, askerName, createdBy, createdById, createdAt }) => (
+          items.map(({ id, agentId, subject, prefix, expiresAt, askerName, createdBy, createdById, createdAt }) => (
             <article key={id} className="space-y-3 rounded-lg border p-4">
               <header className="flex items-center justify-between gap-3">
                 <p className="text-muted">
                   <span className="font-medium text-ink">{agentId}</span> · for {askerName ?? "its owners"} · allowed by{" "}
                   <span title={createdById ?? undefined}>{createdBy}</span> · <RelativeTime at={createdAt} />
+                  {prefix && " · covers each command that starts so"}
+                  {expiresAt && (
+                    <>
+                      {" "}
+                      · expires <RelativeTime at={expiresAt} />
+                    </>
+                  )}
                 </p>
                 {mayForget && (
                   <ActionButton action={forget} input={{ id }}>

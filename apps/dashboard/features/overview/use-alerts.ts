@@ -38,7 +38,17 @@ export function useAlerts(): { alerts: Alert[]; sources: UseQueryResult<unknown,
   const outbox = useOutboxProblems();
   const stopped = useQuery(trpc.automations.stopped.queryOptions(undefined, BY_THE_CLOCK));
   const outages = counts.data?.outages ?? [];
+  const skipped = counts.data?.skipped ?? 0;
+  const signIns = useQuery(trpc.mcp.list.queryOptions(undefined, { enabled }));
   const alerts = [
+    ...(skipped > 0 ? [skipped] : []).map((tasks) => ({
+      title: `${plural(tasks, "task")} of the last day left something undone`,
+      text: "Nobody approved it in time.",
+      href: hrefOf("/tasks", { only: "unapproved" }),
+    })),
+    ...(signIns.data?.items ?? [])
+      .filter(({ status }) => status === "needs_sign_in")
+      .map(({ name }) => ({ title: `The MCP server ${name} needs a sign-in`, text: null, href: "/mcp-servers" })),
     ...(outbox.data?.items ?? []).map(describeOutboxProblem),
     ...(stopped.data?.items ?? []).map(({ id, name, stoppedReason }) => ({
       title: `The automation “${name}” has stopped`,

@@ -10,6 +10,11 @@ import { taskVisibleTo } from "./read.ts";
 
 const t = aliased<"tasks", "t">();
 const COUNT = t.fn.countAll<number>();
+const SKIPPED_LATELY = t.and([
+  t("t.unapproved", "=", sql.lit("expired")),
+  t("t.rootTaskId", "is", null),
+  t("t.finishedAt", ">", sql<string>`now() - interval '1 day'`),
+]);
 
 export async function countLedger(ctx: Ctx): Promise<LedgerCounts> {
   authorizeKey(ctx, "read");
@@ -41,6 +46,7 @@ export async function countLedger(ctx: Ctx): Promise<LedgerCounts> {
       count(t("t.status", "=", sql.lit("queued"))).as("queued"),
       count(NEEDS_ATTENTION).as("failures"),
       count(t("t.deliveryStatus", "=", sql.lit("failed"))).as("undelivered"),
+      count(SKIPPED_LATELY).as("skipped"),
       approvals.as("approvals"),
       jsonArrayFrom(outages).as("outages"),
     ]),
