@@ -2,7 +2,15 @@ import { once } from "node:events";
 import { type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { type Client, errorOf } from "@muster/client";
-import type { AuditEntry, AuditFilter, CreateKeyInput, ErrorBody, InvokeOutput, IssuedKey } from "@muster/protocol";
+import type {
+  AuditEntry,
+  AuditFilter,
+  CreateKeyInput,
+  ErrorBody,
+  InvokeOutput,
+  IssuedKey,
+  Page,
+} from "@muster/protocol";
 import { type ClientOptions, WebSocket } from "ws";
 import type { FetchOptions, Gateway } from "./gateway.ts";
 import type { Script } from "./model.ts";
@@ -42,7 +50,14 @@ export async function invoke(gateway: Gateway, body: unknown, options: FetchOpti
 
 /** Oldest first. */
 export async function trail(gateway: Gateway, filter: AuditFilter): Promise<AuditEntry[]> {
-  return (await gateway.client.api.audit.list.query({ ...filter, limit: 200 })).items.toReversed();
+  const entries: AuditEntry[] = [];
+  let cursor: string | null = null;
+  do {
+    const page: Page<AuditEntry> = await gateway.client.api.audit.list.query({ ...filter, limit: 200, cursor });
+    entries.push(...page.items);
+    cursor = page.nextCursor;
+  } while (cursor);
+  return entries.toReversed();
 }
 
 /** Signs in, and returns the `Cookie` header that a browser would then send. */

@@ -8,7 +8,13 @@ import { findEarlierTask } from "../tasks/idempotency.ts";
 import { insertTask, type NewTask, resumeTask } from "../tasks/ledger.ts";
 import type { RunInput, TaskRow } from "../tasks/records.ts";
 
-export type NewRun = Omit<NewTask, "work" | "title"> & { input: RunInput; inputWritten?: boolean; title?: string };
+export type NewRun = Omit<NewTask, "work" | "title"> & {
+  input: RunInput;
+  inputWritten?: boolean;
+  title?: string;
+  /** Called, in the same transaction, if the run must wait for another of its session. */
+  onBehind?: ((tx: Tx) => Promise<void>) | undefined;
+};
 
 /** Writes the input, its task and, if the session is free, its job. The caller holds the session's lock. */
 export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskId: string; sessionKey: string }> {
@@ -25,6 +31,7 @@ export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskI
     throw new MusterError("rate_limited", message, { rule: "limits.queuedRuns", retryAfterSeconds: 1 });
   }
   if (task && (stateOf(task) === "ready" || input.immediate)) scheduleRun(tx, task);
+  else if (task) await run.onBehind?.(tx);
   // A program's deadline also runs while its task is queued. Other time limits start with the run.
   if (task?.kind === "api" && task.timeoutSeconds)
     addJob(tx, "timeOut", { taskId: task.id, sessionKey: task.sessionKey }, task.timeoutSeconds);
