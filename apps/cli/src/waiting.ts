@@ -24,10 +24,11 @@ export async function whileWaiting<T>(
   const started = Date.now();
   const quiet = setInterval(() => note(`Still waiting (${Math.round((Date.now() - started) / 1000)} s).`), QUIET_MS);
   const said = new Set<string>();
-  function report({ notices = [], waitReason }: Task): void {
+  function report({ notices = [], waitReason, waitingOn }: Task): void {
+    const awaited = waitingOn === "git" ? "repository" : "model";
     for (const text of notices) sayOnce(text, text);
     // What follows the colon is the provider's own words, which can differ with each try.
-    if (waitReason) sayOnce(waitReason.split(": ", 1).join(), `Waiting for the model: ${waitReason}`);
+    if (waitReason) sayOnce(waitReason.split(": ", 1).join(), `Waiting for the ${awaited}: ${waitReason}`);
   }
   function sayOnce(key: string, text: string): void {
     if (!said.has(key)) note(`[${text}]`);

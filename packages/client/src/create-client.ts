@@ -1,5 +1,5 @@
 import type { AppRouter } from "@muster/gateway";
-import type { SendInput, Task } from "@muster/protocol";
+import type { SendInput, Task, TaskFile, Upload } from "@muster/protocol";
 import {
   createTRPCClient,
   createWSClient,
@@ -11,6 +11,7 @@ import {
   wsLink,
 } from "@trpc/client";
 import { GatewayError } from "./errors.ts";
+import { download, type FileData, upload } from "./files.ts";
 import {
   invoke,
   type InvokeOptions,
@@ -54,6 +55,10 @@ export interface Client {
   ): Promise<ToolAnswer<ToolDetails<Name>>>;
   /** The task once it and all the work beneath it have ended, whatever its status. */
   waitForTask(id: string, options?: CallOptions): Promise<Task>;
+  /** Stores a file, whose `fileId` any number of tasks can then take. */
+  upload(data: FileData, options?: CallOptions): Promise<Upload>;
+  /** One of a task's `files`. Its body streams. */
+  download(file: Pick<TaskFile, "url">, options?: CallOptions): Promise<Response>;
   /** Turns one of `api`'s subscriptions into a loop. */
   iterate<T>(subscribe: (observer: Observer<T>) => { unsubscribe(): void }, options?: CallOptions): AsyncIterable<T>;
   close(): Promise<void>;
@@ -62,7 +67,8 @@ export interface Client {
 /** Calls go over HTTP. Subscriptions share one WebSocket, which opens on first use, and reconnects and resumes by itself. */
 export function createClient(options: ClientOptions): Client {
   const { key, fetch, retrySeconds = 60 } = options;
-  const url = `${options.url.replace(/\/+$/, "")}/trpc`;
+  const base = options.url.replace(/\/+$/, "");
+  const url = `${base}/trpc`;
   const http = { url, fetch, headers: key ? { authorization: `Bearer ${key}` } : {} };
   const closing = new AbortController();
   let socket: TRPCWebSocketClient | undefined;
@@ -94,7 +100,12 @@ export function createClient(options: ClientOptions): Client {
       }),
     ],
   });
-  const link: Link = { api, retryMs: retrySeconds * 1000, closed: closing.signal };
+  const fetchPath: Link["fetch"] = (path, init) =>
+    ((fetch as typeof globalThis.fetch | undefined) ?? globalThis.fetch)(`${base}/${path.replace(/^\//, "")}`, {
+      ...init,
+      headers: { ...http.headers, ...(init.headers as Record<string, string>) },
+    });
+  const link: Link = { api, fetch: fetchPath, retryMs: retrySeconds * 1000, closed: closing.signal };
   return {
     api,
     run: (input, call) => run(link, input, call),
@@ -102,6 +113,8 @@ export function createClient(options: ClientOptions): Client {
     send: (input, call) => send(link, input, call),
     invoke: (tool, parameters, call) => invoke(link, tool, parameters, call),
     waitForTask: (id, call) => waitForTask(link, id, call),
+    upload: (data, call) => upload(link, data, call),
+    download: (file, call) => download(link, file, call),
     iterate: (subscribe, call = {}) => iterate(link, call, subscribe),
     async close(): Promise<void> {
       closing.abort(new GatewayError({ type: "unavailable", message: "The client was closed." }));

@@ -11,6 +11,8 @@ export interface CallOptions {
 /** What the short paths need of a client. */
 export interface Link {
   api: TRPCClient<AppRouter>;
+  /** For what is not tRPC. It takes a path on the gateway, and adds the key. */
+  fetch(path: string, init: RequestInit): Promise<Response>;
   retryMs: number;
   closed: AbortSignal;
 }

@@ -1,5 +1,6 @@
-import type { StartTaskInput, Task } from "@muster/protocol";
+import type { GitSource, InputFile, StartTaskInput, Task } from "@muster/protocol";
 import { GatewayError, TaskError } from "./errors.ts";
+import { type FileData, upload } from "./files.ts";
 import { type CallOptions, type Link, newIdempotencyKey, retrying } from "./link.ts";
 import { waitForTask } from "./send.ts";
 
@@ -21,7 +22,11 @@ type Validated<Output> =
       }[];
     };
 
-export interface RunInput<Output = unknown> extends StartTaskInput {
+export interface RunInput<Output = unknown> extends Omit<StartTaskInput, "files" | "git"> {
+  /** `data` is uploaded first, and can be far larger than a `text`. */
+  files?: (InputFile | { path: string; data: FileData })[] | undefined;
+  /** Without a `ref`, the repository's default branch. */
+  git?: (Omit<GitSource, "ref"> & { ref?: string | undefined }) | undefined;
   /** The gateway holds the model to its JSON Schema, and the client then parses the output with it. */
   output?: OutputType<Output>;
 }
@@ -52,7 +57,15 @@ export async function start<Output>(
   options: CallOptions = {},
 ): Promise<StartedTask<Output>> {
   const { tasks } = link.api;
-  const request = { ...input, outputSchema: input.outputSchema ?? (type && jsonSchemaOf(type)), idempotencyKey };
+  const files: InputFile[] = [];
+  for (const file of input.files ?? [])
+    files.push("data" in file ? { path: file.path, fileId: (await upload(link, file.data, options)).fileId } : file);
+  const request = {
+    ...input,
+    files: input.files && files,
+    outputSchema: input.outputSchema ?? (type && jsonSchemaOf(type)),
+    idempotencyKey,
+  };
   const started = await retrying(link, options, (call) => tasks.start.mutate(request, call));
   const { taskId } = started;
   return {

@@ -3,6 +3,7 @@ import { Command, InvalidArgumentError } from "commander";
 import { jsonObject, namedValue, readText, wholeNumber, withJson } from "../command.ts";
 import { withGateway } from "../connect.ts";
 import { EXIT, Failure } from "../failure.ts";
+import { saveFiles, uploadFiles } from "../task-files.ts";
 import { note, print, printJson } from "../terminal.ts";
 import { printAnswer, waitForAnswer } from "../waiting.ts";
 
@@ -12,6 +13,11 @@ interface Options {
   model?: string;
   instructions?: string;
   schema?: Record<string, unknown>;
+  file?: string[];
+  git?: string;
+  ref?: string;
+  gitSecret?: string;
+  out?: string;
   timeout?: number;
   maxUsd?: number;
   maxTokens?: number;
@@ -31,6 +37,14 @@ export function runCommand(): Command {
     .option("--agent <id>", "by default, the key's only agent or the default one")
     .option("--model <model>", "in place of the agent's")
     .option("--instructions <text>", "added to the system prompt")
+    .option("--file <path>", "a file or folder for the task, or name=path; repeatable", (path, all: string[] = []) => [
+      ...all,
+      path,
+    ])
+    .option("--git <url>", "a repository to check out in the task's folder")
+    .option("--ref <ref>", "its branch, tag, commit or refs/pull/<n>/head")
+    .option("--git-secret <name>", "the stored secret that opens it")
+    .option("--out <folder>", "save the task's files here")
     .option("--schema <file>", "a JSON Schema for the output: a file, JSON text, or - for stdin", readSchema)
     .option(
       "--expect <name=value>",
@@ -63,6 +77,9 @@ async function run(argument: string | undefined, options: Options): Promise<void
     throw new Failure("Give the message once: as the argument, or with -m.", EXIT.usage);
   if (expect && !(options.schema && options.wait))
     throw new Failure("--expect reads the output, so it needs --schema and cannot go with --no-wait.", EXIT.usage);
+  const { git: url, ref, gitSecret: secret, out } = options;
+  if (!url && (url ?? ref ?? secret) !== undefined) throw new Failure("Give the repository with --git.", EXIT.usage);
+  if (out && !options.wait) throw new Failure("--out cannot go with --no-wait.", EXIT.usage);
   const budget: TaskBudget | undefined = (usd ?? tokens) === undefined ? undefined : { usd, tokens };
   const input = {
     message: given === "-" ? readText("-") : given,
@@ -70,6 +87,7 @@ async function run(argument: string | undefined, options: Options): Promise<void
     outputSchema: options.schema,
     timeoutSeconds: options.timeout,
     callbackUrl: options.callback,
+    git: url ? { url, ref, secret } : undefined,
     model,
     instructions,
     budget,
@@ -79,10 +97,12 @@ async function run(argument: string | undefined, options: Options): Promise<void
   await withGateway(async (client) => {
     // This call is not repeated, so a gateway that was never there is reported at once.
     await client.api.system.info.query();
-    const { taskId, sessionKey } = await client.start(input);
+    const files = options.file && (await uploadFiles(client, options.file));
+    const { taskId, sessionKey } = await client.start({ ...input, files });
     if (!options.wait) return json ? printJson({ taskId, sessionKey }) : print(taskId);
     note(`[Task ${taskId}]`);
     const task = await waitForAnswer(client, taskId, undefined);
+    if (out) await saveFiles(client, task, out);
     printAnswer(task, json);
     for (const [path, wanted] of Object.entries(expect ?? {})) checkField(task.output, path, wanted);
   });

@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { answers, listOf, namedValue, paged, type Paging, wholeNumber, withJson } from "../command.ts";
 import { withGateway } from "../connect.ts";
 import { dollars, printFields, printTable, shorten, time } from "../table.ts";
+import { saveFiles } from "../task-files.ts";
 import { print } from "../terminal.ts";
 import { printAnswer, waitForAnswer } from "../waiting.ts";
 
@@ -43,6 +44,7 @@ export function tasksCommand(): Command {
   withJson(tasks.command("wait <id>"))
     .description("wait for a task and all that it started, print the final answer, and fail if it did")
     .option("--timeout <seconds>", "stop waiting after this long", wholeNumber)
+    .option("--out <folder>", "save the task's files here")
     .action(wait);
   for (const [verb, description] of [
     ["cancel", "stop a task and all that it started"],
@@ -77,6 +79,8 @@ function printTask(task: Task): void {
     finished: time(task.finishedAt),
     cost: dollars(task),
     ...(task.waitReason && { waiting: task.waitReason }),
+    ...(task.git && { git: [task.git.url, task.git.ref, task.git.commit].filter(Boolean).join(" ") }),
+    ...(task.files.length > 0 && { files: task.files.map(({ path }) => path).join(", ") }),
     ...(task.notices && { notices: task.notices.join(" ") }),
     ...Object.fromEntries(Object.entries(task.metadata).map(([name, value]) => [`metadata.${name}`, String(value)])),
     error: task.error,
@@ -84,11 +88,16 @@ function printTask(task: Task): void {
   if (task.result) print(`\n${task.partial ? "Partial result:\n" : ""}${task.result}`);
 }
 
-async function wait(id: string, { timeout, json }: { timeout?: number; json?: boolean }): Promise<void> {
+async function wait(
+  id: string,
+  { timeout, out, json }: { timeout?: number; out?: string; json?: boolean },
+): Promise<void> {
   const task = await withGateway(async (client) => {
     // This call is not repeated, so a gateway that was never there is reported at once.
     await client.api.system.info.query();
-    return waitForAnswer(client, id, timeout);
+    const ended = await waitForAnswer(client, id, timeout);
+    if (out) await saveFiles(client, ended, out);
+    return ended;
   });
   printAnswer(task, json);
 }
