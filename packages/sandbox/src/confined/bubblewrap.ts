@@ -86,6 +86,15 @@ function mountsOf(view: View): Mount[] {
   return outerFirst([...byTarget.values()].filter((mount) => !isOpened(mount)));
 }
 
+const maskFor = (path: string): string[] =>
+  look(path)?.isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
+
+/** A mask falls off a file that is replaced. */
+function stampOf(path: string): string {
+  const stats = look(path);
+  return `${path} ${stats?.ino} ${stats?.ctimeMs}`;
+}
+
 let rootsOwn: string[] | undefined;
 
 /** What /proc tells root alone, and lets it change, with no capability. */
@@ -100,17 +109,19 @@ function sealProc(): string[] {
 export async function bubblewrapJail(proxySocket: ProxySocket): Promise<Jail> {
   const [bwrap, bash] = [findProgram("bwrap"), findProgram("bash")];
   const filter = systemCallFilter(isRoot());
-  const namespaces = await makeNamespaces(proxySocket);
+  // Root has many to mask, and a mount is slow to make. Those that are made once come along with /etc.
+  const early = isRoot() ? privateIn(["/etc"], Infinity) : [];
+  const masked = new Set(early.map(stampOf));
+  const namespaces = await makeNamespaces(proxySocket, early.flatMap(maskFor));
   return {
     [Symbol.dispose]: () => namespaces[Symbol.dispose](),
     env: (_, env) => ({ HOME: homeInside(), ...env }),
     program(view, script) {
       const files: PassedFile[] = [];
       const pass = (file: PassedFile): string => String(FIRST_PASSED_FD + files.push(file) - 1);
-      const mounts = mountsOf(view);
+      const mounts = mountsOf({ ...view, hidden: view.hidden.filter((path) => !masked.has(stampOf(path))) });
       const mount = ({ source, target, access }: Mount): string[] => {
-        if (access === "none")
-          return look(source)?.isDirectory() ? ["--tmpfs", target] : ["--ro-bind", "/dev/null", target];
+        if (access === "none") return maskFor(target);
         // By descriptor, since a command that is running could swap a name for a link to any folder of the host.
         return [access === "write" ? "--bind-fd" : "--ro-bind-fd", pass({ path: source }), target];
       };

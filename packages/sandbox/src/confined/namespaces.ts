@@ -60,14 +60,15 @@ function relayOnDemand(server: Server, enter: string[], proxySocket: ProxySocket
   return { [Symbol.dispose]: () => (clearTimeout(idle), dismiss()) };
 }
 
-export async function makeNamespaces(proxySocket: ProxySocket): Promise<Namespaces> {
+/** For root they include a mount namespace, made with bubblewrap's arguments in `mounts`. */
+export async function makeNamespaces(proxySocket: ProxySocket, mounts: string[]): Promise<Namespaces> {
   const nsenter = findProgram("nsenter");
   const kinds = { net: true, user: !isPrivileged(), mnt: isRoot() };
   // Root owns the host's /dev/null, and could change its mode with no capability.
   const sealDevices = ["--cap-add", "ALL", "/bin/sh", "-c", '"$0" -n -o remount,bind,ro /dev && exec "$@"'];
   const args = [
     ["--dev-bind", "/", "/", "--unshare-net", ...(kinds.user ? ["--unshare-user"] : [])],
-    ...(isRoot() ? [...sealDevices, findProgram("mount")] : []),
+    ...(isRoot() ? [...mounts, ...sealDevices, findProgram("mount")] : []),
     [process.execPath, "-e", HAND_OVER],
   ].flat();
   const maker = spawn(findProgram("bwrap"), args, {

@@ -1,5 +1,5 @@
 // What of the machine a confined command is shown: its programs, and nothing that lies beside them.
-import { existsSync, lstatSync, readdirSync, realpathSync, type Stats } from "node:fs";
+import { accessSync, constants, existsSync, lstatSync, readdirSync, realpathSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { contains } from "../files/workspace.ts";
@@ -57,12 +57,23 @@ export function isSystem(path: string): boolean {
   return SYSTEM.some((folder) => contains(folder, path));
 }
 
+function mayUse(path: string): boolean {
+  return [constants.R_OK, constants.W_OK, constants.X_OK].some((mode) => {
+    try {
+      accessSync(path, mode);
+      return true;
+    } catch {
+      return false;
+    }
+  });
+}
+
 /** What not everyone may read. A command has the gateway's user, who may be root, so permissions would not keep it out. */
 export function privateIn(paths: string[], depth: number): string[] {
   return paths.flatMap((path) => {
     const stats = look(path);
     if (!stats || stats.isSymbolicLink()) return [];
-    if (stats.isSocket() || !(stats.mode & 0o004)) return [path];
+    if (stats.isSocket() || !(stats.mode & 0o004)) return mayUse(path) ? [path] : [];
     return stats.isDirectory() && depth > 0 ? privateIn(entriesOf(path), depth - 1) : [];
   });
 }
