@@ -207,7 +207,15 @@ describe("the ledger", () => {
 
   test("its counts", async () => {
     const [counts, plan] = await explained(() => core.countLedger(admin));
-    expect(counts).toEqual({ running: 0, queued: 4, failures: 4, undelivered: 0, skipped: 0, approvals: 0, outages: [] });
+    expect(counts).toEqual({
+      running: 0,
+      queued: 4,
+      failures: 4,
+      undelivered: 0,
+      skipped: 0,
+      approvals: 0,
+      outages: [],
+    });
     for (const index of ["tasks_unretried", "tasks_by_delivery", "tasks_awaiting_model"])
       expect(plan).toMatch(using(index));
     expect(plan).not.toContain("Seq Scan on tasks");
