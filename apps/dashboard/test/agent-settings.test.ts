@@ -13,7 +13,7 @@ test.each<[object, Record<string, string>, object]>([
   [{ thinkingDefault: "low" }, { Thinking: "high" }, { thinkingDefault: "high" }],
   [
     { tools: { bash: { ask: "off" }, group: {} } },
-    { "Commands on the host": "always" },
+    { Commands: "always" },
     { tools: { bash: { ask: "always" }, group: {} } },
   ],
   [{}, { "Dollars a day": "0", Skills: "[]" }, { budget: { dailyUsd: 0 }, skills: [] }],

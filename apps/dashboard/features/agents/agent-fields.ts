@@ -79,7 +79,7 @@ export const FIELD_GROUPS: { title: string; about: string; fields: AgentField[] 
       { label: "Allow only", paths: ["tools.allow"], kind: "list" },
       { label: "Deny", paths: ["tools.deny"], kind: "list" },
       {
-        label: "Commands on the host",
+        label: "Commands",
         paths: ["tools.exec.ask", "tools.bash.ask"],
         options: optionsOf(ASK),
         inherited: (agent) => ASK[agent.ask],
