@@ -9,28 +9,9 @@ export interface BuiltinTools {
       timeoutSeconds?: number | undefined;
       background?: boolean | undefined;
       elevated?: boolean | undefined;
+      hosts?: string[] | undefined;
     };
-    details:
-      | {
-          sessionId: string;
-          status: string;
-          stdout?: undefined;
-          stderr?: undefined;
-          exitCode?: undefined;
-          durationMs?: undefined;
-          truncated?: undefined;
-          timedOut?: undefined;
-        }
-      | {
-          sessionId?: undefined;
-          status?: undefined;
-          stdout: string;
-          stderr: string;
-          exitCode: null | number;
-          durationMs: number;
-          truncated: boolean;
-          timedOut: boolean;
-        };
+    details: unknown;
   };
   browser: {
     parameters: {
@@ -90,7 +71,7 @@ export interface BuiltinTools {
   };
   conversations_turn: {
     parameters: { conversationRef: string; message: string; timeoutSeconds?: number | undefined };
-    details: object;
+    details: unknown;
   };
   edit: {
     parameters: {
@@ -151,37 +132,7 @@ export interface BuiltinTools {
       eof?: boolean | undefined;
       offset?: number | undefined;
     };
-    details:
-      | {
-          processes: {
-            sessionId: string;
-            command: string;
-            endedAt: null | string;
-            exitCode: null | number;
-            startedAt: string;
-            status: "exited" | "killed" | "lost" | "running" | "timed_out";
-          }[];
-        }
-      | {
-          sessionId: string;
-          command: string;
-          endedAt: null | string;
-          exitCode: null | number;
-          startedAt: string;
-          status: "exited" | "killed" | "lost" | "running" | "timed_out";
-          output: string;
-          offset: number;
-          nextOffset: number;
-          truncated: boolean;
-        }
-      | {
-          sessionId: string;
-          command: string;
-          endedAt: null | string;
-          exitCode: null | number;
-          startedAt: string;
-          status: "exited" | "killed" | "lost" | "running" | "timed_out";
-        };
+    details: unknown;
   };
   read: {
     parameters: {

@@ -1,7 +1,7 @@
 // Which commands are confined, and what each is given. The driver is in packages/sandbox/src/confined.
 import { realpathSync } from "node:fs";
 import { join, sep } from "node:path";
-import { confinedSandbox, ConfinedSessions, type Sandbox, whyNotConfined } from "@muster/sandbox";
+import { confinedSandbox, ConfinedSessions, type Egress, type Sandbox, whyNotConfined } from "@muster/sandbox";
 import { type App, perApp } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { logFailure } from "../kernel/failures.ts";
@@ -87,10 +87,11 @@ export function confinementAt(app: App, site: CallSite, locked: string[], approv
   return { ...filesAt(app, site, locked, approved), share, label, searchPath: agent.exec.env.PATH };
 }
 
-export function confinedSandboxOf(app: App, confinement: Confinement): Sandbox {
+export function confinedSandboxOf(app: App, confinement: Confinement, egress?: Egress): Sandbox {
   const { agents, limits } = app.config.current;
   return confinedSandbox(sessionsOf(app), {
     ...confinement,
+    egress,
     protectedPaths: [...confinement.protectedPaths, ...app.protectedPaths],
     unseen: [app.homePath, ...agents.values().flatMap((agent) => [agent.workspace, guestsRoot(agent)])],
     limits: { processes: limits.confinedProcesses, memoryBytes: limits.confinedMemoryBytes },

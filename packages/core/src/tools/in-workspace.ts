@@ -8,6 +8,9 @@ import { remote } from "../kernel/remote.ts";
 import { confinedSandboxOf, type Confinement, confinementAt, confinesAt } from "./confinement.ts";
 import { filesAt, hostSandboxOf } from "./guest-folder.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
+import { approveHosts, hasOwnNetwork } from "./network/hosts.ts";
+import { networkedSandbox } from "./network/networked-sandbox.ts";
+import { egressOf } from "./network/proxy.ts";
 import { rehearsal } from "./rehearsal.ts";
 import { claimsOf, containerSandbox, shareAt } from "./sandboxes.ts";
 import { requireFolder, withSkills } from "./task-folder.ts";
@@ -24,6 +27,8 @@ export interface WorkspaceCall extends Pick<ToolContext, "ctx" | "agent" | "limi
 interface WorkspaceToolDefinition<Params> extends Omit<Tool<Params>, "execute"> {
   /** Present on a tool that writes a file: what an approver is shown if the file is locked. */
   change?(params: Params): { path: string; text: string };
+  /** Present on a tool whose call can ask for hosts beside those that the agent has. */
+  hosts?(params: Params): string[] | undefined;
   execute(params: Params, call: WorkspaceCall): Promise<ToolResult>;
 }
 
@@ -42,6 +47,7 @@ interface SandboxedCall {
   locked: string[];
   direct: boolean;
   sandbox: SandboxConfig;
+  network: { incognito: boolean; approved: string[] };
   folderId: string | null;
   /** Present if it is confined, and not in a container. */
   confinement?: Confinement;
@@ -102,21 +108,15 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
   }
   const agent = { ...(call.folderId ? agentIn(app, known, call.folderId) : known), sandbox: call.sandbox };
   const ctx = receivedCtx(app, call.actor);
-  if (call.confinement) {
-    const sandbox = handedTo(ctx, confinedSandboxOf(app, call.confinement));
-    const confined = { sandboxed: false, confinedAs: call.share };
-    return tool.executeHere(call.params, { ...confined, ctx, agent, limits, sandbox, signal, onOutput });
-  }
-  const sandbox = handedTo(
-    ctx,
-    withSkills(
-      app,
-      agent,
-      true,
-      containerSandbox(ctx, agent, call, (line) => onOutput("stderr", `${line}\n`)),
-    ),
-  );
-  return tool.executeHere(call.params, { ctx, sandboxed: true, agent, limits, sandbox, signal, onOutput });
+  const { confinement } = call;
+  const egress = confinement || !hasOwnNetwork(agent) ? await egressOf(app) : undefined;
+  const onProgress = (line: string): void => onOutput("stderr", `${line}\n`);
+  const closed = confinement
+    ? confinedSandboxOf(app, confinement, egress)
+    : withSkills(app, agent, true, containerSandbox(ctx, agent, { ...call, egress }, onProgress));
+  const sandbox = handedTo(ctx, egress ? networkedSandbox(closed, { ctx, ...call.network }) : closed);
+  const where = { sandboxed: !confinement, confinedAs: confinement && call.share };
+  return tool.executeHere(call.params, { ...where, ctx, agent, limits, sandbox, signal, onOutput });
 }
 
 /** `why` names the file that the path leads to. */
@@ -137,7 +137,7 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
   async function place(params: Params, call: ToolContext, locked: string[], approved = false): Promise<ToolResult> {
     const { site, ctx, agent, limits, signal, direct, onOutput } = call;
     const { app, actor } = ctx;
-    const { folderId } = site.session;
+    const { folderId, incognito } = site.session;
     if (folderId && direct) await requireFolder(app, folderId);
     if (!site.rights.sandboxed && !call.confined) {
       // A file tool needs nothing that another gateway holds.
@@ -145,15 +145,26 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
         !tool.command && (await confinesAt(app, site))
           ? confinedSandboxOf(app, confinementAt(app, site, locked, approved))
           : hostSandboxOf(filesAt(app, site, locked, approved));
-      const sandbox = handedTo(ctx, withSkills(app, agent, false, files));
+      const open = networkedSandbox(withSkills(app, agent, false, files), { ctx, incognito, approved: null });
+      const sandbox = handedTo(ctx, open);
       return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
     }
+    const wanted = call.confined || !hasOwnNetwork(agent) ? tool.hosts?.(params) : undefined;
+    const network = { incognito, approved: wanted ? await approveHosts(call, wanted, tool.title?.(params) ?? "") : [] };
     stateOf(app).tools = site.tools;
     forward.serve(app);
-    const sent = { tool: tool.name, params, actor, direct, folderId, share: shareAt(site), sandbox: agent.sandbox };
+    const sent = {
+      tool: tool.name,
+      params,
+      actor,
+      direct,
+      folderId,
+      share: shareAt(app, site),
+      sandbox: agent.sandbox,
+    };
     const confinement = call.confined && confinementAt(app, site, locked);
     const where = confinement && { confinement, share: confinement.share };
-    return atHolder(app, { ...sent, ...where, locked: approved ? [] : locked }, signal, onOutput);
+    return atHolder(app, { ...sent, ...where, network, locked: approved ? [] : locked }, signal, onOutput);
   }
 
   return {

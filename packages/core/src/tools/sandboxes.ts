@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { MusterError } from "@muster/protocol";
-import { DockerSandboxes, type Sandbox, WORKSPACE_MOUNT } from "@muster/sandbox";
+import { DockerSandboxes, type Egress, type Sandbox, WORKSPACE_MOUNT } from "@muster/sandbox";
 import type { AgentConfig } from "../kernel/config.ts";
 import { type App, type Ctx, perApp, type SessionActor } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { claimResource, releaseResource } from "../kernel/ownership.ts";
 import { anyOf, q, sql } from "../kernel/sql.ts";
+import { secretsOf } from "../secrets/store.ts";
 import { setScratch } from "../tasks/ledger.ts";
 import { hiddenFrom } from "./task-folder.ts";
 import type { CallSite } from "./tool.ts";
@@ -100,16 +101,18 @@ const containersOf = perApp((app) => {
 });
 
 /** Names the sessions that may share a container. Those whose mounts differ still get one each. */
-export function shareAt({ agent, session }: CallSite): string {
+export function shareAt(app: App, { agent, session, rights }: CallSite): string {
   const { scope, workspaceAccess, docker } = agent.sandbox;
   const group = session.incognito || scope === "session" ? session.key : scope === "agent" ? agent.id : null;
-  return fingerprint({ scope, group, workspaceAccess, docker, folder: session.folderId });
+  // In one container a command can borrow another's use of the proxy, so sessions share it only with the same secrets.
+  const secrets = group === session.key ? [] : secretsOf(app, { ...rights, agentId: agent.id }).map(({ name }) => name);
+  return fingerprint({ scope, group, workspaceAccess, docker, folder: session.folderId, secrets });
 }
 
 export function containerSandbox(
   ctx: Ctx<SessionActor>,
   agent: AgentConfig,
-  { share, locked, direct }: { share: string; locked: string[]; direct: boolean },
+  { share, locked, direct, egress }: { share: string; locked: string[]; direct: boolean; egress: Egress | undefined },
   onProgress?: (line: string) => void,
 ): Sandbox {
   const { app, actor } = ctx;
@@ -126,6 +129,7 @@ export function containerSandbox(
     share,
     access,
     settings,
+    egress,
     onProgress,
     onScratch,
   });

@@ -4,6 +4,7 @@ import { modelSources } from "../agents/find.ts";
 import { ensureStarters } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
+import { withSecretVariables } from "../secrets/placeholders.ts";
 import type { Context } from "../sessions/context.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
 import type { RunSettings } from "../tasks/records.ts";
@@ -12,6 +13,7 @@ import { withheldTools } from "../tools/caller/hand-out.ts";
 import { describeConfinement } from "../tools/confinement.ts";
 import { describeGuestFolder } from "../tools/guest-folder.ts";
 import { modelToolName } from "../tools/names.ts";
+import { describeNetwork } from "../tools/network/hosts.ts";
 import { describeLeftOut, fitTools } from "../tools/outside/catalog.ts";
 import { workspaceAt } from "../tools/sandboxes.ts";
 import { describeFolder, skillsHomeAt } from "../tools/task-folder.ts";
@@ -71,7 +73,7 @@ export async function promptAt(
   const tools = offered.map(({ info }) => info);
   if (!started.has(agent)) await ensureStarters(agent.workspace);
   started.add(agent);
-  const workspace = await workspacePrompt(agent, app.env, {
+  const workspace = await workspacePrompt(withSecretVariables(app, agent, site.rights), app.env, {
     canRead: tools.some((tool) => tool.name === "read"),
     protectedPaths: app.protectedPaths,
     skillsFrom: session.folderId ? skillsHomeAt(site) : "",
@@ -83,7 +85,7 @@ export async function promptAt(
     // After what all tasks share, so that a provider's cache serves them all.
     session.folderId && `${where} ${await describeFolder(app, session.folderId)}`,
     tools.some(({ name }) => name === "write" || name === "edit") && describeGuestFolder(site),
-    tools.some(({ name }) => name === "bash") && (await describeConfinement(app, site)),
+    tools.some(({ name }) => name === "bash") && (await describeCommands(app, site)),
     session.kind === "subagent" &&
       "Another session delegated this task to you. Your last message is its result, so make it complete.",
     instructions,
@@ -123,4 +125,9 @@ export async function promptAt(
     windowTokens,
     room: roomIn(windowTokens, tokens, tokenScale),
   };
+}
+
+async function describeCommands(app: App, site: CallSite): Promise<string> {
+  const confined = await describeConfinement(app, site);
+  return [confined, describeNetwork(app, site, confined !== null)].filter(Boolean).join(" ");
 }

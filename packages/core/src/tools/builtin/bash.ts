@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { AgentConfig } from "../../kernel/config.ts";
 import { inWorkspace } from "../in-workspace.ts";
 import { bashDialect } from "../mend/dialects.ts";
+import { NOT_ONE_HOST, oneHost } from "../network/hosts.ts";
 import { startProcess } from "../processes/running.ts";
 import { REHEARSED } from "../tool.ts";
 import { CommandOutput } from "./command-output.ts";
@@ -23,6 +24,11 @@ const parameters = z.strictObject({
   timeoutSeconds: z.number().positive().optional(),
   background: z.boolean().optional().describe("Return at once; follow it with the process tool"),
   elevated: z.boolean().optional().describe("Ask a person to run it on the host, unconfined"),
+  hosts: z
+    .array(z.string().refine(oneHost, NOT_ONE_HOST))
+    .max(10)
+    .optional()
+    .describe("Ask a person to let it reach these blocked hosts"),
 });
 /** An operator's own tool runs through this one with an argument vector, which no caller's parameters can hold. */
 type Params = Omit<z.infer<typeof parameters>, "command"> & { command: string | string[] };
@@ -50,6 +56,7 @@ export const bashTool = inWorkspace<Params>({
   changes: () => true,
   command,
   confinable: ({ elevated }) => !elevated,
+  hosts: ({ hosts }) => hosts,
   title: (params) => String(params.command),
   async execute(params, call) {
     const { agent, limits } = call;

@@ -39,6 +39,9 @@ export async function createAuthority(name: string): Promise<Authority> {
   });
 
   async function issue(host: string): Promise<SecureContext> {
+    // Behind a proxy, npm checks an address's certificate against the name localhost.
+    const names: x509.JsonGeneralName[] = [{ type: "dns", value: isIP(host) ? "localhost" : host }];
+    if (isIP(host)) names.push({ type: "ip", value: host });
     const certificate = await x509.X509CertificateGenerator.create({
       subject: "O=Muster",
       issuer: own.subject,
@@ -50,7 +53,7 @@ export async function createAuthority(name: string): Promise<Authority> {
         new x509.BasicConstraintsExtension(false, undefined, true),
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
         new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-        new x509.SubjectAlternativeNameExtension([{ type: isIP(host) ? "ip" : "dns", value: host }]),
+        new x509.SubjectAlternativeNameExtension(names),
         await x509.AuthorityKeyIdentifierExtension.create(keys.publicKey),
       ],
     });

@@ -1,9 +1,12 @@
 // Which hosts a piece of work may reach.
 import { isIP } from "node:net";
 import type { ApprovalSubject } from "@muster/protocol";
+import type { AgentConfig } from "../../kernel/config.ts";
 import type { App, Rights } from "../../kernel/context.ts";
 import { allowsAddress, formatTarget, listsHost, parseHostPattern } from "../../kernel/network.ts";
 import { anyOf, now, q } from "../../kernel/sql.ts";
+import { secretsOf } from "../../secrets/store.ts";
+import type { CallSite, ToolContext } from "../tool.ts";
 
 export interface Work {
   agentId: string;
@@ -62,4 +65,33 @@ export function isOpen(list: string[], written: string): boolean {
   const target = { host, port: port ?? 0 };
   const address = host === "localhost" ? "127.0.0.1" : isIP(host) && host;
   return listsHost(list, target) && (!address || allowsAddress(list, target, address));
+}
+
+/** Returns once a person has allowed each host that the config does not. The list is what the command may reach besides. */
+export async function approveHosts({ ctx, approve }: ToolContext, hosts: string[], command: string): Promise<string[]> {
+  const lists = configuredLists(ctx.app, ctx.actor);
+  const wanted = [...new Set(hosts.flatMap((host) => oneHost(host) ?? []))];
+  const lacking = wanted.filter((host) => !lists.every((list) => isOpen(list.hosts, host)));
+  for (const host of lacking) await approve(hostSubject(host, command));
+  return lacking;
+}
+
+/** A container that has a network of Docker's goes by that, and has no proxy. */
+export function hasOwnNetwork({ sandbox }: AgentConfig): boolean {
+  return (sandbox.docker.network ?? "none") !== "none";
+}
+
+/** What a model that has `bash` must know of its hosts and secrets. */
+export function describeNetwork(app: App, { agent, rights }: CallSite, confined: boolean): string | null {
+  if (rights.sandboxed && hasOwnNetwork(agent)) return null;
+  const { allowedHosts } = agent.exec;
+  const secrets = secretsOf(app, { ...rights, agentId: agent.id }).filter(({ hosts }) => hosts.length > 0);
+  const named = secrets.map(({ name, hosts }) => `$${name} (${hosts.join(", ")})`).join("; ");
+  const sentences = [
+    (confined || rights.sandboxed) &&
+      `Commands reach only these hosts, through an HTTP proxy: ${allowedHosts.join(", ") || "none"}. To ask a person for another, name it in hosts.`,
+    named &&
+      `Secrets: ${named}. Each variable holds a placeholder, which becomes the real value in the headers and URL of a request to its hosts.`,
+  ];
+  return sentences.filter(Boolean).join(" ") || null;
 }
