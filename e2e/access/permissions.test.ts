@@ -80,6 +80,8 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "tasks.wait": [FOLLOW, missing],
   "tasks.cancel": [START, missing],
   "POST /v1/tasks": [START, { message: "hi" }],
+  "tasks.callbackSecret": [START],
+  "GET /v1/tasks/callback-secret": [START],
   "GET /v1/tasks": [FOLLOW],
   "GET /v1/tasks/{id}": [FOLLOW],
   "GET /v1/tasks/{id}/wait": [FOLLOW],

@@ -16,6 +16,7 @@ export * from "./runs/review.ts";
 export * from "./runs/send.ts";
 export * from "./runs/start.ts";
 export * from "./tasks/final-answer.ts";
+export { getCallbackSecret } from "./webhooks/send.ts";
 export * from "./secrets/manage.ts";
 export * from "./sessions/activity.ts";
 export * from "./sessions/create.ts";

@@ -122,6 +122,7 @@ export const taskFilter = z.object({
   keyId: idSchema.optional(),
   model: z.string().min(1).max(255).optional().describe("The model that answered last"),
   search: z.string().trim().min(1).max(200).optional().describe("Words of the title, result or error, or a task's id"),
+  metadata: metadataSchema.optional().describe("Has each of these values. In a query: metadata.<name>=<value>"),
   since: timeSchema.optional().describe("Accepted at or after this time"),
   until: timeSchema.optional().describe("Accepted before this time"),
   only: z

@@ -3,6 +3,7 @@ import { exportAudit, exportSession, exportTasks } from "@muster/core";
 import { type AuditEntry, exportAuditQuery, exportTasksQuery, sessionInput, type Task } from "@muster/protocol";
 import type { FastifyReply } from "fastify";
 import { type Route, route } from "./route.ts";
+import { withMetadata } from "./tasks.ts";
 
 const JSON_LINES = "application/x-ndjson";
 const CSV = "text/csv; charset=utf-8";
@@ -51,6 +52,7 @@ const TASK_COLUMNS: (keyof Task | keyof Task["usage"])[] = [
   "error",
   "deliveryError",
   "estimated",
+  "metadata",
 ];
 
 export const exportRoutes: Route[] = [
@@ -78,7 +80,7 @@ export const exportRoutes: Route[] = [
     method: "GET",
     path: "/v1/tasks/export",
     summary: "The ledger, newest first",
-    input: exportTasksQuery,
+    input: withMetadata(exportTasksQuery),
     produces: [JSON_LINES, "text/csv"],
     async handle({ format, ...filter }, { ctx }, reply) {
       const tasks = await exportTasks(ctx, filter);
@@ -87,7 +89,11 @@ export const exportRoutes: Route[] = [
         reply,
         "tasks.csv",
         CSV,
-        csv(tasks, TASK_COLUMNS, (task) => ({ ...task, ...task.usage })),
+        csv(tasks, TASK_COLUMNS, (task) => ({
+          ...task,
+          ...task.usage,
+          metadata: Object.keys(task.metadata).length > 0 ? JSON.stringify(task.metadata) : null,
+        })),
       );
     },
   }),

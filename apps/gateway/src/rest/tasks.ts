@@ -1,4 +1,13 @@
-import { answerCallerCall, cancelTask, getTask, listCalls, listTasks, startTask, waitForAnswer } from "@muster/core";
+import {
+  answerCallerCall,
+  cancelTask,
+  getCallbackSecret,
+  getTask,
+  listCalls,
+  listTasks,
+  startTask,
+  waitForAnswer,
+} from "@muster/core";
 import {
   answerCallInput,
   byIdInput,
@@ -18,6 +27,17 @@ import { type Route, route } from "./route.ts";
 /** A query holds only text. */
 function numeric<S extends z.ZodType>(schema: S): z.ZodType<z.output<S>> {
   return z.preprocess((given) => (typeof given === "string" && given.trim() ? Number(given) : given), schema);
+}
+
+/** Gathers a query's `metadata.<name>` parameters into the filter's `metadata`. */
+export function withMetadata<S extends z.ZodType>(schema: S): z.ZodType<z.output<S>> {
+  return z.preprocess((query: object) => {
+    const { named = [], others = [] } = Object.groupBy(Object.entries(query), ([name]) =>
+      name.startsWith("metadata.") ? "named" : "others",
+    );
+    const metadata = Object.fromEntries(named.map(([name, value]) => [name.slice("metadata.".length), value]));
+    return { ...(named.length > 0 && { metadata }), ...Object.fromEntries(others) };
+  }, schema);
 }
 
 const seconds = numeric(waitForTaskInput.shape.timeoutSeconds);
@@ -47,8 +67,14 @@ export const taskRoutes: Route[] = [
     method: "GET",
     path: "/v1/tasks",
     summary: "The tasks that this key can see, newest first",
-    input: listTasksInput.extend({ limit: numeric(listTasksInput.shape.limit).default(50) }).strict(),
+    input: withMetadata(listTasksInput.extend({ limit: numeric(listTasksInput.shape.limit).default(50) }).strict()),
     handle: (query, { ctx }) => listTasks(ctx, query),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/tasks/callback-secret",
+    summary: "The secret that signs the callbacks of this key's tasks",
+    handle: (_, { ctx }) => getCallbackSecret(ctx),
   }),
   route({
     method: "GET",

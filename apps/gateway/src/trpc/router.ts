@@ -61,6 +61,7 @@ export const appRouter = router({
   tasks: {
     list: procedure.input(listTasksInput).query(({ ctx, input }) => core.listTasks(ctx, input)),
     start: procedure.input(protocol.startTaskInput).mutation(({ ctx, input }) => core.startTask(ctx, input)),
+    callbackSecret: procedure.query(({ ctx }) => core.getCallbackSecret(ctx)),
     get: byId.query(({ ctx, input }) => core.getTask(ctx, input)),
     detail: byId.query(({ ctx, input }) => core.getTaskDetail(ctx, input)),
     wait: procedure

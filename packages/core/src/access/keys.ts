@@ -5,6 +5,7 @@ import {
   type IssuedKey,
   issuedBy,
   MusterError,
+  OWN_WORK_ONLY,
   type RevokeKeyInput,
   type RotateKeyInput,
 } from "@muster/protocol";
@@ -148,6 +149,8 @@ function checkLimits({ app }: Ctx, input: CreateKeyInput): void {
     invalid("role: an admin key may do everything, so it takes no limits. Use the role operator.");
   }
   if (input.role === "viewer" && input.hostExec) invalid("hostExec: a viewer runs and approves nothing.");
+  if (OWN_WORK_ONLY.includes(input.role) && input.sessions)
+    invalid(`sessions: a ${input.role} sees only the tasks that it starts, so it takes no list of sessions.`);
   const unknownAgent = input.agents?.find((id) => !app.config.current.agents.has(id));
   if (unknownAgent) invalid(`agents: there is no agent "${unknownAgent}".`);
   const bareName = input.sessions?.find((key) => !key.startsWith("agent:"));

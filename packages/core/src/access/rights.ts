@@ -7,6 +7,7 @@ import {
   type VisibilityScope,
 } from "@muster/protocol";
 import { type Actor, type DeviceActor, type Rights, type SessionActor, TRUST_LEVELS } from "../kernel/context.ts";
+import { markPatterns, sessionsInBoth } from "./session-patterns.ts";
 
 export const UNLIMITED: Rights = {
   asker: null,
@@ -30,7 +31,10 @@ export function ownSessionKey(grant: Grant, agentId: string): string {
 export function sessionLimit(grant: Grant, agentIds: Iterable<string>): string[] | null {
   if (OWN_WORK_ONLY.includes(grant.role)) return [];
   if (grant.role !== "invoker" && grant.sessions === null) return null;
-  return [...(grant.sessions ?? []), ...Array.from(grant.agents ?? agentIds, (id) => ownSessionKey(grant, id))];
+  return [
+    ...markPatterns(grant.sessions ?? []),
+    ...Array.from(grant.agents ?? agentIds, (id) => ownSessionKey(grant, id)),
+  ];
 }
 
 /** What the work that this actor starts will carry. */
@@ -107,10 +111,10 @@ export function combineRights(first: Rights, second: Rights): Rights {
     trust: lesserTrust(first.trust, second.trust),
     keyId: second.keyId,
     agents: inBoth(first.agents, second.agents),
-    sessions: inBoth(first.sessions, second.sessions),
+    sessions: sessionsInBoth(first.sessions, second.sessions),
     conversations: {
       ids: inBoth(first.conversations.ids, second.conversations.ids),
-      ofSessions: inBoth(first.conversations.ofSessions, second.conversations.ofSessions),
+      ofSessions: sessionsInBoth(first.conversations.ofSessions, second.conversations.ofSessions),
     },
     narrowing: [...first.narrowing, ...second.narrowing],
     ...throughAll(first.through, second.through),

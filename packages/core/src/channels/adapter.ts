@@ -1,6 +1,7 @@
 // What passes between a channel's adapter and the rest of the gateway.
 import type { ContentBlock } from "@muster/protocol";
 import type { ChannelAccount } from "../kernel/config.ts";
+import type { App } from "../kernel/context.ts";
 
 /** Where a message is sent. */
 export interface Address {
@@ -75,6 +76,27 @@ export function refusal(message: string, status: number, retryAfter?: string | n
     permanent: status < 500 && !PASSING.includes(status),
     retryAfterMs: wait > 0 ? wait : undefined,
   });
+}
+
+export function refusalByReceiver(status: number, retryAfter: string | null | undefined): ChannelError {
+  const note = status < 400 ? ", and redirects are not followed" : "";
+  return refusal(`The receiver answered ${status}${note}.`, status, retryAfter);
+}
+
+export const TRY_SECONDS = 30;
+const LONGEST_BACKOFF_SECONDS = 600;
+
+/** What becomes of a message in an outbox. `attempts` counts this try, and `wait` is the seconds until the next. */
+export function afterTry(
+  app: App,
+  { attempts, pendingSince }: { attempts: number; pendingSince: string },
+  failure: ChannelError | null,
+): { status: "delivered" | "pending" | "failed"; error: string | null; wait: number } {
+  if (!failure) return { status: "delivered", error: null, wait: 0 };
+  const wait = Math.max(Math.min(2 ** (attempts - 1), LONGEST_BACKOFF_SECONDS), (failure.retryAfterMs ?? 0) / 1000);
+  const outOfTime = (Date.now() - Date.parse(pendingSince)) / 1000 + wait > app.config.current.limits.deliverySeconds;
+  const error = app.redactor.text(failure.message).slice(0, 500).toWellFormed();
+  return { status: failure.permanent || outOfTime ? "failed" : "pending", error, wait };
 }
 
 /** `fetch` says only that it failed, and keeps the reason in a cause. */

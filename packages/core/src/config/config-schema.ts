@@ -1,6 +1,7 @@
 import { MODEL_APIS } from "@muster/runtime";
 import { z } from "zod";
 import { DEFAULT_LIMITS, type Limits } from "../kernel/limits.ts";
+import { parseHostPattern } from "../kernel/network.ts";
 import { compileRedactPattern } from "../kernel/redaction/custom-pattern.ts";
 import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
 import { bindingsSchema, channelsSchema, commandsSchema, sessionSchema } from "./channels-schema.ts";
@@ -132,6 +133,21 @@ export const configSchema = z.looseObject({
     .optional(),
   git: gitSchema.optional(),
   browser: browserSchema.prefault({}),
+  callbacks: z
+    .strictObject({
+      allowedHosts: z
+        .array(
+          z
+            .string()
+            .refine(
+              (host) => (parseHostPattern(host)?.kind ?? "any") !== "any",
+              "expected a host, *.domain or a range of addresses, with or without :port",
+            ),
+        )
+        .default([])
+        .describe("Private hosts that a task's callback may go to"),
+    })
+    .prefault({}),
   mcp: mcpSchema.prefault({}),
   channels: channelsSchema.optional().describe("The chat services and webhooks through which people reach agents"),
   bindings: bindingsSchema.optional().describe("Which agent takes a channel's messages"),

@@ -130,6 +130,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     gateway: { allowedHosts, allowedOrigins, trustedProxies },
     mcpServers: Object.fromEntries(servers),
     browser: file.browser,
+    callbacks: file.callbacks,
     gitHosts: file.git?.allowedHosts ?? [],
     ...resolveChannels(file, agents, warn),
     limits: resolveLimits(file, defaults),

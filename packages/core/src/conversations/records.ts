@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { type Channel, type Conversation, MusterError } from "@muster/protocol";
+import { matchesPatterns } from "../access/session-patterns.ts";
 import type { Address } from "../channels/adapter.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { aliased, allOf, anyOf, type Condition, json, now, q } from "../kernel/sql.ts";
@@ -29,7 +30,10 @@ export function reachableBy({ actor }: Ctx): Condition {
     return allOf(
       c("c.agentId", "=", actor.agentId),
       ids && c("c.id", "=", anyOf(ids)),
-      ofSessions && c("c.sessionKey", "=", anyOf(ofSessions)),
+      ofSessions &&
+        c("c.sessionKey", "=", anyOf(ofSessions)).or(
+          matchesPatterns(c.ref("c.sessionKey"), ofSessions) ?? c.lit(false),
+        ),
     );
   }
   if (actor.kind !== "key" || actor.grant.sessions) return c.lit(false);

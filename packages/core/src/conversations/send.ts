@@ -1,5 +1,5 @@
 import type { Conversation } from "@muster/protocol";
-import { ChannelError, describeChannelFailure } from "../channels/adapter.ts";
+import { afterTry, ChannelError, describeChannelFailure, TRY_SECONDS } from "../channels/adapter.ts";
 import { adapterOf, findAccount } from "../channels/registry.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
@@ -9,9 +9,7 @@ import { lockTask } from "../tasks/records.ts";
 import { CONVERSATION_VIEW } from "./records.ts";
 import { closure, type Peer, peerOf } from "./standing.ts";
 
-const TRY_SECONDS = 30;
 const RECHECK_SECONDS = 2;
-const LONGEST_BACKOFF_SECONDS = 600;
 
 type Destination = Conversation & { peer: Peer };
 
@@ -98,12 +96,7 @@ async function trySending(
 }
 
 async function recordTry(app: App, conversationId: string, piece: Piece, failure: ChannelError | null): Promise<void> {
-  const backoff = Math.min(2 ** (piece.attempts - 1), LONGEST_BACKOFF_SECONDS);
-  const wait = failure ? Math.max(backoff, (failure.retryAfterMs ?? 0) / 1000) : 0;
-  const outOfTime =
-    (Date.now() - Date.parse(piece.pendingSince)) / 1000 + wait > app.config.current.limits.deliverySeconds;
-  const status = failure ? (failure.permanent || outOfTime ? "failed" : "pending") : "delivered";
-  const error = failure && app.redactor.text(failure.message).slice(0, 500).toWellFormed();
+  const { status, error, wait } = afterTry(app, piece, failure);
   await app.db.transaction(SYSTEM, async (tx) => {
     const task = await lockTask(tx, piece.taskId);
     // A success counts whenever it comes. A failure counts only for the latest try of a message that is still wanted.

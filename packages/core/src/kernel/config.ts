@@ -181,6 +181,7 @@ export interface Config {
   gateway: { allowedHosts: string[]; allowedOrigins: string[]; trustedProxies: string[] };
   mcpServers: Record<string, McpServerConfig>;
   browser: BrowserConfig;
+  callbacks: { allowedHosts: string[] };
   /** The private hosts from which any key that starts tasks may check out. */
   gitHosts: string[];
   channels: ChannelAccount[];

@@ -21,6 +21,8 @@ export interface JobPayloads {
   stopAwaitingCaller: TaskRef & { lease: number };
   /** Send what waits in a conversation's outbox. */
   send: { conversationId: string };
+  /** Try a signed webhook. */
+  post: { id: string };
   /** An automation is due. */
   fire: { automationId: string; dueAt: string };
   /** Make a stretch of a session's messages searchable. */

@@ -17,6 +17,11 @@ export class Vault {
     return createHmac("sha256", this.#markKey).update(text).digest("base64");
   }
 
+  /** A secret of 32 bytes, in base64, that is the same for the same purpose throughout a fleet. It equals no mark. */
+  derive(purpose: string): string {
+    return Buffer.from(hkdfSync("sha256", this.#markKey, "muster derived 1", purpose, 32)).toString("base64");
+  }
+
   seal(text: string): string {
     const nonce = randomBytes(12);
     const cipher = createCipheriv(CIPHER, this.#key, nonce);

@@ -10,6 +10,7 @@ import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession, lockSession } from "../sessions/journal.ts";
 import { writeDelivery } from "../tasks/ledger.ts";
 import { headOf, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
+import { redirectWebhook } from "../webhooks/outbox.ts";
 import { enqueueRun, resumeRun } from "./enqueue.ts";
 import { answerCall } from "./open-calls.ts";
 import { redirectPieces } from "./outbox.ts";
@@ -112,6 +113,7 @@ export function setDelivery(tx: Tx, task: TaskRow, status: DeliveryStatus, error
   tx.publish({ topic: "changed", key: "tasks", sessionKey: task.sessionKey });
   if (status === "pending" || status === "dismissed") {
     if (task.conversationId) redirectPieces(tx, task.id, task.conversationId, status);
+    else if (task.callbackUrl) redirectWebhook(tx, task.id, status);
     // Also when it is dismissed: a run may be parked on this result, and must learn that it will not come.
     else addJob(tx, "deliver", { sessionKey: task.requesterSessionKey });
   }
@@ -140,6 +142,7 @@ export function pendingFor(sessionKey: string): Condition {
     t("t.requesterSessionKey", "=", sessionKey),
     t("t.deliveryStatus", "=", sql.lit("pending")),
     t("t.conversationId", "is", null),
+    t("t.callbackUrl", "is", null),
   );
 }
 

@@ -14,10 +14,11 @@ import { lockTask, readInput, type TaskRow } from "../tasks/records.ts";
 import { setDelivery } from "./delivery.ts";
 import { enqueueRun } from "./enqueue.ts";
 import { settleDelivery } from "./outbox.ts";
+import { enqueueInOwnSession } from "./start.ts";
 
 /**
  * Runs the same input again as a new task, with the same destination, and the limits of both starters. A task is
- * retried once: if that fails too, it is the retry that is retried.
+ * retried once: if that fails too, it is the retry that is retried. One that had a session of its own gets a fresh one.
  */
 export async function retryTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
   authorizeKey(ctx, "operate");
@@ -41,24 +42,31 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }): Promise<Task>
   requireAgent(ctx, task.agentId);
   const delivers = task.requesterSessionKey !== task.sessionKey && task.deliveryStatus !== "not_applicable";
   if (delivers) await requireSession(ctx, task.requesterSessionKey, "content");
-  const { kind, title, parentTaskId, askerTaskId, hops, wakeUps, timeoutSeconds } = task;
+  const { kind, title, parentTaskId, askerTaskId, hops, wakeUps } = task;
+  const { timeoutSeconds, whole, budget, metadata, callbackUrl } = task;
+  const terms = { timeoutSeconds, whole, budget, metadata, callbackUrl };
+  const rights = combineRights(task.rights, rightsOf(ctx.actor, app.config.current.agents.keys()));
   return app.db.transaction(ctx.actor, async (tx) => {
     const session = await lockSession(tx, task.sessionKey);
     const { retriedAs } = await lockTask(tx, id);
     if (retriedAs) throw new MusterError("conflict", "The task has already been retried.", { taskId: retriedAs });
-    const { taskId } = await enqueueRun(app, tx, {
-      kind,
-      title,
-      session,
-      parentTaskId,
-      hops,
-      wakeUps,
-      timeoutSeconds,
-      conversationId: task.conversationId,
-      rights: combineRights(task.rights, rightsOf(ctx.actor, app.config.current.agents.keys())),
-      input: task.inputWritten ? { ...input, earlier: [] } : input,
-      deliverTo: delivers ? { sessionKey: task.requesterSessionKey, askerTaskId } : null,
-    });
+    const sessions = rights.sessions?.filter((key) => key !== session.key) ?? null;
+    const { taskId } =
+      kind === "api"
+        ? await enqueueInOwnSession(ctx, tx, session, { ...terms, input, rights: { ...rights, sessions } })
+        : await enqueueRun(app, tx, {
+            ...terms,
+            kind,
+            title,
+            session,
+            parentTaskId,
+            hops,
+            wakeUps,
+            conversationId: task.conversationId,
+            rights,
+            input: task.inputWritten ? { ...input, earlier: [] } : input,
+            deliverTo: delivers ? { sessionKey: task.requesterSessionKey, askerTaskId } : null,
+          });
     markRetried(tx, id, taskId);
     writeAudit(ctx, tx, { action: "task.retry", target: id, taskId, session });
     return taskViewFor(ctx, await lockTask(tx, taskId));

@@ -11,7 +11,10 @@ import type { Tx } from "../kernel/transaction.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
 import { checkCallerTools } from "../tasks/caller-calls.ts";
+import { startedSessionKey } from "../sessions/session-keys.ts";
 import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
+import { outputCheck } from "../tasks/output-schema.ts";
+import { checkReceiver } from "../webhooks/send.ts";
 import { enqueueRun, type NewRun } from "./enqueue.ts";
 
 export interface Started {
@@ -29,6 +32,8 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
   const tools = request.tools?.length ? request.tools : undefined;
   checkCallerTools(app, agent, tools);
   const model = request.model ? await requireModel(app, request.model) : null;
+  if (outputSchema) await outputCheck(outputSchema, app.config.current.limits);
+  if (callbackUrl) await checkReceiver(app, callbackUrl);
   const idempotency = idempotencyOf(idempotencyKey, { ...request, agentId });
   const rights = rightsOf(actor, app.config.current.agents.keys());
   const content = [...textContent(message), ...images.map((image) => ({ type: "image", ...image }) as const)];
@@ -55,7 +60,7 @@ export async function enqueueInOwnSession(
   run: Omit<NewRun, "id" | "kind" | "session">,
 ): Promise<Started> {
   const id = uuid();
-  const key = `agent:${agentId}:task:${id}`;
+  const key = startedSessionKey(agentId, id);
   const { asker, sessions } = run.rights;
   const { folder } = run.input;
   insertSession(tx, {

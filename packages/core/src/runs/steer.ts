@@ -1,4 +1,5 @@
 import { actsAsFreely, lesserTrust } from "../access/rights.ts";
+import { listsSession } from "../access/session-patterns.ts";
 import type { App, Rights } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
@@ -47,12 +48,14 @@ export async function joinSteers(app: App, tx: Tx, task: TaskRow): Promise<Conte
 function covers(sender: Rights, run: Rights): boolean {
   const includes = (wide: string[] | null, narrow: string[] | null): boolean =>
     !wide || (narrow?.every((each) => wide.includes(each)) ?? false);
+  const lists = (wide: string[] | null, narrow: string[] | null): boolean =>
+    !wide || (narrow?.every((each) => listsSession(wide, each)) ?? false);
   return (
     lesserTrust(sender.trust, run.trust) === run.trust &&
     actsAsFreely(sender, run) &&
     includes(sender.agents, run.agents) &&
-    includes(sender.sessions, run.sessions) &&
-    includes(sender.conversations.ofSessions, run.conversations.ofSessions) &&
+    lists(sender.sessions, run.sessions) &&
+    lists(sender.conversations.ofSessions, run.conversations.ofSessions) &&
     sender.narrowing.every(
       (list) => list.patterns.includes("*") || run.narrowing.some((own) => includes(list.patterns, own.patterns)),
     )

@@ -44,7 +44,7 @@ async function giveUp(app: App, tx: Tx, waiter: TaskRow, note: string): Promise<
 }
 
 /** Follows who waits for whom. Waits are checked one at a time, so two that close a circle cannot miss each other. */
-async function wouldDeadlock(tx: Tx, waiter: TaskRow, taskId: string | null): Promise<boolean> {
+export async function wouldDeadlock(tx: Tx, waiter: TaskRow, taskId: string | null): Promise<boolean> {
   tx.write(advisoryLock(WAIT_LOCK));
   const circle = await tx.query(
     q

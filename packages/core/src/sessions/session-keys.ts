@@ -4,6 +4,10 @@ export function mainSessionKey(agentId: string): string {
   return `agent:${agentId}:main`;
 }
 
+export function startedSessionKey(agentId: string, taskId: string): string {
+  return `agent:${agentId}:task:${taskId}`;
+}
+
 /** OpenClaw's HTTP calls and tools may give a bare name, such as `main`, which means that agent's session. */
 export function qualifySessionKey(key: string, agentId: string): string {
   return key.startsWith("agent:") ? key : `agent:${agentId}:${key}`;

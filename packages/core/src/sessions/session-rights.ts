@@ -1,4 +1,5 @@
 import { askingFor, narrowerScope, stricterAsk } from "../access/rights.ts";
+import { listsSession } from "../access/session-patterns.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { Rights } from "../kernel/context.ts";
 import type { SessionRow } from "./records.ts";
@@ -22,11 +23,11 @@ export function sessionRights(agent: AgentConfig, session: SessionRow, carried: 
 function besideGuest({ key, ancestors }: SessionRow, carried: Rights): Rights {
   const [root = key] = ancestors;
   const { ids, ofSessions } = carried.conversations;
-  const widest = [...ancestors, key].find((each) => carried.sessions?.includes(each) ?? true);
+  const widest = [...ancestors, key].find((each) => !carried.sessions || listsSession(carried.sessions, each));
   return {
     ...carried,
     trust: "guest",
     sessions: widest ? [widest] : [],
-    conversations: { ids, ofSessions: (ofSessions?.includes(root) ?? true) ? [root] : [] },
+    conversations: { ids, ofSessions: !ofSessions || listsSession(ofSessions, root) ? [root] : [] },
   };
 }

@@ -1,8 +1,10 @@
 import type { VisibilityScope } from "@muster/protocol";
 import type { Expression } from "kysely";
 import { sessionLimit } from "../access/rights.ts";
+import { matchesPatterns, patternsIn } from "../access/session-patterns.ts";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
 import { aliased, allOf, anyOf, type Condition, sql } from "../kernel/sql.ts";
+import { startedSessionKey } from "./session-keys.ts";
 
 /** The two differ in one case: an admin sees that another's incognito session exists, and what it cost. */
 export type Access = "content" | "existence";
@@ -15,11 +17,12 @@ export interface VisibilityRule {
   reach?: Reach;
 }
 
-/** These agents' sessions, these sessions, and the sessions beneath these. */
+/** These agents' sessions, these sessions, the sessions beneath these, and the trees whose keys start with these. */
 export interface Reach {
   agents?: string[];
   sessions?: string[];
   beneath?: string[];
+  prefixes?: string[];
 }
 
 /** What the query calls `sessions`: `s`, or `p` for the parent of `s`. */
@@ -39,12 +42,13 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
     case "key": {
       const { grant } = actor;
       if (grant.role === "admin" && access === "existence") return [];
+      const agentIds = grant.agents ?? [...app.config.current.agents.keys()];
       return [
         {
           holds: eb.or([eb.not(`${s}.incognito`), eb(`${s}.createdBy`, "=", grant.id)]),
           otherwise: "It is another key's incognito session.",
         },
-        ...keyLimits(s, grant.agents, sessionLimit(grant, app.config.current.agents.keys()), actor.principal.id),
+        ...keyLimits(s, grant.agents, sessionLimit(grant, agentIds), { id: actor.principal.id, agentIds }),
       ];
     }
     case "session":
@@ -64,7 +68,12 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
 }
 
 /** A key sees the sessions of the tasks that it started. One of those tasks does not see the others. */
-function keyLimits(s: Alias, agents: string[] | null, sessions: string[] | null, starter?: string): VisibilityRule[] {
+function keyLimits(
+  s: Alias,
+  agents: string[] | null,
+  sessions: string[] | null,
+  starter?: { id: string; agentIds: string[] },
+): VisibilityRule[] {
   const rules: VisibilityRule[] = [];
   if (agents) {
     rules.push({
@@ -74,8 +83,18 @@ function keyLimits(s: Alias, agents: string[] | null, sessions: string[] | null,
     });
   }
   if (sessions) {
-    const reach = { sessions, beneath: sessions };
-    const holds = eb.or([inTreesOf(s, sessions), ...(starter ? [eb(`${s}.starter`, "=", starter)] : [])]);
+    const root = sql<string>`coalesce(${eb.ref(`${s}.ancestors`)}[1], ${eb.ref(`${s}.key`)})`;
+    const ways = [
+      (sessions.length > 0 || !starter) && inTreesOf(s, sessions),
+      matchesPatterns(root, sessions),
+      starter && eb(`${s}.starter`, "=", starter.id),
+    ];
+    const prefixes = [
+      ...patternsIn(sessions).map((pattern) => pattern.slice(0, pattern.indexOf("*"))),
+      ...(starter?.agentIds.map((id) => startedSessionKey(id, "")) ?? []),
+    ];
+    const reach = { sessions, beneath: sessions, prefixes };
+    const holds = eb.or(ways.filter((way) => !!way));
     rules.push({ holds, reach, otherwise: "It is not among the asker's sessions." });
   }
   return rules;

@@ -1,6 +1,13 @@
-import { FAILED_STATUSES, isFinal, TASK_STATUSES, type TaskFilter, type TaskStatus } from "@muster/protocol";
+import {
+  FAILED_STATUSES,
+  isFinal,
+  type Metadata,
+  TASK_STATUSES,
+  type TaskFilter,
+  type TaskStatus,
+} from "@muster/protocol";
 import { validate as isUuid } from "uuid";
-import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
+import { aliased, allOf, type Condition, json, q, sql } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
 import { inState } from "../sessions/run-states.ts";
 import { parseQuery, toTsquery } from "../sessions/search/terms.ts";
@@ -46,6 +53,7 @@ export async function filterBranches(reader: Reader, filter: TaskFilter): Promis
     }),
     treeId && t.or([t("t.id", "=", treeId), t("t.rootTaskId", "=", treeId)]),
     search && matches(search),
+    ...Object.entries(filter.metadata ?? {}).map(([name, value]) => hasMetadata(name, value)),
     only === "attention" && NEEDS_ATTENTION,
     await acceptedBetween(reader, filter.since, filter.until),
   );
@@ -54,6 +62,13 @@ export async function filterBranches(reader: Reader, filter: TaskFilter): Promis
   if (only || filter.status || !(search ?? filter.keyId ?? filter.model)) return [common];
   // The indexes of titles, keys and models hold only tasks that have ended.
   return [allOf(common, inState("t", "ended")), ...TASK_STATUSES.filter((status) => !isFinal(status)).map(having)];
+}
+
+/** A query or a command line has only text, so `42` and `"42"` find each other. */
+function hasMetadata(name: string, value: Metadata[string]): Condition {
+  const text = String(value);
+  const spellings = [text, Number(text), true, false].filter((each) => JSON.stringify(each) === text || each === text);
+  return t.or(spellings.map((each) => sql<boolean>`${t.ref("t.metadata")} @> ${json({ [name]: each })}::jsonb`));
 }
 
 function matches(search: string): Condition {

@@ -123,7 +123,7 @@ export async function insertTask(app: App, tx: Tx, task: NewTask): Promise<TaskR
       requestHash: idempotency?.requestHash ?? null,
       requesterSessionKey: deliverTo?.sessionKey ?? session.key,
       askerTaskId: deliverTo?.askerTaskId ?? null,
-      deliveryStatus: deliverTo || task.conversationId ? "pending" : "not_applicable",
+      deliveryStatus: deliverTo || task.conversationId || task.callbackUrl ? "pending" : "not_applicable",
       parentTaskId: task.parentTaskId ?? null,
       ...(parent
         ? {
@@ -234,6 +234,11 @@ export function resumeTask(tx: Tx, task: TaskRow): Promise<TaskRow> {
 export function disownTask(tx: Tx, task: TaskRow, outcome: "interrupted" | "released"): Promise<TaskRow> {
   closeAttempt(tx, task, outcome);
   return change(tx, task, "disown", { gatewayId: null, attemptOpen: false });
+}
+
+/** Hands the task back within its attempt, to go on from its stored transcript. */
+export function requeueTask(tx: Tx, task: TaskRow): Promise<TaskRow> {
+  return change(tx, task, "disown", { gatewayId: null, lastProgressAt: now });
 }
 
 export function endTask(app: App, tx: Tx, task: TaskRow, incognito: boolean, ending: Ending): Promise<TaskRow> {
@@ -423,6 +428,10 @@ export function addStrike(tx: Tx, { id, lease }: TaskRow): void {
       .where("id", "=", id)
       .where("lease", "=", lease),
   );
+}
+
+export function countRepair(tx: Tx, taskId: string): void {
+  set(tx, taskId, { repairs: tasks("repairs", "+", 1) });
 }
 
 export function setNotices(tx: Tx, task: TaskRow, notices: string[]): TaskRow {

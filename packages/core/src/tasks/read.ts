@@ -3,6 +3,7 @@ import {
   type ListTasksInput,
   MusterError,
   type Page,
+  roleMay,
   type Task,
   type TaskAttempt,
   type TaskDetail,
@@ -27,12 +28,14 @@ const t = aliased<"tasks", "t">();
 export function taskVisibleTo(ctx: Ctx): Condition {
   // Every task has a session, so with no rule to meet there is nothing to look up.
   if (visibilityRules(ctx, "existence").length === 0) return t.lit(true);
-  return t.exists(
-    t
-      .selectFrom("sessions as s")
-      .select("s.key")
-      .whereRef("s.key", "=", "t.sessionKey")
-      .where(visibleTo(ctx, "existence")),
+  const { actor } = ctx;
+  const session = t.selectFrom("sessions as s").select("s.key").whereRef("s.key", "=", "t.sessionKey");
+  return allOf(
+    t.exists(session.where(visibleTo(ctx, "existence"))),
+    // Somebody else can send a message to the session of a runner's task.
+    actor.kind === "key" &&
+      !roleMay(actor.grant.role, "read") &&
+      sql`${t.ref("t.rights")} ->> 'asker' = ${actor.principal.id}`,
   );
 }
 

@@ -1,6 +1,7 @@
 // How names and patterns lead to tools. All of it is worked out from what the built-in tools declare.
 import { LRUCache } from "lru-cache";
 import type { ToolNames } from "../kernel/config.ts";
+import { matchesWildcard } from "../kernel/wildcard.ts";
 import { TOOLS } from "./registry.ts";
 import { type Tool, TOOL_GROUPS } from "./tool.ts";
 
@@ -35,20 +36,6 @@ export function restrictionsOf(tool: string): Pick<Tool, "offUntilNamed" | "notF
 /** Providers refuse dots in a tool's name. */
 export function modelToolName(name: string): string {
   return name.replaceAll(".", "_");
-}
-
-/** The leftmost place for each literal part is always the best one, so nothing backtracks. */
-function matchesWildcard(parts: string[], name: string): boolean {
-  const first = parts[0] ?? "";
-  if (parts.length === 1) return name === first;
-  if (!name.startsWith(first)) return false;
-  let position = first.length;
-  for (const part of parts.slice(1, -1)) {
-    const found = name.indexOf(part, position);
-    if (found < 0) return false;
-    position = found + part.length;
-  }
-  return name.slice(position).endsWith(parts.at(-1) ?? "");
 }
 
 type Matcher = (pattern: string) => boolean;

@@ -15,6 +15,7 @@ import type { ModelWait, TaskRow } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
 import { callSite, inFolder, withOutsideTools } from "../tools/call-site.ts";
 import { withCallerTools } from "../tools/caller/hand-out.ts";
+import { withOutputTool } from "../tools/structured-output.ts";
 import type { CallSite } from "../tools/tool.ts";
 import { isCut } from "./answer.ts";
 import type { BlockStream } from "./block-stream.ts";
@@ -84,7 +85,7 @@ export class ActiveRun implements Disposable {
     const agent = this.app.config.current.agents.get(session.agentId);
     if (!agent) throw new MusterError("invalid_request", `The agent "${session.agentId}" is no longer in the config.`);
     const site = await withOutsideTools(this.app, callSite(agent, session, task.rights, null));
-    return withCallerTools(inFolder(this.app, site), input);
+    return withCallerTools(await withOutputTool(this.app, inFolder(this.app, site), input), input);
   }
 
   /** Call it before a commit that may end the task. A child's files are kept by the task whose folder it works in. */

@@ -1,15 +1,16 @@
 // A run's side of the tool path: its model's calls, and its ACP program's requests for permission.
-import type { ToolCall } from "@muster/protocol";
+import { textOf, type ToolCall } from "@muster/protocol";
 import type { ToolStep } from "@muster/runtime";
 import { recordAudit } from "../audit/record.ts";
 import { fingerprint } from "../kernel/digest.ts";
-import { endTurn } from "../runs/end-turn.ts";
+import { askForRepair, endTurn } from "../runs/end-turn.ts";
 import { answerCall, callEntry, refusal } from "../runs/open-calls.ts";
 import { lockedSession } from "../sessions/journal.ts";
 import { countCall, type Ending } from "../tasks/ledger.ts";
 import { asTask, lockTask } from "../tasks/records.ts";
 import { type CallEnd, type Caller, callTool } from "../tools/call.ts";
 import { type AcpAsk, permissionTool } from "../tools/outside/acp-permission.ts";
+import { STRUCTURED_OUTPUT } from "../tools/structured-output.ts";
 import type { ActiveRun } from "./active-run.ts";
 
 /** Runs the model's calls and stores each result. `model` says whose they are, since policy can differ by provider. */
@@ -35,12 +36,14 @@ export function toolCaller(
 
   async function store(call: ToolCall, end: CallEnd): Promise<ToolStep> {
     const { answer } = end;
-    const ending = endingAfter(call, end);
-    if (ending) await run.keepFiles();
-    const seq = await run.commit(async (tx, task) => {
+    const due = endingAfter(call, end);
+    const isUnfitOutput = call.name === STRUCTURED_OUTPUT && answer.isError && run.task.repairs !== null;
+    if (due ?? isUnfitOutput) await run.keepFiles();
+    const [seq, ending] = await run.commit(async (tx, task) => {
       answerCall(app, tx, task, answer);
-      if (ending) await endTurn(app, tx, await lockTask(tx, task.id), ending);
-      return lockedSession(tx, task.sessionKey).lastSeq;
+      const last = (isUnfitOutput ? askForRepair(app, tx, task, textOf(answer.content)) : undefined) ?? due;
+      if (last) await endTurn(app, tx, await lockTask(tx, task.id), last);
+      return [lockedSession(tx, task.sessionKey).lastSeq, last] as const;
     });
     const { content, isError } = answer;
     run.context.entries.push({

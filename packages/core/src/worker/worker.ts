@@ -16,6 +16,7 @@ import { stopWaiting } from "../runs/wait.ts";
 import { indexMessages } from "../sessions/search/entries.ts";
 import { holdsOf } from "../tasks/holds.ts";
 import { expireApproval } from "../tools/approvals/decide.ts";
+import { sendWebhook } from "../webhooks/send.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { keepTakingJobs } from "./job-pool.ts";
 import { startTraces } from "./observe.ts";
@@ -66,6 +67,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
     stopAwaitingReply: (payload) => stopAwaitingReply(app, payload),
     stopAwaitingCaller: (payload) => stopAwaitingCaller(app, payload),
     send: (payload) => sendPending(app, payload),
+    post: (payload) => sendWebhook(app, payload),
     fire: (payload) => fireAutomation(app, payload),
     index: (payload) => indexMessages(app, payload),
     expireApproval: (payload) => expireApproval(app, payload),

@@ -20,13 +20,14 @@ export function withPlace(terms: Expression<string | null>): RawBuilder<string> 
 }
 
 /** A `tsquery` for the entries within reach. */
-export function placeQuery({ agents = [], sessions = [], beneath = [] }: Reach): string {
+export function placeQuery({ agents = [], sessions = [], beneath = [], prefixes = [] }: Reach): string {
   const terms = [
     ...agents.map((id) => `@${id}`),
     ...sessions.map((key) => `=${key}`),
     ...beneath.map((key) => `>${key}`),
   ];
-  return `(${(terms.length > 0 ? terms : ["@"]).map(quoteTerm).join(" | ")})`;
+  const starts = prefixes.flatMap((start) => [`=${start}`, `>${start}`]).map((term) => `${quoteTerm(term)}:*`);
+  return `(${[...(terms.length > 0 ? terms : ["@"]).map(quoteTerm), ...starts].join(" | ")})`;
 }
 
 /** Indexes the messages that were too much for the transaction that stored them. */
