@@ -30,6 +30,26 @@ test("a failure reaches the open ledger, is explained, and can be retried and ca
   await expect(page.getByRole("row", { name: "Summarise the incident" })).toHaveCount(1);
 });
 
+test("a started task shows its output, and its metadata narrows the ledger and the export", async ({ page, fleet }) => {
+  const { gateway } = fleet;
+  fleet.script(() => '{"verdict": "<b>pass</b>"}');
+  const review = (branch: string) =>
+    gateway.client.run({ message: `Review ${branch}`, outputSchema: { type: "object" }, metadata: { branch, pr: 7 } });
+  const [{ id }] = [await review("a=1"), await review("b")];
+  await signIn(page, `${gateway.url}/tasks?id=${id}`, gateway.adminKey);
+  const panel = page.getByRole("dialog", { name: "Review a=1" });
+  await expect(panel).toContainText('"verdict": "<b>pass</b>"');
+  await page.screenshot({ path: "/tmp/start-1.png" });
+  await page.setViewportSize({ width: 390, height: 900 });
+  await page.screenshot({ path: "/tmp/start-2.png" });
+  await panel.getByRole("link", { name: "branch=a=1" }).click();
+  await expect(page.getByRole("table", { name: "Tasks" }).getByRole("link")).toHaveText(["Review a=1"]);
+  await page.screenshot({ path: "/tmp/start-3.png" });
+  const download = page.waitForEvent("download");
+  await page.getByRole("link", { name: "JSON Lines" }).click();
+  expect(JSON.parse(await readFile(await (await download).path(), "utf8"))).toMatchObject({ id });
+});
+
 test("a search narrows a bulk retry and the export, and a viewer gets neither retry nor cancel", async ({
   page,
   fleet,

@@ -25,6 +25,7 @@ export * from "./secrets.ts";
 export * from "./sessions.ts";
 export * from "./sign-in.ts";
 export * from "./silence.ts";
+export * from "./start.ts";
 export * from "./system.ts";
 export * from "./tasks.ts";
 export * from "./tools.ts";

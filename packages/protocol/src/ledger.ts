@@ -114,4 +114,3 @@ export interface Waterfall extends Branch {
   /** For a task that failed, timed out or was lost. */
   explanation: Explanation | null;
 }
-export * from "./start.ts";

@@ -25,10 +25,10 @@ export function keysCommand(): Command {
     keys
       .command("create <name>")
       .description("print a new key")
-      .requiredOption("--role <role>", "admin, operator, viewer or invoker")
+      .requiredOption("--role <role>", "admin, operator, viewer, invoker or runner")
       .option("--agents <ids>", "only these, with commas between", commaList)
       .option("--tools <patterns>", "only these", commaList)
-      .option("--sessions <keys>", "only these", commaList)
+      .option("--sessions <keys>", "only these; * stands for any text", commaList)
       .option("--host-exec", "may run and approve commands on the host, which is as good as the admin key")
       .option("--expires-at <time>", "such as 2030-01-31T00:00:00Z"),
     (api, name: string, limits: Omit<CreateKeyInput, "name">) => api.keys.create.mutate({ name, ...limits }),

@@ -46,6 +46,11 @@ export function tasksCommand(): Command {
     .option("--timeout <seconds>", "stop waiting after this long", wholeNumber)
     .option("--out <folder>", "save the task's files here")
     .action(wait);
+  answers(
+    tasks.command("callback-secret").description("print the secret that signs this key's callbacks"),
+    (api) => api.tasks.callbackSecret.query(),
+    ({ secret }) => print(secret),
+  );
   for (const [verb, description] of [
     ["cancel", "stop a task and all that it started"],
     ["retry", "start a new task with the same input"],

@@ -1,4 +1,5 @@
 import type { Agent, SystemInfo } from "@muster/client";
+import { roleMay } from "@muster/protocol";
 import type { Api } from "../connect.ts";
 import { failed, type Finding, passed, warned } from "./finding.ts";
 import { checkAbilities, checkModel, checkSpending, probeModel } from "./models.ts";
@@ -15,11 +16,12 @@ export async function checkGateway(api: Api, focus: Focus): Promise<Finding[]> {
   const agents = items.filter(({ id }) => id === (focus.agent?.toLowerCase() ?? id));
   const isAdmin = you.role === "admin";
   const providers = isAdmin ? (await api.providers.list.query()).items : [];
-  const budgets = you.role === "invoker" ? [] : (await api.usage.budgets.query()).items;
-  const models = you.role === "invoker" ? [] : (await api.models.list.query()).items;
+  const mayRead = roleMay(you.role, "read");
+  const budgets = mayRead ? (await api.usage.budgets.query()).items : [];
+  const models = mayRead ? (await api.models.list.query()).items : [];
 
   async function checkAgent(agent: Agent): Promise<Finding[]> {
-    if (you.role === "invoker") return checkModel(agent, providers);
+    if (!mayRead) return checkModel(agent, providers);
     const groups = await Promise.all([
       isAdmin && focus.probe ? probeModel(api, agent) : [],
       isAdmin ? checkHost(api, agent) : [],

@@ -23,6 +23,19 @@ function startOf(span: string): string {
   return period ? periodStart(period, Date.now()) : new Date(Date.now() - 3_600_000).toISOString();
 }
 
+/** A name with no value matches no task, so that a slip cannot widen a bulk action. */
+function metadataOf(entry: string): Record<string, string> {
+  const [name = "", ...value] = entry.split("=");
+  return { [name.trim()]: value.join("=").trim() };
+}
+
+/** The same filter, as the export's query. */
+export function exportQueryOf(params: Params): Params {
+  const { metadata = {}, ...filter } = filterOf(params);
+  const named = Object.entries(metadata).map(([name, value]) => [`metadata.${name}`, String(value) || " "]);
+  return { ...filter, ...Object.fromEntries(named) };
+}
+
 /** The address holds the filter under the API's own names. */
 export function filterOf(params: Params): TaskFilter {
   const { search, agentId, sessionKey, parentTaskId, treeId, keyId, model, since, until } = params;
@@ -38,6 +51,7 @@ export function filterOf(params: Params): TaskFilter {
     treeId,
     keyId,
     model,
+    metadata: params.metadata ? metadataOf(params.metadata) : undefined,
     since,
     until,
   };
@@ -80,6 +94,7 @@ export function TaskFilters({ filter }: { filter: TaskFilter }): ReactNode {
         value=""
         onChange={(event) => set({ since: startOf(event.target.value), until: "" })}
       />
+      <TextFilter name="metadata" label="Metadata: name=value" />
       <FilterChip name="since" label="From" show={formatTime} />
       <FilterChip name="until" label="Before" show={formatTime} />
       <FilterChip name="model" label="Model" />

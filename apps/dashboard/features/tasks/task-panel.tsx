@@ -138,6 +138,15 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           ),
           Delivery: <DeliveryBadge task={task} />,
           Kind: task.kind,
+          Metadata: Object.keys(task.metadata).length > 0 && (
+            <span className="flex flex-wrap gap-x-3 gap-y-1">
+              {Object.entries(task.metadata).map(([name, value]) => (
+                <Link key={name} href={hrefOf("/tasks", { metadata: `${name}=${value}` })}>
+                  <Code>{`${name}=${value}`}</Code>
+                </Link>
+              ))}
+            </span>
+          ),
           Model: task.model && (
             <Link href={hrefOf("/tasks", { model: task.model })}>
               <Code>{task.model}</Code>
@@ -158,7 +167,12 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           Audit: mayAudit && <Link href={hrefOf("/audit", { taskId: task.id })}>Entries for this task</Link>,
         }}
       />
-      {task.result && (
+      {task.output !== undefined && (
+        <Section title="Output">
+          <CodeBlock label="output" text={JSON.stringify(task.output, null, 2)} />
+        </Section>
+      )}
+      {task.result && task.output === undefined && (
         <Section title={task.partial ? "Partial result" : "Result"}>
           {task.kind === "tool" ? (
             <CodeBlock label="result" text={task.result} />

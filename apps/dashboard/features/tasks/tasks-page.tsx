@@ -11,7 +11,7 @@ import { useUrlState } from "../../ui/url-state.ts";
 import { VirtualTable } from "../../ui/virtual-table.tsx";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { type BulkAction, BulkDialog } from "./bulk-dialog.tsx";
-import { filterOf, TaskFilters } from "./task-filters.tsx";
+import { exportQueryOf, filterOf, TaskFilters } from "./task-filters.tsx";
 import { TaskPanel } from "./task-panel.tsx";
 import { TASK_COLUMNS } from "./task-table.tsx";
 
@@ -40,7 +40,7 @@ export function TasksPage(): ReactNode {
               </Button>
             </>
           )}
-          <ExportLinks path="/v1/tasks/export" filterOf={filterOf} />
+          <ExportLinks path="/v1/tasks/export" filterOf={exportQueryOf} />
         </div>
       }
     >

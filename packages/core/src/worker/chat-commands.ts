@@ -115,7 +115,8 @@ const COMMANDS: Record<ChatCommand["name"], (run: ActiveRun, argument: string) =
             .where("requesterSessionKey", "=", sessionKey)
             .where("deliveryStatus", "=", sql.lit("pending"))
             .where("finishedAt", "is", null)
-            .where("conversationId", "is", null),
+            .where("conversationId", "is", null)
+            .where("callbackUrl", "is", null),
         )
         .unionAll(inTurn(0).where("id", "in", yieldedChildren(sessionKey)))
         .orderBy("turn"),

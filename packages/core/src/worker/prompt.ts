@@ -16,6 +16,7 @@ import { modelToolName } from "../tools/names.ts";
 import { describeNetwork } from "../tools/network/hosts.ts";
 import { describeLeftOut, fitTools } from "../tools/outside/catalog.ts";
 import { workspaceAt } from "../tools/sandboxes.ts";
+import { describeOutput, STRUCTURED_OUTPUT } from "../tools/structured-output.ts";
 import { describeFolder, skillsHomeAt } from "../tools/task-folder.ts";
 import { type CallSite, describeTool, type Tool } from "../tools/tool.ts";
 import { roomIn, tokensOfText } from "./context-window.ts";
@@ -58,7 +59,7 @@ export async function promptAt(
   context: Context,
   settings: RunSettings = {},
 ): Promise<Prompt> {
-  const { instructions, mustCall, sampling } = settings;
+  const { instructions, mustCall, outputSchema, sampling } = settings;
   const { session, model } = site;
   // A task's folder is somebody else's text, so prompt files and skills come from the agent's own workspace.
   const agent = site.agent.configured ?? site.agent;
@@ -89,6 +90,11 @@ export async function promptAt(
     session.kind === "subagent" &&
       "Another session delegated this task to you. Your last message is its result, so make it complete.",
     instructions,
+    outputSchema &&
+      describeOutput(
+        outputSchema,
+        tools.some(({ name }) => name === STRUCTURED_OUTPUT) && agent.runtime.type !== "acp",
+      ),
     mustCall && "Answer with a call of one of your tools.",
   ];
   const systemPrompt = app.secrets.text(parts.filter(Boolean).join("\n\n"));
