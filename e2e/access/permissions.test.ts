@@ -82,6 +82,8 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "POST /v1/tasks": [START, { message: "hi" }],
   "tasks.callbackSecret": [START],
   "GET /v1/tasks/callback-secret": [START],
+  "POST /v1/files": [START],
+  "GET /v1/files/{id}": [START],
   "GET /v1/tasks": [FOLLOW],
   "GET /v1/tasks/{id}": [FOLLOW],
   "GET /v1/tasks/{id}/wait": [FOLLOW],

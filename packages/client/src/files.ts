@@ -8,8 +8,10 @@ async function request(link: Link, path: string, init: RequestInit): Promise<Res
   const response = await link.fetch(path, init);
   if (response.ok) return response;
   const body = (await response.json().catch(() => null)) as { error?: unknown } | null;
+  const byProxy = { type: "too_large", message: "A proxy before the gateway refused the file as too large." };
   // In the shape that `errorOf` reads.
-  throw Object.assign(new Error(`HTTP ${response.status}`), { data: body?.error });
+  const data = body?.error ?? (response.status === 413 ? byProxy : undefined);
+  throw Object.assign(new Error(`HTTP ${response.status}`), { data });
 }
 
 export function upload(link: Link, data: FileData, options: CallOptions = {}): Promise<Upload> {

@@ -8,7 +8,7 @@ import { advisoryLock, aliased, now, q, secondsFromNow } from "../kernel/sql.ts"
 import type { Tx } from "../kernel/transaction.ts";
 
 const CHUNK_BYTES = 512 * 1024;
-const DELETED_AT_ONCE = 20;
+const DELETED_AT_ONCE = 100;
 
 export interface NewFile {
   owner: string | null;

@@ -1,14 +1,15 @@
 // A repository in a task's folder, and later what the task has changed in it.
 import { constants, createWriteStream } from "node:fs";
-import { appendFile, copyFile, cp, link, lstat, mkdir, readdir, readlink, symlink, writeFile } from "node:fs/promises";
+import { appendFile, copyFile, cp, link, lstat, mkdir, readlink, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { MusterError, OUTPUTS_FOLDER } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import type { Remote } from "../tasks/records.ts";
 import { git, type GitCall, GitFailure } from "./git.ts";
-import { takeSnapshot } from "./mirrors.ts";
+import { noteDamage, objectFilesOf, takeSnapshot } from "./mirrors.ts";
 import type { Places } from "./places.ts";
+import { RemoteDown } from "./remote.ts";
 
 const MAX_CHANGED_FILES = 10_000;
 const SUBMODULE_MODE = "160000";
@@ -27,11 +28,10 @@ export async function checkOut(
   const call = { cwd: places.work, signal };
   const clone = join(places.work, ".git");
   await git(app, ["init", "--quiet", "--template=", "--bare", places.git], call);
-  const packs = join(places.git, "objects/pack");
-  const { commit, branch, refs } = await takeSnapshot(app, { ...source, packsTo: packs }, signal);
+  const { commit, branch, refs } = await takeSnapshot(app, { ...source, into: places.git }, signal);
   await git(app, ["init", "--quiet", "--template="], call);
-  for (const name of await readdir(packs))
-    await copyFile(join(packs, name), join(clone, "objects/pack", name), constants.COPYFILE_FICLONE);
+  for (const path of await objectFilesOf(places.git))
+    await copyFile(join(places.git, path), join(clone, path), constants.COPYFILE_FICLONE);
   // Each branch is there under both of its names, so that `main` and `origin/main` both work.
   const lines = [...refs].flatMap(([name, id]) =>
     [...new Set([name, name.replace(/^refs\/heads\//, "refs/remotes/origin/")])].map((each) => `${id} ${each}\n`),
@@ -44,7 +44,14 @@ export async function checkOut(
   );
   await mkdir(join(clone, "info"));
   await writeFile(join(clone, "info/exclude"), `/${OUTPUTS_FOLDER}/\n`);
-  await git(app, ["checkout", "--quiet", "--force", ...(branch ? ["-B", branch] : ["--detach"]), commit], call);
+  const head = branch ? ["-B", branch] : ["--detach"];
+  // `checkout` alone reports a file that it cannot read, and yet succeeds.
+  await git(app, ["read-tree", "--reset", "-u", commit], call).catch((error: unknown) => {
+    throw noteDamage(app, source.remote, error)
+      ? new RemoteDown(`Its mirror is being made anew: ${error.message}`)
+      : error;
+  });
+  await git(app, ["checkout", "--quiet", ...head, commit], call);
   await cp(join(clone, "index"), join(places.git, "index"), { preserveTimestamps: true });
   return commit;
 }

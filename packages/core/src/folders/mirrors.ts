@@ -26,14 +26,15 @@ interface Request {
   /** In place of what the ref points at now. */
   commit: string | null;
   access: Record<string, string>;
-  /** A folder that gets the packs, which then outlast any change to the mirror. */
-  packsTo: string;
+  /** A repository that gets the objects, which then outlast any change to the mirror. */
+  into: string;
   answer: PromiseWithResolvers<Snapshot>;
 }
 
 const MAX_PACKS = 40;
 const FETCHES_AT_ONCE = 8;
-const DAMAGED = /bad object|corrupt|inflate|not a git repository|index file|packfile|cannot lock ref|unable to read/i;
+const DAMAGED =
+  /bad object|corrupt|inflate|not a git repository|not a tree|index file|packfile|cannot lock ref|unable to read/i;
 /** Objects come in packs alone, so that a checkout has few files to take. */
 const IN_PACKS = { "fetch.unpackLimit": "1", "repack.writeBitmaps": "false" };
 
@@ -44,6 +45,7 @@ const stateOf = perApp((app) => {
     signal: stop.signal,
     /** Those that this process has used, and left whole. */
     tidy: new Set<string>(),
+    damaged: new Set<string>(),
     // Requests that arrive together share a fetch, and none is answered by a fetch that began before it.
     join: inRounds((requests: [Request, ...Request[]]) =>
       serve(app, requests).catch((error: unknown) => {
@@ -53,6 +55,17 @@ const stateOf = perApp((app) => {
   };
 });
 
+function mirrorOf(app: App, { url, secret }: Remote): string {
+  return join(mirrorsRoot(app), fingerprint({ url, secret: secret ?? null }));
+}
+
+/** If the failure shows that the mirror is damaged, has it made anew at its next use. */
+export function noteDamage(app: App, remote: Remote, error: unknown): error is GitFailure {
+  const isDamage = error instanceof GitFailure && DAMAGED.test(error.message);
+  if (isDamage) stateOf(app).damaged.add(mirrorOf(app, remote));
+  return isDamage;
+}
+
 /** An abort ends the wait and not the fetch, which others may share. */
 export function takeSnapshot(
   app: App,
@@ -60,8 +73,7 @@ export function takeSnapshot(
   signal: AbortSignal,
 ): Promise<Snapshot> {
   signal.throwIfAborted();
-  const { url, secret = null } = request.remote;
-  const mirror = join(mirrorsRoot(app), fingerprint({ url, secret }));
+  const mirror = mirrorOf(app, request.remote);
   const answer = Promise.withResolvers<Snapshot>();
   signal.addEventListener("abort", () => answer.reject(signal.reason), { once: true });
   void stateOf(app).join(mirror, { ...request, mirror, answer });
@@ -75,16 +87,24 @@ function inMirror(app: App, { mirror, access }: Request, ...args: string[]): Pro
 
 function fetchRefs(app: App, request: Request, ...refspecs: string[]): Promise<string> {
   const options = ["--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-  return inMirror(app, request, "fetch", ...options, "--", request.remote.url, ...refspecs);
+  return inMirror(app, request, "fetch", "--update-shallow", ...options, "--", request.remote.url, ...refspecs);
 }
 
-async function packsOf(mirror: string): Promise<string[]> {
-  return (await readdir(join(mirror, "objects/pack"))).filter((name) => /^pack-\w+\.(?:pack|idx)$/.test(name));
+/** A repository's packs with their indexes and, if its history is cut short, the file that says where. */
+export async function objectFilesOf(repository: string): Promise<string[]> {
+  const packs = (await readdir(join(repository, "objects/pack"))).filter((name) =>
+    /^pack-\w+\.(?:pack|idx)$/.test(name),
+  );
+  return [
+    ...packs.map((name) => `objects/pack/${name}`),
+    ...(existsSync(join(repository, "shallow")) ? ["shallow"] : []),
+  ];
 }
 
 async function update(app: App, request: Request): Promise<void> {
   const { mirror } = request;
-  const { tidy } = stateOf(app);
+  const { tidy, damaged } = stateOf(app);
+  if (damaged.delete(mirror)) await rm(mirror, { recursive: true, force: true });
   await mkdir(mirror, { recursive: true, mode: 0o700 });
   await utimes(mirror, new Date(), new Date());
   if (!tidy.delete(mirror) || !existsSync(join(mirror, "HEAD"))) {
@@ -95,7 +115,7 @@ async function update(app: App, request: Request): Promise<void> {
     for (const path of left) if (!/^refs\/.*(?<!\.lock)$/.test(path)) await rm(join(mirror, path), { force: true });
     await inMirror(app, request, "init", "--quiet", "--bare", "--template=");
   }
-  if ((await packsOf(mirror)).length > 2 * MAX_PACKS) {
+  if ((await objectFilesOf(mirror)).length > 2 * MAX_PACKS) {
     await rm(join(mirror, "refs/asked"), { recursive: true, force: true });
     await inMirror(app, request, "repack", "-a", "-d", "-q");
   }
@@ -106,26 +126,30 @@ async function update(app: App, request: Request): Promise<void> {
 async function serve(app: App, requests: [Request, ...Request[]]): Promise<void> {
   const [first] = requests;
   await update(app, first).catch(async (error: unknown) => {
-    if (!(error instanceof GitFailure && DAMAGED.test(error.message))) throw error;
-    await rm(first.mirror, { recursive: true, force: true });
+    if (!noteDamage(app, first.remote, error)) throw error;
     await update(app, first);
   });
   const format = "--format=%(refname) %(objectname)";
   const listed = await inMirror(app, first, "for-each-ref", format, "refs/heads", "refs/tags");
   const refs = new Map(Array.from(listed.matchAll(/^(.+) (\w+)$/gm), ([, name = "", id = ""]) => [name, id]));
   const groups = Map.groupBy(requests, ({ remote, commit }) => `${remote.ref} ${commit}`).values();
+  const found = new Map<Request, Snapshot>();
   const lanes = Array.from({ length: FETCHES_AT_ONCE }, async () => {
     for (const group of groups) {
       try {
-        const found = await resolve(app, group[0] as Request, refs);
-        for (const { mirror, packsTo, answer } of group)
-          await linkPacks(mirror, packsTo).then(() => answer.resolve({ ...found, refs }), answer.reject);
+        const snapshot = { ...(await resolve(app, group[0] as Request, refs)), refs };
+        for (const request of group) found.set(request, snapshot);
       } catch (error) {
         for (const { answer, remote } of group) answer.reject(explainFetch(error, remote));
       }
     }
   });
   await Promise.all(lanes);
+  // A plain file server gives its objects one by one.
+  const isLoose = (await readdir(join(first.mirror, "objects"))).some((name) => name.length === 2);
+  if (isLoose) await inMirror(app, first, "repack", "-d", "-q");
+  for (const [{ mirror, into, answer }, snapshot] of found)
+    await lendObjects(mirror, into).then(() => answer.resolve(snapshot), answer.reject);
 }
 
 /** A branch goes before a tag of the same name, as it does for `git clone`. */
@@ -145,13 +169,11 @@ async function resolve(app: App, request: Request, refs: Map<string, string>): P
   return { branch, commit: await commitAt(asked) };
 }
 
-/** Links are safe, since no task reaches `to`. A pack that has no index yet is another fetch's, and is not needed. */
-async function linkPacks(mirror: string, to: string): Promise<void> {
-  for (const index of (await packsOf(mirror)).filter((name) => name.endsWith(".idx"))) {
-    for (const name of [index.replace(/idx$/, "pack"), index]) {
-      const [source, target] = [join(mirror, "objects/pack", name), join(to, name)];
-      // The folders may be on another volume.
-      await link(source, target).catch(() => copyFile(source, target));
-    }
+/** Links are safe, since no task reaches `into`, and git replaces these files and never changes one. */
+async function lendObjects(mirror: string, into: string): Promise<void> {
+  for (const path of await objectFilesOf(mirror)) {
+    const [source, target] = [join(mirror, path), join(into, path)];
+    // The folders may be on another volume.
+    await link(source, target).catch(() => copyFile(source, target));
   }
 }

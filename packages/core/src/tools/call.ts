@@ -212,7 +212,7 @@ async function execute(caller: Caller<unknown>, call: AdmittedCall, printed: Pri
       async approve(subject) {
         await approve(caller, call, subject);
       },
-      locked: () => lockedPaths(app, site),
+      locked: (at = site) => lockedPaths(app, at),
     })
     .catch((error: unknown) => {
       if (error === WOULD_ACT) return REHEARSED;

@@ -83,7 +83,7 @@ export function forOwnTool(call: ToolContext): { call: ToolContext; env: Record<
   if (!configured || (sandboxed && configured.sandbox.workspaceAccess === "none")) return { call, env: {} };
   const outside = { ...site, agent: configured, session: { ...site.session, folderId: null } };
   return {
-    call: { ...call, site: outside, agent: configured, locked: () => call.locked() },
+    call: { ...call, site: outside, agent: configured, locked: () => call.locked(outside) },
     env: sandboxed ? {} : { MUSTER_TASK_FOLDER: agent.workspace },
   };
 }

@@ -109,7 +109,7 @@ export interface ToolContext {
   /** Asks for an approval that the call finds it needs on the way. It returns only if that is given. */
   approve(subject: ApprovalSubject): Promise<void>;
   /** The paths that the call may not change without approval, relative to the workspace. */
-  locked(): Promise<string[]>;
+  locked(at?: CallSite): Promise<string[]>;
 }
 
 export interface Result extends ToolResult {
