@@ -35,7 +35,8 @@ export class ScratchFolders {
 
   /** The folder may not exist yet. It is not removed until this is disposed of. */
   take(layout: Layout): { name: string; path: string } & Disposable {
-    const prefix = `${hash("sha256", JSON.stringify(layout)).slice(0, 32)}-`;
+    // The proxy has a new socket after each start, and the folder must be found again.
+    const prefix = `${hash("sha256", JSON.stringify({ ...layout, proxySocket: undefined })).slice(0, 32)}-`;
     const known = [...this.#taken.keys(), ...this.#list()].find((name) => name.startsWith(prefix));
     const name = known ?? prefix + randomBytes(8).toString("hex");
     const count = (change: number): void => {
