@@ -21,7 +21,16 @@ import {
   type ToolParameters,
 } from "./invoke.ts";
 import { type CallOptions, iterate, type Link, type Observer } from "./link.ts";
-import { run, type RunInput, type RunOptions, type RunResult, start, type StartedTask } from "./run.ts";
+import {
+  type LocalParts,
+  resume,
+  run,
+  type RunInput,
+  type RunOptions,
+  type RunResult,
+  start,
+  type StartedTask,
+} from "./run.ts";
 import { type Run, send, waitForTask } from "./send.ts";
 
 export interface ClientOptions {
@@ -43,9 +52,21 @@ export interface Client {
   /** The whole router. */
   api: TRPCClient<AppRouter>;
   /** Runs a task in a session of its own, and gives its final answer. Throws a `TaskError` unless it succeeds. */
-  run<Output = unknown>(input: RunInput<Output>, options?: RunOptions): Promise<RunResult<Output>>;
+  run<Output = unknown, Args = unknown>(
+    input: RunInput<Output, Args>,
+    options?: RunOptions,
+  ): Promise<RunResult<Output>>;
   /** The first half of `run`: resolves once the task is committed. */
-  start<Output = unknown>(input: RunInput<Output>, options?: CallOptions): Promise<StartedTask<Output>>;
+  start<Output = unknown, Args = unknown>(
+    input: RunInput<Output, Args>,
+    options?: CallOptions,
+  ): Promise<StartedTask<Output>>;
+  /** The second half, for a task that an earlier process started with this key. */
+  resume<Output = unknown, Args = unknown>(
+    taskId: string,
+    parts?: LocalParts<Output, Args>,
+    options?: CallOptions,
+  ): Promise<RunResult<Output>>;
   /** Resolves once the message is committed, which happens once however often it has to be sent. */
   send(input: SendInput, options?: CallOptions): Promise<Run>;
   invoke<Name extends ToolName>(
@@ -110,6 +131,7 @@ export function createClient(options: ClientOptions): Client {
     api,
     run: (input, call) => run(link, input, call),
     start: (input, call) => start(link, input, call),
+    resume: (taskId, parts, call) => resume(link, taskId, parts, call),
     send: (input, call) => send(link, input, call),
     invoke: (tool, parameters, call) => invoke(link, tool, parameters, call),
     waitForTask: (id, call) => waitForTask(link, id, call),

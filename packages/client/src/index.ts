@@ -15,5 +15,7 @@ export type { FileData } from "./files.ts";
 export type { CallOptions } from "./link.ts";
 export { fullHistory, fullPage } from "./pages.ts";
 export type { RunEvent } from "./reply.ts";
-export type { OutputType, RunInput, RunOptions, RunResult, StartedTask } from "./run.ts";
+export type { LocalParts, RunInput, RunOptions, RunResult, StartedTask } from "./run.ts";
+export type { LocalTool, LocalTools, ToolCallInfo } from "./caller-tools.ts";
+export type { OutputType } from "./standard-schema.ts";
 export type { Run } from "./send.ts";

@@ -1,34 +1,25 @@
 import type { GitSource, InputFile, StartTaskInput, Task } from "@muster/protocol";
+import { declare, type LocalTool, type LocalTools, serve } from "./caller-tools.ts";
 import { GatewayError, TaskError } from "./errors.ts";
 import { type FileData, upload } from "./files.ts";
 import { type CallOptions, type Link, newIdempotencyKey, retrying } from "./link.ts";
 import { waitForTask } from "./send.ts";
+import { jsonSchemaOf, type OutputType, parse } from "./standard-schema.ts";
 
-/** What the client uses of a Standard Schema, which Zod, Valibot and ArkType all are. */
-export interface OutputType<Output = unknown> {
-  readonly "~standard": {
-    readonly types?: { readonly output: Output } | undefined;
-    readonly validate: (value: unknown) => Validated<Output> | Promise<Validated<Output>>;
-    readonly jsonSchema?: { readonly input: (options: { target: "draft-2020-12" }) => Record<string, unknown> };
-  };
+/** The parts of a task that stay in this process. */
+export interface LocalParts<Output = unknown, Args = unknown> {
+  /** The gateway holds the model to its JSON Schema, and the client then parses the output with it. */
+  output?: OutputType<Output>;
+  /** The model may call them. They run here, while the result is awaited. */
+  tools?: LocalTools<Args>;
 }
 
-type Validated<Output> =
-  | { readonly value: Output; readonly issues?: undefined }
-  | {
-      readonly issues: readonly {
-        readonly message: string;
-        readonly path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined;
-      }[];
-    };
-
-export interface RunInput<Output = unknown> extends Omit<StartTaskInput, "files" | "git"> {
+export interface RunInput<Output = unknown, Args = unknown>
+  extends Omit<StartTaskInput, "files" | "git" | "tools">, LocalParts<Output, Args> {
   /** `data` is uploaded first, and can be far larger than a `text`. */
   files?: (InputFile | { path: string; data: FileData })[] | undefined;
   /** Without a `ref`, the repository's default branch. */
   git?: (Omit<GitSource, "ref"> & { ref?: string | undefined }) | undefined;
-  /** The gateway holds the model to its JSON Schema, and the client then parses the output with it. */
-  output?: OutputType<Output>;
 }
 
 export interface RunOptions extends CallOptions {
@@ -51,9 +42,9 @@ export interface StartedTask<Output = unknown> {
   cancel(): Promise<Task>;
 }
 
-export async function start<Output>(
+export async function start<Output, Args>(
   link: Link,
-  { output: type, idempotencyKey = newIdempotencyKey(), ...input }: RunInput<Output>,
+  { output, tools, idempotencyKey = newIdempotencyKey(), ...input }: RunInput<Output, Args>,
   options: CallOptions = {},
 ): Promise<StartedTask<Output>> {
   const { tasks } = link.api;
@@ -63,50 +54,48 @@ export async function start<Output>(
   const request = {
     ...input,
     files: input.files && files,
-    outputSchema: input.outputSchema ?? (type && jsonSchemaOf(type)),
+    outputSchema: input.outputSchema ?? (output && jsonSchemaOf(output, "output", "outputSchema")),
+    tools: tools && declare(tools as Record<string, LocalTool>),
     idempotencyKey,
   };
   const started = await retrying(link, options, (call) => tasks.start.mutate(request, call));
-  const { taskId } = started;
+  let waiting: Promise<RunResult<Output>> | undefined;
   return {
     ...started,
-    async result(): Promise<RunResult<Output>> {
-      const task = await waitForTask(link, taskId, options).catch((error: unknown) => {
-        throw error instanceof GatewayError ? new GatewayError({ ...error.data, taskId }, { cause: error }) : error;
-      });
-      if (task.status !== "succeeded") throw new TaskError(task);
-      return { ...task, taskId, status: task.status, output: type ? await parse(type, task) : (task.output as Output) };
-    },
+    // Two waits at once would each run every call.
+    result: () =>
+      (waiting ??= resume(link, started.taskId, { output, tools }, options).finally(() => (waiting = undefined))),
     // Without the signal, so that whoever aborted the waiting can still cancel the work.
-    cancel: () => retrying(link, {}, (call) => tasks.cancel.mutate({ id: taskId }, call)),
+    cancel: () => retrying(link, {}, (call) => tasks.cancel.mutate({ id: started.taskId }, call)),
   };
 }
 
-export async function run<Output>(
+export async function resume<Output, Args>(
   link: Link,
-  input: RunInput<Output>,
+  taskId: string,
+  { output: type, tools }: LocalParts<Output, Args> = {},
+  options: CallOptions = {},
+): Promise<RunResult<Output>> {
+  const over = new AbortController();
+  const signal = AbortSignal.any([over.signal, options.signal ?? over.signal]);
+  const ending = waitForTask(link, taskId, { signal });
+  const serving = tools ? serve(link, taskId, tools as Record<string, LocalTool>, signal).then(() => ending) : ending;
+  const task = await Promise.race([ending, serving])
+    .catch((error: unknown) => {
+      throw error instanceof GatewayError ? new GatewayError({ ...error.data, taskId }, { cause: error }) : error;
+    })
+    .finally(() => over.abort());
+  if (task.status !== "succeeded") throw new TaskError(task);
+  const output = type ? await parse(type, task.output, (faults) => new TaskError(task, faults)) : task.output;
+  return { ...task, taskId, status: task.status, output: output as Output };
+}
+
+export async function run<Output, Args>(
+  link: Link,
+  input: RunInput<Output, Args>,
   options: RunOptions = {},
 ): Promise<RunResult<Output>> {
   const started = await start(link, input, options);
   options.onStarted?.({ taskId: started.taskId, sessionKey: started.sessionKey });
   return started.result();
-}
-
-function jsonSchemaOf(type: OutputType): Record<string, unknown> {
-  const { jsonSchema } = type["~standard"] ?? {};
-  if (jsonSchema) return jsonSchema.input({ target: "draft-2020-12" });
-  throw new TypeError(
-    "output: expected a schema that can give its JSON Schema, as Zod 4's can. Pass a JSON Schema as outputSchema.",
-  );
-}
-
-/** A refinement is not part of a JSON Schema, so the gateway can have passed what fails here. */
-async function parse<Output>(type: OutputType<Output>, task: Task): Promise<Output> {
-  const parsed = await type["~standard"].validate(task.output);
-  if (!parsed.issues) return parsed.value;
-  const faults = parsed.issues.map(({ path = [], message }) => {
-    const place = path.map((part) => String(typeof part === "object" ? part.key : part)).join(".");
-    return place ? `${place}: ${message}` : message;
-  });
-  throw new TaskError(task, faults.join("; "));
 }

@@ -19,7 +19,12 @@ export function mapErrors(server: FastifyInstance, app: App): void {
     if (error.type === "unauthorized") reply.header("www-authenticate", "Bearer");
     // OpenAI's clients repeat a failed request unless told not to, which would run the work again.
     if (taskId) reply.header("x-should-retry", "false");
-    reply.code(ERROR_STATUS[error.type]).type("application/json").removeHeader("content-disposition");
+    // The Vercel AI SDK reads no such header, and repeats any 5xx.
+    const wouldRepeat = error.type === "run_failed" && /\bai-sdk\b/.test(request.headers["user-agent"] ?? "");
+    reply
+      .code(wouldRepeat ? 424 : ERROR_STATUS[error.type])
+      .type("application/json")
+      .removeHeader("content-disposition");
     return request.url.startsWith("/trpc/") ? { error: trpcErrorShape(error) } : { ok: false, error: error.toJSON() };
   });
   server.setNotFoundHandler((request) => {

@@ -36,6 +36,7 @@ export interface Submission {
   metadata?: Metadata | undefined;
   /** Throws `SESSION_MOVED_ON` unless this is the session's latest event. */
   onlyAtSeq?: number;
+  onBehind?: NewRun["onBehind"];
   /** What tells a repeat from another request, if that is not all of the above. */
   asked?: object | undefined;
   /** The task holds its session until all the work beneath it has ended, and its own result is the final answer. */
@@ -72,7 +73,7 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
   authorizeKey(ctx, "operate");
   const { app } = ctx;
   const { sessionKey, agentId, content, earlier = [], later = [], settings, step } = submission;
-  const { whole, metadata, source: kind = "chat" } = submission;
+  const { whole, metadata, onBehind, source: kind = "chat" } = submission;
   const request = submission.asked ?? {
     sessionKey: submission.throwaway ? null : sessionKey,
     content,
@@ -100,7 +101,7 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
       ...(!command && { ...settings, step }),
     };
     const steersTaskId = submission.mode === "steer" && !command ? await askToSteer(tx, sessionKey, rights) : undefined;
-    const run: NewRun = { kind, session, rights, input, idempotency, steersTaskId, whole, metadata };
+    const run: NewRun = { kind, session, rights, input, idempotency, steersTaskId, whole, metadata, onBehind };
     const accepted = await enqueueRun(app, tx, run);
     const isRepeat = session.lastSeq === before;
     if (!isRepeat && before !== (later.length > 0 ? 0 : (submission.onlyAtSeq ?? before))) throw SESSION_MOVED_ON;

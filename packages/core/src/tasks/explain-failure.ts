@@ -4,6 +4,8 @@ type Refusal = NonNullable<AssistantMessage["refusal"]>;
 
 export const CUT_OFF = "The reply was cut off by the model's output limit, and could not be completed.";
 
+export const CUT_AS_ASKED = "The reply reached the request's own limit on output tokens.";
+
 /** Says why a task ended as it did and what to do next. Its `error` keeps the exact words. */
 export function explainFailure(task: Task, steps: Step[], refusal: Refusal | undefined): Explanation | null {
   if (task.status === "lost") {
@@ -34,6 +36,8 @@ export function explainFailure(task: Task, steps: Step[], refusal: Refusal | und
   }
   if (task.kind === "tool")
     return { cause: "The tool reported a failure.", advice: "Correct the call and make it again." };
+  if (task.error === CUT_AS_ASKED)
+    return { cause: CUT_AS_ASKED, advice: "Raise max_tokens in the client, or leave it out." };
   if (task.error === CUT_OFF)
     return { cause: "The model's reply had no end.", advice: "Ask for less at once, or raise the model's maxTokens." };
   const last = steps.at(-1);

@@ -20,7 +20,7 @@ import { summaryMessage } from "../sessions/context.ts";
 import { requireSession } from "../sessions/find.ts";
 import { COMPACTIONS, MESSAGES } from "../sessions/history.ts";
 import { qualifySessionKey } from "../sessions/session-keys.ts";
-import { type EndedStep, endOf, followStep, readEndedStep, type StepId } from "./steps.ts";
+import { endOf, followStep, readEndedStep, type StepEnd, type StepId } from "./steps.ts";
 
 /** Tells a sealed summary from anything else that the vault has sealed. */
 const SUMMARY_MARK = "compaction\n";
@@ -74,7 +74,7 @@ export async function withStorableImages(messages: Message[]): Promise<Message[]
 }
 
 /** The model's context as the step left it, the agent's own tool calls included, to begin another session with. */
-export async function historyThrough(ctx: Ctx, { task, endSeq, calls }: EndedStep): Promise<Message[]> {
+export async function historyThrough(ctx: Ctx, { task, endSeq, calls }: StepEnd): Promise<Message[]> {
   const { db } = ctx.app;
   const { key, resetSeq, incognito } = await requireSession(ctx, task.sessionKey, "content");
   if (incognito) throw new MusterError("conflict", "That response is in an incognito session, which cannot be copied.");

@@ -8,7 +8,7 @@ import type { Receipt } from "../runs/send.ts";
 import { findSession } from "../sessions/find.ts";
 import { MESSAGES } from "../sessions/history.ts";
 import { callsHandedAt } from "../tasks/caller-calls.ts";
-import { CUT_OFF } from "../tasks/explain-failure.ts";
+import { CUT_AS_ASKED } from "../tasks/explain-failure.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { readInput, TASKS, toTask } from "../tasks/records.ts";
 
@@ -22,7 +22,7 @@ export type StepReceipt = Receipt & StepId;
 
 export interface StepEnd {
   type: "end";
-  /** `length`: the output limit cut the text. `failed` stands for every other way of ending without an answer. */
+  /** `length`: the caller's limit cut the text. `failed` stands for every other way of ending without an answer. */
   outcome: "answered" | "calls" | "length" | "failed";
   /** The last that the model said. */
   text: string;
@@ -60,7 +60,7 @@ export async function* followStep(
 function outcomeOf({ status, error }: Task): StepEnd["outcome"] {
   if (!isFinal(status)) return "calls";
   if (status === "succeeded") return "answered";
-  return error === CUT_OFF ? "length" : "failed";
+  return error === CUT_AS_ASKED ? "length" : "failed";
 }
 
 /** Null if the caller leaves first. */
@@ -72,7 +72,7 @@ export async function endOf(events: AsyncIterable<StepEvent>): Promise<StepEnd |
 export const NO_SUCH_STEP = "There is no such response. One that was made with store: false cannot be named.";
 
 /** A step that is hidden, or from before its session's reset, answers as a missing one does. */
-export async function readStep(ctx: Ctx, id: StepId): Promise<{ task: Task; end: StepEnd | null; sessionSeq: number }> {
+export async function readStep(ctx: Ctx, id: StepId): Promise<{ task: Task; end: StepEnd | null }> {
   authorize(ctx, "read");
   const { db } = ctx.app;
   const { taskId, seq } = id;
@@ -94,20 +94,17 @@ export async function readStep(ctx: Ctx, id: StepId): Promise<{ task: Task; end:
     isFinal(row.status) || row.parked?.on === "caller" || ((await readInput(db, taskId))?.step?.seq ?? 0) > seq;
   const receipt = { taskId, sessionKey, lastEventId: String(firstSeq - 1) };
   const end = hasEnded ? await endOf(followStep(ctx, receipt, new AbortController().signal)) : null;
-  return { task: await viewFor(ctx, toTask(row)), end, sessionSeq: session.lastSeq };
+  return { task: await viewFor(ctx, toTask(row)), end };
 }
 
-export interface EndedStep extends StepEnd {
-  /** Where its session stood when it was read. */
-  sessionSeq: number;
-  /** More has been said in that session since. */
-  isOvertaken: boolean;
-}
-
-export async function readEndedStep(ctx: Ctx, id: StepId): Promise<EndedStep> {
-  const { end, sessionSeq } = await readStep(ctx, id);
+export async function readEndedStep(ctx: Ctx, id: StepId): Promise<StepEnd> {
+  const { end } = await readStep(ctx, id);
   if (!end) throw new MusterError("conflict", "That response is still in progress.");
-  const since = MESSAGES.clearSelect().select("seq").where("sessionKey", "=", end.task.sessionKey);
-  const later = sessionSeq > end.endSeq ? await ctx.app.db.query(since.where("seq", ">", end.endSeq).limit(1)) : [];
-  return { ...end, sessionSeq, isOvertaken: later.length > 0 };
+  return end;
+}
+
+/** Whether more has been said in the step's session since. */
+export async function isOvertaken({ app }: Ctx, { task, endSeq }: StepEnd): Promise<boolean> {
+  const since = MESSAGES.where("sessionKey", "=", task.sessionKey).where("seq", ">", endSeq);
+  return (await app.db.query(since.clearSelect().select("seq").limit(1))).length > 0;
 }

@@ -7,18 +7,19 @@ import { requireAgent } from "../agents/find.ts";
 import type { App, Ctx, KeyActor } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { stopTree } from "../runs/cancel.ts";
 import { resumeRun } from "../runs/enqueue.ts";
+import { stopTree } from "../runs/finish.ts";
 import { checkSessionAgent, SESSION_MOVED_ON, type Submission, submitMessage } from "../runs/send.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { agentNamedBy, qualifySessionKey } from "../sessions/session-keys.ts";
 import { checkCallerTools, unansweredCalls, unpackId } from "../tasks/caller-calls.ts";
 import { setInput } from "../tasks/ledger.ts";
+import { outputCheck } from "../tasks/output-schema.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { headOf, lockTask, readInput, type RunSettings, type TaskRow, TASKS } from "../tasks/records.ts";
 import { takeAnswers } from "../tools/caller/answers.ts";
 import { historyThrough, paired, withStorableImages } from "./history.ts";
-import { readEndedStep, type StepId, type StepReceipt } from "./steps.ts";
+import { isOvertaken, readEndedStep, type StepEnd, type StepId, type StepReceipt } from "./steps.ts";
 
 export interface Turn {
   agentId?: string | undefined;
@@ -48,30 +49,43 @@ const SUPERSEDED = { status: "cancelled", error: "Its caller went on with anothe
 export async function takeTurn(ctx: Ctx, given: Turn): Promise<StepReceipt> {
   authorizeKey(ctx, "operate");
   const turn = await place(ctx, given);
-  const { sessionKey, previous, messages, head, results, said } = turn;
+  const { sessionKey, previous, messages, results, said } = turn;
   if (results.length + said.length === 0)
     throw new MusterError("invalid_request", "messages: the last one must be the user's or a tool's, and not empty.");
   const resumed = results.length > 0 && (await resume(ctx, turn));
   if (resumed) return resumed;
-  if (!sessionKey && !previous) return begin(ctx, turn, paired(messages));
-
   const step = previous && (await readEndedStep(ctx, previous));
-  if (sessionKey) {
-    if (step && (step.task.sessionKey !== sessionKey || (step.isOvertaken && results.length === 0))) {
-      const message = "A named session cannot branch, and that response is not its latest. Name only one of the two.";
-      throw new MusterError("conflict", message);
-    }
-    if (head.length + said.length === 0) throw callsClosed();
-    const receipt = await begin(ctx, turn, paired(head.length > 0 ? messages : said), { sessionKey });
-    await endUnanswered(ctx, sessionKey, receipt.taskId);
-    return receipt;
+  if (sessionKey) return beginInSession(ctx, turn, sessionKey, step);
+  return step ? beginAfter(ctx, turn, step) : begin(ctx, turn, paired(messages));
+}
+
+async function beginInSession(
+  ctx: Ctx<KeyActor>,
+  turn: Placed,
+  sessionKey: string,
+  previous?: StepEnd,
+): Promise<StepReceipt> {
+  const { messages, head, results, said } = turn;
+  const isBranch =
+    previous &&
+    (previous.task.sessionKey !== sessionKey || (results.length === 0 && (await isOvertaken(ctx, previous))));
+  if (isBranch) {
+    const message = "A named session cannot branch, and that response is not its latest. Name only one of the two.";
+    throw new MusterError("conflict", message);
   }
-  if (!step) throw new Error("The turn has no previous step");
-  const { task } = step;
-  const isOwn = task.keyId === ctx.actor.grant.id && task.agentId === turn.agentId;
-  if (isOwn && task.finishedAt && !step.isOvertaken && said.length === messages.length) {
+  if (head.length + said.length === 0) throw SESSION_MOVED_ON;
+  const onBehind = (tx: Tx): Promise<void> => endUnanswered(ctx, tx, sessionKey);
+  return begin(ctx, turn, paired(head.length > 0 ? messages : said), { sessionKey, onBehind });
+}
+
+/** In the step's own session if nothing has happened there since, and otherwise in a copy. */
+async function beginAfter(ctx: Ctx<KeyActor>, turn: Placed, step: StepEnd): Promise<StepReceipt> {
+  const { messages, said } = turn;
+  const { sessionKey, keyId, agentId, finishedAt } = step.task;
+  if (keyId === ctx.actor.grant.id && agentId === turn.agentId && finishedAt && said.length === messages.length) {
     try {
-      return await begin(ctx, turn, said, { sessionKey: task.sessionKey, onlyAtSeq: step.sessionSeq });
+      const onBehind = (): Promise<void> => Promise.reject(SESSION_MOVED_ON);
+      return await begin(ctx, turn, said, { sessionKey, onlyAtSeq: step.endSeq, onBehind });
     } catch (error) {
       if (error !== SESSION_MOVED_ON) throw error;
     }
@@ -84,7 +98,9 @@ async function place(ctx: Ctx<KeyActor>, turn: Turn): Promise<Placed> {
   const named = session?.startsWith("agent:") ? agentNamedBy(session) : null;
   if (session && named) checkSessionAgent({ key: session, agentId: named }, turn.agentId);
   const agent = requireAgent(ctx, named ?? turn.agentId);
-  checkCallerTools(ctx.app, agent, turn.settings.tools);
+  const { tools, outputSchema } = turn.settings;
+  checkCallerTools(ctx.app, agent, tools);
+  if (outputSchema) await outputCheck(outputSchema, ctx.app.config.current.limits);
   const messages = await withStorableImages(turn.messages);
   const head = messages.slice(0, messages.findLastIndex(({ role }) => role === "assistant") + 1);
   const tail = messages.slice(head.length);
@@ -108,7 +124,7 @@ async function begin(
   ctx: Ctx<KeyActor>,
   turn: Placed,
   history: Message[],
-  where?: Pick<Submission, "sessionKey" | "onlyAtSeq">,
+  where?: Pick<Submission, "sessionKey" | "onlyAtSeq" | "onBehind">,
 ): Promise<StepReceipt> {
   const { agentId, previous, settings, metadata, idempotencyKey, messages } = turn;
   const end = history.findLastIndex(({ role }) => role === "user") + 1;
@@ -129,13 +145,6 @@ async function begin(
     asked: previous && { previous, messages, settings },
   });
   return { ...receipt, seq: 0 };
-}
-
-function callsClosed(): MusterError {
-  const message =
-    "No task in this session waits for these results. It has had them, was cancelled or waited too long " +
-    "(limits.callerSeconds). Send a user's message.";
-  return new MusterError("conflict", message);
 }
 
 /**
@@ -187,17 +196,10 @@ async function resume(ctx: Ctx<KeyActor>, turn: Placed): Promise<StepReceipt | n
 }
 
 /** A client that drops a tool call and says something else would otherwise wait behind its own earlier task. */
-async function endUnanswered({ app, actor }: Ctx<KeyActor>, sessionKey: string, newTaskId: string): Promise<void> {
-  const [head] = await app.db.query(headOf(sessionKey));
-  if (head?.parked?.on !== "caller" || head.id === newTaskId || head.keyId !== actor.grant.id) return;
-  await app.db.transaction(actor, async (tx) => {
-    const [, task, input] = await Promise.all([
-      lockSession(tx, sessionKey),
-      lockTask(tx, head.id),
-      readInput(tx, head.id),
-    ]);
-    if (task.lease === head.lease && input?.step) await supersede(app, tx, task);
-  });
+async function endUnanswered({ app, actor }: Ctx<KeyActor>, tx: Tx, sessionKey: string): Promise<void> {
+  const [head] = await tx.query(headOf(sessionKey));
+  if (head?.parked?.on !== "caller" || head.keyId !== actor.grant.id) return;
+  if ((await readInput(tx, head.id))?.step) await supersede(app, tx, head);
 }
 
 async function supersede(app: App, tx: Tx, { id: taskId, sessionKey }: TaskRow): Promise<void> {

@@ -186,7 +186,7 @@ function endingOf(
   if (isCut(message) && !recovery)
     return {
       status: "failed",
-      error: CUT_OFF,
+      error: message.error ?? CUT_OFF,
     };
   if (!recovery && toolCallsOf(message).length === 0) return { status: "succeeded", result: spoken };
   return reachedLimit

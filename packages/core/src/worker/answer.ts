@@ -2,7 +2,7 @@
 import { answerOf, type AssistantMessage, type Message, textContent, textOf, toolCallsOf } from "@muster/protocol";
 import { q } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
-import { CUT_OFF } from "../tasks/explain-failure.ts";
+import { CUT_AS_ASKED } from "../tasks/explain-failure.ts";
 import type { RunSettings, TaskRow } from "../tasks/records.ts";
 
 export const MAX_CONTINUATIONS = 3;
@@ -85,7 +85,7 @@ export function judgeAsAsked(model: string, reply: AssistantMessage, before: str
   if (isAtCallersLimit(reply, settings)) {
     const content = reply.content.filter(({ type }) => type !== "toolCall");
     const { message, text } = judgeReply(model, { ...reply, content }, before);
-    return { message: message.error ? { ...message, error: CUT_OFF } : message, text };
+    return { message: { ...message, error: CUT_AS_ASKED }, text };
   }
   if (!settings.mustCall || reply.stopReason !== "stop") return judgeReply(model, reply, before);
   const error = `${model} made no tool call, and the caller requires one.`;

@@ -15,8 +15,8 @@ import type { JobPayloads } from "../../kernel/jobs.ts";
 import { json, q } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
 import { Wakeup } from "../../kernel/wakeup.ts";
-import { stopTree } from "../../runs/cancel.ts";
 import { resumeRun } from "../../runs/enqueue.ts";
+import { stopTree } from "../../runs/finish.ts";
 import { answerCall } from "../../runs/open-calls.ts";
 import { lockSession } from "../../sessions/journal.ts";
 import { unansweredCalls, unpackId } from "../../tasks/caller-calls.ts";
@@ -110,9 +110,7 @@ export async function takeAnswers(
 }
 
 function bounded(app: App, { content, isError }: CallerAnswer): CallerAnswer {
-  const said = content.filter((block) => block.type !== "text" || block.text.trim());
-  const result = { content: said.length > 0 || isError ? said : textContent("(no output)"), details: null };
-  return { content: maskAndBound(app, { outside: true }, result).content, isError };
+  return { content: maskAndBound(app, { outside: true }, { content, details: null }).content, isError };
 }
 
 /** The model is not asked what to do without the result, since nobody is left to hear its answer. */

@@ -51,13 +51,13 @@ async function handOut(
   tx: Tx,
   task: TaskRow,
   first: CallRequest,
-  { oneCallAtOnce }: RunInput,
+  { tools = [], oneCallAtOnce }: RunInput,
 ): Promise<void> {
   const { id: taskId, sessionKey, answeredCalls } = task;
   const calls = [first];
   for (const call of oneCallAtOnce ? [] : await callsAfterFirst(tx, task)) {
     const next = readyToHand(site, call);
-    if (!next) break;
+    if (!next || !tools.some(({ name }) => name === next.name)) break;
     calls.push(next);
   }
   const { lease } = await parkTask(tx, task, { on: "caller", until: answeredCalls + calls.length });
