@@ -92,6 +92,18 @@ test("variables are expanded once, and credentials are collected", () => {
   expect(config.secrets.sort()).toEqual(["a${WHERE}$&", "bot-value", "db-value", "deploy-value", "team-value"]);
 });
 
+test.each([
+  [`{tools: {exec: {env: {A: "b"}, host: "auto"}}}`, "elevated"],
+  [`{agent: {sandbox: {mode: "non-main"}}, tools: {exec: {ask: "elevated"}}}`, "elevated"],
+  [`{agent: {sandbox: {mode: "off"}}}`, "on-miss"],
+  [`{agent: {sandbox: {mode: "non-main"}}}`, "on-miss"],
+  [`{tools: {exec: {security: "allowlist"}}}`, "on-miss"],
+  [`{tools: {exec: {host: "gateway"}}}`, "on-miss"],
+  [`{tools: {exec: {mode: "full"}}}`, "off"],
+])("commands are confined unless the config says where they run: %s", (text, ask) => {
+  expect(main(text).exec.ask).toBe(ask);
+});
+
 test("OpenClaw's guards are honoured", () => {
   expect(main(`{tools: {exec: {security: "allowlist"}}, agent: {tools: {exec: {ask: "off"}}}}`).exec.ask).toBe(
     "on-miss",

@@ -114,6 +114,12 @@ describe("a command", () => {
     expect((await run("touch ~/.cargo/cache && ! touch ~/.cargo/bin/x && ! mv ~/.cargo ~/moved")).exitCode).toBe(0);
   });
 
+  test("is not shown another workspace by way of PATH", async () => {
+    const other = fixture(confined, { "bin/tool": "theirs" });
+    const { run } = fixture(driver({ searchPath: other.at("bin"), unseen: [other.workspace] }));
+    expect((await run(`cat ${other.at("bin/tool")}`)).stdout).toBe("");
+  });
+
   test("does not see protected folders inside its workspace, wherever it moves things", async () => {
     const { run } = fixture(confined, { "team/b.guests/x": "secret" }, ["team/b.guests"]);
     await run("mv team moved");

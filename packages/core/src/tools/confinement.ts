@@ -89,11 +89,15 @@ export function confinementAt(app: App, site: CallSite, locked: string[], approv
 
 export function confinedSandboxOf(app: App, confinement: Confinement, egress?: Egress): Sandbox {
   const { agents, limits } = app.config.current;
+  const elsewhere = agents
+    .values()
+    .filter(({ workspace }) => !workspace.startsWith(join(app.homePath, sep)))
+    .flatMap((agent) => [agent.workspace, guestsRoot(agent)]);
   return confinedSandbox(sessionsOf(app), {
     ...confinement,
     egress,
     protectedPaths: [...confinement.protectedPaths, ...app.protectedPaths],
-    unseen: [app.homePath, ...agents.values().flatMap((agent) => [agent.workspace, guestsRoot(agent)])],
+    unseen: [app.homePath, ...elsewhere],
     limits: { processes: limits.confinedProcesses, memoryBytes: limits.confinedMemoryBytes },
   });
 }
@@ -111,12 +115,12 @@ export function startConfinement(app: App): void {
   const sweep = (): Promise<void> =>
     sessionsOf(app).sweep(async (stored) => {
       const recent = stored.filter(({ usedAt }) => Date.now() - usedAt < KEPT_MS);
-      const keys = recent.map(({ label }) => (JSON.parse(label) as [string])[0]);
+      const keys = recent.flatMap(({ label }) => (label ? [(JSON.parse(label) as [string])[0]] : []));
       const rows = await app.db.query(
         q.selectFrom("sessions").select(["key", "createdAt"]).where("key", "=", anyOf(keys)),
       );
       const labels = new Set(rows.map(labelOf));
-      return recent.filter(({ label }) => labels.has(label));
+      return recent.filter(({ label }) => !label || labels.has(label));
     });
   const timer = setInterval(() => {
     sweep().catch((error: unknown) => logFailure(app, "Could not remove a session's private folders", error));

@@ -51,11 +51,17 @@ export function confinedSandbox(sessions: Sessions, options: ConfinedOptions): S
   const { layer, limits, egress } = options;
   const owner = userFor(options.workspace);
 
-  async function runIn(workspace: Workspace, request: ExecRequest, given: Partial<View>): Promise<ExecResult> {
+  async function runIn(
+    workspace: Workspace,
+    request: ExecRequest,
+    given: Partial<View>,
+    within: SessionOptions = options,
+  ): Promise<ExecResult> {
     const { root } = workspace;
-    const programs = programsOn(`${process.env.PATH}:${options.searchPath ?? ""}`, [options.workspace, root]);
     const unseen = real(options.unseen ?? []).filter((path) => !contains(root, path));
-    using session = await sessions.lease(options, owner);
+    const untrusted = [options.workspace, root, ...unseen];
+    const programs = programsOn(`${process.env.PATH}:${options.searchPath ?? ""}`, untrusted);
+    using session = await sessions.lease(within, owner);
     const view: View = {
       workspace: root,
       programs,
@@ -80,6 +86,8 @@ export function confinedSandbox(sessions: Sessions, options: ConfinedOptions): S
       await openWorkspace(options),
       { ...request, command: [readable[0] ?? program, ...args] },
       { readable },
+      // It writes nothing and has no network, so it needs nothing of the session's.
+      { share: `searches by ${owner?.uid}`, label: "" },
     );
   };
 

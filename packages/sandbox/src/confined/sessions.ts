@@ -23,7 +23,7 @@ export interface SessionsOptions {
 export interface SessionOptions {
   /** Callers with the same value share a home, a `/tmp` and a network. */
   share: string;
-  /** What a sweep knows the folders by. */
+  /** What a sweep knows the folders by. It is empty for those that are no session's. */
   label: string;
   /** Without it, commands reach nothing but each other. */
   egress?: Egress | undefined;
