@@ -4,9 +4,9 @@ COPY . .
 RUN npm pack --pack-destination /tmp
 
 FROM node:24-bookworm-slim
-# It confines agents' commands, in a container that may make namespaces.
+# Bubblewrap confines agents' commands, in a container that may make namespaces. Git makes tasks' checkouts.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends bubblewrap \
+  && apt-get install -y --no-install-recommends bubblewrap ca-certificates git \
   && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=build,source=/tmp,target=/packed \
   npm install --global --ignore-scripts /packed/muster-gateway-*.tgz \

@@ -23,13 +23,10 @@ test("a task's page shows its diff, text and images, and a viewer only their nam
   await expect(panel).toContainText(`main at ${task.git?.commit?.slice(0, 12)}`);
   for (const { path } of task.files) await panel.getByText(path, { exact: true }).click();
   await expect(panel.locator("ins")).toHaveText(["+two", "+new"]);
+  await expect(panel.locator("del")).toHaveCount(0);
   await expect(panel.getByRole("img", { name: "outputs/dot.png" })).toHaveJSProperty("naturalWidth", 1);
   await expect(panel.getByRole("group", { name: "outputs/page.html" })).toHaveText("<h1>Not a heading</h1>");
   await expect(panel.getByText("This is its first 200 KB.")).toBeVisible();
-  for (const width of [1280, 390]) {
-    await page.setViewportSize({ width, height: 1100 });
-    await panel.getByText("changes.diff", { exact: true }).evaluate((e) => e.scrollIntoView());
-    await page.screenshot({ path: `/tmp/folders/s${width}.png` });
   const downloading = page.waitForEvent("download");
   await panel.getByRole("link", { name: "Download outputs/page.html" }).click();
   const download = await downloading;

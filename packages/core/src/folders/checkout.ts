@@ -70,7 +70,7 @@ export async function recordBase(app: App, places: Places, inputs: string[], sig
 }
 
 export interface DiffRequest {
-  base: string;
+  base: { commit: string; tree: string };
   /** An empty folder of the gateway's. */
   scratch: string;
   /** Reads a file of `work`, and never one outside it. */
@@ -91,14 +91,17 @@ export async function writeDiff(app: App, places: Places, request: DiffRequest):
   await mkdir(copies);
   const inWork = inOwnRepository(places, signal, places.work, { GIT_INDEX_FILE: index });
   await git(app, ["update-index", "-q", "--ignore-submodules", "--refresh"], inWork);
-  const [tracked, others] = await Promise.all([
+  const [added, tracked, others] = await Promise.all([
+    git(app, ["diff-tree", "-r", "--name-only", "--diff-filter=A", "-z", base.commit, base.tree], inWork),
     git(app, ["diff-files", "--raw", "--no-renames", "--ignore-submodules=all", "-z"], inWork),
     git(app, ["ls-files", "--others", "--exclude-standard", `--exclude=/${OUTPUTS_FOLDER}/`, "-z"], inWork),
   ]);
   const [gone, changed] = [[] as string[], namesIn(others)];
+  const inputs = new Set(namesIn(added));
   for (const [, mode, status, path = ""] of tracked.matchAll(/:\d+ (\d+) \w+ \w+ (\w)\0([^\0]*)\0/g)) {
-    if (status === "D" || mode === SUBMODULE_MODE) gone.push(path);
-    else changed.push(path);
+    if (status !== "D" && mode !== SUBMODULE_MODE) changed.push(path);
+    // The repository never had an input, so a patch that removed one would not apply to it.
+    else if (!inputs.has(path)) gone.push(path);
   }
   if (changed.length > MAX_CHANGED_FILES)
     throw new GitFailure(`${changed.length} files have changed, and the limit is ${MAX_CHANGED_FILES}.`);
@@ -117,7 +120,7 @@ export async function writeDiff(app: App, places: Places, request: DiffRequest):
   await git(app, ["update-index", "--force-remove", "-z", "--stdin"], { ...inCopies, input: listOf(gone) });
   await git(app, ["update-index", "--add", "--replace", "-z", "--stdin"], { ...inCopies, input: listOf(copied) });
   const options = ["--cached", "--patch", "--binary", "--find-renames", "--no-ext-diff", "--no-textconv"];
-  await git(app, ["diff-index", ...options, `--output=${patch}`, base], inCopies);
+  await git(app, ["diff-index", ...options, `--output=${patch}`, base.tree], inCopies);
   return patch;
 }
 

@@ -106,7 +106,14 @@ export function shareAt(app: App, { agent, session, rights }: CallSite): string 
   const group = session.incognito || scope === "session" ? session.key : scope === "agent" ? agent.id : null;
   // In one container a command can borrow another's use of the proxy, so sessions share it only with the same secrets.
   const secrets = group === session.key ? [] : secretsOf(app, { ...rights, agentId: agent.id }).map(({ name }) => name);
-  return fingerprint({ scope, group, workspaceAccess, docker, folder: session.folderId, ...(secrets.length > 0 && { secrets }) });
+  return fingerprint({
+    scope,
+    group,
+    workspaceAccess,
+    docker,
+    folder: session.folderId,
+    ...(secrets.length > 0 && { secrets }),
+  });
 }
 
 export function containerSandbox(
