@@ -39,21 +39,28 @@ export async function readContext(reader: Reader, key: string): Promise<Context>
     .where("seq", ">", session.select("summarySeq"))
     .$narrowType<{ body: MessageBody }>();
   const rows = await reader.query(summary.unionAll(messages).orderBy("seq", (order) => order.nullsFirst()));
-  const entries = rows.flatMap(({ seq, body }) => {
-    const message = body && withStopTold(body.message);
-    return seq && message && isForModel(message) ? [{ seq, message: withoutDetails(message) }] : [];
-  });
+  const entries: ContextEntry[] = [];
+  for (const { seq, body } of rows) {
+    if (!seq || !body) continue;
+    const { message } = body;
+    if (isForModel(message)) entries.push({ seq, message: withoutDetails(message) });
+    else if (message.role === "assistant" && message.stopReason === "aborted" && !message.local)
+      tellOfStop(entries, seq, textOf(message.content));
+  }
   return { summary: rows[0]?.summary ?? null, entries };
 }
 
 const STOPPED =
   "[Note from the gateway: this turn was stopped before its end. What it was asked to do no longer stands, unless a later message asks for it again.]";
 
-/** The note is the reply of the stopped turn, so that roles alternate as the strictest providers demand. */
-function withStopTold(message: Message): Message {
-  if (message.role !== "assistant" || message.stopReason !== "aborted" || message.local) return message;
-  const text = `${textOf(message.content)}\n\n${STOPPED}`.trimStart();
-  return { role: "assistant", content: textContent(text), stopReason: "stop" };
+/** The note is the reply of the stopped turn, or ends the one it has, so that roles alternate as some providers demand. */
+function tellOfStop(entries: ContextEntry[], seq: number, textSoFar: string): void {
+  const note = textContent(`${textSoFar}\n\n${STOPPED}`.trimStart());
+  const last = entries.at(-1)?.message;
+  const reply = last?.role === "assistant" ? last : undefined;
+  if (reply) entries.pop();
+  const content = [...(reply?.content ?? []), ...note];
+  entries.push({ seq, message: { ...reply, role: "assistant", content, stopReason: "stop" } });
 }
 
 /** For a secret that someone pasted, or that was stored before Muster was given it. A provider signs its own messages. */

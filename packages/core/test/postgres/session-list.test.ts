@@ -1,9 +1,10 @@
 // Titles, last lines and search, on transcripts that are written as runs write them.
-import { createSessionInput, listSessionsInput, type Message, textContent } from "@muster/protocol";
+import { createSessionInput, listSessionsInput, type Message, textContent, textOf } from "@muster/protocol";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import * as core from "../../src/index.ts";
 import { SYSTEM } from "../../src/kernel/context.ts";
+import { readContext } from "../../src/sessions/context.ts";
 import { appendMessage, lockSession } from "../../src/sessions/journal.ts";
 import { insertSession } from "../../src/sessions/records.ts";
 import { startCore } from "./harness.ts";
@@ -97,6 +98,20 @@ test("a parent shows only the children's work that the caller may read", async (
   expect(await titles(admin)).toEqual(["Work of main", "Work of other"]);
   expect(await titles(await newKey({ agents: ["main"] }))).toEqual(["Work of main"]);
   await expect(titles(await newKey({ agents: ["other"] }))).rejects.toMatchObject({ type: "not_found" });
+});
+
+test("the note of a stop keeps the roles of a context alternating, also after a reply", async () => {
+  const stopped: Message = { role: "assistant", content: [], stopReason: "aborted" };
+  const sessionKey = await create();
+  await append(sessionKey, user("a"), stopped, user("b"), reply("I wait for my children."), stopped, user("c"));
+  const { entries } = await readContext(app.db, sessionKey);
+  expect(entries.map(({ message }) => `${message.role}: ${textOf(message.content)}`)).toEqual([
+    "user: a",
+    expect.stringMatching(/^assistant: \[.*stopped/),
+    "user: b",
+    expect.stringMatching(/^assistant: I wait for my children.\n\[.*stopped/),
+    "user: c",
+  ]);
 });
 
 describe("search", () => {
