@@ -91,6 +91,11 @@ describe.each([
       [1, 100],
       [0, 100],
     ]);
+    const next = recites();
+    const history = [user(name), ...steps.flatMap(({ response }) => response.messages), user(`${next} again`)];
+    expect((await generateText({ ...common, messages: history, tools })).text).toMatch(
+      /^case\d,Askin,.*,own\|s,again$/,
+    );
     expect(new Set(steps.map(({ response }) => response.headers?.["x-task-id"])).size).toBe(1);
   });
 
@@ -119,6 +124,8 @@ describe.each([
         parts.filter(({ type }) => type === "error").map((part) => [part, String((part as { error: unknown }).error)]),
       ),
     ).toContain("out of credit");
+
+    expect(requestsOf(name)).toHaveLength(2);
 
     const cut = add(() => ({ text: "Once upon", finishReason: "length" })).name;
     for (const generate of [generateText, streamText]) {
@@ -239,8 +246,13 @@ describe("chat completions", () => {
   });
 
   test("what has no effect is named", async () => {
-    const { data } = await create([user(add(() => "ok").name)], { logit_bias: { 1: 1 }, user: "u", audio: null });
-    expect(data).toMatchObject({ notices: [expect.stringMatching(/: logit_bias, user\.$/)] });
+    const { data } = await create([user(add(() => "ok").name)], {
+      logit_bias: { 1: 1 },
+      user: "u",
+      audio: null,
+      metadata: { proxy: {} },
+    });
+    expect(data).toMatchObject({ notices: [expect.stringMatching(/: logit_bias, user, metadata\.$/)] });
   });
 
   const call = { id: "c", type: "function", function: { name: "bash", arguments: '{"command":"true"}' } };

@@ -191,7 +191,7 @@ async function findTargets(
       return kind ? { name: path.replace("/trpc/", ""), kind, schema } : [];
     }),
   );
-  const routes = [CHAT, HOOK, MCP].map((name) => {
+  const routes = [CHAT, "/v1/responses", "/v1/responses/compact", HOOK, MCP].map((name) => {
     const described = paths[name]?.post?.requestBody?.content["application/json"]?.schema;
     if (!described) throw new Error(`The gateway describes no POST ${name}`);
     return { name, kind: "route" as const, schema: name === MCP ? MCP_MESSAGE : described };

@@ -4,7 +4,7 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { sendEvents, type ServerEvent } from "../http/event-stream.ts";
 import * as shared from "./request.ts";
-import { failureOf, inputTokensOf, noticesOf, startStep } from "./step.ts";
+import { failureOf, inputTokensOf, noticesOf, startStep, streamedError } from "./step.ts";
 
 const content = shared.textOr(
   z.discriminatedUnion(
@@ -12,7 +12,10 @@ const content = shared.textOr(
     [
       z.object({ type: z.literal("text"), text: z.string() }),
       z.object({ type: z.literal("refusal"), refusal: z.string() }),
-      z.object({ type: z.literal("image_url"), image_url: z.object({ url: shared.imageUrl }) }),
+      z.object({
+        type: z.literal("image_url"),
+        image_url: z.object({ url: shared.imageUrl, detail: z.string().nullish() }),
+      }),
     ],
     shared.ONLY_TEXT_AND_IMAGES,
   ),
@@ -21,7 +24,7 @@ const content = shared.textOr(
 const toolCall = z.object({ id: z.string().min(1), function: z.object({ name: z.string(), arguments: z.string() }) });
 
 const message = z.discriminatedUnion("role", [
-  z.object({ role: z.enum(["system", "developer", "user"]), content: content.nullish() }),
+  z.object({ role: z.enum(["system", "developer", "user"]), content: content.nullish(), name: z.string().nullish() }),
   z.object({ role: z.literal("assistant"), content: content.nullish(), tool_calls: z.array(toolCall).nullish() }),
   z.object({ role: z.literal("tool"), content: content.nullish(), tool_call_id: z.string() }),
 ]);
@@ -87,6 +90,15 @@ function choiceOf(choice: NonNullable<ChatRequest["tool_choice"]>): shared.Trans
   return { mode, only: tools.map((each) => each.function.name) };
 }
 
+/** The parts of known fields that have no effect. */
+function unusedIn({ messages }: ChatRequest): string[] {
+  const parts = messages.flatMap((each) => (Array.isArray(each.content) ? each.content : []));
+  return [
+    ...(messages.some((each) => "name" in each && each.name) ? ["a message's name"] : []),
+    ...shared.unusedDetail(parts.flatMap((part) => (part.type === "image_url" ? part.image_url : []))),
+  ];
+}
+
 function toSaid(given: z.output<typeof message>): shared.Said[] {
   const parts = typeof given.content === "string" ? textContent(given.content) : (given.content ?? []);
   const blocks = parts.flatMap((part): ContentBlock[] => {
@@ -103,7 +115,7 @@ function toSaid(given: z.output<typeof message>): shared.Said[] {
 
 export async function completeChat(body: ChatRequest, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
   const turn = shared.toTurn(request, body, translate(body));
-  const ignored = shared.ignoredIn(request, chatRequest, turn);
+  const ignored = shared.ignoredIn(request, chatRequest, turn, unusedIn(body));
   const { id, events, signal } = await startStep(reply, turn);
   const head = {
     id: `chatcmpl-${id.taskId}${id.seq ? `-${id.seq}` : ""}`,
@@ -112,7 +124,9 @@ export async function completeChat(body: ChatRequest, request: FastifyRequest, r
   };
   if (body.stream) {
     const chunks = toChunks(head, events, ignored, body.stream_options?.include_usage ?? false);
-    return sendEvents(reply, chunks, signal, (error) => ({ data: { error: toPublicError(request.ctx.app, error) } }));
+    return sendEvents(reply, chunks, signal, (error) => ({
+      data: { error: streamedError(toPublicError(request.ctx.app, error)) },
+    }));
   }
   const end = await endOf(events);
   if (!end) return reply.hijack();

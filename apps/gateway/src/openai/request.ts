@@ -35,6 +35,10 @@ export function imageAt(url: string): ImageBlock {
   };
 }
 
+export function unusedDetail(images: { detail?: string | null }[]): string[] {
+  return images.some(({ detail }) => (detail ?? "auto") !== "auto") ? ["an image's detail"] : [];
+}
+
 export const ONLY_TEXT_AND_IMAGES = "only text and images are taken. To give an agent files, use POST /v1/tasks";
 export const ONLY_FUNCTIONS = "only function tools are taken. The agent has its own as well";
 
@@ -78,7 +82,7 @@ export const commonFields = {
   frequency_penalty: penalty,
   parallel_tool_calls: z.boolean().nullish(),
   top_logprobs: z.literal(0, "the gateway gives no log probabilities").nullish(),
-  metadata: metadataSchema.nullish(),
+  metadata: z.record(z.string(), z.unknown()).nullish(),
 };
 type Common = z.output<z.ZodObject<typeof commonFields>>;
 
@@ -188,7 +192,8 @@ export function toTurn(request: FastifyRequest, body: Common, given: Translated)
     session: sessionKey ?? userSession(ctx, body),
     previous,
     messages: conversationIn(said),
-    metadata: body.metadata ?? undefined,
+    // Proxies put structures of their own in it, which are no reason to refuse the request.
+    metadata: body.metadata ? metadataSchema.safeParse(body.metadata).data : undefined,
     idempotencyKey,
     settings: {
       instructions: textOf(system),
@@ -219,12 +224,14 @@ function chosenTools({ tools, choice: { mode, only } }: Translated): NonNullable
 export function ignoredIn(
   request: FastifyRequest,
   schema: z.ZodObject,
-  turn: Pick<Turn, "session">,
+  turn: Pick<Turn, "session" | "metadata">,
   also: string[] = [],
 ): string[] {
   const body = request.body as Record<string, unknown>;
   const names = Object.keys(body).filter((name) => !Object.hasOwn(schema.shape, name) && body[name] !== null);
-  const all = [...names, ...also, ...(body.user && !turn.session ? ["user"] : [])];
-  const shown = all.slice(0, 20).map((name) => name.slice(0, 64));
+  const all = [...names, ...also];
+  if (body.user && !turn.session) all.push("user");
+  if (body.metadata && !turn.metadata) all.push("metadata");
+  const shown = [...new Set(all)].slice(0, 20).map((name) => name.slice(0, 64));
   return all.length > 0 ? [`These fields of the request have no effect here: ${shown.join(", ")}.`] : [];
 }

@@ -1,5 +1,5 @@
 // A request as the Open Responses specification has it.
-import { type Ctx, NO_SUCH_STEP, openSummary, readEndedStep, type StepId, unpackId } from "@muster/core";
+import { type Ctx, NO_SUCH_STEP, openSummary, type StepId, textOfStep, unpackId } from "@muster/core";
 import { type ContentBlock, MAX_CALLER_TOOLS, MusterError, textContent } from "@muster/protocol";
 import { z } from "zod";
 import * as shared from "./request.ts";
@@ -10,7 +10,7 @@ const content = shared.textOr(
     [
       z.object({ type: z.enum(["input_text", "output_text"]), text: z.string() }),
       z.object({ type: z.literal("refusal"), refusal: z.string() }),
-      z.object({ type: z.literal("input_image"), image_url: shared.imageUrl }),
+      z.object({ type: z.literal("input_image"), image_url: shared.imageUrl, detail: z.string().nullish() }),
     ],
     shared.ONLY_TEXT_AND_IMAGES,
   ),
@@ -93,7 +93,7 @@ export async function saidIn(
 /** The Vercel AI SDK sends an earlier reply as its id alone. */
 async function referredTo(ctx: Ctx, id: string): Promise<shared.Said> {
   try {
-    return shared.spoken("assistant", textContent((await readEndedStep(ctx, stepOf("msg", id))).text));
+    return shared.spoken("assistant", textContent(await textOfStep(ctx, stepOf("msg", id))));
   } catch (error) {
     if (!(error instanceof MusterError) || error.type !== "not_found") throw error;
     throw new MusterError("not_found", `input: there is no stored message "${id.slice(0, 100)}". Send the item whole.`);
@@ -129,10 +129,12 @@ function choiceOf(choice: NonNullable<ResponseRequest["tool_choice"]>): shared.T
 
 /** The parts of known fields that have no effect. */
 export function unusedIn({ text, reasoning, input }: ResponseRequest): string[] {
-  const hasReasoning = Array.isArray(input) && input.some(({ type }) => type === "reasoning");
+  const items = Array.isArray(input) ? input : [];
+  const parts = items.flatMap((each) => ("content" in each && Array.isArray(each.content) ? each.content : []));
   return [
     ...(text?.verbosity ? ["text.verbosity"] : []),
     ...(reasoning?.summary ? ["reasoning.summary"] : []),
-    ...(hasReasoning ? ["reasoning items"] : []),
+    ...(items.some(({ type }) => type === "reasoning") ? ["reasoning items"] : []),
+    ...shared.unusedDetail(parts.filter((part) => part.type === "input_image")),
   ];
 }

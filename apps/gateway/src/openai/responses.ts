@@ -27,7 +27,7 @@ import {
   translate,
   unusedIn,
 } from "./responses-request.ts";
-import { failureOf, inputTokensOf, noticesOf, startStep } from "./step.ts";
+import { failureOf, inputTokensOf, noticesOf, startStep, streamedError } from "./step.ts";
 
 const STATUS = { answered: "completed", calls: "completed", length: "incomplete", failed: "failed" } as const;
 
@@ -212,10 +212,7 @@ async function* toEvents(
       yield event("response.function_call_arguments.done", { ...at, item_id, name, arguments: args });
       yield event("response.output_item.done", { ...at, item });
     }
-    if (each.outcome === "failed") {
-      const { type, message } = failureOf(each);
-      yield event("error", { error: { type, code: type, message, param: null } });
-    }
+    if (each.outcome === "failed") yield event("error", { error: streamedError(failureOf(each)) });
     yield event(`response.${STATUS[each.outcome]}`, { response: response.ended(each, text ?? "") });
     yield { data: "[DONE]" };
   }

@@ -26,6 +26,11 @@ export function failureOf({ task: { id, status, error } }: StepEnd): MusterError
   return new MusterError("run_failed", `The task ended as ${status}. ${error ?? ""}`.trim(), { taskId: id });
 }
 
+/** The Vercel AI SDK runs a stream that fails early again, unless the error's code reads as a 4xx status. */
+export function streamedError(error: MusterError): object {
+  return { ...error.toJSON(), code: "424", param: null };
+}
+
 export function noticesOf({ task }: StepEnd, ignored: string[]): string[] | undefined {
   return ignored.length > 0 ? [...ignored, ...(task.notices ?? [])] : task.notices;
 }

@@ -20,7 +20,7 @@ import { summaryMessage } from "../sessions/context.ts";
 import { requireSession } from "../sessions/find.ts";
 import { COMPACTIONS, MESSAGES } from "../sessions/history.ts";
 import { qualifySessionKey } from "../sessions/session-keys.ts";
-import { endOf, followStep, readEndedStep, type StepEnd, type StepId } from "./steps.ts";
+import { endOf, followStep, NOT_COPIED, readEndedStep, type StepEnd, type StepId } from "./steps.ts";
 
 /** Tells a sealed summary from anything else that the vault has sealed. */
 const SUMMARY_MARK = "compaction\n";
@@ -77,7 +77,7 @@ export async function withStorableImages(messages: Message[]): Promise<Message[]
 export async function historyThrough(ctx: Ctx, { task, endSeq, calls }: StepEnd): Promise<Message[]> {
   const { db } = ctx.app;
   const { key, resetSeq, incognito } = await requireSession(ctx, task.sessionKey, "content");
-  if (incognito) throw new MusterError("conflict", "That response is in an incognito session, which cannot be copied.");
+  if (incognito) throw new MusterError("conflict", NOT_COPIED);
   const [compaction] = await db.query(
     COMPACTIONS.where("sessionKey", "=", key)
       .where("seq", ">", resetSeq)
