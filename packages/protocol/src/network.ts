@@ -4,6 +4,8 @@ import type { Secret } from "./secrets.ts";
 
 /** What an agent's commands can reach outside their sandbox. */
 export interface Reach {
+  /** Why the lists do not hold for some of its commands, as a sentence. */
+  unconfined: string | null;
   /** From the config, with presets written out. */
   allowedHosts: string[];
   /** Standing approvals. `askerName` is null for one that serves the agent's owners. */
@@ -16,6 +18,7 @@ export interface BlockedHost {
   agentId: string;
   /** `host:port`, as it would have to be allowed. */
   host: string;
+  isPrivate: boolean;
   /** The name that was asked for, if `host` is the private address that it resolves to. */
   resolvedFrom: string | null;
   /** For whom the work was done, as in an `Approval`. Null for the agent's owners. */

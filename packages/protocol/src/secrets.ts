@@ -17,6 +17,7 @@ export interface Secret {
   /** Agent ids, or `*` for all. */
   agents: string[];
   usableBy: SecretUsers;
+  revision: string;
   updatedAt: string;
   updatedBy: string;
   /** Repeated use is recorded about once a minute. `by` is an agent's id, or the place in the config that names it. */
@@ -33,6 +34,8 @@ export const setSecretInput = z.strictObject({
     .max(1000)
     .optional(),
   usableBy: z.enum(SECRET_USERS).optional(),
+  /** The `revision` that the change was made from, or null to refuse a name that is taken. */
+  baseRevision: z.string().max(100).nullish(),
 });
 export type SetSecretInput = z.output<typeof setSecretInput>;
 

@@ -85,6 +85,12 @@ export const FIELD_GROUPS: { title: string; about: string; fields: AgentField[] 
         inherited: (agent) => ASK[agent.ask],
       },
       {
+        label: "Allowed hosts",
+        paths: ["tools.exec.allowedHosts", "tools.bash.allowedHosts"],
+        kind: "list",
+        hint: "For commands, such as api.example.com, *.example.com, @npm or @github. [] is none.",
+      },
+      {
         label: "Visibility",
         paths: ["tools.sessions.visibility"],
         options: optionsOf(VISIBILITY),

@@ -12,6 +12,7 @@ import { Tabs } from "../../ui/tabs.tsx";
 import { hrefOf, oneOf, useUrlState } from "../../ui/url-state.ts";
 import { useMayEditConfig } from "../config/config-file.tsx";
 import { useMay, useTRPCClient } from "../gateway/api.ts";
+import { AgentReach } from "../reach/agent-reach.tsx";
 import { mainSessionKey, sessionHref } from "../sessions/session-link.tsx";
 import { ExplainTable } from "../tools/explain-table.tsx";
 import { AgentFacts } from "./agent-card.tsx";
@@ -27,7 +28,7 @@ export function AgentPage({ agent }: { agent: Agent }): ReactNode {
     "": "Settings",
     ...(useMay("invoke") && { tools: "Tools" }),
     skills: "Skills",
-    ...(mayAdminister && { files: "Prompt files" }),
+    ...(mayAdminister && { files: "Prompt files", reach: "Reach" }),
   };
   const view = oneOf(Object.keys(views), useUrlState().params.view);
   return (
@@ -42,6 +43,7 @@ export function AgentPage({ agent }: { agent: Agent }): ReactNode {
       {!view && (mayAdminister ? <SettingsForm agent={agent} /> : <AgentFacts agent={agent} />)}
       {view === "tools" && <ExplainTable input={{ agentId: agent.id, via: "model" }} />}
       {view === "skills" && <SkillList agent={agent} />}
+      {view === "reach" && <AgentReach agent={agent} />}
       {view === "files" && <WorkspaceFiles agentId={agent.id} />}
     </Page>
   );

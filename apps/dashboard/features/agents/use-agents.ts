@@ -8,6 +8,12 @@ export function useAgents(): Agent[] {
   return data?.items.toSorted((a, b) => Number(b.isDefault) - Number(a.isDefault)) ?? [];
 }
 
+/** Gives an agent's name, or the id itself if there is no such agent. */
+export function useAgentName(): (id: string) => string {
+  const agents = useAgents();
+  return (id) => agents.find((agent) => agent.id === id)?.name ?? id;
+}
+
 export function useAgentIds(): string[] {
   return useAgents().map((agent) => agent.id);
 }

@@ -12,7 +12,8 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
-import { useGateway, useTRPC } from "../gateway/api.ts";
+import { useGateway, useMay, useTRPC } from "../gateway/api.ts";
+import { BlockedHosts } from "../reach/blocked-hosts.tsx";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { ApprovalCard } from "./approval-card.tsx";
 import { NewPrefixDialog } from "./prefix-dialog.tsx";
@@ -52,6 +53,7 @@ const COLUMNS: Column<Approval>[] = [
 export function ApprovalsPage(): ReactNode {
   const { view } = useUrlState().params;
   const { hostExec, sessions } = useGateway().you;
+  const mayAdminister = useMay("administer");
   const [adding, setAdding] = useState(false);
   return (
     <Page
@@ -60,8 +62,17 @@ export function ApprovalsPage(): ReactNode {
       actions={hostExec && !sessions && <Button onClick={() => setAdding(true)}>Allow a prefix</Button>}
     >
       {adding && <NewPrefixDialog onClose={() => setAdding(false)} />}
-      <Tabs views={{ "": "Waiting", standing: "Always allowed", history: "History" }} />
-      {view === "standing" ? <StandingApprovals /> : <Requests history={view === "history"} />}
+      <Tabs
+        views={{
+          "": "Waiting",
+          standing: "Always allowed",
+          history: "History",
+          ...(mayAdminister && { blocked: "Blocked hosts" }),
+        }}
+      />
+      {view === "standing" && <StandingApprovals />}
+      {view === "blocked" && <BlockedHosts />}
+      {view !== "standing" && view !== "blocked" && <Requests history={view === "history"} />}
     </Page>
   );
 }

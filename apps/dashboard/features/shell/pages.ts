@@ -7,6 +7,7 @@ import {
   Inbox,
   KeyRound,
   ListChecks,
+  LockKeyhole,
   type LucideIcon,
   MessagesSquare,
   MonitorSmartphone,
@@ -40,6 +41,7 @@ export const PAGES: PageEntry[] = [
   { path: "/usage", label: "Usage", icon: ChartColumn, needs: "read", section: "Fleet" },
   { path: "/fleet", label: "Fleet", icon: Server, needs: "read", section: "Gateway" },
   { path: "/keys", label: "Keys", icon: KeyRound, needs: "administer", section: "Gateway" },
+  { path: "/secrets", label: "Secrets", icon: LockKeyhole, needs: "administer", section: "Gateway" },
   { path: "/audit", label: "Audit", icon: ScrollText, needs: "administer", section: "Gateway" },
   { path: "/config", label: "Config", icon: Settings, needs: "administer", section: "Gateway" },
 ];

@@ -4,15 +4,21 @@ import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { parseHostPattern } from "../kernel/network.ts";
 import { formsOf } from "../kernel/redaction/known-secrets.ts";
+import { refuseStale, revisionOf } from "../kernel/revision.ts";
 import { advisoryLock, json, now, q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { reloadSecrets } from "./store.ts";
 
 const SHOWN = ["name", "hosts", "agents", "usableBy", "updatedAt", "updatedBy", "lastUse"] as const;
 
+function toSecret(row: Omit<Secret, "revision">): Secret {
+  const { hosts, agents, usableBy, updatedAt } = row;
+  return { ...row, revision: revisionOf({ hosts, agents, usableBy, updatedAt }) };
+}
+
 export async function listSecrets(ctx: Ctx): Promise<{ items: Secret[] }> {
   authorizeKey(ctx, "administer");
-  return { items: await ctx.app.db.query(q.selectFrom("secrets").select(SHOWN).orderBy("name")) };
+  return { items: (await ctx.app.db.query(q.selectFrom("secrets").select(SHOWN).orderBy("name"))).map(toSecret) };
 }
 
 export async function setSecret(ctx: Ctx, input: SetSecretInput): Promise<Secret> {
@@ -23,6 +29,9 @@ export async function setSecret(ctx: Ctx, input: SetSecretInput): Promise<Secret
   const saved = await app.db.transaction(actor, async (tx) => {
     tx.write(advisoryLock(`secret ${name}`));
     const [old] = await tx.query(q.selectFrom("secrets").selectAll().where("name", "=", name));
+    if (old && input.baseRevision === null)
+      throw new MusterError("conflict", `name: there is a secret ${name} already.`);
+    refuseStale(`The secret ${name}`, input.baseRevision, old ? toSecret(old).revision : null);
     const hosts = [...new Set(input.hosts ?? old?.hosts)];
     const agents = [...new Set(input.agents ?? old?.agents)];
     const usableBy = input.usableBy ?? old?.usableBy ?? "owners";
@@ -36,7 +45,7 @@ export async function setSecret(ctx: Ctx, input: SetSecretInput): Promise<Secret
 
     const fields = { sealed, hosts: json(hosts), agents: json(agents), usableBy };
     const row = { ...fields, updatedAt: now, updatedBy: actor.principal.name };
-    const [secret] = await tx.query(
+    const stored = await tx.query(
       q
         .insertInto("secrets")
         .values({ name, ...row })
@@ -49,7 +58,7 @@ export async function setSecret(ctx: Ctx, input: SetSecretInput): Promise<Secret
       arguments: { hosts, agents, usableBy, newValue: value !== undefined },
     });
     announce(tx);
-    return secret as Secret;
+    return stored.map(toSecret)[0] as Secret;
   });
   await reloadSecrets(app);
   return saved;

@@ -2,22 +2,28 @@ import { type AllowHostInput, type BlockedHost, MusterError, type Reach } from "
 import { authorizeKey } from "../../access/authorize.ts";
 import { requireAgent } from "../../agents/find.ts";
 import { writeAudit } from "../../audit/record.ts";
+import type { AgentConfig } from "../../kernel/config.ts";
 import type { App, Ctx } from "../../kernel/context.ts";
 import { listsHost, parseHostPattern } from "../../kernel/network.ts";
 import { anyOf, q, secondsFromNow } from "../../kernel/sql.ts";
 import { listSecrets } from "../../secrets/manage.ts";
 import { isGranted } from "../../secrets/store.ts";
 import { remember } from "../approvals/standing.ts";
-import { hostSubject, isOpen, NOT_ONE_HOST, oneHost, standingHosts } from "./hosts.ts";
+import { holdsGatewaysFiles, systemObstacle } from "../confinement.ts";
+import { hasOwnNetwork, hostSubject, isOpen, NOT_ONE_HOST, oneHost, standingHosts } from "./hosts.ts";
 import type { BlockedArguments } from "./pass.ts";
 
 const BLOCKED_DAYS = 7;
 const ROWS_READ = 2000;
 
+/** Only a private address is closed to an agent that may reach every host. */
+const isPrivate = (host: string): boolean => !isOpen(["*"], host);
+
 /** An agent's hosts and secrets. */
 export async function getReach(ctx: Ctx, { agentId }: { agentId: string }): Promise<Reach> {
   authorizeKey(ctx, "administer");
-  const { id, exec } = requireAgent(ctx, agentId);
+  const agent = requireAgent(ctx, agentId);
+  const { id, exec } = agent;
   const [standing, secrets] = await Promise.all([standingHosts(ctx.app, [id]), listSecrets(ctx)]);
   const allowed = [...exec.allowedHosts, ...standing.map(({ host }) => host)];
   const isClosed = (pattern: string): boolean => {
@@ -25,12 +31,23 @@ export async function getReach(ctx: Ctx, { agentId }: { agentId: string }): Prom
     return !listsHost(allowed, { host: kind === "below" ? `any.${host}` : host, port: port ?? 443 });
   };
   return {
+    unconfined: await whyUnconfined(ctx.app, agent),
     allowedHosts: exec.allowedHosts,
     approvedHosts: standing.map(({ id: standingId, host, askerName }) => ({ id: standingId, host, askerName })),
     secrets: secrets.items
       .filter((secret) => isGranted(secret, id))
       .map((secret) => ({ ...secret, closedHosts: secret.hosts.filter(isClosed) })),
   };
+}
+
+async function whyUnconfined(app: App, agent: AgentConfig): Promise<string | null> {
+  const { sandbox, exec } = agent;
+  if (sandbox.mode !== "off" && hasOwnNetwork(agent))
+    return `Its containers are on Docker's network "${sandbox.docker.network}". No list of hosts holds there, and they get no secret.`;
+  const confined = exec.ask === "elevated" && !holdsGatewaysFiles(app, agent) && !(await systemObstacle(app));
+  return confined || sandbox.mode === "all"
+    ? null
+    : "Its commands outside a container run on the host, where they can reach every host and file.";
 }
 
 /** What commands were refused lately, and would be still. Newest first. */
@@ -67,7 +84,7 @@ export async function listBlockedHosts(
         sessionKey: row.sessionKey ?? "",
         resolvedFrom: host === row.target ? null : row.target,
       };
-      found.set(key, { agentId: agent.id, host, asker, askerName: null, count, ...last });
+      found.set(key, { agentId: agent.id, host, asker, askerName: null, isPrivate: isPrivate(host), count, ...last });
     }
   }
   const items = [...found.values()].filter(({ agentId: id, host, asker }) => {
