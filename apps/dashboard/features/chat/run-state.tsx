@@ -40,7 +40,11 @@ export function RunState({ status, last, live, running, queued }: RunStateProps)
       {running && running.waitingOn !== "approval" && running.waitingOn !== "model" && (
         <p role="status" className="flex items-center gap-2 text-muted">
           <LoaderCircle className="size-3.5 motion-safe:animate-spin" />
-          {running.waitingOn ? "Waiting for another session…" : "Working…"}
+          {running.waitingOn === "caller"
+            ? "Waiting for a tool in the caller's program…"
+            : running.waitingOn
+              ? "Waiting for another session…"
+              : "Working…"}
         </p>
       )}
       {!running && <Ending task={latest} last={last} />}
