@@ -270,6 +270,7 @@ test("with a layer, commands read the workspace and write only their own folder"
     driver({ layer: { folder: `${place.workspace}.guests/me`, approved: false } })(place);
   const { run, read, write, grep, at } = fixture(layered, { a: "shared", "../ws.guests/other/b": "secret" });
   await write("c", "mine");
+  await write("new/folder/e", "deep");
   const { stdout } = await run(
     "cat a ../ws.guests/other/b ../ws.guests/me/c; echo x > a; echo made > ../ws.guests/me/d",
   );

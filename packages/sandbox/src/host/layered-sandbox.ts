@@ -8,7 +8,7 @@ import { explainPath, MissingPath } from "../files/near-path.ts";
 import { inOrder, readToEdit, requirePlainName, requireRegular } from "../files/read-write.ts";
 import { confine, contains, shownPath, type Workspace } from "../files/workspace.ts";
 import type { GrepRequest, Sandbox } from "../sandbox.ts";
-import { unlessMissing } from "../system-error.ts";
+import { hasCode, unlessMissing } from "../system-error.ts";
 import { hostSandbox, openWorkspace } from "./host-sandbox.ts";
 import type { HostOptions } from "./workspace.ts";
 
@@ -64,6 +64,8 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
       await using _allowed = await workspace.hold(real, "change");
       return false;
     } catch (error) {
+      // The guards have spoken by the time that a folder is found missing.
+      if (hasCode(error, "ENOENT")) return false;
       if (approved && error instanceof MusterError && error.toJSON().rule === LOCKED_RULE) return true;
       throw error;
     }
