@@ -52,7 +52,7 @@ export function ImportForm({ current }: { current: string }): ReactNode {
       </Form>
       <div className="flex min-w-0 flex-col gap-5">
         {preview &&
-          (preview.output.baseRevision === current || apply.busy ? (
+          (Number(current) <= Number(preview.output.baseRevision) || apply.busy ? (
             <Notice
               action={
                 <ActionButton

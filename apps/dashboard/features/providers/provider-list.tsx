@@ -46,6 +46,7 @@ export function ProviderList(): ReactNode {
                   )}
                   <Button onClick={() => setEditing(provider.id)}>
                     {provider.credential === "missing" ? "Set up" : "Test or edit"}
+                    <span className="sr-only">{providerName(provider)}</span>
                   </Button>
                 </li>
               ))}
