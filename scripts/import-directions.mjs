@@ -22,6 +22,9 @@ const anyOf = (names) => `(${names.join("|")})`;
 const noPi = ban("^@earendil-works/", "Only packages/runtime imports pi.");
 const noNode = ban("^node:", "This code runs in browsers too.");
 const noDatabase = ban("^(pg|graphile-worker|kysely|@prisma/.*)$", "This code has no database.");
+const noRawMutation = ban("^@tanstack/react-query$", "Use useAction or useForm: see Add a form in CONTRIBUTING.md.", {
+  importNames: ["useMutation"],
+});
 const gatewayTypes = ban("^@muster/gateway", "Only types may come from the gateway.", { allowTypeImports: true });
 
 /** Bans every workspace but `allowed`, and any path into another workspace's files. */
@@ -52,7 +55,7 @@ const DIRECTIONS = [
   ["packages/core/src/*/**", [ban(".", "Give this folder a row in scripts/import-directions.mjs.")]],
   ...CORE_ROWS.flatMap(coreRow),
   ["apps/gateway/src/**", [...only(["protocol", "core"]), noPi]],
-  ["apps/dashboard/**", [...only(publicFaces), noPi, noDatabase]],
+  ["apps/dashboard/**", [...only(publicFaces), noPi, noDatabase, noRawMutation]],
   ["apps/cli/src/**", [...only(publicFaces), noPi, noDatabase]],
   ["apps/cli/src/commands/{gateway,backup}.ts", [...only([...publicFaces, "gateway"]), noPi, noDatabase]],
   ["{e2e,bench,crash,demo}/**", [...only(publicFaces), noPi]],
