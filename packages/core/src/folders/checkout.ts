@@ -80,10 +80,10 @@ export interface DiffRequest {
 }
 
 /**
- * Writes how the files differ from `base`, committed or not, and returns the path of that patch. Git only names the
+ * Writes how the files differ from `base`, committed or not, and returns the path of that patch, if any. Git only names the
  * changed files. They are copied out before it reads them, since a command could swap one's folder for a link meanwhile.
  */
-export async function writeDiff(app: App, places: Places, request: DiffRequest): Promise<string> {
+export async function writeDiff(app: App, places: Places, request: DiffRequest): Promise<string | null> {
   const { base, scratch, signal } = request;
   const [copies, index, patch] = [join(scratch, "files"), join(scratch, "index"), join(scratch, "patch")];
   // A link keeps the time of the index, by which git knows which files may have changed within the same instant.
@@ -103,6 +103,7 @@ export async function writeDiff(app: App, places: Places, request: DiffRequest):
     // The repository never had an input, so a patch that removed one would not apply to it.
     else if (!inputs.has(path)) gone.push(path);
   }
+  if (changed.length + gone.length === 0) return null;
   if (changed.length > MAX_CHANGED_FILES)
     throw new GitFailure(`${changed.length} files have changed, and the limit is ${MAX_CHANGED_FILES}.`);
   const copied: string[] = [];

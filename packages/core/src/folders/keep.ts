@@ -74,7 +74,7 @@ export async function gatherFiles(app: App, task: TaskRow, folderId: string, sig
       await using stack = new AsyncDisposableStack();
       const scratch = stack.adopt(await mkdtemp(join(places.root, "diff-")), removeFolder);
       const patch = await writeDiff(app, places, { base, scratch, read, leaveOut, signal });
-      if ((await stat(patch)).size > 0) await keep(DIFF_PATH, createReadStream(patch));
+      if (patch && (await stat(patch)).size > 0) await keep(DIFF_PATH, createReadStream(patch));
     });
   }
   for await (const { path } of outputsIn(places.work)) {
