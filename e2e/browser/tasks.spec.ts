@@ -50,6 +50,19 @@ test("a started task shows its output, and its metadata narrows the ledger and t
   expect(JSON.parse(await readFile(await (await download).path(), "utf8"))).toMatchObject({ id });
 });
 
+test("a failure is dismissed from the overview, and brought back", async ({ page, fleet }) => {
+  fleet.script(() => ({ status: 400, text: "down" }));
+  await turn(fleet.gateway.client, "agent:main:dismissed", "A known failure");
+  await signIn(page, fleet.gateway.url, fleet.gateway.adminKey);
+  const listed = page.locator('[aria-label="Failed or undelivered"] a', { hasText: "A known failure" });
+  await listed.click();
+  await page.getByRole("button", { name: "Dismiss failure" }).click();
+  await expect(page.getByRole("dialog")).toContainText("admin dismissed this failure.");
+  await expect(listed).toHaveCount(0);
+  await page.getByRole("button", { name: "Undo dismissal" }).click();
+  await expect(listed).toHaveCount(1);
+});
+
 test("a search narrows a bulk retry and the export, and a viewer gets neither retry nor cancel", async ({
   page,
   fleet,
@@ -60,27 +73,33 @@ test("a search narrows a bulk retry and the export, and a viewer gets neither re
     await turn(gateway.client, "agent:main:bulk", message);
   await signIn(page, `${gateway.url}/tasks`, gateway.adminKey);
   await page.getByLabel("Search tasks").fill("invoice");
-  await page.keyboard.press("Enter");
+  // Clicked with the search still being typed.
+  const typed = page.waitForEvent("download");
+  await page.getByRole("link", { name: "CSV" }).click();
+  expect((await readFile(await (await typed).path(), "utf8")).trim().split("\n")).toHaveLength(3);
   const rows = page.getByRole("table", { name: "Tasks" }).getByRole("link");
   await expect(rows).toHaveText(["Invoices two", "Invoice one"]);
 
-  fleet.script(() => "Sent");
   await page.getByRole("button", { name: "Retry matching" }).click();
+  await expect(page.getByRole("button", { name: "Retry 2 tasks" })).toBeVisible();
+  const late = await turn(gateway.client, "agent:main:bulk", "Invoice three");
+  fleet.script(() => "Sent");
   await page.getByRole("button", { name: "Retry 2 tasks" }).click();
   await page.getByRole("button", { name: "Done" }).click();
   await expect(page.getByRole("row", { name: "succeeded" })).toHaveCount(2);
+  await gateway.client.api.tasks.retry.mutate({ id: late.id });
   await page.getByRole("button", { name: "Retry matching" }).click();
   await expect(page.getByRole("dialog")).toContainText("No task that matches is left to retry.");
   await page.keyboard.press("Escape");
 
   const download = page.waitForEvent("download");
   await page.getByRole("link", { name: "JSON Lines" }).click();
-  expect((await readFile(await (await download).path(), "utf8")).trim().split("\n")).toHaveLength(4);
+  expect((await readFile(await (await download).path(), "utf8")).trim().split("\n")).toHaveLength(6);
 
   const { key } = await gateway.client.api.keys.create.mutate({ name: "onlooker", role: "viewer" });
   await page.context().clearCookies();
   await signIn(page, page.url(), key);
-  await expect(rows).toHaveCount(4);
+  await expect(rows).toHaveCount(6);
   await expect(page.getByRole("button", { name: "matching" })).toHaveCount(0);
 
   await page.keyboard.press("Control+k");

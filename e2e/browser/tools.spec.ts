@@ -28,6 +28,15 @@ test("the console checks a call, then runs it and streams its output", async ({ 
   expect(existsSync(file("ran"))).toBe(true);
 });
 
+test("an invoker for one agent gets its tools, and the page closes when the key is revoked", async ({ page, fleet }) => {
+  const { keys } = fleet.gateway.client.api;
+  const { id, key } = await keys.create.mutate({ name: "one agent", role: "invoker", agents: ["guarded"] });
+  await signIn(page, `${fleet.gateway.url}/tools`, key);
+  await expect(page.getByRole("navigation", { name: "Tools" })).toContainText("read");
+  await keys.revoke.mutate({ id });
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+});
+
 test("the policy table names the rule that denies a tool", async ({ page, fleet: { gateway } }) => {
   await signIn(page, `${gateway.url}/tools?view=explain`, gateway.adminKey);
   const row = page.getByRole("row", { name: /^write/ });

@@ -220,6 +220,16 @@ test("waiting runs outlive their gateway, move to one with room, and keep to the
   reply.open();
   for (const id of ids) expect(await finished(second.client, id)).toMatchObject({ status: "succeeded" });
   expect(most).toBe(3);
+
+  // Those that left in good order are not kept, and nor is a dead one past its time.
+  await second.stop();
+  const states = async () => (await first.client.api.system.gateways.query()).gateways.map(({ state }) => state);
+  expect(await states()).toEqual(["ready", "dead"]);
+  const database = new pg.Client(first.databaseUrl);
+  await database.connect();
+  await database.query("UPDATE dead_gateways SET found_at = now() - interval '8 days'").finally(() => database.end());
+  await first.restart();
+  await expect.poll(states).toEqual(["ready"]);
 });
 
 test("a task's spans reach the collector under its id, with none of its text", async () => {
