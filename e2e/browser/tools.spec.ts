@@ -28,7 +28,10 @@ test("the console checks a call, then runs it and streams its output", async ({ 
   expect(existsSync(file("ran"))).toBe(true);
 });
 
-test("an invoker for one agent gets its tools, and the page closes when the key is revoked", async ({ page, fleet }) => {
+test("an invoker for one agent gets its tools, and the page closes when the key is revoked", async ({
+  page,
+  fleet,
+}) => {
   const { keys } = fleet.gateway.client.api;
   const { id, key } = await keys.create.mutate({ name: "one agent", role: "invoker", agents: ["guarded"] });
   await signIn(page, `${fleet.gateway.url}/tools`, key);

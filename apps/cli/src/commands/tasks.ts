@@ -22,6 +22,7 @@ export function tasksCommand(): Command {
       .option("--status <status>", "queued, running, succeeded, failed, timed_out, cancelled or lost")
       .option("--kind <kind>", "chat, subagent, automation, acp, cli, api or tool")
       .option("--metadata <name=value>", "only those with this label; repeatable", namedValue)
+      .option("--search <words>", "words of the title, result or error")
       .option("--agent <id>", "only this agent's")
       .option("--session <key>", "only this session's"),
     (api, { agent, session, ...rest }: Filter) =>
@@ -63,6 +64,15 @@ export function tasksCommand(): Command {
       printTask,
     );
   }
+  answers(
+    tasks
+      .command("dismiss-failure <id>")
+      .description("take a failed task off what needs attention")
+      .option("--undo", "put it back"),
+    (api, id: string, { undo }: { undo?: boolean }) =>
+      api.ledger[undo ? "restoreFailure" : "dismissFailure"].mutate({ id }),
+    printTask,
+  );
   return tasks;
 }
 
@@ -88,6 +98,7 @@ function printTask(task: Task): void {
     ...(task.files.length > 0 && { files: task.files.map(({ path }) => path).join(", ") }),
     ...(task.notices && { notices: task.notices.join(" ") }),
     ...Object.fromEntries(Object.entries(task.metadata).map(([name, value]) => [`metadata.${name}`, String(value)])),
+    ...(task.failureDismissedBy && { "dismissed by": task.failureDismissedBy }),
     error: task.error,
   });
   if (task.result) print(`\n${task.partial ? "Partial result:\n" : ""}${task.result}`);
