@@ -114,7 +114,7 @@ function* noToolTwice(evidence: Evidence): Generator<string> {
 function* deliveredOnce({ tasks, events, posts, accepted }: Evidence): Generator<string> {
   const postsFor = Map.groupBy(posts, (post) => post.taskId);
   const byId = new Map(tasks.map((task) => [task.id, task]));
-  const hooks = new Map(accepted.filter((each) => each.viaWebhook).map((each) => [each.taskId, each.sender]));
+  const hooks = new Map(accepted.filter((each) => each.via !== "send").map((each) => [each.taskId, each.sender]));
   for (const task of tasks) {
     if (task.childSessionKey) {
       const arrivals = messagesOf(events.get(task.requesterSessionKey) ?? []).filter(({ message }) =>
@@ -122,6 +122,9 @@ function* deliveredOnce({ tasks, events, posts, accepted }: Evidence): Generator
           ? message.toolName === "subagents" && textIn(message).includes(task.id) && textIn(message).includes('"reply"')
           : message.role === "user" && labelIn(textIn(message)) === `r${task.id}`,
       );
+      const parent = byId.get(task.parentTaskId ?? "");
+      if (parent?.kind === "api" && (parent.finishedAt ?? "") < (task.finishedAt ?? ""))
+        yield `the started task ${parent.id} ended before its child`;
       if (arrivals.length !== 1) yield `the result of ${task.id} reached its parent ${arrivals.length} times`;
     }
     // The run that a child's result starts answers whoever asked its parent.

@@ -9,7 +9,8 @@ export interface Accepted {
   taskId: string;
   /** The session's key, or the webhook conversation's name. Its messages are sent one after another. */
   sender: string;
-  viaWebhook: boolean;
+  /** The webhook channel, `sessions.send`, or `tasks.start` with a callback, whose every task is a sender of its own. */
+  via: "webhook" | "send" | "start";
 }
 
 export interface Post {

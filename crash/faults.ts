@@ -73,7 +73,7 @@ export const FAULTS = {
         before.then(() => victim.kill()).then(() => victim.restart()),
       );
     };
-    await traffic.send({ label, sender: `agent:main:${label}`, viaWebhook: false });
+    await traffic.send({ label, sender: `agent:main:${label}`, via: "send" });
     const id = traffic.accepted.find((each) => each.label === label)!.taskId;
     const hasEnded = async ({ client }: Gateway): Promise<unknown> =>
       (await client.api.tasks.get.query({ id }).catch(() => null))?.finishedAt;

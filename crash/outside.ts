@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Task } from "@muster/protocol";
 import { type ModelRequest, type Reply, startModel } from "../e2e/support/index.ts";
 import { labelIn } from "./check.ts";
 import type { Post } from "./evidence.ts";
@@ -64,8 +65,11 @@ export async function startOutside(seed: number, effectsPath: string): Promise<O
   const receiver = createServer((request, response) => {
     json(request).then(
       (body) => {
+        // A callback carries the task.
+        const { data: task } = body as { data?: Task };
+        const post = task ? { conversation: task.metadata.sender, taskId: task.id, text: task.result ?? "" } : body;
         if (!outside.outage)
-          outside.posts.push({ ...(body as Post), webhookId: String(request.headers["webhook-id"]) });
+          outside.posts.push({ ...(post as Post), webhookId: String(request.headers["webhook-id"]) });
         response.writeHead(outside.outage ? 503 : 204).end();
       },
       () => response.destroy(),

@@ -47,13 +47,14 @@ export async function runCrashSuite(plan: Plan): Promise<Outcome> {
         models: { providers: { local: { apiKey: `gateway-number-${number}` } } },
         agents: { list: [{ id: "main" }, { id: "capped", maxConcurrent: 4 }] },
         limits: { concurrentRuns: 8, queuedRuns: 100 },
+        callbacks: { allowedHosts: [new URL(outside.receiverUrl).host] },
         channels: { webhook: { accounts: { crash: { secret: HOOK_SECRET, url: outside.receiverUrl } } } },
       },
     );
     gateways.push(stack.use(await startGateway({ config, databaseUrl: postgres.url, env: plan.env ?? {} })));
   }
 
-  const traffic = stack.use(startTraffic(seed, gateways, plan.perSecond));
+  const traffic = stack.use(startTraffic(seed, gateways, plan.perSecond, outside.receiverUrl));
   const stage: Stage = { seed, gateways, outside, traffic, postgresHome: postgres.home, takeoverSeconds: [] };
   const faults: Fault[] = [];
   do {

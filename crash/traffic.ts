@@ -20,14 +20,18 @@ export interface Traffic extends AsyncDisposable {
 }
 
 /** Senders that act as a careful client does: each repeats a message, to any gateway, until one acknowledges it. */
-export function startTraffic(seed: number, gateways: Gateway[], perSecond: number): Traffic {
+export function startTraffic(seed: number, gateways: Gateway[], perSecond: number, callbackUrl: string): Traffic {
   const accepted: Accepted[] = [];
   const surprises: string[] = [];
   let stopped = false;
 
-  function post(gateway: Gateway, { label, sender, viaWebhook }: Omit<Accepted, "taskId">): Promise<Response> {
+  function post(gateway: Gateway, { label, sender, via }: Omit<Accepted, "taskId">): Promise<Response> {
     const signal = AbortSignal.timeout(2000);
-    if (!viaWebhook) {
+    if (via === "start") {
+      const body = { message: label, idempotencyKey: label, metadata: { sender }, callbackUrl };
+      return gateway.fetch("/trpc/tasks.start", { body, signal });
+    }
+    if (via === "send") {
       const body = { sessionKey: sender, message: label, idempotencyKey: label };
       return gateway.fetch("/trpc/sessions.send", { body, signal });
     }
@@ -60,11 +64,12 @@ export function startTraffic(seed: number, gateways: Gateway[], perSecond: numbe
   const senders = Array.from({ length: SENDERS }, async (_, number) => {
     for (let count = 0; !stopped; count++) {
       const name = `s${number}x${Math.floor(count / MESSAGES_PER_SESSION)}`;
-      const viaWebhook = number % 2 === 0;
-      const sender = viaWebhook ? name : `agent:${pick(["main", "capped"], seed, "agent", name)}:${name}`;
+      const via = number % 2 === 0 ? "webhook" : number === 1 ? "start" : "send";
       const label = `m${number}-${count}`;
+      const sessionKey = `agent:${pick(["main", "capped"], seed, "agent", name)}:${name}`;
+      const sender = { webhook: name, start: label, send: sessionKey }[via];
       await Promise.all([
-        send({ label, sender, viaWebhook }),
+        send({ label, sender, via }),
         sleep((chance(seed, "pause", label) * 2000 * SENDERS) / perSecond),
       ]);
     }

@@ -1,6 +1,6 @@
 // Tasks for programs: one call in, and the checked, final answer of a whole tree out.
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { type StartTaskInput, TaskError } from "@muster/client";
@@ -15,12 +15,13 @@ import { call, failure, Fleet, spawn } from "../support/session-fleet.ts";
 /** Records each post. A path such as `/503,200` gives the statuses of its tries in turn. */
 async function startReceiver() {
   const posts: { path: string; headers: Record<string, string>; body: string }[] = [];
-  const server = createServer(async (request, response) => {
+  async function receive(request: IncomingMessage, response: ServerResponse) {
     const path = request.url ?? "";
     posts.push({ path, headers: request.headers as Record<string, string>, body: await text(request) });
     const status = path.slice(1).split(",")[posts.filter((post) => post.path === path).length - 1];
     response.writeHead(Number(status) || 200, { location: unlisted.url }).end();
-  });
+  }
+  const server = createServer((request, response) => void receive(request, response));
   await once(server.listen(0, "127.0.0.1"), "listening");
   afterAll(() => void server.close());
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -114,6 +115,23 @@ describe("whoever waits gets the final answer", () => {
     expect((await fleet.api.tasks.list.query({ treeId: id })).items).toHaveLength(3);
   });
 
+  test("nor does one whose child's result a later message's run took", async () => {
+    const { cue, yielded, finish } = delegating();
+    const sessionKey = fleet.newKey();
+    const id = await fleet.send(sessionKey, cue);
+    await yielded;
+    const later = await fleet.send(sessionKey, fleet.steps(call("subagents", { action: "wait" })));
+    await fleet.taskWhen(later, (task) => task.waitingOn);
+    finish();
+    expect((await fleet.client.waitForTask(id)).error).toContain("a later message took it");
+  });
+
+  test("a started task cannot yield when its spawn was refused", async () => {
+    const calls = [...spawn("hello", { agentId: "nobody" }).calls!, ...YIELD.calls!];
+    const task = await ended(fleet.steps({ calls }, ({ lastToolResult }) => lastToolResult ?? ""));
+    expect(task.result).toContain("Give your final answer");
+  });
+
   test("a task that fails takes the work beneath it along", async () => {
     const task = await ended(fleet.steps(spawn(fleet.steps(HANG)), REFUSED));
     expect(task.status).toBe("failed");
@@ -152,6 +170,7 @@ describe("an output schema", () => {
     const cue = fleet.steps('["a"]');
     expect((await fleet.client.run({ message: cue, output: z.array(z.string()) })).output).toEqual(["a"]);
     expect(fleet.requestsFor(cue)[0]?.tools).not.toContain("structured_output");
+    expect(fleet.requestsFor(cue)[0]?.system).toMatch(/reply with the result as JSON.*"type":"array"/s);
   });
 
   test("tells the model what to repair, and fails the task after four tries in all", async () => {
@@ -270,7 +289,7 @@ test("a runner reads and cancels only its own, and its tasks do not see each oth
     await issue(fleet.gateway, { role: "runner" }),
     await issue(fleet.gateway, { role: "runner" }),
   ];
-  const first = await runner.client.run({ message: fleet.steps(spawn("hello"), YIELD) });
+  const first = await runner.client.run({ message: fleet.steps(spawn("hello"), YIELD, "heard") });
   const peek = fleet.steps(call("sessions_history", { sessionKey: first.sessionKey }), (r) => r.lastToolResult ?? "");
   expect((await runner.client.run({ message: peek })).result).toContain("There is no session");
   const admins = await fleet.send(first.sessionKey, "a follow-up");

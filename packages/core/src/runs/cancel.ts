@@ -51,4 +51,3 @@ export async function timeOutTask(app: App, ref: TaskRef): Promise<void> {
     await stopTree(app, tx, ref, { status: "timed_out", error }, false);
   });
 }
-export { stopTree };

@@ -6,7 +6,7 @@ import { combineRights, UNLIMITED } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
-import type { Tx } from "../kernel/transaction.ts";
+import type { Reader, Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession, lockSession } from "../sessions/journal.ts";
 import { writeDelivery } from "../tasks/ledger.ts";
 import { headOf, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
@@ -146,8 +146,8 @@ export function pendingFor(sessionKey: string): Condition {
   );
 }
 
-export async function anyTask(tx: Tx, condition: Condition): Promise<boolean> {
-  return (await tx.query(q.selectFrom("tasks as t").select("t.id").where(condition).limit(sql.lit(1)))).length > 0;
+export async function anyTask(reader: Reader, condition: Condition): Promise<boolean> {
+  return (await reader.query(q.selectFrom("tasks as t").select("t.id").where(condition).limit(sql.lit(1)))).length > 0;
 }
 
 async function nextResult(tx: Tx, among: Condition): Promise<TaskRow | undefined> {

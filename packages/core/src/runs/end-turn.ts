@@ -4,6 +4,7 @@ import { q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage } from "../sessions/journal.ts";
 import { inState } from "../sessions/run-states.ts";
+import { NO_OUTPUT } from "../tasks/explain-failure.ts";
 import { countRepair, type Ending, keepReply, parkTask, requeueTask } from "../tasks/ledger.ts";
 import { outputCheck, readOutput } from "../tasks/output-schema.ts";
 import { readInput, type TaskRow } from "../tasks/records.ts";
@@ -18,29 +19,35 @@ import { wouldDeadlock } from "./wait.ts";
  * instead, and the result begins its next turn. One whose answer does not satisfy its output schema is asked again.
  */
 export async function endTurn(app: App, tx: Tx, task: TaskRow, ending: Ending): Promise<void> {
-  if (!task.whole || ending.status !== "succeeded") return void (await finishTask(app, tx, task, ending));
-  if (task.answeredCalls > 0 && (await anyTask(tx, owedTo(task, null)))) return awaitResults(app, tx, task);
-  const schema = task.repairs === null ? undefined : (await readInput(tx, task.id))?.outputSchema;
-  if (!schema) return void (await finishTask(app, tx, task, ending));
+  const mayGoOn = task.whole && ending.status === "succeeded";
+  if (mayGoOn && task.answeredCalls > 0 && (await anyTask(tx, owedTo(task, null)))) return awaitResults(app, tx, task);
+  const checked = mayGoOn && task.repairs !== null ? await checkOutput(app, tx, task, ending) : ending;
+  if (checked) await finishTask(app, tx, task, checked);
+}
 
+/** How the task ends, or null if its model has been asked again. */
+async function checkOutput(app: App, tx: Tx, task: TaskRow, ending: Ending): Promise<Ending | null> {
+  const schema = (await readInput(tx, task.id))?.outputSchema ?? {};
   const output = readOutput(ending.result ?? "", await outputCheck(schema, app.config.current.limits));
-  if ("json" in output) return void (await finishTask(app, tx, task, { ...ending, result: output.json }));
+  if ("json" in output) return { ...ending, result: output.json };
   const failure = askForRepair(app, tx, task, output.fault);
-  if (failure) return void (await finishTask(app, tx, task, failure));
+  if (failure) return failure;
   await closeTurn(app, tx, task, task.result);
   const text = `[Your answer does not satisfy the output schema. ${output.fault} Give the whole result again, as JSON.]`;
   appendMessage(app, tx, task.sessionKey, task.id, { role: "user", content: textContent(text) });
   scheduleRun(tx, await requeueTask(tx, task));
+  return null;
 }
 
 /** Counts an answer that did not satisfy the schema. Returns how the task ends if the model may not try again. */
 export function askForRepair(app: App, tx: Tx, task: TaskRow, fault: string): Ending | undefined {
   const limit = app.config.current.limits.outputRepairs;
-  if ((task.repairs ?? 0) < limit) return void countRepair(tx, task.id);
+  countRepair(tx, task.id);
+  if ((task.repairs ?? 0) < limit) return undefined;
   const tries = `in ${limit + 1} tries (limits.outputRepairs)`;
   return {
     status: "failed",
-    error: `The model gave no output that satisfies the schema ${tries}. ${app.redactor.brief(fault)}`,
+    error: `${NO_OUTPUT} ${tries}. ${app.redactor.brief(fault)}`,
   };
 }
 

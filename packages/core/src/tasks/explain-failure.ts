@@ -2,6 +2,7 @@ import type { AssistantMessage, Explanation, Step, Task } from "@muster/protocol
 
 type Refusal = NonNullable<AssistantMessage["refusal"]>;
 
+export const NO_OUTPUT = "The model gave no output that satisfies the schema";
 export const CUT_OFF = "The reply was cut off by the model's output limit, and could not be completed.";
 
 export const CUT_AS_ASKED = "The reply reached the request's own limit on output tokens.";
@@ -21,6 +22,12 @@ export function explainFailure(task: Task, steps: Step[], refusal: Refusal | und
   }
   if (task.status !== "failed") return null;
 
+  if (task.error?.startsWith(NO_OUTPUT)) {
+    return {
+      cause: "The model's answers did not satisfy the output schema.",
+      advice: "Check that the message asks for what the schema describes, or use a stronger model.",
+    };
+  }
   const setting = /\(((?:limits|budget|agents)\.[\w.-]+)\)\.$/.exec(task.error ?? "")?.[1];
   if (setting === "limits.modelOutageSeconds") {
     return {

@@ -62,7 +62,7 @@ async function answerTo(app: App, row: TaskRow): Promise<{ task: Task; busy: str
       )
       .selectFrom("tasks as t")
       .select(["t.id", "t.status", "t.error", "t.finishedAt", "t.sessionKey", "t.parentTaskId", "t.askerTaskId"])
-      .select(["t.deliveryStatus", "t.deliveryError", "t.conversationId"])
+      .select(["t.deliveryStatus", "t.deliveryError"])
       .where("t.id", "=", (eb) => eb.fn.any(eb.fn<string[]>("array", [eb.selectFrom("tree").select("id")])))
       .orderBy("t.position"),
   );
@@ -83,13 +83,13 @@ async function answerTo(app: App, row: TaskRow): Promise<{ task: Task; busy: str
   const task = { ...own, status, result, partial, error, finishedAt, ...(later && { answeredBy: later.id }) };
   // The last run was still waiting for this, so what it said is no answer.
   const unheard = beneath.find(
-    (each) =>
-      runs.includes(each.askerTaskId ?? "") &&
-      each.deliveryStatus !== "delivered" &&
-      (each.finishedAt ?? "") > (finishedAt ?? ""),
+    (each) => runs.includes(each.askerTaskId ?? "") && (each.finishedAt ?? "") > (finishedAt ?? ""),
   );
   if (!unheard || status !== "succeeded") return { task, busy: [] };
-  const cause = unheard.deliveryError ?? unheard.error ?? "Its result was dismissed.";
+  const cause =
+    unheard.deliveryStatus === "delivered"
+      ? "The run for a later message took it."
+      : (unheard.deliveryError ?? unheard.error ?? "It was dismissed.");
   return {
     task: {
       ...task,

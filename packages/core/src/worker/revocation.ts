@@ -11,7 +11,7 @@ import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { inRounds } from "../kernel/rounds.ts";
 import { aliased, jsonListOf, q, sql } from "../kernel/sql.ts";
-import { stopTree } from "../runs/cancel.ts";
+import { stopTree } from "../runs/finish.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { lockTask } from "../tasks/records.ts";
 import { reachProcess } from "../tools/processes/running.ts";

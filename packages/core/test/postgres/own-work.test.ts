@@ -18,7 +18,7 @@ const entry = word("a", "b", "_", "%", "\\", "*").map((name) => `agent:main:p-${
 const matches = (written: string, key: string) =>
   new RegExp(`^${written.replaceAll("\\", "\\\\").replaceAll("*", ".*")}$`).test(key);
 
-const keys = [...new Set(fc.sample(entry, { seed: 1, numRuns: 40 }))];
+const keys = [...new Set(await fc.sample(entry, { seed: 1, numRuns: 40 }))];
 const sent = new Map<string, string>();
 for (const sessionKey of keys)
   sent.set((await core.sendMessage(admin, { sessionKey, message: "hi" })).taskId, sessionKey);
@@ -63,12 +63,12 @@ test("a * in a session's own key is no pattern", async () => {
   expect(items.map((each) => each.sessionKey)).toEqual([sessionKey]);
 });
 
-test("two lists together allow nothing that either does not", () => {
+test("two lists together allow nothing that either does not", async () => {
   const list = fc.array(entry, { maxLength: 3 }).map(markPatterns);
   const property = fc.property(list, list, entry, (a, b, key) => {
     expect(!listsSession(sessionsInBoth(a, b) ?? [], key) || (listsSession(a, key) && listsSession(b, key))).toBe(true);
   });
-  fc.assert(property, { seed: 3, numRuns: 2000 });
+  await fc.assert(property, { seed: 3, numRuns: 2000 });
   expect(sessionsInBoth(markPatterns(["agent:a:*"]), markPatterns(["agent:a:ci-*", "agent:a:x", "agent:b:x"]))).toEqual(
     markPatterns(["agent:a:ci-*", "agent:a:x"]),
   );

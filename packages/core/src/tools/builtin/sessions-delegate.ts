@@ -14,6 +14,7 @@ import { redactAnySize } from "../../kernel/redaction/redactor.ts";
 import { aliased, allOf, type Condition, sql } from "../../kernel/sql.ts";
 import { cancelTask } from "../../runs/cancel.ts";
 import { sendToSession, spawnChild } from "../../runs/delegate.ts";
+import { anyTask, owedTo } from "../../runs/delivery.ts";
 import { askedFor, type Detailed, jsonResult, reportOn, type TaskReport } from "../../runs/task-report.ts";
 import type { Wait } from "../../runs/wait.ts";
 import { waitForAnswer } from "../../tasks/final-answer.ts";
@@ -84,7 +85,16 @@ export const sessionsYieldTool: Tool<z.infer<typeof yieldParameters>> = {
   profiles: ["messaging", "coding"],
   rehearsable: true,
   changes: () => false,
-  execute: async (params) => ({ ...jsonResult({ status: "yielded" }), endsRunWith: spokenOf(params.message ?? "") }),
+  async execute(params, { ctx: { app, actor } }) {
+    // A program would take "I have started them" for the answer, though nothing was started or nothing is left.
+    const [started] = await app.db.query(TASKS.where("t.id", "=", actor.task?.id ?? null).where("t.kind", "=", "api"));
+    if (started && !(await anyTask(app.db, owedTo(started, null))))
+      throw new MusterError(
+        "invalid_request",
+        "No result is outstanding, so no turn would follow. Give your final answer.",
+      );
+    return { ...jsonResult({ status: "yielded" }), endsRunWith: spokenOf(params.message ?? "") };
+  },
 };
 
 const subagentsParameters = z.strictObject({
