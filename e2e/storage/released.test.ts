@@ -53,6 +53,9 @@ test("finished work can be read, found and repeated, and its session goes on wit
   });
   expect((await transcript(operator, sessionKey)).slice(-2)).toEqual(["user: zebra", "assistant: re zebra"]);
   expect(JSON.stringify(await operator.api.sessions.search.query({ query: "zebra" }))).toContain(sessionKey);
+  const { items: tasksThere } = await operator.api.tasks.list.query({ sessionKey });
+  const first = tasksThere.findLast(({ kind, title }) => kind !== "tool" && !title.startsWith("/"));
+  expect(await operator.api.sessions.get.query({ sessionKey })).toMatchObject({ title: first!.title });
   const repeat = await operator.api.sessions.send.mutate({ sessionKey, message: "zebra", idempotencyKey: "k" });
   expect(repeat.taskId).toBe(tasks.done);
   expect((await turn(operator, sessionKey, "read note.txt")).result).toContain("from before the upgrade");
