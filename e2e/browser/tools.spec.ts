@@ -33,7 +33,12 @@ test("an invoker for one agent gets its tools, and the page closes when the key 
   fleet,
 }) => {
   const { keys } = fleet.gateway.client.api;
-  const { id, key } = await keys.create.mutate({ name: "one agent", role: "invoker", agents: ["guarded"] });
+  const { id, key } = await keys.create.mutate({
+    name: "one agent",
+    role: "invoker",
+    agents: ["guarded"],
+    tools: ["read"],
+  });
   await signIn(page, `${fleet.gateway.url}/tools`, key);
   await expect(page.getByRole("navigation", { name: "Tools" })).toContainText("read");
   await keys.revoke.mutate({ id });

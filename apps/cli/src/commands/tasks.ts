@@ -9,6 +9,7 @@ import { printAnswer, waitForAnswer } from "../waiting.ts";
 
 type Filter = Paging & {
   status?: TaskStatus;
+  search?: string;
   kind?: TaskKind;
   agent?: string;
   session?: string;
