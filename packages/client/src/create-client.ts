@@ -124,7 +124,7 @@ export function createClient(options: ClientOptions): Client {
   const fetchPath: Link["fetch"] = (path, init) =>
     ((fetch as typeof globalThis.fetch | undefined) ?? globalThis.fetch)(`${base}/${path.replace(/^\//, "")}`, {
       ...init,
-      headers: { ...http.headers, ...(init.headers as Record<string, string>) },
+      headers: { ...http.headers, ...(init.headers as object) } as Record<string, string>,
     });
   const link: Link = { api, fetch: fetchPath, retryMs: retrySeconds * 1000, closed: closing.signal };
   return {
