@@ -24,9 +24,11 @@ export function check(evidence: Evidence): Violation[] {
 /** In the model's script, `m…` is a sender's message, `p…` poison, `c…` a child's brief, and `r…` the arrival of a child's result. */
 export function labelIn(text: string): string {
   const result = /Task (\S+) ended/.exec(text);
-  return result ? `r${result[1]}` : (/\b[mpc]\d+-\d+/.exec(text)?.[0] ?? "");
+  return result ? `r${result[1]}` : (/(?<![\w-])[mpc]\d+-\d+/.exec(text)?.[0] ?? "");
 }
 
+/** Such as that a started task's folder was made anew on another gateway. It is no input, and the script ignores it. */
+export const isGatewayNote = (text: string): boolean => text.startsWith("[Muster]");
 const isOver = (task: Task): boolean => task.status !== "queued" && task.status !== "running";
 const isWaitNotice = ({ text }: Post): boolean => text.startsWith("Waiting for the model");
 const textIn = ({ content }: Message): string => content.map((block) => ("text" in block ? block.text : "")).join("");
@@ -38,7 +40,7 @@ function messagesOf(events: Iterable<DurableEvent>): { taskId: string | null; me
 /** The label of each task's input, in the order of the transcripts. */
 function inputsOf({ events }: Evidence): { taskId: string | null; label: string }[] {
   return messagesOf([...events.values()].flat())
-    .filter(({ message }) => message.role === "user")
+    .filter(({ message }) => message.role === "user" && !isGatewayNote(textIn(message)))
     .map(({ taskId, message }) => ({ taskId, label: labelIn(textIn(message)) }));
 }
 

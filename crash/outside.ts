@@ -5,7 +5,7 @@ import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Task } from "@muster/protocol";
 import { type ModelRequest, type Reply, startModel } from "../e2e/support/index.ts";
-import { labelIn } from "./check.ts";
+import { isGatewayNote, labelIn } from "./check.ts";
 import type { Post } from "./evidence.ts";
 import { chance, pick } from "./random.ts";
 
@@ -33,18 +33,19 @@ export interface Outside extends AsyncDisposable {
 export async function startOutside(seed: number, effectsPath: string): Promise<Outside> {
   let requests = 0;
   async function answer(request: ModelRequest): Promise<Reply> {
-    const label = labelIn(request.lastUser);
+    const messages = request.messages.filter(({ text }) => !isGatewayNote(text));
+    const label = labelIn(messages.findLast(({ role }) => role === "user")?.text ?? "");
     await sleep(chance(seed, "latency", label) * 150);
     const gateway = Number(request.headers.authorization?.at(-1));
     if (label.startsWith("p")) return (outside.onPoison(gateway), { hang: true });
     if (!outside.beforeCommand && chance(seed, "failure", requests++) < (outside.outage ? 1 : 0.01))
       return pick(MODEL_FAILURES, seed, "kind", requests);
-    const reply = replyTo(request, label);
+    const reply = replyTo(messages, label);
     if (reply.calls?.[0]?.name === "bash") await outside.beforeCommand?.(gateway, label);
     return reply;
   }
 
-  function replyTo({ messages }: ModelRequest, label: string): Reply {
+  function replyTo(messages: ModelRequest["messages"], label: string): Reply {
     const results = messages
       .slice(messages.findLastIndex(({ role }) => role === "user"))
       .filter(({ role }) => role === "tool");

@@ -20,6 +20,14 @@ describe("tools", () => {
     expect(await muster(...args)).toEqual({ code: 7, stdout: "a=b", stderr: "oops\n" });
   });
 
+  test("invoke prints an own tool's JSON once, whatever its fields are called", async () => {
+    const printed = '{"stdout": "x", "timedOut": true}';
+    const report = { description: "d", command: ["printf", "%s", printed.replace("{", "{{")] };
+    await api.config.patch.mutate({ patch: { tools: { custom: { report } } } });
+    expect(await muster("tools", "invoke", "report")).toEqual({ code: 0, stdout: printed, stderr: "" });
+    await api.config.patch.mutate({ patch: { tools: { custom: null } } });
+  });
+
   test("invoke takes JSON from stdin, and a dry run runs nothing", async () => {
     await start(["tools", "invoke", "write", "path=note.txt", "--params", "-"], {}, '\uFEFF{"content": "kept"}').ended;
     expect((await muster("tools", "invoke", "bash", "command=rm note.txt", "--dry-run")).stdout).toContain(

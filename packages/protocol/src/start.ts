@@ -32,3 +32,8 @@ export const startTaskInput = z.strictObject({
   idempotencyKey: idempotencyKeySchema.optional(),
 });
 export type StartTaskInput = z.output<typeof startTaskInput>;
+
+export interface Started {
+  taskId: string;
+  sessionKey: string;
+}

@@ -1,5 +1,5 @@
 // A task for a program: it has a session of its own, and is final only when all the work beneath it is.
-import { type StartTaskInput, textContent } from "@muster/protocol";
+import { type Started, type StartTaskInput, textContent } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorizeKey } from "../access/authorize.ts";
 import { rightsOf } from "../access/rights.ts";
@@ -16,11 +16,6 @@ import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
 import { outputCheck } from "../tasks/output-schema.ts";
 import { checkReceiver } from "../webhooks/send.ts";
 import { enqueueRun, type NewRun } from "./enqueue.ts";
-
-export interface Started {
-  taskId: string;
-  sessionKey: string;
-}
 
 /** Returns once the task, its session and its job are committed. */
 export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartTaskInput): Promise<Started> {
