@@ -388,6 +388,27 @@ describe("responses", () => {
     );
   });
 
+  test("the AI SDK's previousResponseId, tools and output work together, across a killed gateway", async () => {
+    const { name } = add(({ messages, lastToolResult }) => {
+      if (messages.length === 1) return "Ready.";
+      return lastToolResult ? JSON.stringify({ approve: true, reason: lastToolResult }) : { calls: weatherIn("Oslo") };
+    });
+    const getWeather = tool({
+      inputSchema: city,
+      execute: async () => (await gateway.kill(), await gateway.restart(), "sun"),
+    });
+    const { output, steps } = await generateText({
+      model: provider("muster"),
+      prompt: name,
+      providerOptions: { openai: { previousResponseId: (await create(name)).id } },
+      tools: { getWeather },
+      output: Output.object({ schema: verdict }),
+      stopWhen: stepCountIs(3),
+    });
+    expect(output).toEqual({ approve: true, reason: "sun" });
+    expect(new Set(steps.map(({ response }) => response.headers?.["x-task-id"])).size).toBe(1);
+  });
+
   test("text.format is held to", async () => {
     const text = { format: zodTextFormat(verdict, "verdict") };
     expect((await openai.responses.parse({ model: "muster", input: reviews(), text })).output_parsed).toEqual({

@@ -55,6 +55,8 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     directory: { wrap: [(text) => `${given.home}/scratch/${text}`] },
     path: { ...inScratch, plain: "scratch/large.txt" },
     workdir: inScratch,
+    // Only a model reads it. The name merely has "script" in it.
+    description: { plain: "a", wrap: [(text) => text] },
     patch: { wrap: DOCUMENTS },
     document: { plain: {}, wrap: [...DOCUMENTS, ...AS_TEXT] },
   };

@@ -90,7 +90,8 @@ export function createClient(options: ClientOptions): Client {
   const { key, fetch, retrySeconds = 60 } = options;
   const base = options.url.replace(/\/+$/, "");
   const url = `${base}/trpc`;
-  const http = { url, fetch, headers: key ? { authorization: `Bearer ${key}` } : {} };
+  const headers: Record<string, string> = key ? { authorization: `Bearer ${key}` } : {};
+  const http = { url, fetch, headers };
   const closing = new AbortController();
   let socket: TRPCWebSocketClient | undefined;
 
