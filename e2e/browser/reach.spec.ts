@@ -41,8 +41,4 @@ test("a secret is added, its blocked host is allowed with one click, and its use
   expect((await call()).result).toBe("ok");
   expect(service.requests.map(({ headers }) => headers["x-key"])).toEqual([typed.value]);
   await expect(page.getByRole("table", { name: "Secrets" })).toContainText(`by Builder at ${service.host}`);
-  await page.goto(`${gateway.url}/secrets`);
-  await page.getByRole("table").waitFor();
-  await page.screenshot({ path: "/var/tmp/egress-bin/4.png" });
-  await page.setViewportSize({ width: 1280, height: 720 });
 });

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import { afterAll, describe, expect, test } from "vitest";
 import { invoke, issue, obedient, order } from "../support/access.ts";
+import { cliFor } from "../support/cli-process.ts";
 import { startEngine, TEST_IMAGE } from "../support/docker.ts";
 import { configFor, finished, startGateway, startModel, turn, until } from "../support/index.ts";
 import { send } from "../support/run-probes.ts";
@@ -146,6 +147,19 @@ describe("hosts", () => {
     expect([allowed.length, count(allowed), rows.length, count(rows)]).toEqual([2, 20, 52, 90]);
   });
 
+  test("a background process keeps its network after its call, until the config takes the host away", async () => {
+    const command = `while curl -sf ${plain.url}/poll >/dev/null; do sleep 0.1; done`;
+    const started = await turn(client, "agent:main:main", order("bash", { command, background: true }));
+    const sessionId = /proc-\w+/.exec(started.result!)![0];
+    const before = plain.requests.length;
+    await until(() => plain.requests.length > before + 1);
+    await gateway.applyConfig(JSON.parse(JSON.stringify(config).replace(`"${plain.host}"`, '"other.test"')));
+    const log = async () =>
+      (await turn(client, "agent:main:main", order("process", { action: "log", sessionId }))).result;
+    await expect.poll(log).toContain(`Blocked: ${plain.host}`);
+    await gateway.applyConfig(config);
+  });
+
   test("a child has no host and no secret that its parent lacks", async () => {
     const task = order("bash", { command: `echo "[$TOKEN]"; curl -s ${plain.url}` });
     await turn(client, "agent:closed:parent", order("sessions_spawn", { agentId: "main", task }));
@@ -238,6 +252,24 @@ describe("secrets", () => {
       await turn(client, `agent:${agentId}:main`, "hello");
       expect(JSON.stringify(model.requests.at(-1)).includes("Deploys.")).toBe(usable);
     }
+  });
+
+  test("the command line takes one from its input or unseen from a terminal, lists it and deletes it", async () => {
+    const cli = cliFor(gateway);
+    const sent = async () => (await bash(`curl -s -H "Authorization: $FROM_CLI" ${plain.url}`), lastSeen(plain));
+    const set = ["secrets", "set", "FROM_CLI"];
+    await cli.start([...set, "--hosts", plain.host, "--agents", "main"], {}, "piped-5Hs8Xc1Mv6Rz3\r\n").ended;
+    expect(await sent()).toBe("piped-5Hs8Xc1Mv6Rz3");
+
+    using terminal = cli.onTerminal(...set);
+    await until(() => terminal.seen.stdout.includes("Type or paste"));
+    terminal.child.stdin.write("typed-2Qe7Ua5Wg0Bk4\r");
+    expect((await terminal.ended).stdout).not.toContain("typed-");
+    expect(await sent()).toBe("typed-2Qe7Ua5Wg0Bk4");
+
+    expect((await cli.muster("secrets")).stdout).toMatch(new RegExp(`FROM_CLI +${plain.host} +main +owners`));
+    await cli.muster("secrets", "delete", "FROM_CLI");
+    expect(await bash('echo "[$FROM_CLI]"')).toBe("[]");
   });
 
   test("every gateway of a fleet masks it, at once and after a restart", async () => {

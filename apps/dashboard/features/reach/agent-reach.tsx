@@ -49,6 +49,9 @@ export function AgentReach({ agent }: { agent: Agent }): ReactNode {
               Sessions: VISIBILITY[agent.visibility],
               Tools: tools && (tools.flatMap(({ tool, allowed }) => (allowed ? tool : [])).join(", ") || "None"),
               Hosts: allowedHosts.length > 0 ? <Code>{allowedHosts.join(", ")}</Code> : "None in its settings",
+              Browser:
+                tools?.some(({ tool, allowed }) => tool === "browser" && allowed) &&
+                "Every public site. The list of hosts is for commands.",
               "Also allowed": approvedHosts.length > 0 && <ApprovedHosts hosts={approvedHosts} />,
             }}
           />

@@ -38,6 +38,8 @@ export interface BlockedArguments {
   count: number;
 }
 
+type HostList = ReturnType<typeof configuredLists>[number];
+type Refusal = { missing: string; reason: string };
 type Entry = Pick<AuditInput, "action" | "target" | "outcome" | "reason"> & { arguments?: object };
 
 const MAX_NOTES = 10;
@@ -91,33 +93,18 @@ export class Pass {
     this.#sockets.set(socket, tunnelTo);
   }
 
-  /** Throws `NotConnected`. A name that is not allowed is not looked up, as the question itself could carry data out. */
+  /** Throws `NotConnected`. A host that the config allows costs no query. */
   async admit(target: Target): Promise<CheckedTarget> {
-    const name = formatTarget(target);
-    const lists = await this.#lists();
-    const lacking = lists.find(({ hosts }) => !listsHost(hosts, target));
-    if (lacking) {
-      const own = lacking.agentId === this.#terms.ctx.actor.agentId;
-      const whose = own ? "" : ` for agent "${lacking.agentId}", which handed this work on`;
-      throw this.#block(target, name, `${name} is not an allowed host${whose}.`);
-    }
-    let refused: string | undefined;
-    try {
-      return await resolveChecked(target, (address) => {
-        const allowed = lists.every(({ hosts }) => allowsAddress(hosts, target, address));
-        if (!allowed) refused = formatTarget({ host: address, port: target.port });
-        return allowed;
-      });
-    } catch (error) {
-      if (refused === undefined) throw this.failed(target, error);
-      throw this.#block(target, refused, `${(error as Error).message} That is not allowed until it is listed itself.`);
-    }
+    let verdict = await this.#judge(target, this.#lists([]));
+    if ("missing" in verdict) verdict = await this.#judge(target, await this.#listsWithStanding());
+    if ("missing" in verdict) throw this.#block(target, verdict);
+    return verdict;
   }
 
   /** Closes the tunnels that the settings no longer allow. */
   async review(): Promise<void> {
     if (!this.#sockets.values().some(Boolean)) return;
-    const lists = await this.#lists();
+    const lists = await this.#listsWithStanding();
     for (const [socket, target] of this.#sockets) {
       const allows = ({ hosts }: { hosts: string[] }): boolean =>
         !target || (listsHost(hosts, target) && target.addresses.every((each) => allowsAddress(hosts, target, each)));
@@ -157,14 +144,40 @@ export class Pass {
     await this.#written;
   }
 
-  async #lists(): Promise<{ agentId: string; hosts: string[] }[]> {
+  #lists(standing: string[]): HostList[] {
     const { ctx, approved } = this.#terms;
     if (approved === null) return [];
-    const granted = [...approved, ...(await standingHostsOf(this.app, ctx.actor))];
+    const granted = [...approved, ...standing];
     return configuredLists(this.app, ctx.actor).map((list) => ({ ...list, hosts: [...list.hosts, ...granted] }));
   }
 
-  #block(target: Target, missing: string, reason: string): NotConnected {
+  async #listsWithStanding(): Promise<HostList[]> {
+    return this.#lists(await standingHostsOf(this.app, this.#terms.ctx.actor));
+  }
+
+  /** A name that is not allowed is not looked up, as the question itself could carry data out. */
+  async #judge(target: Target, lists: HostList[]): Promise<CheckedTarget | Refusal> {
+    const name = formatTarget(target);
+    const lacking = lists.find(({ hosts }) => !listsHost(hosts, target));
+    if (lacking) {
+      const own = lacking.agentId === this.#terms.ctx.actor.agentId;
+      const whose = own ? "" : ` for agent "${lacking.agentId}", which handed this work on`;
+      return { missing: name, reason: `${name} is not an allowed host${whose}.` };
+    }
+    let missing: string | undefined;
+    try {
+      return await resolveChecked(target, (address) => {
+        const allowed = lists.every(({ hosts }) => allowsAddress(hosts, target, address));
+        if (!allowed) missing = formatTarget({ host: address, port: target.port });
+        return allowed;
+      });
+    } catch (error) {
+      if (missing === undefined) throw this.failed(target, error);
+      return { missing, reason: `${(error as Error).message} That is not allowed until it is listed itself.` };
+    }
+  }
+
+  #block(target: Target, { missing, reason }: Refusal): NotConnected {
     const byOwner = this.#terms.ctx.actor.rights.trust === "owner";
     const name = formatTarget(target);
     this.#record({

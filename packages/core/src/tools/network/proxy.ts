@@ -10,6 +10,7 @@ import { getCACertificates, TLSSocket } from "node:tls";
 import type { Egress } from "@muster/sandbox";
 import { type App, perApp } from "../../kernel/context.ts";
 import { canonicalHost, connectChecked, formatTarget, type Target, targetOf } from "../../kernel/network.ts";
+import { withRetryRule } from "../../kernel/retry.ts";
 import type { Authority } from "./certificates.ts";
 import { NotConnected, type Pass } from "./pass.ts";
 
@@ -177,7 +178,8 @@ async function startProxy(app: App): Promise<Proxy> {
   };
 }
 
-const starterOf = perApp((app) => lazily(() => startProxy(app)));
+/** It outlives the run that first needs it, so its queries must not wait for the database under that run's rule. */
+const starterOf = perApp((app) => lazily(() => withRetryRule(undefined, () => startProxy(app))));
 
 export function egressOf(app: App): Promise<Proxy> {
   return starterOf(app)();
