@@ -24,6 +24,7 @@ function setUp(files: Record<string, string | Buffer> = {}, limits: Partial<Limi
   for (const [name, data] of Object.entries(files)) writeFileSync(join(workspace, name), data);
   const agent = { workspace, exec: { ask: "off", env: { A: "agent", B: "agent" } } } as unknown as AgentConfig;
   const call = {
+    ctx: { actor: {} },
     agent,
     limits: { ...DEFAULT_LIMITS, ...limits },
     sandbox: hostSandbox({ workspace }),
