@@ -17,12 +17,15 @@ export function SelectFilter({
   options,
 }: FilterProps & { blank: string; options: readonly Option[] }): ReactNode {
   const { params, set } = useUrlState();
+  const value = params[name] ?? "";
+  // Otherwise a link to an agent that is gone would filter by it, under a control that says "Any agent".
+  const isListed = !value || options.some((each) => (typeof each === "string" ? each : each.value) === value);
   return (
     <Select
       aria-label={label}
       blank={blank}
-      options={options}
-      value={params[name] ?? ""}
+      options={isListed ? options : [...options, { value, label: "Not listed" }]}
+      value={value}
       onChange={(event) => set({ [name]: event.target.value })}
     />
   );

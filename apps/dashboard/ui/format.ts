@@ -45,6 +45,8 @@ export function formatRelative(at: number, now: number): string {
 }
 
 export function formatTime(at: string): string {
+  // It can come from the address.
+  if (Number.isNaN(Date.parse(at))) return at;
   return new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 }
 

@@ -30,7 +30,7 @@ function FiringTime({ firing: { dueAt, lastDueAt, manual, reason, task } }: { fi
   return (
     <>
       {task ? (
-        <Link href={href({ id: task.id })} className={ROW_TARGET}>
+        <Link href={href({ id: task.id })} className={`${ROW_TARGET} whitespace-normal!`}>
           {when}
           {manual && ", by hand"}
         </Link>

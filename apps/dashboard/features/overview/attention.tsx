@@ -32,7 +32,7 @@ const TILES: Tile[] = [
   { count: "undelivered", label: "Undelivered", icon: MailX, href: "/tasks?deliveryStatus=failed", alarm: "text-bad" },
   {
     count: "unsent",
-    label: "Unsent messages",
+    label: "Unsent",
     icon: MailWarning,
     href: "/conversations?view=outbox",
     alarm: "text-bad",

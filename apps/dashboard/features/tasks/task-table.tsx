@@ -15,6 +15,8 @@ export function titleOf(task: Task): string {
 /** Any page that renders a `TaskPanel` opens the task in place. */
 export function TaskName({ task }: { task: Task }): ReactNode {
   const { href } = useUrlState();
+  // A narrow table has no column for the delivery.
+  const fault = task.error ?? (task.deliveryStatus === "failed" && `Not delivered. ${task.deliveryError ?? ""}`);
   return (
     <>
       <Link href={href({ id: task.id })} className={ROW_TARGET}>
@@ -23,7 +25,7 @@ export function TaskName({ task }: { task: Task }): ReactNode {
       <p className="truncate text-xs text-muted">
         {task.retriedAs && "Retried · "}
         {task.failureDismissedBy && !task.retriedAs && "Dismissed · "}
-        {task.error ? <span className="text-bad">{task.error}</span> : (task.result?.slice(0, 200) ?? task.agentId)}
+        {fault ? <span className="text-bad">{fault}</span> : (task.result?.slice(0, 200) ?? task.agentId)}
       </p>
     </>
   );

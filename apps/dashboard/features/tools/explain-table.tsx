@@ -9,7 +9,15 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { useTRPC } from "../gateway/api.ts";
 
 const COLUMNS: Column<ToolDecision>[] = [
-  { header: "Tool", cell: ({ tool }) => <span className="font-medium">{tool}</span> },
+  {
+    header: "Tool",
+    grow: true,
+    cell: ({ tool, reason }) => (
+      <div className="wrap-anywhere">
+        <p className="font-medium">{tool}</p> <p className="text-xs text-muted">{reason}</p>
+      </div>
+    ),
+  },
   {
     header: "Decision",
     cell: ({ allowed }) =>
@@ -25,7 +33,6 @@ const COLUMNS: Column<ToolDecision>[] = [
   },
   { header: "Layer", from: "md", cell: ({ layer }) => layer },
   { header: "Rule", from: "md", cell: ({ rule }) => <Code>{rule}</Code> },
-  { header: "Why", grow: true, cell: ({ reason }) => <span className="wrap-anywhere text-muted">{reason}</span> },
 ];
 
 export function ExplainTable({ input }: { input: ExplainToolsInput }): ReactNode {

@@ -66,6 +66,6 @@ function summaryOf({ action, target, sessionKey, agentId, arguments: given }: En
   const [telling] = texts(...TELLING);
   const isOpaque = isUuid(target) || action.startsWith("approval.");
   const subject = name || (target === sessionKey ? `a session of ${agentId}` : isOpaque ? null : target);
-  const parts = [subject, ...texts("action", "decision"), name ? null : telling];
+  const parts = [subject, ...texts("action", "decision", "tool"), name ? null : telling];
   return parts.filter(Boolean).join(" ").replaceAll(/\s+/g, " ").slice(0, SUMMARY_CHARS).toWellFormed();
 }

@@ -15,6 +15,8 @@ export interface Answer extends Pick<ToolResultMessage, "content" | "details" | 
   refused?: boolean;
   /** What a call that has no result had printed. The transcript gets it after the reason. */
   printed?: string | undefined;
+  /** Whose standing approval it ran under. No other audit row ties that person to this call. */
+  alwaysAllowedBy?: string | undefined;
 }
 
 export function refusal(outcome: AuditOutcome, reason: string): Answer {
@@ -47,18 +49,24 @@ export function answerCall(app: App, tx: Tx, task: TaskRow, answer: Answer): voi
 }
 
 /** What the audit trail keeps of a tool call, whoever made it. */
-export function callEntry(app: App, call: { name: string; arguments: unknown }, answer?: Answer): AuditInput {
+export function callEntry(
+  app: App,
+  call: { name: string; arguments: unknown },
+  answer?: Answer,
+  failure = answer?.refused ? textOf(answer.content) : null,
+): AuditInput {
+  const allowed = answer?.alwaysAllowedBy && `Always allowed by ${answer.alwaysAllowedBy}.`;
   return {
     action: "tool.call",
     target: app.toolNames.canonical(call.name),
     arguments: call.arguments,
-    ...(answer && { outcome: answer.outcome, reason: answer.refused ? textOf(answer.content) : null }),
+    ...(answer && { outcome: answer.outcome, reason: [allowed, failure].filter(Boolean).join(" ") }),
   };
 }
 
 function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, answer: Answer): void {
   if (task.kind !== "tool") {
-    const { outcome: _outcome, refused: _refused, printed, ...result } = answer;
+    const { outcome: _outcome, refused: _refused, alwaysAllowedBy: _by, printed, ...result } = answer;
     if (printed) result.content = [`${textOf(result.content)} Its output until then:`, printed].flatMap(textContent);
     const message = { role: "toolResult", toolCallId: call.id, toolName: call.name, ...result } as const;
     appendMessage(app, tx, task.sessionKey, task.id, message);

@@ -80,6 +80,7 @@ export interface AdmittedCall {
   /** What must be approved first, if anything. */
   approval: ApprovalSubject | null;
   confined?: true;
+  alwaysAllowedBy?: string;
 }
 
 /** Thrown through the tool, which may be the one that asked for an approval. */
@@ -96,11 +97,13 @@ export async function callTool<Stored>(
   admitted?: AdmittedCall,
 ): Promise<Stored> {
   let end: CallEnd;
+  let alwaysAllowedBy: string | undefined;
   const printed = caller.task && new PrintedOutput(caller.app, caller.task);
   try {
     admitted ??= admitCall(await caller.site(), request);
     const placed = await confineIfAble(caller.app, admitted);
     const call = placed.approval ? await approve(caller, placed, placed.approval) : placed;
+    ({ alwaysAllowedBy } = call);
     const started = performance.now();
     const result = caller.wouldAsk && !call.tool.rehearsable ? REHEARSED : await execute(caller, call, printed);
     const durationMs = Math.round(performance.now() - started);
@@ -115,7 +118,7 @@ export async function callTool<Stored>(
   } finally {
     await printed?.close(caller.signal);
   }
-  return caller.store(end);
+  return caller.store({ ...end, answer: { ...end.answer, alwaysAllowedBy } });
 }
 
 export function failedCall(app: App, error: unknown): CallEnd {
@@ -169,10 +172,10 @@ async function approve(caller: Caller<unknown>, call: AdmittedCall, subject: App
   if (!caller.task) throw new Error("A read-only call asked for an approval");
   let approval = await caller.task.commit(async (tx, task) => {
     const found = await requestApproval(app, tx, task, call, subject);
-    if (found?.status === "pending" && caller.onParked) await parkTask(tx, task, { on: "approval" });
+    if (found.status === "pending" && caller.onParked) await parkTask(tx, task, { on: "approval" });
     return found;
   });
-  if (!approval) return call;
+  if (approval.status === "standing") return { ...call, alwaysAllowedBy: approval.approver };
   const waits = approval.status === "pending";
   if (waits) {
     if (caller.onParked) throw PARKED;

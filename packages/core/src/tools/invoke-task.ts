@@ -96,7 +96,7 @@ function taskCaller(
       const kept = answer.printed && { result: answer.printed, partial: true };
       const ending: Ending = failure ? { status: "failed", error: failure.message, ...kept } : endingOf(answer);
       await app.db.transaction(ctx.actor, async (tx) => {
-        writeAudit(ctx, tx, { ...callEntry(app, request, answer), reason: ending.error ?? null, session, taskId });
+        writeAudit(ctx, tx, { ...callEntry(app, request, answer, ending.error ?? null), session, taskId });
         await endTask(app, tx, task, session.incognito, { ...ending, replay: keepsReplay ? replay : undefined });
       });
       return replay;

@@ -6,7 +6,7 @@ import type { Ctx } from "../kernel/context.ts";
 import { toPublicError } from "../kernel/failures.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
 import { callEntry } from "../runs/open-calls.ts";
-import { hasStandingApproval } from "./approvals/standing-match.ts";
+import { standingApprover } from "./approvals/standing-match.ts";
 import { directSite } from "./call-site.ts";
 import { type AdmittedCall, admitCall, type Caller, callTool } from "./call.ts";
 import { type Progress, runAsTask, toResult } from "./invoke-task.ts";
@@ -66,7 +66,7 @@ function dryRunCaller(ctx: Ctx, call: AdmittedCall): Caller<InvokeOutput> {
   return {
     ...readOnlyCaller(ctx, call),
     async wouldAsk(subject, tool) {
-      waits ||= !(await hasStandingApproval(ctx.app.db, site, tool.name, subject));
+      waits ||= (await standingApprover(ctx.app.db, site, tool.name, subject)) === null;
     },
     async store({ failure }) {
       const entry = { ...callEntry(ctx.app, request), session: site.session };

@@ -11,11 +11,11 @@ import { announceApproval, APPROVAL_VIEW } from "../../tasks/approval-records.ts
 import { asTask, type TaskRow } from "../../tasks/records.ts";
 import type { CallSite } from "../tool.ts";
 import { requireApproval } from "./list.ts";
-import { hasStandingApproval, remembersAt } from "./standing-match.ts";
+import { remembersAt, standingApprover } from "./standing-match.ts";
 
 /**
- * The approval of the task's first open call, which is asked for if there is none yet. Null if the command is always
- * allowed. It is found by what will run, so if that has changed since it was shown, it is asked for again.
+ * The approval of the task's first open call, which is asked for if there is none yet. Nobody is asked for what is
+ * always allowed. It is found by what will run, so if that has changed since it was shown, it is asked for again.
  */
 export async function requestApproval(
   app: App,
@@ -23,12 +23,12 @@ export async function requestApproval(
   task: TaskRow,
   { site, tool }: { site: CallSite; tool: { name: string } },
   subject: ApprovalSubject,
-): Promise<Approval | null> {
+): Promise<Approval | { status: "standing"; approver: string }> {
   const { agentId } = task;
   const { asker, trust } = site.rights;
   const byOwner = trust === "owner";
   const digest = fingerprint({ agentId, subject });
-  const [[earlier], standing] = await Promise.all([
+  const [[earlier], approver] = await Promise.all([
     tx.query(
       q
         .selectFrom("approvals as a")
@@ -37,10 +37,10 @@ export async function requestApproval(
         .where("a.callNumber", "=", task.answeredCalls)
         .where("a.fingerprint", "=", digest),
     ),
-    hasStandingApproval(tx, site, tool.name, subject),
+    standingApprover(tx, site, tool.name, subject),
   ]);
   if (earlier) return earlier;
-  if (standing) return null;
+  if (approver !== null) return { status: "standing", approver };
 
   const seconds = app.config.current.limits.approvalSeconds;
   const { session } = site;

@@ -31,28 +31,33 @@ export function remembersAt({ rights }: CallSite, subject: ApprovalSubject): boo
   return rights.trust === "owner" || rights.asker !== null;
 }
 
-export async function hasStandingApproval(
+/** The name of whoever always allowed this, or null if nobody has. */
+export async function standingApprover(
   reader: Reader,
   site: CallSite,
   tool: string,
   subject: ApprovalSubject,
-): Promise<boolean> {
-  if (!remembersAt(site, subject)) return false;
+): Promise<string | null> {
+  if (!remembersAt(site, subject)) return null;
   const { asker, trust } = site.rights;
   const [agentId, byOwner] = [site.agent.id, trust === "owner"];
   const rows = await reader.query(
     q
       .selectFrom("standingApprovals")
-      .select(["prefix", "subject"])
+      .select(["prefix", "subject", "createdBy"])
       .where("agentId", "=", agentId)
       .where("asker", "is not distinct from", byOwner ? null : asker)
       .where(s.or([s("id", "=", standingId({ agentId, subject, asker, byOwner })), s.ref("prefix")]))
       .where(s.or([s("expiresAt", "is", null), s("expiresAt", ">", now)])),
   );
-  if (rows.some(({ prefix }) => !prefix)) return true;
+  const exact = rows.find(({ prefix }) => !prefix);
+  if (exact || tool !== SHELL_TOOL) return exact?.createdBy ?? null;
   const here = rows.filter((row) => isDeepStrictEqual({ ...row.subject, command: subject.command }, subject));
-  const prefixes = here.map((row) => row.subject.command);
-  return tool === SHELL_TOOL && startsWithPrefix(subject.command, prefixes);
+  for (const [approver, theirs] of Map.groupBy(here, (row) => row.createdBy)) {
+    const prefixes = theirs.map((row) => row.subject.command);
+    if (await startsWithPrefix(subject.command, prefixes)) return approver;
+  }
+  return null;
 }
 
 /** Most agents have none, and their commands should not pay a query to learn that. */
@@ -72,5 +77,5 @@ const agentsWithStanding = perApp((app) => {
 /** Whether this command may run on the host with nobody asked. */
 export async function isAlwaysAllowed(app: App, site: CallSite, subject: ApprovalSubject): Promise<boolean> {
   const agents = await agentsWithStanding(app)();
-  return agents.has(site.agent.id) && hasStandingApproval(app.db, site, SHELL_TOOL, subject);
+  return agents.has(site.agent.id) && (await standingApprover(app.db, site, SHELL_TOOL, subject)) !== null;
 }
