@@ -39,12 +39,8 @@ test("a started task shows its output, and its metadata narrows the ledger and t
   await signIn(page, `${gateway.url}/tasks?id=${id}`, gateway.adminKey);
   const panel = page.getByRole("dialog", { name: "Review a=1" });
   await expect(panel).toContainText('"verdict": "<b>pass</b>"');
-  await page.screenshot({ path: "/tmp/start-1.png" });
-  await page.setViewportSize({ width: 390, height: 900 });
-  await page.screenshot({ path: "/tmp/start-2.png" });
   await panel.getByRole("link", { name: "branch=a=1" }).click();
   await expect(page.getByRole("table", { name: "Tasks" }).getByRole("link")).toHaveText(["Review a=1"]);
-  await page.screenshot({ path: "/tmp/start-3.png" });
   const download = page.waitForEvent("download");
   await page.getByRole("link", { name: "JSON Lines" }).click();
   expect(JSON.parse(await readFile(await (await download).path(), "utf8"))).toMatchObject({ id });

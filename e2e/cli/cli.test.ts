@@ -22,7 +22,7 @@ describe("tools", () => {
 
   test("invoke prints an own tool's JSON once, whatever its fields are called", async () => {
     const printed = '{"stdout": "x", "timedOut": true}';
-    const report = { description: "d", command: ["printf", "%s", printed.replace("{", "{{")] };
+    const report = { description: "d", command: ["printf", "%s", printed] };
     await api.config.patch.mutate({ patch: { tools: { custom: { report } } } });
     expect(await muster("tools", "invoke", "report")).toEqual({ code: 0, stdout: printed, stderr: "" });
     await api.config.patch.mutate({ patch: { tools: { custom: null } } });
