@@ -111,4 +111,7 @@ test("a task whose approval expired says so, although its model answered", async
     unapproved: "expired",
     notices: ["A call was not made, since nobody approved it in time."],
   });
+  const { items } = await api.tasks.list.query({ only: "unapproved", limit: 200 });
+  expect(items[0].id).toBe(task.id);
+  expect(items.filter(({ unapproved }) => !unapproved)).toEqual([]);
 });

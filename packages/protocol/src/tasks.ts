@@ -126,10 +126,10 @@ export const taskFilter = z.object({
   since: timeSchema.optional().describe("Accepted at or after this time"),
   until: timeSchema.optional().describe("Accepted before this time"),
   only: z
-    .enum(["failures", "attention"])
+    .enum(["failures", "attention", "unapproved"])
     .optional()
     .describe(
-      "failures: failed, timed out or lost. attention: those of the last day that nobody has retried or dismissed",
+      "unapproved: an approval expired or was denied. failures: failed, timed out or lost. attention: those of the last day that nobody has retried or dismissed",
     ),
 });
 export type TaskFilter = z.output<typeof taskFilter>;

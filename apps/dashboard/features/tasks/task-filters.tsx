@@ -15,6 +15,7 @@ import { TaskLink } from "./task-link.tsx";
 const GROUPS = [
   { value: "attention", label: "needs attention" },
   { value: "failures", label: "any failure" },
+  { value: "unapproved", label: "approval refused" },
 ];
 const SPANS = [{ value: "hour", label: "Last hour" }, ...NAMED_PERIODS];
 
@@ -41,7 +42,7 @@ export function filterOf(params: Params): TaskFilter {
   const { search, agentId, sessionKey, parentTaskId, treeId, keyId, model, since, until } = params;
   return {
     status: oneOf(TASK_STATUSES, params.status),
-    only: oneOf(["attention", "failures"], params.only),
+    only: oneOf(["attention", "failures", "unapproved"], params.only),
     deliveryStatus: oneOf(DELIVERY_STATUSES, params.deliveryStatus),
     kind: oneOf(TASK_KINDS, params.kind),
     search,

@@ -55,6 +55,7 @@ export async function filterBranches(reader: Reader, filter: TaskFilter): Promis
     search && matches(search),
     ...Object.entries(filter.metadata ?? {}).map(([name, value]) => hasMetadata(name, value)),
     only === "attention" && NEEDS_ATTENTION,
+    only === "unapproved" && t("t.unapproved", "is not", null),
     await acceptedBetween(reader, filter.since, filter.until),
   );
   const having = (status: TaskStatus): Condition => allOf(common, t("t.status", "=", status));
