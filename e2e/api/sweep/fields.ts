@@ -51,6 +51,9 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     command: { plain: "true", wrap: [(text) => `true #${oneLine(text)}`] },
     script: { plain: "1", wrap: [(text) => `1 //${oneLine(text)}`] },
     url: { plain: given.site, wrap: [(text) => `${given.site}/${text}`] },
+    callbackUrl: { wrap: [(text) => `${given.site}/${text}`] },
+    // It names a row, and nothing on disk.
+    fileId: { wrap: [(text) => text] },
     origin: { wrap: [(text) => `${given.site}/${text}`] },
     directory: { wrap: [(text) => `${given.home}/scratch/${text}`] },
     path: { ...inScratch, plain: "scratch/large.txt" },

@@ -4,10 +4,12 @@ import { MusterError, type Upload } from "@muster/protocol";
 import type { RawBuilder } from "kysely";
 import { v7 as uuid } from "uuid";
 import { type App, SYSTEM } from "../kernel/context.ts";
-import { advisoryLock, aliased, now, q, secondsFromNow } from "../kernel/sql.ts";
+import { advisoryLock, aliased, now, q, secondsFromNow, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 
 const CHUNK_BYTES = 512 * 1024;
+/** Bytes come from Postgres as hex text. Pieces this small are short-lived garbage, which a whole chunk is not. */
+const SLICE_BYTES = 32 * 1024;
 const DELETED_AT_ONCE = 100;
 
 export interface NewFile {
@@ -105,12 +107,25 @@ export async function storeFile(
 
 /** For a caller that has been found to see the file. It throws rather than end early. */
 export async function* readChunks(app: App, { fileId, bytes }: Upload): AsyncGenerator<Buffer> {
-  const chunks = q.selectFrom("fileChunks").select("data").where("fileId", "=", fileId);
+  const c = aliased<"fileChunks", "c">();
+  const starts = sql<{
+    start: number;
+  }>`(SELECT generate_series(1, length(${c.ref("c.data")}), ${sql.lit(SLICE_BYTES)}) AS start)`;
+  const slices = q
+    .selectFrom("fileChunks as c")
+    .crossJoinLateral(starts.as("slice"))
+    .select(({ ref }) =>
+      sql<Buffer>`substr(${ref("c.data")}, ${ref("slice.start")}, ${sql.lit(SLICE_BYTES)})`.as("bytes"),
+    )
+    .where("c.fileId", "=", fileId)
+    .orderBy("slice.start");
   for (let number = 0, read = 0; read < bytes; number++) {
-    const [chunk] = await app.db.query(chunks.where("number", "=", number));
-    if (!chunk) throw new MusterError("not_found", `The file "${fileId}" has been deleted.`);
-    read += chunk.data.length;
-    yield chunk.data;
+    const rows = await app.db.query(slices.where("c.number", "=", number));
+    if (rows.length === 0) throw new MusterError("not_found", `The file "${fileId}" has been deleted.`);
+    for (const { bytes: slice } of rows) {
+      read += slice.length;
+      yield slice;
+    }
   }
 }
 
