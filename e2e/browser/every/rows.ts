@@ -125,6 +125,18 @@ function prefix({ api, id }: Given, more: Typed) {
   } satisfies Partial<Use>;
 }
 
+const SECRET_GRANT = { hosts: "example.test", agents: "main", usableBy: "keys" };
+const secretNamed =
+  ({ api, id }: Given) =>
+  async () =>
+    (await api.secrets.list.query()).items.find(({ name }) => name === id.toUpperCase());
+
+async function secret({ api, id }: Given) {
+  const name = id.toUpperCase();
+  await api.secrets.set.mutate({ name, value: "the-first-private-value" });
+  return { at: "/secrets", name, menu: `Actions for ${name}` };
+}
+
 async function tracker({ api, gateway }: Given) {
   await api.mcp.signOut.mutate({ name: "tracker" });
   const redirectUrl = `${gateway.url}/mcp-servers`;
@@ -214,6 +226,7 @@ export const ROWS: Record<string, Row> = {
         visibility: "self",
         ...sandbox,
         image: "debian",
+        allowedHosts: "example.test",
         ...Object.fromEntries(Object.entries(budget).map(([name, amount]) => [name, String(amount)])),
       },
       bad: { fallbacks: "small" },
@@ -234,7 +247,7 @@ export const ROWS: Record<string, Row> = {
           alsoAllow: ["browser"],
           allow: ["read"],
           deny: ["bash"],
-          exec: { ask: "always" },
+          exec: { ask: "always", allowedHosts: ["example.test"] },
           sessions: { visibility: "self" },
         },
         sandbox: { ...sandbox, docker: { image: "debian" } },
@@ -399,7 +412,7 @@ export const ROWS: Record<string, Row> = {
       at,
       via: [menu, "Edit…"],
       type: { ...texts, ...schedule, timeoutSeconds: "90", catchUp: false },
-      bad: { timeoutSeconds: "99999999999" },
+      bad: { expression: "daily" },
       theirs: {
         save: () => api.automations.update.mutate({ ...settings, ...made, message: "Theirs" }),
         shows: /Message.*Theirs.*Mine/,
@@ -535,6 +548,46 @@ export const ROWS: Record<string, Row> = {
     for (const { id } of await (await approvals(given, 2))()) await api.decide.mutate({ id, decision: "allow-always" });
     const count = async () => (await api.standing.query()).items.length;
     return { at: "/approvals?view=standing", done: has(count, (await count()) - 1) };
+  },
+
+  async "host.allow"(given) {
+    const { api, gateway, model, id } = given;
+    await api.agents.create.mutate({ id, settings: { tools: { exec: { ask: "elevated" } } } });
+    await turn(gateway.client, `agent:${id}:main`, order("bash", { command: `curl -s ${model.url}` }));
+    const reach = () => api.network.reach.query({ agentId: id });
+    return { at: "/approvals?view=blocked", done: has(reach, { approvedHosts: [{}] }) };
+  },
+  "secret.create": async (given) => ({
+    at: "/secrets",
+    via: ["New secret"],
+    type: { name: given.id.toUpperCase(), value: `${given.id}-private-value`, ...SECRET_GRANT },
+    bad: { name: "two words" },
+    theirs: NEW,
+    done: has(secretNamed(given), { hosts: ["example.test"], agents: ["main"], usableBy: "keys" }),
+  }),
+  async "secret.edit"(given) {
+    const { at, name, menu } = await secret(given);
+    const read = secretNamed(given);
+    let theirs: unknown;
+    return {
+      at,
+      via: [menu, "Edit…"],
+      type: { value: `${given.id}-private-value`, ...SECRET_GRANT },
+      bad: { agents: "not/an/agent" },
+      theirs: {
+        async save() {
+          await given.api.secrets.set.mutate({ name, value: "their-private-value" });
+          theirs = await read();
+        },
+        shows: "The one that you typed",
+        kept: async () => expect(await read()).toEqual(theirs),
+      },
+      done: has(read, { hosts: ["example.test"], agents: ["main"], usableBy: "keys" }),
+    };
+  },
+  async "secret.delete"(given) {
+    const { at, menu } = await secret(given);
+    return { at, via: [menu, "Delete…"], theirs: ONE_WAY, done: has(secretNamed(given), undefined) };
   },
 
   "tool.call": async ({ gateway, id }) => ({

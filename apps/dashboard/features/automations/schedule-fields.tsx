@@ -71,7 +71,7 @@ function Preview({ draft }: { draft: ScheduleDraft }): ReactNode {
     <Section title="Next firings">
       <div className="min-h-30">
         {error ? (
-          <Notice tone="warn">{error.message}</Notice>
+          <Notice tone="warn">No firings: {error.message.replace(/^schedule[\w.]*: /, "")}</Notice>
         ) : data ? (
           <ol className="rounded-lg border bg-sunken px-3 py-2 tabular-nums">
             {data.times.map((at) => (

@@ -90,6 +90,13 @@ export function useForm<Input, Output, V extends Values = Record<never, never>, 
   const clashes = Object.entries(theirs)
     .map(([field, value]) => ({ name: field, theirs: value, mine: mine[field] }))
     .filter((clash) => clash.theirs !== clash.mine);
+  if (stored && draft && JSON.stringify(stored.revision) !== JSON.stringify(draft.revision)) {
+    // A stored secret is never shown, so any change may have replaced it.
+    for (const [field, { secret, element }] of controls) {
+      if (secret && element.value)
+        clashes.push({ name: field, theirs: "Hidden, and perhaps new", mine: "The one that you typed" });
+    }
+  }
   // A revision can cover more than this form shows. A change to the rest of it is no conflict.
   const revision = (draft && clashes.length > 0 ? draft.revision : stored?.revision) as Revision;
   const inputOf = (values: Values): Input => options.input(values as Widened<V>, revision);

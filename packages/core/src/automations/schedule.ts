@@ -94,7 +94,11 @@ function checkCron(schedule: CronSchedule): void {
   try {
     cronOf(schedule);
   } catch (error) {
-    invalid(`expression: ${(error as Error).message.replace(/^CronPattern: /, "")}`);
+    const [, field, value] = /Invalid value for (\w+): (.+)/.exec((error as Error).message) ?? [];
+    const fault = field
+      ? `${value} is out of range for the ${field.replace("dayOfWeek", "weekday")}`
+      : "it cannot be read as cron";
+    invalid(`expression: ${fault}. Write minute, hour, day, month and weekday, such as "0 9 * * MON-FRI".`);
   }
 }
 
