@@ -32,13 +32,13 @@ const test = base.extend<
     },
     { scope: "worker", timeout: 90_000 },
   ],
-  // ROW=agent. runs only the rows whose names start so.
+  // ROW="agent|key" runs only the rows whose names start so.
   each: async ({ page, world }, provide) => {
     await page.clock.install();
     await page.emulateMedia({ reducedMotion: "reduce" });
     page.setDefaultTimeout(20_000);
     await provide(async (names, run) => {
-      for (const name of names.filter((each) => each.startsWith(process.env.ROW ?? ""))) {
+      for (const name of names.filter((each) => new RegExp(`^(${process.env.ROW ?? ""})`).test(each))) {
         await base
           .step(name, async () => {
             const use = await ROWS[name]!({ ...world, page, id: `r${++count}x` });
