@@ -557,6 +557,12 @@ export const ROWS: Record<string, Row> = {
     const reach = () => api.network.reach.query({ agentId: id });
     return { at: "/approvals?view=blocked", done: has(reach, { approvedHosts: [{}] }) };
   },
+  async "host.forget"(given) {
+    const { api, id: agentId } = given;
+    const { at } = await agent(given);
+    for (const host of ["one.test:443", "two.test:443"]) await api.network.allow.mutate({ agentId, host });
+    return { at: `${at}&view=reach`, done: has(() => api.network.reach.query({ agentId }), { approvedHosts: [{}] }) };
+  },
   "secret.create": async (given) => ({
     at: "/secrets",
     via: ["New secret"],

@@ -72,7 +72,7 @@ export function AgentReach({ agent }: { agent: Agent }): ReactNode {
 }
 
 function ApprovedHosts({ hosts }: { hosts: Reach["approvedHosts"] }): ReactNode {
-  const forget = useAction("approval.forget", useTRPCClient().approvals.forget.mutate);
+  const forget = useAction("host.forget", useTRPCClient().approvals.forget.mutate);
   return (
     <ul className="space-y-1">
       {hosts.map(({ id, host, askerName }) => (
