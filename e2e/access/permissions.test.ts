@@ -109,7 +109,7 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "approvals.list": [READ],
   "approvals.standing": [READ],
   "approvals.decide": [OPERATE, { ...missing, decision: "deny" }],
-  "approvals.allow": [ADMIN, { prefix: "true *" }],
+  "approvals.allow": [OPERATE, { prefix: "true *" }],
   "approvals.forget": [OPERATE, missing],
   "mcp.list": [ADMIN],
   "mcp.beginSignIn": [ADMIN, { name: "missing", redirectUrl: "http://127.0.0.1/mcp-servers" }],
@@ -240,7 +240,13 @@ test("every procedure and route has a row, and every row has one", () => {
 
 test.each(OPEN)("%s gets what the matrix says, and each refusal of a key is audited", async (who) => {
   const issued =
-    who === "nobody" ? null : await issue(gateway, { role: who, ...(who === "invoker" && { tools: ["*"] }) });
+    who === "nobody"
+      ? null
+      : await issue(gateway, {
+          role: who,
+          ...(who === "invoker" && { tools: ["*"] }),
+          ...(who === "operator" && { hostExec: true }),
+        });
   const got: Record<string, string> = {};
   const wanted: Record<string, string> = {};
   for (const operation of operations) {
