@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { allowsAddress, listsHost, parseHostPattern } from "../src/kernel/network.ts";
 import { mayUse, type OpenSecret, whyNotSent } from "../src/secrets/store.ts";
