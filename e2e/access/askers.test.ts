@@ -188,7 +188,7 @@ test("a standing approval serves the owners, or the one asker that it was given 
 test("the CLI shows whom a command is for, and no letter of it can pass for another", async () => {
   const id = await post("joe", order("bash", { command: "echo p\u0430ypal\u00a0\u2014x" }));
   await pendingFor(id);
-  expect((await muster("approvals")).stdout).toMatch(/sender:webhook:ops:joe.*"echo p\\u0430ypal\\u00a0\\u2014x"/);
+  expect((await muster("approvals")).stdout).toMatch(/joe on webhook ops.*"echo p\\u0430ypal\\u00a0\\u2014x"/);
   await api.tasks.cancel.mutate({ id });
 });
 
