@@ -108,7 +108,7 @@ test("F1: a stale, half-written or invalid edit is refused, and the last good co
     refusalOf(api.config.patch.mutate({ patch: { tools: { deni: ["bash"] } } })),
   ]);
   expect(refusals).toMatchObject([
-    { type: "conflict", message: expect.stringContaining(`now at ${baseRevision}`) },
+    { type: "conflict", message: expect.stringContaining(`now at revision ${baseRevision}`) },
     { type: "invalid_request", message: expect.stringContaining("ends before it is complete") },
     { type: "invalid_request", message: expect.stringContaining("tools.deni") },
   ]);
@@ -224,6 +224,7 @@ describe("muster config", () => {
 
     const dry = await muster(["config", "import", file, "--dry-run", "--json"]);
     expect(JSON.parse(dry.stdout)).toEqual({
+      baseRevision: (await api.config.get.query()).revision,
       took: expect.arrayContaining(["models.providers.lab", "agents.defaults.model", "agents.list[1] (watch)"]),
       left: [expect.stringMatching(/^wizard: /), expect.stringMatching(/^tools\.web: /)],
       differences: expect.arrayContaining([expect.stringMatching(/^tools\.exec\.ask: /)]),
