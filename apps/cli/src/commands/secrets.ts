@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
-import { type Secret, SECRET_USERS, type SetSecretInput } from "@muster/protocol";
+import type { Secret, SecretUsers, SetSecretInput } from "@muster/protocol";
 import { Command, Option } from "commander";
 import { answers, commaList, listOf, readText } from "../command.ts";
 import { printTable, time } from "../table.ts";
@@ -27,7 +27,13 @@ export function secretsCommand(): Command {
       .description("store a secret, whose value is read from stdin or asked for")
       .option("--hosts <hosts>", "the only hosts that it is sent to, with commas between", commaList)
       .option("--agents <ids>", "the agents whose commands may use it, or *", commaList)
-      .addOption(new Option("--usable-by <who>", "whose work may use it; owners by default").choices(SECRET_USERS))
+      .addOption(
+        new Option("--usable-by <who>", "whose work may use it; owners by default").choices([
+          "owners",
+          "keys",
+          "everyone",
+        ] satisfies SecretUsers[]),
+      )
       .option("--keep-value", "change only the options that are given"),
     async (api, name: string, { keepValue, ...options }: Omit<SetSecretInput, "name"> & { keepValue?: boolean }) =>
       api.secrets.set.mutate({ name, ...options, value: keepValue ? undefined : await readValue(name) }),
