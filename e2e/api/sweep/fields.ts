@@ -74,6 +74,9 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     [/^config\.import/, { text: { plain: "{}", wrap: AS_TEXT } }],
     [/^automations\./, { id: { plain: given.automationId } }],
     [/^keys\./, { id: { plain: given.keyId } }],
+    // It is stored, and no command of the sweep connects.
+    [/^network\./, { host: { plain: new URL(given.site).host, wrap: [(text) => `${text}.invalid`] } }],
+    [/^secrets\./, { value: { plain: "sweep-7Kq92mZp4" }, baseRevision: { wrap: [() => null] } }],
     [/^conversations_/, { conversationRef: { plain: given.conversationRef }, timeoutSeconds: briefly }],
     [/^(glob|grep)$/, { path: { ...inScratch, plain: "scratch" } }],
     [/^write$/, { path: { ...inScratch, plain: "scratch/written.txt" } }],
