@@ -4,7 +4,7 @@
 const CORE_ROWS = [
   ["kernel"],
   ["access", "audit"],
-  ["agents", "skills", "secrets"],
+  ["agents", "skills", "secrets", "people"],
   ["config", "channels"],
   ["sessions"],
   ["tasks", "files", "devices", "canvas"],

@@ -6,8 +6,8 @@ import { configFor, startGateway, startModel } from "../support/index.ts";
 type Who = Role | "nobody";
 const ADMIN: Who[] = ["admin"];
 const OPERATE: Who[] = ["admin", "operator"];
-const READ: Who[] = ["admin", "operator", "viewer"];
-const START: Who[] = ["admin", "operator", "runner"];
+const READ: Who[] = ["admin", "operator", "viewer", "member"];
+const START: Who[] = ["admin", "operator", "runner", "member"];
 const FOLLOW: Who[] = [...READ, "runner"];
 const INVOKE: Who[] = ["admin", "operator", "invoker"];
 const ANY_KEY: Who[] = [...ROLES];
@@ -121,6 +121,15 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "network.reach": [ADMIN, { agentId: "main" }],
   "network.blocked": [ADMIN],
   "network.allow": [ADMIN, { agentId: "main", host: "example.test:443" }],
+  "people.list": [ADMIN],
+  "people.directory": [READ],
+  "people.create": [ADMIN, { name: "New" }],
+  "people.update": [ADMIN, missing],
+  "teams.list": [ADMIN],
+  "teams.create": [ADMIN, { name: "New" }],
+  "teams.update": [ADMIN, missing],
+  "teams.remove": [ADMIN, missing],
+  "teams.setMember": [ADMIN, { teamId: "missing", personId: "missing", role: null }],
   "keys.list": [ADMIN],
   "keys.create": [ADMIN, { name: "new", role: "viewer" }],
   "keys.rotate": [ADMIN, missing],

@@ -10,6 +10,8 @@ export { downloadFile, uploadFile } from "./files/transfer.ts";
 export type { App, Ctx, KeyActor } from "./kernel/context.ts";
 export { fingerprint, sha256 } from "./kernel/digest.ts";
 export { isDatabaseAway, logFailure, toPublicError } from "./kernel/failures.ts";
+export * from "./people/people.ts";
+export * from "./people/teams.ts";
 export * from "./runs/cancel.ts";
 export * from "./runs/follow.ts";
 export * from "./runs/review.ts";

@@ -11,6 +11,13 @@ export const sessionKeySchema = z
   .max(255)
   .regex(/^[^\p{Cc}\p{Cs}]*$/u, "a session key holds no control characters");
 
+export const nameSchema = z
+  .string()
+  .trim()
+  .min(1)
+  .max(100)
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, "a name holds no control characters");
+
 export const idSchema = z
   .string()
   .min(1)

@@ -79,6 +79,7 @@ export const ACTIVITY_TOPICS = [
   "sessions",
   "approvals",
   "keys",
+  "people",
   "secrets",
   "audit",
   "config",

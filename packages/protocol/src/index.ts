@@ -19,6 +19,7 @@ export * from "./ledger.ts";
 export * from "./mcp-servers.ts";
 export * from "./messages.ts";
 export * from "./network.ts";
+export * from "./people.ts";
 export * from "./permissions.ts";
 export * from "./reasoning.ts";
 export * from "./secrets.ts";

@@ -1,7 +1,8 @@
 import * as z from "zod";
-import { agentIdSchema, baseInput, idSchema, sessionKeySchema, timeSchema } from "./common.ts";
+import { agentIdSchema, baseInput, idSchema, nameSchema, sessionKeySchema, timeSchema } from "./common.ts";
+import type { Holder } from "./people.ts";
 
-export const ROLES = ["admin", "operator", "viewer", "invoker", "runner"] as const;
+export const ROLES = ["admin", "operator", "viewer", "invoker", "runner", "member"] as const;
 export type Role = (typeof ROLES)[number];
 
 /** What a key may do. Null means no limit; an empty list allows nothing. */
@@ -14,9 +15,13 @@ export interface Grant {
   sessions: string[] | null;
   hostExec: boolean;
   expiresAt: string | null;
+  /** Whose it is. Its role, agents and `hostExec` are cut to theirs, and `grantMay` says what it may on each agent. */
+  person?: Holder;
 }
 
-export interface ApiKey extends Grant {
+/** As it was issued, whatever its person's rights are now. */
+export interface ApiKey extends Omit<Grant, "person"> {
+  personId: string | null;
   /** The first characters of the key, to tell it from others. */
   prefix: string;
   /** Changes when it is rotated. */
@@ -39,13 +44,10 @@ export interface IssuedKey {
 
 // Strict, because a misspelled limit would otherwise make a wider key than was meant.
 export const createKeyInput = z.strictObject({
-  name: z
-    .string()
-    .trim()
-    .min(1)
-    .max(100)
-    .regex(/^[^\p{Cc}\p{Cs}]*$/u, "a name holds no control characters"),
+  name: nameSchema,
   role: z.enum(ROLES),
+  /** Makes it this person's key: its work is theirs, and it never has more than their present rights. */
+  personId: idSchema.optional(),
   agents: z.array(agentIdSchema).max(200).optional(),
   tools: z.array(z.string().trim().min(1).max(100)).max(200).optional(),
   sessions: z.array(sessionKeySchema).max(200).optional(),

@@ -22,6 +22,7 @@ const STALE: Record<ActivityTopic, string[]> = {
   sessions: ["sessions.list", "sessions.status", "sessions.context"],
   approvals: ["approvals", "network", "sessions.delegated", "ledger.counts"],
   keys: ["keys", "automations"],
+  people: ["people", "teams", "system.info", "agents.list"],
   secrets: ["secrets", "network.reach"],
   audit: ["audit", "network.blocked"],
   config: [

@@ -12,6 +12,7 @@ const ROLE_HINTS: Record<Role, string> = {
   operator: "Reads, sends, cancels, approves and calls tools.",
   viewer: "Reads, with credentials masked.",
   invoker: "Calls the tools that you name, and nothing else. Right for a pipeline.",
+  member: "Chats and starts tasks, and sees only its own.",
   runner: "Starts tasks, and sees only its own. For CI and other programs.",
 };
 const LIFETIMES = [1, 7, 30, 90, 365].map((days) => ({

@@ -8,6 +8,7 @@ import { cliRouters } from "./cli-routers.ts";
 import { conversationRouters } from "./conversation-routers.ts";
 import { deviceRouter } from "./device-router.ts";
 import { ledgerRouter } from "./ledger-router.ts";
+import { peopleRouters } from "./people-routers.ts";
 import { paced, procedure, router } from "./procedure.ts";
 import { reachRouters } from "./reach-routers.ts";
 
@@ -31,6 +32,7 @@ export const appRouter = router({
   ...agentRouters,
   ...cliRouters,
   ...conversationRouters,
+  ...peopleRouters,
   ...reachRouters,
   automations: automationRouter,
   canvas: canvasRouter,

@@ -1,27 +1,30 @@
-import { type Grant, MusterError, type Permission, PERMISSIONS, roleMay } from "@muster/protocol";
+import { type Grant, grantMay, MusterError, type Permission, PERMISSIONS, roleMay } from "@muster/protocol";
 import type { Actor, Ctx, KeyActor } from "../kernel/context.ts";
 import { redactAnySize } from "../kernel/redaction/redactor.ts";
 
 /**
  * Checks the actor's role. A session has none: it gets here only through a tool that policy allowed, and is held to
- * what it can see.
+ * what it can see. A person may hold a permission on some agents only: whatever acts on one names it here, or finds
+ * its subject by `visibleTo` with that permission.
  */
-export function authorize({ actor }: Ctx, permission: Permission): void {
+export function authorize({ actor }: Ctx, permission: Permission, agentId?: string): void {
   switch (actor.kind) {
     case "system":
       return;
     case "session":
-      if (permission === "read" || permission === "follow" || permission === "operate") return;
+      if (["read", "follow", "chat", "operate"].includes(permission)) return;
       throw new MusterError("forbidden", "A session cannot do this.", { rule: "actor" });
     case "device":
       throw new MusterError("forbidden", "A device cannot do this.", { rule: "actor" });
-    case "key":
-      if (roleMay(actor.grant.role, permission)) return;
-      throw new MusterError(
-        "forbidden",
-        `This needs the role ${PERMISSIONS[permission].join(" or ")}; the key's role is ${actor.grant.role}.`,
-        { rule: "key.role" },
-      );
+    case "key": {
+      const { grant } = actor;
+      if (grantMay(grant, permission, grant.person && agentId)) return;
+      const needs = `This needs the role ${PERMISSIONS[permission].join(" or ")}`;
+      const has = roleMay(grant.role, permission)
+        ? ` in a team${agentId ? ` that has agent "${agentId}"` : ""}`
+        : `; ${grant.id === grant.person?.id ? "your" : "the key's"} role is ${grant.role}`;
+      throw new MusterError("forbidden", `${needs}${has}.`, { rule: "key.role" });
+    }
     default:
       throw new MusterError("forbidden", `Unknown actor ${JSON.stringify(actor satisfies never)}.`);
   }

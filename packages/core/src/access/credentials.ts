@@ -4,7 +4,7 @@ import { recordAnonymous } from "../audit/record.ts";
 import { type App, type Ctx, type KeyActor, perApp, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { logFailure } from "../kernel/failures.ts";
-import { ADMIN_GRANT, toGrant } from "./key-records.ts";
+import { ADMIN_GRANT, presentGrant } from "./key-records.ts";
 import { keyActor } from "./principals.ts";
 import { countFailure } from "./throttle.ts";
 
@@ -68,7 +68,8 @@ export async function findByKeyHash(app: App, hash: string): Promise<Identity | 
       })
       .catch((error: unknown) => logFailure(app, "Could not record a key's use", error));
   }
-  return identity(toGrant(row), validUntil);
+  const grant = await presentGrant(app.db, row);
+  return grant && identity(grant, validUntil);
 }
 
 async function findByCookieHash(app: App, tokenHash: string): Promise<Identity | null> {

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { type ApiKey, type Grant, MusterError } from "@muster/protocol";
+import { type ApiKey, type Grant, type Holder, MusterError, TEAM_ROLES } from "@muster/protocol";
+import { jsonBuildObject } from "kysely/helpers/postgres";
 import { sha256 } from "../kernel/digest.ts";
 import type { ApiKey as KeyRow } from "../kernel/generated/client.ts";
 import type { OrmReader } from "../kernel/orm.ts";
 import { revisionOf } from "../kernel/revision.ts";
-import { aliased, now, q, sql, storable } from "../kernel/sql.ts";
+import { aliased, jsonListOf, now, q, sql, storable } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
 
 /** The key in `MUSTER_ADMIN_KEY` or the home. It is not stored, so replacing it there revokes it. */
@@ -25,6 +26,63 @@ export function mintKey(): { key: string; hash: string; prefix: string } {
   return { key, hash: sha256(key), prefix: key.slice(0, 10) };
 }
 
+/**
+ * Each person has a key with their own id and no secret, so that sign-ins, revocation and all else that hangs on a key
+ * serve people too. This stands in for its hash, and is the hash of nothing.
+ */
+export function ownKeyHash(personId: string): string {
+  return `person:${personId}`;
+}
+
+/** What a key may do now. Null if it is a person's who has left. */
+export async function presentGrant(reader: Reader, row: KeyRow): Promise<Grant | null> {
+  if (!row.personId) return toGrant(row);
+  const person = await findHolder(reader, row.personId);
+  return person ? cutToPerson(toGrant(row), person) : null;
+}
+
+/** All that a person may do now. Null if they have left. */
+export async function personGrant(reader: Reader, personId: string): Promise<Grant | null> {
+  const person = await findHolder(reader, personId);
+  return person ? cutToPerson({ ...ADMIN_GRANT, id: person.id, name: person.name }, person) : null;
+}
+
+async function findHolder(reader: Reader, personId: string): Promise<Holder | undefined> {
+  const teams = q
+    .selectFrom("teamMembers as m")
+    .innerJoin("teams as t", "t.id", "m.teamId")
+    .select(({ ref }) =>
+      jsonBuildObject({ id: ref("t.id"), name: ref("t.name"), role: ref("m.role"), agents: ref("t.agents") }).as(
+        "item",
+      ),
+    )
+    .where("m.personId", "=", personId)
+    .orderBy("t.name");
+  const [person] = await reader.query(
+    q
+      .selectFrom("people")
+      .select(["id", "name", "admin", jsonListOf(teams).as("teams")])
+      .where("id", "=", personId)
+      .where("leftAt", "is", null),
+  );
+  return person;
+}
+
+/** A shell on the host is as good as the admin key, so among people only an admin has one. */
+function cutToPerson(grant: Grant, person: Holder): Grant {
+  if (person.admin) return { ...grant, person };
+  const widest = TEAM_ROLES.find((role) => person.teams.some((team) => team.role === role)) ?? "member";
+  const agents = [...new Set(person.teams.flatMap((team) => team.agents))];
+  return {
+    ...grant,
+    role: grant.role === "admin" || grant.role === "operator" ? widest : grant.role,
+    agents: agents.filter((id) => grant.agents?.includes(id) ?? true),
+    hostExec: false,
+    person,
+  };
+}
+
+/** As the key was issued. */
 export function toGrant(row: KeyRow): Grant {
   const { agents, tools, sessions } = row.limits as Pick<Grant, "agents" | "tools" | "sessions">;
   const { id, name, hostExec } = row;
@@ -34,6 +92,7 @@ export function toGrant(row: KeyRow): Grant {
 export function toApiKey(row: KeyRow): ApiKey {
   return {
     ...toGrant(row),
+    personId: row.personId,
     prefix: row.prefix,
     revision: revisionOf({ hash: row.hash }),
     createdBy: row.createdBy,

@@ -12,11 +12,12 @@ import {
 import { v7 as uuid } from "uuid";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
+import type { ApiKey as KeyRow } from "../kernel/generated/client.ts";
 import { refuseStale } from "../kernel/revision.ts";
 import { advisoryLock } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { authorizeKey } from "./authorize.ts";
-import { ADMIN_GRANT, hasLapsed, mintKey, requireKeyRow, toApiKey, toGrant } from "./key-records.ts";
+import { ADMIN_GRANT, hasLapsed, mintKey, presentGrant, requireKeyRow, toApiKey, toGrant } from "./key-records.ts";
 import { keyPrincipal } from "./principals.ts";
 
 export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<IssuedKey> {
@@ -32,6 +33,9 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
     await lockAndCheckIssuer(tx, issuer);
+    const { personId = null } = input;
+    if (personId && !(await orm.person.findUnique({ where: { id: personId, leftAt: null } })))
+      invalid(`personId: there is no person "${personId}", or they have left.`);
     const limits = { agents, tools, sessions };
     await orm.apiKey.create({
       data: {
@@ -46,12 +50,13 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
         createdBy: principal.name,
         createdById: principal.id,
         issuerId: issuer.id,
+        personId,
       },
     });
     writeAudit(ctx, tx, {
       action: "key.create",
       target: id,
-      arguments: { name, role, ...limits, hostExec, expiresAt },
+      arguments: { name, role, ...limits, hostExec, expiresAt, ...(personId && { personId }) },
     });
     tx.publish({ topic: "changed", key: "keys" });
   });
@@ -61,12 +66,16 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
 export async function listKeys(ctx: Ctx): Promise<{ items: ApiKey[] }> {
   authorizeKey(ctx, "administer");
   const orm = await ctx.app.db.orm();
-  return { items: (await orm.apiKey.findMany({ orderBy: { id: "desc" } })).map(toApiKey) };
+  const rows = await orm.apiKey.findMany({ orderBy: { id: "desc" } });
+  return { items: rows.filter((row) => row.id !== row.personId).map(toApiKey) };
 }
 
 export async function getGrant(ctx: Ctx, id: string): Promise<Grant> {
   authorizeKey(ctx, "administer");
-  return id === ADMIN_GRANT.id ? ADMIN_GRANT : toGrant(await requireKeyRow(await ctx.app.db.orm(), id));
+  if (id === ADMIN_GRANT.id) return ADMIN_GRANT;
+  const grant = await presentGrant(ctx.app.db, await requireKeyRow(await ctx.app.db.orm(), id));
+  if (!grant) throw new MusterError("conflict", "This key's person has left.");
+  return grant;
 }
 
 /** The key keeps its id, and so its limits, its sessions and its idempotency keys. */
@@ -77,7 +86,7 @@ export async function rotateKey(ctx: Ctx, { id, graceSeconds, baseRevision }: Ro
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
     await lockAndCheckIssuer(tx, issuer);
-    const row = await requireKeyRow(orm, id);
+    const row = await requireIssuedKey(tx, id);
     if (hasLapsed(row)) throw new MusterError("conflict", "The key is revoked or has expired. Make a new one.");
     // A second rotation would end the secret that somebody has just been shown.
     refuseStale(`The key "${row.name}"`, baseRevision, toApiKey(row).revision);
@@ -109,7 +118,7 @@ export async function revokeKey(
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
     lockKeys(tx);
-    const row = await requireKeyRow(orm, id);
+    const row = await requireIssuedKey(tx, id);
     const issued = keepIssued ? [] : issuedBy(await orm.apiKey.findMany(), id, callerId);
     const ending = [...(row.revokedAt ? [] : [row]), ...issued];
     await orm.apiKey.updateMany({
@@ -125,6 +134,13 @@ export async function revokeKey(
     announce(tx);
     return { ...toApiKey(await requireKeyRow(orm, id)), alsoRevoked: issued.map(({ name }) => name) };
   });
+}
+
+/** The row that stands for a person has no secret, and ends only when they leave. */
+async function requireIssuedKey(tx: Tx, id: string): Promise<KeyRow> {
+  const row = await requireKeyRow(await tx.orm(), id);
+  if (row.id === row.personId) throw new MusterError("not_found", `There is no key "${id}".`);
+  return row;
 }
 
 /** Keys are issued and revoked one at a time, so that a key that is being revoked cannot issue another. */
@@ -150,7 +166,7 @@ function checkLimits({ app }: Ctx, input: CreateKeyInput): void {
   }
   if (input.role === "viewer" && input.hostExec) invalid("hostExec: a viewer runs and approves nothing.");
   if (OWN_WORK_ONLY.includes(input.role) && input.sessions)
-    invalid(`sessions: a ${input.role} sees only the tasks that it starts, so it takes no list of sessions.`);
+    invalid(`sessions: a ${input.role} sees only its own work, so it takes no list of sessions.`);
   const unknownAgent = input.agents?.find((id) => !app.config.current.agents.has(id));
   if (unknownAgent) invalid(`agents: there is no agent "${unknownAgent}".`);
   const bareName = input.sessions?.find((key) => !key.startsWith("agent:"));

@@ -17,10 +17,10 @@ export function keyName(id: Id): RawBuilder<string | null> {
   return sql`CASE WHEN ${id} = ${sql.lit(ADMIN_GRANT.id)} THEN ${sql.lit(ADMIN_GRANT.name)} ELSE ${stored} END`;
 }
 
-/** The name of the key or chat sender that has this principal id. Null for any other. */
+/** The name of the person, key or chat sender that has this principal id. Null for any other. */
 export function principalName(id: Id): RawBuilder<string | null> {
   return sql`CASE split_part(${id}, ':', 1)
-    WHEN 'key' THEN ${keyName(sql`substr(${id}, 5)`)} WHEN 'sender' THEN ${senderName(id)} END`;
+    WHEN 'person' THEN ${keyName(sql`substr(${id}, 8)`)} WHEN 'key' THEN ${keyName(sql`substr(${id}, 5)`)} WHEN 'sender' THEN ${senderName(id)} END`;
 }
 
 /** `Ann (42 on telegram)`. Senders choose their own display names, so the address always follows. */

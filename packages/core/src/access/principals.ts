@@ -5,6 +5,20 @@ export function keyPrincipal({ id, name }: Pick<Grant, "id" | "name">): Principa
   return { id: `key:${id}`, kind: "key", name };
 }
 
+export function personPrincipal({ id, name }: { id: string; name: string }): Principal {
+  return { id: `person:${id}`, kind: "person", name };
+}
+
+/** The person's id, if this is a person's principal id. */
+export function personIdOf(principalId: string | null): string | null {
+  return principalId?.startsWith("person:") ? principalId.slice("person:".length) : null;
+}
+
+/** A team does not act, but is given things as a principal is. */
+export function teamPrincipalId(teamId: string): string {
+  return `team:${teamId}`;
+}
+
 /** Senders choose their own display names, so the address is the name. */
 export function senderPrincipal(sender: { channel: string; account: string; senderId: string }): Principal {
   const name = `${sender.channel}:${sender.account}:${sender.senderId}`;
@@ -16,7 +30,8 @@ export function sessionPrincipal(sessionKey: string): Principal {
 }
 
 export function keyActor(grant: Grant, credential: KeyActor["credential"]): KeyActor {
-  return { kind: "key", principal: keyPrincipal(grant), grant, credential };
+  const principal = grant.person ? personPrincipal(grant.person) : keyPrincipal(grant);
+  return { kind: "key", principal, grant, credential };
 }
 
 export function principalOf(actor: Actor): Principal {

@@ -31,7 +31,7 @@ const sessionName = a
 
 const TARGET_NAME = sql<string | null>`CASE split_part(${a.ref("a.action")}, '.', 1)
   WHEN 'key' THEN ${keyName(a.ref("a.target"))} WHEN 'auth' THEN ${keyName(a.ref("a.target"))}
-  WHEN 'task' THEN ${taskTitle} WHEN 'automation' THEN ${automationName} WHEN 'device' THEN ${deviceName}
+  WHEN 'person' THEN ${keyName(a.ref("a.target"))} WHEN 'task' THEN ${taskTitle} WHEN 'automation' THEN ${automationName} WHEN 'device' THEN ${deviceName}
   WHEN 'conversation' THEN ${conversationName} WHEN 'session' THEN ${sessionName} END`;
 
 export const ENTRIES = q

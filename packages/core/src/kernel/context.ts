@@ -71,9 +71,9 @@ export interface Rights {
  * that moment, so that it still reads well when the principal is gone.
  */
 export interface Principal {
-  /** `key:<id>`, `sender:<channel>:<account>:<id>`, `session:<key>`, `device:<id>` or `system`. */
+  /** `person:<id>`, `key:<id>`, `sender:<channel>:<account>:<id>`, `session:<key>`, `device:<id>` or `system`. */
   id: string;
-  kind: "key" | "sender" | "session" | "device" | "system";
+  kind: "person" | "key" | "sender" | "session" | "device" | "system";
   name: string;
 }
 

@@ -1,13 +1,14 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createKeyInput, type CreateKeyInput } from "@muster/protocol";
+import { createKeyInput, type CreateKeyInput, type TeamRole } from "@muster/protocol";
 import { pino } from "pino";
 import { afterAll, inject } from "vitest";
 import { migrationsDir, version } from "../../../../apps/gateway/src/host/install-paths.ts";
 import type { Config } from "../../../../e2e/support/config.ts";
 import { createDatabase } from "../../../../e2e/support/database.ts";
-import { authenticate, createKey, openCore } from "../../src/index.ts";
+import { ownKeyHash } from "../../src/access/key-records.ts";
+import { authenticate, createKey, createPerson, createTeam, findByKeyHash, openCore } from "../../src/index.ts";
 
 const ADMIN_KEY = "the-admin-key-of-the-core-tests";
 
@@ -45,7 +46,19 @@ export async function startCore({ config, worker = false }: Options = {}) {
   const ctxOf = (secret: string) => authenticate(core.app, { kind: "key", secret }, "127.0.0.1");
   const admin = await ctxOf(ADMIN_KEY);
   let keys = 0;
+  /** A person's ctx, with the rights that they have at this moment, as a new request would have. */
+  async function asPerson(id: string) {
+    const { actor } = (await findByKeyHash(core.app, ownKeyHash(id)))!;
+    return { app: core.app, actor, id };
+  }
   return {
+    asPerson,
+    newTeam: (name: string, agents = ["main"]) => createTeam(admin, { name, agents }),
+    /** The ctx of a new person in these teams. It also has their `id`. */
+    async newPerson(name: string, ...roles: [team: { id: string }, role: TeamRole][]) {
+      const teams = roles.map(([team, role]) => ({ teamId: team.id, role }));
+      return asPerson((await createPerson(admin, { name, admin: false, teams })).id);
+    },
     app: core.app,
     /** The ctx of the admin key. */
     admin,

@@ -1,0 +1,19 @@
+import * as core from "@muster/core";
+import * as protocol from "@muster/protocol";
+import { procedure } from "./procedure.ts";
+
+export const peopleRouters = {
+  people: {
+    list: procedure.query(({ ctx }) => core.listPeople(ctx)),
+    directory: procedure.query(({ ctx }) => core.getDirectory(ctx)),
+    create: procedure.input(protocol.createPersonInput).mutation(({ ctx, input }) => core.createPerson(ctx, input)),
+    update: procedure.input(protocol.updatePersonInput).mutation(({ ctx, input }) => core.updatePerson(ctx, input)),
+  },
+  teams: {
+    list: procedure.query(({ ctx }) => core.listTeams(ctx)),
+    create: procedure.input(protocol.createTeamInput).mutation(({ ctx, input }) => core.createTeam(ctx, input)),
+    update: procedure.input(protocol.updateTeamInput).mutation(({ ctx, input }) => core.updateTeam(ctx, input)),
+    remove: procedure.input(protocol.byIdInput).mutation(({ ctx, input }) => core.removeTeam(ctx, input)),
+    setMember: procedure.input(protocol.setMemberInput).mutation(({ ctx, input }) => core.setMember(ctx, input)),
+  },
+};
