@@ -187,7 +187,7 @@ export interface BuiltinTools {
       tasks: {
         kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
         status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-        waitingOn: "approval" | "caller" | "git" | "model" | "reply" | "task" | null;
+        waitingOn: "approval" | "caller" | "git" | "model" | "question" | "reply" | "task" | null;
         deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
         sessionKey: string;
         title: string;
@@ -362,7 +362,7 @@ export interface BuiltinTools {
       | {
           kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
           status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-          waitingOn: "approval" | "caller" | "git" | "model" | "reply" | "task" | null;
+          waitingOn: "approval" | "caller" | "git" | "model" | "question" | "reply" | "task" | null;
           deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
           sessionKey: string;
           title: string;
@@ -389,7 +389,7 @@ export interface BuiltinTools {
           tasks: {
             kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
             status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
-            waitingOn: "approval" | "caller" | "git" | "model" | "reply" | "task" | null;
+            waitingOn: "approval" | "caller" | "git" | "model" | "question" | "reply" | "task" | null;
             deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
             sessionKey: string;
             title: string;

@@ -78,6 +78,7 @@ export const ACTIVITY_TOPICS = [
   "tasks",
   "sessions",
   "approvals",
+  "questions",
   "keys",
   "people",
   "secrets",

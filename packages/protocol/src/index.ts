@@ -21,6 +21,7 @@ export * from "./messages.ts";
 export * from "./network.ts";
 export * from "./people.ts";
 export * from "./permissions.ts";
+export * from "./questions.ts";
 export * from "./reasoning.ts";
 export * from "./secrets.ts";
 export * from "./sessions.ts";

@@ -145,6 +145,8 @@ export const sendInput = z.strictObject({
   model: modelRefSchema.optional(),
   /** Becomes the task's kind. */
   source: z.literal("cli").optional(),
+  /** False if nobody is there to answer, so that the model gets no `ask_user`, and the message answers no question. */
+  interactive: z.boolean().optional(),
   idempotencyKey: idempotencyKeySchema.optional(),
 });
 export type SendInput = z.output<typeof sendInput>;

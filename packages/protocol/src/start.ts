@@ -16,6 +16,7 @@ export const startTaskInput = z.strictObject({
   model: sendInput.shape.model.describe("In place of the agent's own"),
   outputSchema: z.record(z.string(), z.unknown()).optional().describe("A JSON Schema that `output` will satisfy"),
   tools: z.array(callerToolSchema).max(MAX_CALLER_TOOLS).optional().describe("They run in the caller's process"),
+  interactive: z.boolean().optional().describe("Somebody will answer its questions, so the model gets ask_user"),
   timeoutSeconds: z
     .number()
     .positive()

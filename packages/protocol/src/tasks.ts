@@ -37,7 +37,7 @@ export interface Task {
   kind: TaskKind;
   status: TaskStatus;
   /** What a `running` task is parked on, if anything. */
-  waitingOn: "approval" | "task" | "reply" | "model" | "git" | "caller" | null;
+  waitingOn: "approval" | "question" | "task" | "reply" | "model" | "git" | "caller" | null;
   /** While it waits on a model or a git remote: which one, and why. */
   waitReason?: string;
   /** What the run left out or did otherwise than asked, such as an image that the model cannot take. */

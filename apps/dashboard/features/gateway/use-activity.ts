@@ -21,6 +21,7 @@ const STALE: Record<ActivityTopic, string[]> = {
   ],
   sessions: ["sessions.list", "sessions.status", "sessions.context"],
   approvals: ["approvals", "network", "sessions.delegated", "ledger.counts"],
+  questions: ["questions"],
   keys: ["keys", "automations"],
   people: ["people", "teams", "system.info", "agents.list"],
   secrets: ["secrets", "network.reach"],

@@ -108,6 +108,7 @@ export function actsAsFreely(first: Rights, second: Rights): boolean {
 export function combineRights(first: Rights, second: Rights): Rights {
   return {
     asker: first.asker,
+    ...(first.attended && { attended: true }),
     trust: lesserTrust(first.trust, second.trust),
     keyId: second.keyId,
     agents: inBoth(first.agents, second.agents),

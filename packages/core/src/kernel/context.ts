@@ -63,6 +63,8 @@ export interface Rights {
   leastAsk: AskMode;
   /** A tool that one of these patterns matches waits for approval. */
   askFor?: string[];
+  /** The asker is there to answer questions. Work that is stored for later, as on a schedule, must not carry it. */
+  attended?: true;
   sandboxed: boolean;
 }
 

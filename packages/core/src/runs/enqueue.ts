@@ -13,7 +13,7 @@ export type NewRun = Omit<NewTask, "work" | "title"> & {
   inputWritten?: boolean;
   title?: string;
   /** Called, in the same transaction, if the run must wait for another of its session. */
-  onBehind?: ((tx: Tx) => Promise<void>) | undefined;
+  onBehind?: ((tx: Tx, task: TaskRow) => Promise<void>) | undefined;
 };
 
 /** Writes the input, its task and, if the session is free, its job. The caller holds the session's lock. */
@@ -31,7 +31,7 @@ export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskI
     throw new MusterError("rate_limited", message, { rule: "limits.queuedRuns", retryAfterSeconds: 1 });
   }
   if (task && (stateOf(task) === "ready" || input.immediate)) scheduleRun(tx, task);
-  else if (task) await run.onBehind?.(tx);
+  else if (task) await run.onBehind?.(tx, task);
   // A program's deadline also runs while its task is queued. Other time limits start with the run.
   if (task?.kind === "api" && task.timeoutSeconds)
     addJob(tx, "timeOut", { taskId: task.id, sessionKey: task.sessionKey }, task.timeoutSeconds);

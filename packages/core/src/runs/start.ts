@@ -31,6 +31,7 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
   if (callbackUrl) await checkReceiver(app, callbackUrl);
   const idempotency = idempotencyOf(idempotencyKey, { ...request, agentId });
   const rights = rightsOf(actor, app.config.current.agents.keys());
+  if (request.interactive) rights.attended = true;
   const content = [...textContent(message), ...images.map((image) => ({ type: "image", ...image }) as const)];
   const remote = request.git ? await admitRemote(ctx, request.git, { ...rights, agentId }) : null;
   return app.db.transaction(actor, async (tx) => {

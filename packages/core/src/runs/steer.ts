@@ -12,18 +12,23 @@ import { headOf, readInput, type TaskRow, TASKS } from "../tasks/records.ts";
 /** Returns the live run's task if the sender may steer it. The caller holds the session's lock. */
 export async function askToSteer(tx: Tx, sessionKey: string, sender: Rights): Promise<string | undefined> {
   const [head] = await tx.query(headOf(sessionKey));
-  if (!head || !covers(sender, head.rights)) return undefined;
+  if (!head || !(await maySteer(tx, sender, head))) return undefined;
+  markSteered(tx, head.id);
+  return head.id;
+}
+
+export async function maySteer(tx: Tx, sender: Rights, head: TaskRow): Promise<boolean> {
+  if (!covers(sender, head.rights)) return false;
   // The run must have no host or secret that the sender lacks.
-  if (sender.through?.some((id) => id !== head.agentId && !head.rights.through?.includes(id))) return undefined;
+  if (sender.through?.some((id) => id !== head.agentId && !head.rights.through?.includes(id))) return false;
   if (sender.trust !== "owner" && sender.asker !== head.rights.asker) {
     // What is always allowed for one asker is not for another.
     const standing = await tx.query(
       q.selectFrom("standingApprovals").select("asker").where("asker", "=", head.rights.asker).limit(1),
     );
-    if (standing.length > 0) return undefined;
+    if (standing.length > 0) return false;
   }
-  markSteered(tx, head.id);
-  return head.id;
+  return true;
 }
 
 export function waitingSteers(reader: Reader, task: TaskRow): Promise<TaskRow[]> {

@@ -476,6 +476,12 @@ export function setRights(tx: Tx, taskId: string, rights: Rights): void {
   set(tx, taskId, { rights: json(rights) });
 }
 
+/** For a queued message that turns out to be for the session's live run. */
+export function setSteers(tx: Tx, task: TaskRow, steersTaskId: string): void {
+  set(tx, task.id, { steersTaskId });
+  announce(tx, { ...task, steersTaskId });
+}
+
 export function markSteered(tx: Tx, taskId: string): void {
   set(tx, taskId, { steered: true });
 }

@@ -67,7 +67,7 @@ export interface RunInput extends RunSettings {
 export type Replay = { result: ToolResult } | { error: ErrorBody };
 
 export type Parked =
-  | { on: "approval" | "reply" | "model" }
+  | { on: "approval" | "question" | "reply" | "model" }
   | { on: "git"; reason: string }
   /** The calls whose numbers are below `until` are with the caller. */
   | { on: "caller"; until: number }
@@ -240,6 +240,12 @@ export async function lockTask(tx: Tx, id: string): Promise<TaskRow> {
   const [task] = await tx.query(TASKS.where("t.id", "=", id).forNoKeyUpdate());
   if (!task) throw new Error(`Task ${id} is gone`);
   return task;
+}
+
+/** The task that the asker reads: this one, or the one at the root of its tree. It is not locked. */
+export async function rootOf(reader: Reader, task: TaskRow): Promise<TaskRow> {
+  const [root] = task.rootTaskId ? await reader.query(TASKS.where("t.id", "=", task.rootTaskId)) : [];
+  return root ?? task;
 }
 
 export async function readInput(reader: Reader, id: string): Promise<RunInput | null> {

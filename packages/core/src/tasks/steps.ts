@@ -12,6 +12,7 @@ import type { ToolNames } from "../kernel/config.ts";
 
 const WAITS = {
   approval: "Waiting for approval",
+  question: "Waiting for an answer",
   task: "Waiting for another task",
   reply: "Waiting for a reply",
   model: "Waiting for the model",

@@ -1,0 +1,33 @@
+import type { Answers, QuestionStatus } from "@muster/protocol";
+import type { Principal } from "../kernel/context.ts";
+import { json, now, q, type RowOf } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
+
+export type QuestionRow = RowOf<"questions">;
+
+export interface Closing {
+  status: Exclude<QuestionStatus, "pending">;
+  answers?: Answers;
+  by?: Principal;
+}
+
+/** Closes the question that a task is parked on. The caller has locked the task. */
+export function closeQuestion(
+  tx: Tx,
+  task: { id: string; sessionKey: string },
+  { status, answers, by }: Closing,
+): void {
+  tx.write(
+    q
+      .updateTable("questions")
+      .set({ status, answeredBy: by?.name ?? null, answeredById: by?.id ?? null, closedAt: now })
+      .$if(answers !== undefined, (update) => update.set({ answers: json(answers ?? {}) }))
+      .where("taskId", "=", task.id)
+      .where("status", "=", "pending"),
+  );
+  announceQuestion(tx, task);
+}
+
+export function announceQuestion(tx: Tx, { sessionKey }: { sessionKey: string }): void {
+  tx.publish({ topic: "changed", key: "questions", sessionKey });
+}

@@ -1,0 +1,95 @@
+import * as z from "zod";
+import { idSchema, pageInput, sessionKeySchema } from "./common.ts";
+
+export const QUESTION_STATUSES = ["pending", "answered", "skipped", "expired", "cancelled"] as const;
+export type QuestionStatus = (typeof QUESTION_STATUSES)[number];
+
+export interface QuestionItem {
+  /** The key of its answer. */
+  id: string;
+  /** Up to 12 characters. */
+  header: string;
+  question: string;
+  options: { label: string; description?: string | undefined }[];
+  multiSelect?: boolean | undefined;
+}
+
+/** By each item's `id`: the labels that were chosen, or the person's own words. */
+export type Answers = Record<string, string[]>;
+
+/** One call of `ask_user`. */
+export interface Question {
+  id: string;
+  status: QuestionStatus;
+  agentId: string;
+  sessionKey: string;
+  taskId: string;
+  /** The session that the asker wrote to. It differs from `sessionKey` if a child asks. */
+  rootSessionKey: string;
+  /** The principal for whom the work is done, and who is asked. */
+  asker: string | null;
+  askerName: string | null;
+  /** It is put to whoever reads this. */
+  yours: boolean;
+  questions: QuestionItem[];
+  /** A chat answers one item at a time, so a pending question may have some. */
+  answers: Answers;
+  answeredBy: string | null;
+  createdAt: string;
+  expiresAt: string;
+  closedAt: string | null;
+}
+
+/** What a button in a chat says, and the command that pressing it sends. Telegram takes 64 bytes of the latter. */
+export interface ChatButton {
+  label: string;
+  command: string;
+}
+
+/** Reads what a person typed: an option's number or label, several with commas where that is allowed, or their own words. */
+export function readAnswer({ options, multiSelect }: QuestionItem, typed: string): string[] {
+  const plain = (text: string): string =>
+    text
+      .replace(/\(recommended\)\s*$/i, "")
+      .trim()
+      .toLowerCase();
+  const choose = (text: string): string | undefined =>
+    // A label comes first, since options may be numbers themselves.
+    (
+      options.find(({ label }) => plain(label) === plain(text)) ??
+      options[/^\s*\d\.?\s*$/.test(text) ? Number(text) - 1 : -1]
+    )?.label;
+  const chosen = (multiSelect && !choose(typed) ? typed.split(",") : [typed]).map(choose);
+  return chosen.every((label) => label !== undefined) ? [...new Set(chosen)] : [typed.trim()];
+}
+
+/** The options as numbered lines, for a chat or a terminal. */
+export function listOptions({ options, multiSelect }: QuestionItem): string[] {
+  // Numbers beside options that are numbers would leave "2" with two meanings.
+  const numbered = !options.some(({ label }) => /^\d\b/.test(label));
+  const lines = options.map(
+    ({ label, description }, at) => `${numbered ? `${at + 1}.` : "-"} ${label}${description ? `: ${description}` : ""}`,
+  );
+  const choice = numbered ? "number" : "option";
+  return [...lines, "", `Reply with ${multiSelect ? `${choice}s and commas` : `one ${choice}`}, or in your own words.`];
+}
+
+export const listQuestionsInput = z.object({
+  status: z.enum(QUESTION_STATUSES).optional(),
+  sessionKey: sessionKeySchema.optional().describe("Asked in this session, or by work that began there"),
+  taskId: idSchema.optional().describe("Asked by this task, or in the tree of which it is the root"),
+  timeoutSeconds: z.number().min(0).max(3600).default(0).describe("How long to wait for one, if there is none"),
+  ...pageInput,
+});
+export type ListQuestionsInput = z.output<typeof listQuestionsInput>;
+
+export const MAX_ANSWER_CHARS = 10_000;
+
+export const answerQuestionInput = z.strictObject({
+  id: idSchema,
+  answers: z
+    .record(z.string(), z.array(z.string().trim().min(1).max(MAX_ANSWER_CHARS)).min(1).max(5))
+    .nullable()
+    .describe("By each question's id. Null declines to answer"),
+});
+export type AnswerQuestionInput = z.output<typeof answerQuestionInput>;
