@@ -7,7 +7,7 @@ const CORE_ROWS = [
   ["agents", "skills", "secrets", "people"],
   ["config", "channels"],
   ["sessions"],
-  ["tasks", "files", "devices", "canvas"],
+  ["tasks", "webhooks", "notifications", "files", "devices", "canvas"],
   ["runs", "folders"],
   ["conversations", "automations"],
   ["tools"],

@@ -91,7 +91,7 @@ test("a daily limit stops a run and refuses the next with no model call, until i
   });
   expect((await turn(gateway.client, "agent:daily:b", "/status")).status).toBe("succeeded");
   expect((await turn(gateway.client, "agent:main:b", "hi")).result).toBe("ok");
-  expect((await api.usage.budgets.query()).items).toEqual([
+  expect((await api.usage.budgets.query()).items).toMatchObject([
     { agentId: "daily", rule, unit: "usd", limit: 2 * COST, usedToday: expect.closeTo(2 * COST, 9) },
   ]);
   await api.agents.update.mutate({ id: "daily", settings: { budget: { dailyUsd: 1 } } });

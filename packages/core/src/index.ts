@@ -20,6 +20,8 @@ export * from "./runs/start.ts";
 export * from "./tasks/final-answer.ts";
 export { getCallbackSecret } from "./webhooks/send.ts";
 export * from "./secrets/manage.ts";
+export * from "./notifications/manage.ts";
+export * from "./tasks/manage-budgets.ts";
 export * from "./sessions/activity.ts";
 export * from "./sessions/create.ts";
 export * from "./sessions/explain-visibility.ts";

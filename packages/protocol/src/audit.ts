@@ -27,6 +27,8 @@ export const AUDIT_ACTIONS = [
   "secret.set",
   "secret.delete",
   "secret.use",
+  "notification.test",
+  "budget.set",
   "network.connect",
   "config.change",
   "workspace.write",

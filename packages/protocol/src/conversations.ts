@@ -34,7 +34,8 @@ export interface Conversation {
 export interface OutboxMessage {
   id: string;
   conversationRef: string;
-  taskId: string;
+  /** Null for a notification. */
+  taskId: string | null;
   text: string;
   status: (typeof OUTBOX_STATUSES)[number];
   attempts: number;

@@ -88,6 +88,8 @@ export const ACTIVITY_TOPICS = [
   "conversations",
   "automations",
   "mcp",
+  "notifications",
+  "budgets",
 ] as const;
 export type ActivityTopic = (typeof ACTIVITY_TOPICS)[number];
 

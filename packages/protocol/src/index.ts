@@ -19,6 +19,8 @@ export * from "./ledger.ts";
 export * from "./mcp-servers.ts";
 export * from "./messages.ts";
 export * from "./network.ts";
+export * from "./notifications.ts";
+export * from "./budgets.ts";
 export * from "./people.ts";
 export * from "./permissions.ts";
 export * from "./questions.ts";

@@ -3,8 +3,10 @@ import { agentIdSchema, timeSchema, type Usage } from "./common.ts";
 import type { Task } from "./tasks.ts";
 
 export interface UsageRow {
-  /** The agent, model or key id. */
+  /** The id of the agent, model, key, person or team. Empty for work that has none. */
   name: string;
+  /** The name of the key, person or team, if it still has one. */
+  label: string | null;
   /** Null unless the rows are by key. */
   keyName: string | null;
   /** The start of the hour or the UTC day; null without an `interval`. */
@@ -38,16 +40,6 @@ export function periodStart({ stepSeconds, points }: { stepSeconds: number; poin
   return new Date((Math.floor(now / stepMs) - points + 1) * stepMs).toISOString();
 }
 
-export interface BudgetStatus {
-  /** Null for the whole fleet's. */
-  agentId: string | null;
-  /** Where it is set. */
-  rule: string;
-  unit: "usd" | "tokens";
-  limit: number;
-  usedToday: number;
-}
-
 const period = {
   /** Default: the start of the last 7 days. */
   since: timeSchema.optional(),
@@ -57,7 +49,7 @@ const period = {
 
 export const usageInput = z.object({
   ...period,
-  by: z.enum(["agent", "model", "key"]).default("agent"),
+  by: z.enum(["agent", "model", "key", "person", "team"]).default("agent"),
   interval: z.enum(["hour", "day"]).optional(),
 });
 export type UsageInput = z.output<typeof usageInput>;

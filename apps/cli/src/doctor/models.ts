@@ -52,9 +52,13 @@ export async function probeModel(api: Api, { model, modelProblem }: Agent): Prom
 
 export function checkSpending({ id, thinking, fallbacks }: Agent, budgets: BudgetStatus[]): Finding[] {
   const spent = budgets
-    .filter(({ agentId, usedToday, limit }) => (agentId ?? id) === id && usedToday >= limit)
-    .map(({ rule, limit, unit }) =>
-      failed("budget", `Today's ${limit} ${unit} are spent.`, `Raise ${rule}, or wait for midnight UTC.`),
+    .filter(({ subject, used, limit }) => (subject === "all" || subject === `agent:${id}`) && used >= limit)
+    .map(({ rule, limit, unit, period, resetsAt }) =>
+      failed(
+        "budget",
+        `${period === "day" ? "Today's" : "This month's"} ${limit} ${unit} are spent.`,
+        `Raise ${rule}, or wait for ${resetsAt.slice(0, 10)} at 00:00 UTC.`,
+      ),
     );
   const message = `Thinking is ${thinking}; fallbacks: ${fallbacks.join(", ") || "none"}; long contexts are compacted.`;
   const costly = thinking === "high" || thinking === "xhigh";

@@ -123,10 +123,12 @@ export const FIELD_GROUPS: { title: string; about: string; fields: AgentField[] 
   },
   {
     title: "Budget",
-    about: "Hard limits. A day is a UTC day, and a task includes all that it starts.",
+    about: "Hard limits. Days and months are UTC's, and a task includes all that it starts.",
     fields: [
       { label: "Dollars a day", paths: ["budget.dailyUsd"], kind: "amount" },
       { label: "Tokens a day", paths: ["budget.dailyTokens"], kind: "amount" },
+      { label: "Dollars a month", paths: ["budget.monthlyUsd"], kind: "amount" },
+      { label: "Tokens a month", paths: ["budget.monthlyTokens"], kind: "amount" },
       { label: "Dollars a task", paths: ["budget.taskUsd"], kind: "amount" },
       { label: "Tokens a task", paths: ["budget.taskTokens"], kind: "amount" },
     ],

@@ -10,7 +10,7 @@ import { RelativeTime } from "../../ui/time.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
 import { useMay, useTRPC, useTRPCClient } from "../gateway/api.ts";
 
-const TONES: Record<OutboxMessage["status"], Tone> = {
+export const OUTBOX_TONES: Record<OutboxMessage["status"], Tone> = {
   pending: "warn",
   delivered: "good",
   failed: "bad",
@@ -41,7 +41,7 @@ function Entry({ message, linked }: { message: OutboxMessage; linked: boolean })
   return (
     <li className="space-y-2 p-3">
       <p className="flex flex-wrap items-center gap-x-3 gap-y-1 text-xs text-muted">
-        <Badge tone={TONES[status]}>{status}</Badge>
+        <Badge tone={OUTBOX_TONES[status]}>{status}</Badge>
         <RelativeTime at={createdAt} />
         {attempts > 1 && <span>{attempts} attempts</span>}
         {nextTryAt && error && (
@@ -51,7 +51,7 @@ function Entry({ message, linked }: { message: OutboxMessage; linked: boolean })
         )}
         <span className="ml-auto flex gap-3">
           {linked && <Link href={hrefOf("/conversations", { ref: conversationRef })}>Conversation</Link>}
-          <Link href={hrefOf("/tasks", { id: taskId })}>Task</Link>
+          {taskId ? <Link href={hrefOf("/tasks", { id: taskId })}>Task</Link> : "Notification"}
         </span>
       </p>
       <p className="line-clamp-6 wrap-anywhere whitespace-pre-wrap">{text}</p>

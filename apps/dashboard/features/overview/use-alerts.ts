@@ -1,9 +1,9 @@
-import type { OutboxProblem } from "@muster/protocol";
+import { isNearlySpent, isSpent, type OutboxProblem } from "@muster/protocol";
 import { useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { formatTime, plural } from "../../ui/format.ts";
 import { hrefOf } from "../../ui/url-state.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
-import { describeSpent, isNearlySpent } from "../usage/budgets.tsx";
+import { describeSpent } from "../usage/budgets.tsx";
 
 interface Alert {
   title: string;
@@ -61,9 +61,9 @@ export function useAlerts(): { alerts: Alert[]; sources: UseQueryResult<unknown,
       href: hrefOf("/tasks", { status: "running" }),
     })),
     ...(budgets.data?.items ?? []).filter(isNearlySpent).map((budget) => ({
-      title: `Today's budget for ${budget.agentId ?? "all agents"} is ${budget.usedToday < budget.limit ? "nearly " : ""}spent`,
+      title: `${budget.period === "day" ? "Today's" : "This month's"} budget for ${budget.holder} is ${isSpent(budget) ? "" : "nearly "}spent`,
       text: `${describeSpent(budget)} (${budget.rule})`,
-      href: hrefOf("/usage", { period: "day", agentId: budget.agentId ?? undefined }),
+      href: hrefOf("/usage", { period: budget.period, agentId: budget.agentId ?? undefined }),
     })),
     ...(providers.data?.items ?? [])
       .flatMap((provider) => provider.models)

@@ -1,5 +1,6 @@
 import type { Permission } from "@muster/protocol";
 import {
+  Bell,
   Bot,
   CalendarClock,
   ChartColumn,
@@ -42,6 +43,7 @@ export const PAGES: PageEntry[] = [
   { path: "/fleet", label: "Fleet", icon: Server, needs: "read", section: "Gateway" },
   { path: "/keys", label: "Keys", icon: KeyRound, needs: "administer", section: "Gateway" },
   { path: "/secrets", label: "Secrets", icon: LockKeyhole, needs: "administer", section: "Gateway" },
+  { path: "/notifications", label: "Notifications", icon: Bell, needs: "administer", section: "Gateway" },
   { path: "/audit", label: "Audit", icon: ScrollText, needs: "administer", section: "Gateway" },
   { path: "/config", label: "Config", icon: Settings, needs: "administer", section: "Gateway" },
 ];

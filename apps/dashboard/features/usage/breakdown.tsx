@@ -10,7 +10,13 @@ import { sumOf, tokensOf } from "./totals.ts";
 
 const COLOURS = ["bg-series-1", "bg-series-2", "bg-series-3", "bg-series-4", "bg-series-5"];
 const OTHERS = "bg-edge";
-const GROUPS = { agent: ["Agent", "agentId"], model: ["Model", "model"], key: ["Key", "keyId"] } as const;
+const GROUPS = {
+  agent: ["Agent", "agentId"],
+  model: ["Model", "model"],
+  key: ["Key", "keyId"],
+  person: ["Person", null],
+  team: ["Team", null],
+} as const;
 
 interface Group {
   id: string;
@@ -30,7 +36,8 @@ const costOf = (row: UsageRow): number => row.cost;
 const rowTokens = (row: UsageRow): number => tokensOf(row.usage);
 
 export function Breakdown({ rows, by, period, agentId }: Props): ReactNode {
-  const nameOf = (id: string, [row]: UsageRow[]): string => (by === "key" ? (row?.keyName ?? "No key") : id);
+  const nameOf = (id: string, [row]: UsageRow[]): string =>
+    by === "agent" || by === "model" ? id : (row?.label ?? (id ? `A removed ${by}` : `No ${by}`));
   const groups = [...Map.groupBy(rows, (row) => row.name)]
     .toSorted(([, a], [, b]) => sumOf(b, costOf) - sumOf(a, costOf))
     .map(([id, own], rank): Group => ({ id, name: nameOf(id, own), colour: COLOURS[rank] ?? OTHERS, rows: own }));
@@ -67,7 +74,7 @@ export function Breakdown({ rows, by, period, agentId }: Props): ReactNode {
       header,
       grow: true,
       cell: ({ id, name }) =>
-        id ? (
+        id && filter ? (
           <Link href={hrefOf("/tasks", { agentId, [filter]: id, since: period.since })} className={ROW_TARGET}>
             {name}
           </Link>

@@ -1,42 +1,80 @@
-import type { BudgetStatus } from "@muster/protocol";
+import { type BudgetStatus, isNearlySpent } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { ShareBar } from "../../ui/chart.tsx";
-import { Code } from "../../ui/code.tsx";
+import { Select } from "../../ui/field.tsx";
 import { formatCost, formatCount } from "../../ui/format.ts";
 import { Section } from "../../ui/page.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
-import { useTRPC } from "../gateway/api.ts";
+import { RelativeTime } from "../../ui/time.tsx";
+import { useMay, useTRPC } from "../gateway/api.ts";
+import { BudgetDialog } from "./budget-dialog.tsx";
 
-export function isNearlySpent({ usedToday, limit }: BudgetStatus): boolean {
-  return usedToday >= 0.8 * limit;
-}
+const KINDS: Record<string, string> = { team: " (team)", key: " (key)" };
 
-export function describeSpent({ unit, usedToday, limit }: BudgetStatus): string {
+export function describeSpent({ unit, used, limit }: BudgetStatus): string {
   return unit === "usd"
-    ? `${formatCost(usedToday)} of ${formatCost(limit)}`
-    : `${formatCount(usedToday)} of ${formatCount(limit)} tokens`;
+    ? `${formatCost(used)} of ${formatCost(limit)}`
+    : `${formatCount(used)} of ${formatCount(limit)} tokens`;
 }
 
 const COLUMNS: Column<BudgetStatus>[] = [
-  { header: "For", grow: true, cell: ({ agentId }) => agentId ?? "All agents" },
-  { header: "Setting", from: "sm", cell: ({ rule }) => <Code>{rule}</Code> },
+  {
+    header: "For",
+    grow: true,
+    cell: ({ holder, period }) => (
+      <>
+        <p className="truncate first-letter:uppercase">{holder}</p>
+        <p className="text-xs text-muted">{period === "day" ? "Today" : "This month"}</p>
+      </>
+    ),
+  },
+  { header: "Resets", from: "md", cell: ({ resetsAt }) => <RelativeTime at={resetsAt} /> },
   {
     header: "Share",
     from: "sm",
     cell: (budget) => (
-      <ShareBar share={budget.usedToday / budget.limit} colour={isNearlySpent(budget) ? "bg-warn" : undefined} />
+      <ShareBar
+        share={budget.limit > 0 ? budget.used / budget.limit : 1}
+        colour={isNearlySpent(budget) ? "bg-warn" : undefined}
+      />
     ),
   },
   { header: "Used", end: true, cell: describeSpent },
 ];
 
 export function Budgets(): ReactNode {
-  const { data } = useQuery(useTRPC().usage.budgets.queryOptions());
-  if (!data?.items.length) return null;
+  const budgets = useQuery(useTRPC().usage.budgets.queryOptions()).data?.items ?? [];
+  const isAdmin = useMay("administer");
+  if (budgets.length === 0 && !isAdmin) return null;
   return (
-    <Section title="Today's budgets">
-      <Table label="Budgets" columns={COLUMNS} rows={data.items} rowKey={(budget) => budget.rule} />
+    <Section title="Budgets">
+      {isAdmin && <SetBudget />}
+      {budgets.length > 0 && (
+        <Table label="Budgets" columns={COLUMNS} rows={budgets} rowKey={({ subject, rule }) => `${subject} ${rule}`} />
+      )}
     </Section>
+  );
+}
+
+function SetBudget(): ReactNode {
+  const holders = useQuery(useTRPC().budgets.list.queryOptions()).data?.items ?? [];
+  const [subject, setSubject] = useState("");
+  return (
+    <div className="flex flex-wrap items-center gap-x-3 gap-y-1.5">
+      <Select
+        aria-label="Set a budget for"
+        className="w-64"
+        blank="Set a budget for…"
+        value={subject}
+        onChange={(event) => setSubject(event.target.value)}
+        options={holders.map((each) => ({
+          value: each.subject,
+          label: each.name + (KINDS[each.subject.split(":")[0] ?? ""] ?? ""),
+        }))}
+      />
+      <p className="text-xs text-muted">An agent's is in its settings, and that of all agents is in the config.</p>
+      {subject && <BudgetDialog subject={subject} onClose={() => setSubject("")} />}
+    </div>
   );
 }

@@ -20,7 +20,7 @@ export function UsagePage(): ReactNode {
   const agentIds = useAgentIds();
   const period = usePeriod("week");
   const { since, interval } = period;
-  const by = oneOf(["model", "key"], view) ?? "agent";
+  const by = oneOf(["model", "key", "person", "team"], view) ?? "agent";
   const query = useQuery(useTRPC().usage.summary.queryOptions({ since, interval, by, agentId }));
   return (
     <Page
@@ -33,7 +33,8 @@ export function UsagePage(): ReactNode {
         </>
       }
     >
-      <Tabs views={{ "": "By agent", model: "By model", key: "By key" }} />
+      <Tabs views={{ "": "By agent", model: "By model", key: "By key", person: "By person", team: "By team" }} />
+      {by === "team" && <p className="text-muted">Work that belongs to several teams counts for each.</p>}
       <Loaded query={query}>
         {({ items }) =>
           items.length > 0 ? (

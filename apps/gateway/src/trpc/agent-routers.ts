@@ -52,4 +52,8 @@ export const agentRouters = {
       .query(({ ctx, input }) => core.listTaskTrees(ctx, input)),
     budgets: procedure.query(({ ctx }) => core.listBudgets(ctx)),
   },
+  budgets: {
+    list: procedure.query(({ ctx }) => core.listBudgetHolders(ctx)),
+    set: procedure.input(protocol.setBudgetInput).mutation(({ ctx, input }) => core.setBudget(ctx, input)),
+  },
 };

@@ -15,6 +15,19 @@ export const conversationRouters = {
       .query(({ ctx, input }) => core.listConversations(ctx, input)),
     open: procedure.input(core.openConversationInput).mutation(({ ctx, input }) => core.openConversation(ctx, input)),
   },
+  notifications: {
+    rules: procedure.query(({ ctx }) => core.listNotificationRules(ctx)),
+    save: procedure
+      .input(protocol.saveNotificationRuleInput)
+      .mutation(({ ctx, input }) => core.saveNotificationRule(ctx, input)),
+    remove: procedure
+      .input(protocol.removeNotificationRuleInput)
+      .mutation(({ ctx, input }) => core.removeNotificationRule(ctx, input)),
+    test: procedure.input(protocol.byIdInput).mutation(({ ctx, input }) => core.testNotificationRule(ctx, input)),
+    deliveries: procedure
+      .input(protocol.listNotificationsInput.prefault({}))
+      .query(({ ctx, input }) => core.listNotifications(ctx, input)),
+  },
   outbox: {
     problems: procedure.query(({ ctx }) => core.listOutboxProblems(ctx)),
     list: procedure.input(protocol.listOutboxInput.prefault({})).query(({ ctx, input }) => core.listOutbox(ctx, input)),

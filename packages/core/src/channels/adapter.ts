@@ -37,7 +37,8 @@ export interface Outgoing {
   text: string;
   /** The same on every try. */
   idempotencyKey: string;
-  taskId: string;
+  /** Null for a notification. */
+  taskId: string | null;
   signal: AbortSignal;
 }
 

@@ -1,4 +1,4 @@
-import { agentIdSchema, THINKING_LEVELS } from "@muster/protocol";
+import { agentIdSchema, periodLimitsSchema, THINKING_LEVELS } from "@muster/protocol";
 import { z } from "zod";
 import { ignored, refused } from "./foreign-keys.ts";
 import { toolsSchema } from "./tools-schema.ts";
@@ -71,9 +71,7 @@ const subagents = {
 
 const amount = z.number().min(0).optional();
 
-export const budgetSchema = z.strictObject({
-  dailyUsd: amount.describe("US dollars in a UTC day"),
-  dailyTokens: amount.describe("Tokens in a UTC day"),
+export const budgetSchema = periodLimitsSchema.extend({
   taskUsd: amount.describe("US dollars for a task and all that it starts"),
   taskTokens: amount.describe("Tokens for a task and all that it starts"),
 });

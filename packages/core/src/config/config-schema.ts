@@ -7,6 +7,7 @@ import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
 import { bindingsSchema, channelsSchema, commandsSchema, sessionSchema } from "./channels-schema.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
 import { gitSchema } from "./git-schema.ts";
+import { notificationsSchema } from "./notification-rules.ts";
 import { browserSchema, httpUrl, mcpSchema } from "./outside-schema.ts";
 import { toolPatternsSchema, toolsSchema } from "./tools-schema.ts";
 
@@ -148,6 +149,7 @@ export const configSchema = z.looseObject({
         .describe("Private hosts that a task's callback may go to"),
     })
     .prefault({}),
+  notifications: notificationsSchema.optional().describe("Who is told when a person is needed, or something fails"),
   mcp: mcpSchema.prefault({}),
   channels: channelsSchema.optional().describe("The chat services and webhooks through which people reach agents"),
   bindings: bindingsSchema.optional().describe("Which agent takes a channel's messages"),

@@ -10,6 +10,7 @@ import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { collectSecrets } from "./collect-secrets.ts";
 import { configError, describeAt, type Path, type Warn } from "./config-error.ts";
 import { type ConfigFile, configSchema } from "./config-schema.ts";
+import { resolveNotifications } from "./notification-rules.ts";
 import { prepareValues } from "./prepare-values.ts";
 import { type ParseOptions, resolveAgent, type Shared } from "./resolve-agent.ts";
 import { resolveChannels } from "./resolve-channels.ts";
@@ -131,6 +132,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     mcpServers: Object.fromEntries(servers),
     browser: file.browser,
     callbacks: file.callbacks,
+    notifications: resolveNotifications(file.notifications ?? [], agents, warn),
     gitHosts: file.git?.allowedHosts ?? [],
     ...resolveChannels(file, agents, warn),
     limits: resolveLimits(file, defaults),

@@ -111,7 +111,7 @@ async function redirect(ctx: Ctx, id: string, status: "pending" | "dismissed"): 
   };
   const { isReply, taskId, conversationRef, status: was } = await read();
   if (was === "delivered" || was === status) throw new MusterError("conflict", `The message is already ${was}.`);
-  if (isReply) await (status === "pending" ? redeliverTask : dismissDelivery)(ctx, { id: taskId });
+  if (isReply && taskId) await (status === "pending" ? redeliverTask : dismissDelivery)(ctx, { id: taskId });
   else {
     await ctx.app.db.transaction(ctx.actor, async (tx) => {
       tx.write(
@@ -122,7 +122,11 @@ async function redirect(ctx: Ctx, id: string, status: "pending" | "dismissed"): 
           .where("status", "=", was),
       );
       addJob(tx, "send", { conversationId: conversationRef });
-      writeAudit(ctx, tx, { action: status === "pending" ? "task.redeliver" : "task.dismiss", target: id, taskId });
+      writeAudit(ctx, tx, {
+        action: status === "pending" ? "task.redeliver" : "task.dismiss",
+        target: id,
+        ...(taskId && { taskId }),
+      });
       tx.publish({ topic: "changed", key: "conversations" });
     });
   }

@@ -4,6 +4,7 @@ import { adapterOf, findAccount } from "../channels/registry.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { now, q, type RowOf, secondsFromNow, sql } from "../kernel/sql.ts";
+import { notifyOfTask } from "../notifications/record.ts";
 import { failPieces, settleDelivery } from "../runs/outbox.ts";
 import { lockTask } from "../tasks/records.ts";
 import { CONVERSATION_VIEW } from "./records.ts";
@@ -98,7 +99,7 @@ async function trySending(
 async function recordTry(app: App, conversationId: string, piece: Piece, failure: ChannelError | null): Promise<void> {
   const { status, error, wait } = afterTry(app, piece, failure);
   await app.db.transaction(SYSTEM, async (tx) => {
-    const task = await lockTask(tx, piece.taskId);
+    const task = piece.taskId && (await lockTask(tx, piece.taskId));
     // A success counts whenever it comes. A failure counts only for the latest try of a message that is still wanted.
     const counted = await tx.query(
       q
@@ -116,11 +117,23 @@ async function recordTry(app: App, conversationId: string, piece: Piece, failure
         )
         .returning("id"),
     );
-    // The rest of a reply makes no sense without this piece, and is redelivered with it.
-    if (counted.length > 0 && status === "failed" && piece.isReply) failPieces(tx, piece.taskId);
     if (status === "pending") addJob(tx, "send", { conversationId }, wait + 0.01);
-    settleDelivery(tx, task.id);
     tx.publish({ topic: "changed", key: "conversations" });
+    // A notification that fails makes no further one.
+    if (!task) return tx.publish({ topic: "changed", key: "notifications" });
+    if (counted.length > 0 && status === "failed") {
+      // The rest of a reply makes no sense without this piece, and is redelivered with it.
+      if (piece.isReply) failPieces(tx, task.id);
+      await notifyOfTask(
+        app,
+        tx,
+        task,
+        "delivery.failed",
+        { to: "conversation", conversationRef: conversationId },
+        { error },
+      );
+    }
+    settleDelivery(tx, task.id);
     tx.publish({ topic: "changed", key: "tasks", sessionKey: task.sessionKey });
   });
 }

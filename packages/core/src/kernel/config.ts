@@ -1,4 +1,11 @@
-import type { AskMode, Channel, ConfigDocument, ThinkingLevel, VisibilityScope } from "@muster/protocol";
+import type {
+  AskMode,
+  Channel,
+  ConfigDocument,
+  NotificationEvent,
+  ThinkingLevel,
+  VisibilityScope,
+} from "@muster/protocol";
 import type { ProviderConfig } from "@muster/runtime";
 import type { Limits } from "./limits.ts";
 import type { Reader } from "./transaction.ts";
@@ -50,10 +57,12 @@ export interface SandboxConfig {
   docker: { image?: string; memory?: string; cpus?: number; network?: string };
 }
 
-/** Each is a hard limit. A day is a UTC day, and a task counts with all the work that it started. */
+/** Each is a hard limit. Days and months are UTC's, and a task counts with all the work that it started. */
 export interface Budget {
   dailyUsd?: number;
   dailyTokens?: number;
+  monthlyUsd?: number;
+  monthlyTokens?: number;
   taskUsd?: number;
   taskTokens?: number;
 }
@@ -165,6 +174,15 @@ export interface Binding {
   peer: { kind: "direct" | "group"; id: string } | null;
 }
 
+export interface NotificationRuleConfig {
+  id: string;
+  on: NotificationEvent[];
+  to: { url: string; secret: string } | { conversation: string };
+  agents: string[] | null;
+  team: string | null;
+  includeText: boolean;
+}
+
 /** The config after normalization: one spelling of everything, and `${VAR}` expanded. */
 export interface Config {
   /** A managed config's number, or a hash of a file's text. */
@@ -182,6 +200,7 @@ export interface Config {
   mcpServers: Record<string, McpServerConfig>;
   browser: BrowserConfig;
   callbacks: { allowedHosts: string[] };
+  notifications: NotificationRuleConfig[];
   /** The private hosts from which any key that starts tasks may check out. */
   gitHosts: string[];
   channels: ChannelAccount[];

@@ -51,6 +51,7 @@ export const DEFAULT_LIMITS = {
   deviceSeconds: 60,
   pairingSeconds: 600,
   deliverySeconds: 86_400,
+  notificationSeconds: 60,
   retainUploadHours: 24,
   retainFolderHours: 24,
   retainSessionDays: Infinity,

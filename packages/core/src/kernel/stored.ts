@@ -5,6 +5,7 @@ export type * from "@muster/protocol";
 export type { Rights } from "./context.ts";
 /* oxlint-disable no-restricted-imports -- A column's type belongs to the code that owns its table. */
 export type { FolderSource, KeptFile, ModelWait, Parked, Replay, RunInput } from "../tasks/records.ts";
+export type { NotificationBody, StoredType } from "../notifications/record.ts";
 export type { WebhookEvent } from "../webhooks/outbox.ts";
 
 /** What `json` makes of a value. A plain string will not do in its place. */

@@ -7,6 +7,7 @@ import type { App, Rights } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
+import { notifyOfTask } from "../notifications/record.ts";
 import { appendMessage, lockedSession, lockSession } from "../sessions/journal.ts";
 import { writeDelivery } from "../tasks/ledger.ts";
 import { headOf, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
@@ -79,7 +80,9 @@ export async function wakeWithResult(app: App, tx: Tx, sessionKey: string): Prom
   const session = lockedSession(tx, sessionKey);
   let done = await nextResult(tx, pendingFor(sessionKey));
   while (done && !app.config.current.agents.has(session.agentId)) {
-    setDelivery(tx, done, "failed", `The requester's agent "${session.agentId}" is no longer in the config.`);
+    const error = `The requester's agent "${session.agentId}" is no longer in the config.`;
+    setDelivery(tx, done, "failed", error);
+    await notifyOfTask(app, tx, done, "delivery.failed", { to: "session" }, { error });
     done = await nextResult(tx, pendingFor(sessionKey));
   }
   if (!done) return false;

@@ -3,6 +3,7 @@ import type { App } from "../kernel/context.ts";
 import { addJob, type TaskRef } from "../kernel/jobs.ts";
 import { aliased, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
+import { notifyOfTask } from "../notifications/record.ts";
 import { lockedSession, lockSession } from "../sessions/journal.ts";
 import { applyReset } from "../sessions/reset.ts";
 import { inState, stateOf } from "../sessions/run-states.ts";
@@ -29,6 +30,8 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
     endTask(app, tx, answered, lockedSession(tx, sessionKey).incognito, ending),
     task.head && hasWaitingWork(tx, sessionKey),
   ]);
+  if (ended.status !== "succeeded" && ended.status !== "cancelled")
+    await notifyOfTask(app, tx, ended, "task.failed", {}, { error: ended.error });
   if (ended.conversationId) await postOutcome(app, tx, ended, ended.conversationId, ending.unsent);
   else if (ended.callbackUrl) postCallback(app, tx, ended, ended.callbackUrl);
   else if (ended.deliveryStatus === "pending") addJob(tx, "deliver", { sessionKey: ended.requesterSessionKey });

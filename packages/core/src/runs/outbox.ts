@@ -15,8 +15,10 @@ const MAX_NOTICES = 20;
 
 export interface Post {
   conversationId: string;
-  taskId: string;
+  /** Null for a notification. */
+  taskId: string | null;
   isReply: boolean;
+  notificationId?: string;
 }
 
 /** Undefined if the account has left the config. Its messages then fail, and can be redelivered once it is back. */
@@ -34,7 +36,8 @@ export async function postText(app: App, tx: Tx, post: Post, text: string): Prom
 }
 
 /** The rest of a reply that has failed or was dismissed is stored as such, so that redelivery sends it whole. */
-export function postPieces(tx: Tx, { conversationId, taskId, isReply }: Post, pieces: string[]): string[] {
+export function postPieces(tx: Tx, post: Post, pieces: string[]): string[] {
+  const { conversationId, taskId, isReply } = post;
   // The lock keeps two writers' pieces apart, and commits them in the order of their positions.
   tx.write(q.selectFrom("conversations").select("id").where("id", "=", conversationId).forNoKeyUpdate());
   const halted = q
@@ -47,7 +50,7 @@ export function postPieces(tx: Tx, { conversationId, taskId, isReply }: Post, pi
     .filter((piece) => piece.trim())
     .map((piece) => {
       const id = uuid();
-      tx.write(q.insertInto("outbox").values({ id, conversationId, taskId, isReply, text: json(piece), status }));
+      tx.write(q.insertInto("outbox").values({ ...post, id, text: json(piece), status }));
       return id;
     });
   if (ids.length > 0) addJob(tx, "send", { conversationId });

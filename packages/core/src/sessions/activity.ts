@@ -8,7 +8,7 @@ import { visibleTo } from "./visibility.ts";
 
 const MIN_GAP_MS = 250;
 const MAX_KEYS = 5000;
-const ADMIN_TOPICS = new Set<ActivityTopic>(["keys", "secrets", "audit"]);
+const ADMIN_TOPICS = new Set<ActivityTopic>(["keys", "secrets", "notifications", "audit"]);
 
 /** Says which lists have changed, counting only sessions that the caller can see. */
 export async function* subscribeToActivity(ctx: Ctx, signal: AbortSignal): AsyncGenerator<Activity> {

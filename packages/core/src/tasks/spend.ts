@@ -1,27 +1,29 @@
-import type { AssistantMessage, Usage } from "@muster/protocol";
+import { type AssistantMessage, isSpent, type Usage } from "@muster/protocol";
 import type { Budget } from "../kernel/config.ts";
-import type { App } from "../kernel/context.ts";
-import { aliased, q, sql } from "../kernel/sql.ts";
+import { type App, SYSTEM } from "../kernel/context.ts";
+import { q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
+import { isWanted } from "../notifications/record.ts";
+import { describeBudget, describeReset, limitsOn, notifyOfBudgets, withSpending } from "./budgets.ts";
 import { spendOnTask } from "./ledger.ts";
+import { payersOf, personOf, teamsOf } from "./payers.ts";
+import { settleSpending, type Spent, TOKENS } from "./period-spend.ts";
 import { plusUsage, type TaskRow } from "./records.ts";
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
-const u = aliased<"tasks" | "usageHours", "u">();
-/** Selects `Spent` from tasks or hours under the alias `u`. */
-const SPENT = [
-  sql<number>`coalesce(sum(${u.ref("u.cost")}), 0)`.as("usd"),
-  sql<number>`coalesce(sum(${u.ref("u.inputTokens")} + ${u.ref("u.outputTokens")} + ${u.ref("u.cacheReadTokens")}
-    + ${u.ref("u.cacheWriteTokens")}), 0)::bigint`.as("tokens"),
-] as const;
-
-export interface Spent {
-  usd: number;
-  tokens: number;
-}
+const BUDGET_EVENTS = ["budget.nearly_spent", "budget.spent"] as const;
 
 /** Counts a model call against its task, its session and the hour. `inContext`: the call held the session's context. */
-export function recordSpend(tx: Tx, task: TaskRow, model: string, reply: AssistantMessage, inContext: boolean): void {
+export async function recordSpend(
+  app: App,
+  tx: Tx,
+  task: TaskRow,
+  model: string,
+  reply: AssistantMessage,
+  inContext: boolean,
+): Promise<void> {
+  const payers = await payersOf(app, tx);
+  const teamIds = teamsOf(payers, task);
   const { usage = NO_USAGE, cost = 0 } = reply;
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
   const contextTokens = inContext ? inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens : 0;
@@ -42,6 +44,8 @@ export function recordSpend(tx: Tx, task: TaskRow, model: string, reply: Assista
         agentId: task.agentId,
         model,
         keyId: task.keyId ?? "",
+        personId: personOf(task) ?? "",
+        teamIds: teamIds.join(),
         // An hour has several rows, so that connections seldom wait for one another.
         slot: sql`pg_backend_pid() % 32`,
         calls: 1,
@@ -54,68 +58,73 @@ export function recordSpend(tx: Tx, task: TaskRow, model: string, reply: Assista
         usageEstimated: usage.estimated ?? false,
       })
       .onConflict((conflict) =>
-        conflict.columns(["hour", "agentId", "model", "keyId", "slot"]).doUpdateSet((hour) => ({
+        conflict.columns(["hour", "agentId", "model", "keyId", "personId", "teamIds", "slot"]).doUpdateSet((hour) => ({
           ...plusUsage("usageHours", usage, cost),
           calls: hour("usageHours.calls", "+", 1),
           failedCalls: hour("usageHours.failedCalls", "+", failedCalls),
         })),
       ),
   );
+  if (isWanted(app, ...BUDGET_EVENTS))
+    notifyOfBudgets(app, tx, task, teamIds, await withSpending(app, tx, limitsOn(app, payers, task)));
 }
 
-/** For one agent, or with null for all. */
-export async function spentToday(app: App, agentId: string | null): Promise<Spent> {
-  const today = q
-    .selectFrom("usageHours as u")
-    .select(SPENT)
-    .where("u.hour", ">=", sql<string>`date_trunc('day', now())`);
-  const [spent] = await app.db.query(agentId === null ? today : today.where("u.agentId", "=", agentId));
-  return spent ?? { usd: 0, tokens: 0 };
+export interface Exhausted {
+  error: string;
+  /** For a chat, whose readers are told no names, amounts or settings. */
+  notice: string;
 }
 
 /** Why the task may make no further model call, if a budget is used up. With no budget set this reads nothing. */
-export async function exhaustedBudget(app: App, task: TaskRow): Promise<string | null> {
+export async function exhaustedBudget(app: App, task: TaskRow): Promise<Exhausted | null> {
+  const payers = await payersOf(app);
+  const limits = limitsOn(app, payers, task);
+  if (limits.length > 0) await settleSpending(app);
+  const spent = (await withSpending(app, app.db, limits)).filter(isSpent);
+  // Work can go on only when the last of them has reset.
+  const [longest] = spent.toSorted((a, b) => b.resetsAt.localeCompare(a.resetsAt));
+  if (longest) {
+    // No call has told of it if the limit was lowered, or if several calls passed it together.
+    if (isWanted(app, ...BUDGET_EVENTS))
+      await app.db.transaction(SYSTEM, async (tx) => notifyOfBudgets(app, tx, task, teamsOf(payers, task), spent));
+    return { error: describeBudget(longest), notice: `A budget is used up. ${describeReset(longest)}.` };
+  }
+  const error = await exhaustedByTree(app, task);
+  return error ? { error, notice: "The task's budget is used up." } : null;
+}
+
+async function exhaustedByTree(app: App, task: TaskRow): Promise<string | null> {
   const { budget, agents } = app.config.current;
   const own = agents.get(task.agentId)?.budget ?? {};
-  for (const [path, each, agentId] of [
-    ["budget", budget, null],
-    [`agents.${task.agentId}.budget`, own, task.agentId],
-  ] as const) {
-    const reason = limits(each, "daily") && overLimit(path, each, "daily", await spentToday(app, agentId));
-    if (reason) return reason;
-  }
   const relevant = task.rootTaskId ? [...agents.values()].map((agent) => agent.budget) : [own];
-  if (!task.budget && ![budget, ...relevant].some((each) => limits(each, "task"))) return null;
+  if (!task.budget && ![budget, ...relevant].some((each) => (each.taskUsd ?? each.taskTokens) !== undefined))
+    return null;
 
   // A tree is held to the limits of the agent that began it, whichever agent works on it now.
   const rootId = task.rootTaskId ?? task.id;
   const [tree] = await app.db.query(
     q
       .selectFrom("tasks as u")
-      .select(SPENT)
+      .select(({ ref }) => [
+        sql<number>`coalesce(sum(${ref("u.cost")}), 0)`.as("usd"),
+        sql<number>`coalesce(sum(${TOKENS}), 0)::bigint`.as("tokens"),
+      ])
       .select(q.selectFrom("tasks").select("agentId").where("id", "=", rootId).as("agentId"))
       .where((row) => row("u.id", "=", rootId).or("u.rootTaskId", "=", rootId)),
   );
   if (!tree) return null;
-  const ofAgent = (id: string): string | null =>
-    overLimit(`agents.${id}.budget`, agents.get(id)?.budget ?? {}, "task", tree);
+  const ofAgent = (id: string): string | null => overLimit(`agents.${id}.budget`, agents.get(id)?.budget ?? {}, tree);
   const { usd, tokens } = task.budget ?? {};
-  const asked = overLimit(null, { ...(usd && { taskUsd: usd }), ...(tokens && { taskTokens: tokens }) }, "task", tree);
-  return (
-    asked ?? overLimit("budget", budget, "task", tree) ?? ofAgent(tree.agentId ?? task.agentId) ?? ofAgent(task.agentId)
-  );
-}
-
-function limits(budget: Budget, span: "daily" | "task"): boolean {
-  return (budget[`${span}Usd`] ?? budget[`${span}Tokens`]) !== undefined;
+  const asked = overLimit(null, { ...(usd && { taskUsd: usd }), ...(tokens && { taskTokens: tokens }) }, tree);
+  return asked ?? overLimit("budget", budget, tree) ?? ofAgent(tree.agentId ?? task.agentId) ?? ofAgent(task.agentId);
 }
 
 /** `path` is the budget's place in the config, or null for one that came with the task. */
-function overLimit(path: string | null, budget: Budget, span: "daily" | "task", { usd, tokens }: Spent): string | null {
-  const what = span === "daily" ? "Today's budget" : "The task's budget";
-  const [maxUsd = Infinity, maxTokens = Infinity] = [budget[`${span}Usd`], budget[`${span}Tokens`]];
-  const rule = (unit: string): string => (path ? `${path}.${span}${unit}` : `budget.${unit.toLowerCase()}`);
-  // Sums of prices carry rounding errors.
-  if (usd >= maxUsd - 1e-9) return `${what} of $${maxUsd} is used up: $${usd.toFixed(4)} spent (${rule("Usd")}).`;
-  return tokens >= maxTokens ? `${what} of ${maxTokens} tokens is used up: ${tokens} spent (${rule("Tokens")}).` : null;
+function overLimit(path: string | null, budget: Budget, { usd, tokens }: Spent): string | null {
+  const { taskUsd = Infinity, taskTokens = Infinity } = budget;
+  const rule = (unit: string): string => (path ? `${path}.task${unit}` : `budget.${unit.toLowerCase()}`);
+  if (isSpent({ used: usd, limit: taskUsd }))
+    return `The task's budget of $${taskUsd} is used up: $${usd.toFixed(4)} spent (${rule("Usd")}).`;
+  if (tokens < taskTokens) return null;
+  return `The task's budget of ${taskTokens} tokens is used up: ${tokens} spent (${rule("Tokens")}).`;
 }

@@ -1,5 +1,5 @@
 import {
-  type BudgetStatus,
+  agentsFor,
   MusterError,
   PERIODS,
   periodStart,
@@ -9,53 +9,72 @@ import {
   type UsageInput,
   type UsageRow,
 } from "@muster/protocol";
-import { agentLimit, authorizeKey, viewFor } from "../access/authorize.ts";
+import type { Expression } from "kysely";
+import { authorizeKey, viewFor } from "../access/authorize.ts";
 import { keyName } from "../access/names.ts";
-import { usableAgents } from "../agents/find.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { aliased, allOf, anyOf, type Condition, q, sql } from "../kernel/sql.ts";
 import { totalUsageIn } from "../sessions/records.ts";
 import { acceptedBetween } from "./filter.ts";
 import { taskVisibleTo } from "./read.ts";
 import { LISTED_TASKS, toTask } from "./records.ts";
-import { spentToday } from "./spend.ts";
 
 const MAX_ROWS = 10_000;
-const GROUPS = { agent: "u.agentId", model: "u.model", key: "u.keyId" } as const;
 
 const t = aliased<"tasks", "t">();
 const u = aliased<"usageHours", "u">();
 
+/** Work that belongs to several teams counts for each, and work that belongs to none has the name "". */
+const GROUPS = {
+  agent: u.ref("u.agentId"),
+  model: u.ref("u.model"),
+  key: u.ref("u.keyId"),
+  person: u.ref("u.personId"),
+  team: sql<string>`unnest(coalesce(string_to_array(nullif(${u.ref("u.teamIds")}, ''), ','), '{""}'))`,
+};
+
+function labelOf(by: UsageInput["by"], id: Expression<string>): Expression<string | null> {
+  if (by === "key") return keyName(id);
+  if (by !== "person" && by !== "team") return sql<null>`NULL`;
+  return q
+    .selectFrom(by === "person" ? "people" : "teams")
+    .select("name")
+    .where("id", "=", id)
+    .$asScalar();
+}
+
 /** Usage is kept by the hour, so a period starts and ends on whole hours. */
 export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: UsageRow[] }> {
   authorizeKey(ctx, "read");
-  const agents = agentLimit(ctx.actor);
   const filter = allOf(
     u("u.hour", ">=", sql<string>`date_trunc('hour', ${sinceOf(input)}::timestamptz)`),
     input.until && u("u.hour", "<", input.until),
     u.and({ "u.agentId": input.agentId }),
-    agents && u("u.agentId", "=", anyOf(agents)),
-    ownUsageOnly(ctx),
+    usageVisibleTo(ctx),
   );
-  const items = await ctx.app.db.list(
+  const totals = q
+    .selectFrom("usageHours as u")
+    .select([
+      sql<string>`${GROUPS[input.by]}`.as("name"),
+      sql<string>`date_trunc(${input.interval}::text, ${u.ref("u.hour")})`.as("at"),
+      u.fn.sum<number>("u.calls").as("calls"),
+      u.fn.sum<number>("u.failedCalls").as("failedCalls"),
+      totalUsageIn("u"),
+      u.fn.sum<number>("u.cost").as("cost"),
+    ])
+    .where(filter)
+    .groupBy(["name", "at"]);
+  const rows = await ctx.app.db.list(
     q
-      .selectFrom("usageHours as u")
-      .select([
-        u.ref(GROUPS[input.by]).as("name"),
-        (input.by === "key" ? keyName(u.ref("u.keyId")) : sql<null>`NULL`).as("keyName"),
-        sql<string>`date_trunc(${input.interval}::text, ${u.ref("u.hour")})`.as("at"),
-        u.fn.sum<number>("u.calls").as("calls"),
-        u.fn.sum<number>("u.failedCalls").as("failedCalls"),
-        totalUsageIn("u"),
-        u.fn.sum<number>("u.cost").as("cost"),
-      ])
-      .where(filter)
-      .groupBy(["name", "at"])
+      .selectFrom(totals.as("total"))
+      .selectAll()
+      .select(({ ref }) => sql<string | null>`${labelOf(input.by, ref("total.name"))}`.as("label"))
       .orderBy("at")
       .orderBy("cost", "desc")
       .orderBy("name")
       .limit(MAX_ROWS + 1),
   );
+  const items = rows.map((row) => ({ ...row, keyName: input.by === "key" ? row.label : null }));
   if (items.length <= MAX_ROWS) return { items };
   throw new MusterError(
     "invalid_request",
@@ -127,37 +146,16 @@ export async function treeTotals(ctx: Ctx, ids: string[], counted?: Condition): 
   return new Map(totals.map(({ id, ...tree }) => [id, tree]));
 }
 
-/** The daily budgets of the caller's agents and, for a key that sees all agents, the fleet's. */
-export async function listBudgets(ctx: Ctx): Promise<{ items: BudgetStatus[] }> {
-  authorizeKey(ctx, "read");
-  const { app, actor } = ctx;
-  const budgets = [
-    ...(actor.grant.agents ? [] : [{ agentId: null, path: "budget", budget: app.config.current.budget }]),
-    ...usableAgents(ctx).map(({ id, budget }) => ({ agentId: id, path: `agents.${id}.budget`, budget })),
-  ];
-  const items: BudgetStatus[] = [];
-  for (const { agentId, path, budget } of actor.grant.sessions ? [] : budgets) {
-    for (const [name, unit] of [
-      ["dailyUsd", "usd"],
-      ["dailyTokens", "tokens"],
-    ] as const) {
-      const limit = budget[name];
-      if (limit !== undefined)
-        items.push({
-          agentId,
-          rule: `${path}.${name}`,
-          unit,
-          limit,
-          usedToday: (await spentToday(app, agentId))[unit],
-        });
-    }
-  }
-  return { items };
-}
-
-/** A key that is held to some sessions is not told what an agent's others spent. */
-function ownUsageOnly({ actor: { grant } }: Ctx<KeyActor>): Condition | null {
-  return grant.sessions && u("u.keyId", "=", grant.id);
+/** All of an agent's usage is for those who oversee it. Anyone else, and a key that is held to some sessions, gets their own. */
+function usageVisibleTo({ actor: { grant } }: Ctx<KeyActor>): Condition {
+  const overseen = grant.sessions ? [] : agentsFor(grant, "oversee");
+  const own = grant.person && !grant.sessions ? u("u.personId", "=", grant.person.id) : u("u.keyId", "=", grant.id);
+  // A person's own work stays theirs on an agent that they have lost, unless their key was made for some agents only.
+  const agents = grant.id === grant.person?.id ? null : grant.agents;
+  return allOf(
+    agents && u("u.agentId", "=", anyOf(agents)),
+    overseen && u.or([own, u("u.agentId", "=", anyOf(overseen))]),
+  );
 }
 
 function sinceOf({ since }: { since?: string | undefined }): string {

@@ -10,15 +10,8 @@ export interface WebhookEvent {
   data: object;
 }
 
-export interface Webhook {
-  /** Its `webhook-id`, the same on every try. */
-  id: string;
-  url: string;
-  /** The principal whose secret signs it. */
-  signer: string;
-  /** The task whose delivery this is, if any. */
-  taskId: string | null;
-}
+/** `id` is its `webhook-id`, the same on every try. A task's callback is signed with the secret of the principal `signer`. */
+export type Webhook = { id: string } & ({ url: string; signer: string; taskId: string } | { notificationId: string });
 
 export function postWebhook(app: App, tx: Tx, webhook: Webhook, event: WebhookEvent, wanted = true): void {
   const status = wanted ? "pending" : "dismissed";

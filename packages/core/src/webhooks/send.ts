@@ -13,6 +13,7 @@ import {
   targetOf,
 } from "../kernel/network.ts";
 import { q, type RowOf } from "../kernel/sql.ts";
+import { notifyOfTask } from "../notifications/record.ts";
 import { writeDelivery } from "../tasks/ledger.ts";
 import { lockTask } from "../tasks/records.ts";
 import { schedulePost } from "./outbox.ts";
@@ -53,7 +54,13 @@ export async function checkReceiver(app: App, url: string): Promise<void> {
 /** One try. If its gateway dies meanwhile, the job runs again elsewhere. */
 export async function sendWebhook(app: App, { id }: { id: string }): Promise<void> {
   const [webhook] = await app.db.query(
-    q.selectFrom("webhooks").selectAll().where("id", "=", id).where("status", "=", "pending"),
+    q
+      .selectFrom("webhooks as w")
+      .leftJoin("notifications as n", "n.id", "w.notificationId")
+      .selectAll("w")
+      .select("n.ruleId")
+      .where("w.id", "=", id)
+      .where("w.status", "=", "pending"),
   );
   if (!webhook) return;
   const failure = await post(app, webhook).catch((error: unknown) =>
@@ -69,29 +76,46 @@ export async function sendWebhook(app: App, { id }: { id: string }): Promise<voi
     const counted = await tx.query(
       q
         .updateTable("webhooks")
-        .set({ status, attempts })
+        .set({ status, attempts, error })
         .where("id", "=", id)
         .$if(failure !== null, (update) => update.where("status", "=", "pending").where("attempts", "=", attempts - 1))
         .returning("id"),
     );
     if (counted.length === 0) return;
     if (status === "pending") schedulePost(tx, id, wait);
-    if (!task) return;
+    if (!task) return tx.publish({ topic: "changed", key: "notifications" });
     writeDelivery(tx, task.id, { status, error });
+    if (status === "failed") await notifyOfTask(app, tx, task, "delivery.failed", { to: "callback" }, { error });
     tx.publish({ topic: "changed", key: "tasks", sessionKey: task.sessionKey });
   });
 }
 
-/** It connects only to the addresses that were checked, and follows no redirect. */
-async function post(app: App, { id, url, signer, event }: RowOf<"webhooks">): Promise<ChannelError | null> {
+type Row = RowOf<"webhooks"> & { ruleId: string | null };
+
+/** A callback connects only to the addresses that were checked. A rule's address is an admin's choice, and may be any. */
+async function destinationOf(
+  app: App,
+  { url, signer, ruleId }: Row,
+): Promise<{ url: string; secret: string; lookup?: CheckedTarget["lookup"] }> {
+  if (url !== null) {
+    const { lookup } = await resolveReceiver(app, new URL(url));
+    return { url, secret: secretOf(app, signer ?? ""), lookup };
+  }
+  const to = app.config.current.notifications.find(({ id }) => id === ruleId)?.to;
+  if (to && "url" in to) return to;
+  throw new MusterError("not_found", "Its rule is no longer in the config, or no longer has a url.");
+}
+
+/** It follows no redirect. */
+async function post(app: App, webhook: Row): Promise<ChannelError | null> {
+  const { url, secret, lookup } = await destinationOf(app, webhook);
   const receiver = new URL(url);
-  const [{ lookup }, { request }, { signedHeaders }] = await Promise.all([
-    resolveReceiver(app, receiver),
+  const [{ request }, { signedHeaders }] = await Promise.all([
     receiver.protocol === "https:" ? import("node:https") : import("node:http"),
     import("../channels/webhook/adapter.ts"),
   ]);
-  const body = JSON.stringify(event);
-  const headers = signedHeaders(secretOf(app, signer), id, body);
+  const body = JSON.stringify(webhook.event);
+  const headers = signedHeaders(secret, webhook.id, body);
   const signal = AbortSignal.timeout(TRY_SECONDS * 1000);
   const sent = request(receiver, { method: "POST", headers, lookup, signal, agent: false }).end(body);
   const [response] = (await once(

@@ -155,7 +155,7 @@ export async function storeReply(
     // The first failure of a wait stays in the transcript. The tries that follow it are only counted.
     const isProbe = !ending && task.modelWait && message.passing === "outage" && message.content.length === 0;
     const stored = isProbe ? 0 : appendMessage(app, tx, task.sessionKey, task.id, message);
-    if (model) recordSpend(tx, task, model, message, true);
+    if (model) await recordSpend(app, tx, task, model, message, true);
     if (ending) {
       if (!isForModel(message)) leaveOut(tx, task.sessionKey, unansweredOver(run.context, room));
       await endTurn(app, tx, { ...task, openCalls, result }, { ...ending, unsent });

@@ -178,7 +178,9 @@ export class AgentLoop {
 
   async #checkBudget(): Promise<void> {
     const exhausted = await exhaustedBudget(this.#run.app, this.#run.task);
-    if (exhausted) throw new MusterError("forbidden", exhausted);
+    if (!exhausted) return;
+    if (this.#run.task.conversationId) await this.#run.notify(exhausted.notice);
+    throw new MusterError("forbidden", exhausted.error);
   }
 
   #size(room: number): number {

@@ -80,7 +80,7 @@ async function summarize(run: ActiveRun, question: string, models: string[]): Pr
   let error = "The agent has no model to write a summary.";
   for (const model of [...models, ...models].slice(0, TRIES)) {
     const exhausted = await exhaustedBudget(app, run.claim.task);
-    if (exhausted) return { error: exhausted };
+    if (exhausted) return { error: exhausted.error };
     const reply = await ask(run, model, PROMPT, question);
     const text = answerOf(textOf(reply.content));
     if (text && !reply.error) return { text };
@@ -110,7 +110,7 @@ async function ask(run: ActiveRun, model: string, systemPrompt: string, question
   if (!said) throw signal.reason;
   noteReply(app, model, said, run.task.id);
   const reply = await meter.read(said);
-  await run.commit(async (tx, task) => recordSpend(tx, task, model, reply, false));
+  await run.commit((tx, task) => recordSpend(run.app, tx, task, model, reply, false));
   meter.recorded();
   return reply;
 }

@@ -194,7 +194,7 @@ export class Heartbeat {
   async #bury(dead: Condition): Promise<void> {
     const { db, gatewayId } = this.#app;
     await db.transaction(SYSTEM, async (tx) => {
-      if (!(await buryGateways(tx, g("g.id", "<>", gatewayId).and(dead)))) return;
+      if (!(await buryGateways(this.#app, tx, g("g.id", "<>", gatewayId).and(dead)))) return;
       this.#lastDeath = performance.now();
       tx.write(UNLOCK_ORPHANED_JOBS);
     });

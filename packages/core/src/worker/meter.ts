@@ -59,7 +59,7 @@ export class Meter implements AsyncDisposable {
   async countLost(): Promise<void> {
     const reply = await this.#estimate(STOPPED, { inputTokens: this.#inputTokens() });
     await this.#run.commit(async (tx, task) => {
-      recordSpend(tx, task, this.#model, reply, false);
+      await recordSpend(this.#run.app, tx, task, this.#model, reply, false);
       task.callUncounted = false;
       setCallUncounted(tx, task.id, false);
     });
@@ -80,7 +80,7 @@ export class Meter implements AsyncDisposable {
         const [, task] = await Promise.all([lockSession(tx, claim.session.key), lockTask(tx, claim.task.id)]);
         const stopped = task.status === "cancelled" || task.status === "timed_out";
         if (task.lease !== claim.task.lease + (stopped ? 1 : 0)) return;
-        recordSpend(tx, task, this.#model, reply, false);
+        await recordSpend(app, tx, task, this.#model, reply, false);
         tx.publish({ topic: "changed", key: "tasks", sessionKey: task.sessionKey });
       });
     } catch (error) {

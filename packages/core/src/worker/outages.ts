@@ -1,9 +1,7 @@
 // Tends the runs that wait for a model. They are parked in the ledger with no job, so no crash can strand them.
-import { setTimeout as sleep } from "node:timers/promises";
 import type { InferResult } from "kysely";
 import { choiceOf, holdModel, outageOf } from "../agents/model-health.ts";
 import type { App } from "../kernel/context.ts";
-import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { q, secondsFromNow } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { resumeRun } from "../runs/enqueue.ts";
@@ -14,6 +12,7 @@ import { withLease } from "../tasks/holds.ts";
 import { setModelWait } from "../tasks/ledger.ts";
 import type { ModelWait, TaskRow } from "../tasks/records.ts";
 import { SILENT_SECONDS } from "./fleet.ts";
+import { repeat } from "./repeat.ts";
 import { type Waiter, WaitingLines } from "./waiting-line.ts";
 
 const ROUND_MS = 1000;
@@ -39,20 +38,8 @@ type Row = InferResult<typeof WAITING>[number];
 
 /** Every gateway looks once a second, and the first of the live ones acts. */
 export function tendOutages(app: App): void {
-  const stop = new AbortController();
   const lines = new WaitingLines();
-  async function loop(): Promise<void> {
-    do {
-      await round(app, lines).catch((error: unknown) => {
-        if (!isDatabaseAway(error)) logFailure(app, "Could not tend the runs that wait for a model", error);
-      });
-    } while (await sleep(ROUND_MS, true, { signal: stop.signal }).catch(() => false));
-  }
-  const ended = loop();
-  app.onStop(() => {
-    stop.abort();
-    return ended;
-  });
+  repeat(app, ROUND_MS, "Could not tend the runs that wait for a model", () => round(app, lines));
 }
 
 /** Empty unless this is the first of the live gateways. */

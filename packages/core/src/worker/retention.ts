@@ -10,6 +10,8 @@ import { indexOlderOutcomes } from "./index-outcomes.ts";
 const EVERY_MS = 3_600_000;
 const SESSIONS_AT_ONCE = 50;
 const ROWS_AT_ONCE = 5000;
+/** Longer than a month, since a notification's row is what keeps a monthly budget from being told of twice. */
+const NOTIFICATION_DAYS = 35;
 const OF_TASKS = ["outbox", "replyWaits", "taskAttempts", "approvals"] as const;
 const OF_SESSIONS = ["tasks", "sessionEvents", "searchEntries", "artifacts", "canvases"] as const;
 
@@ -22,7 +24,14 @@ const ONE = sql.lit(1).as("one");
 export function startRetention(app: App): void {
   const stop = new AbortController();
   async function sweep(): Promise<void> {
-    for (const doSome of [deleteDeadGateways, deleteSessions, deleteAudit, deleteUnusedFiles, indexOlderOutcomes]) {
+    for (const doSome of [
+      deleteDeadGateways,
+      deleteSessions,
+      deleteAudit,
+      deleteNotifications,
+      deleteUnusedFiles,
+      indexOlderOutcomes,
+    ]) {
       for (let more = true; more && !stop.signal.aborted;) more = await doSome(app);
     }
     await removeIdleFolders(app, stop.signal);
@@ -108,6 +117,12 @@ async function deleteSessions(app: App): Promise<boolean> {
 async function deleteDeadGateways(app: App): Promise<boolean> {
   const limit = daysAgo(app.config.current.limits.retainDeadGatewayDays);
   await app.db.transaction(SYSTEM, async (tx) => tx.write(q.deleteFrom("deadGateways").where("foundAt", "<", limit)));
+  return false;
+}
+
+async function deleteNotifications(app: App): Promise<boolean> {
+  const old = q.deleteFrom("notifications").where("createdAt", "<", daysAgo(NOTIFICATION_DAYS));
+  await app.db.transaction(SYSTEM, async (tx) => tx.write(old));
   return false;
 }
 

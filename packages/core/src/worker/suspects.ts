@@ -1,8 +1,10 @@
 // A gateway's death says nothing of which task caused it. So the runs that were there for two are tried apart, and a
 // death counts against a run only if it was the one on trial, or the only task there.
+import type { App } from "../kernel/context.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { aliased, anyOf, type Condition, jsonListOf, now, q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
+import { notify } from "../notifications/record.ts";
 import { inState } from "../sessions/run-states.ts";
 import { recordDeath } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
@@ -101,7 +103,7 @@ export async function readSuspects(db: Reader, gatewayId: string): Promise<{ onT
  * Moves the gateways that `dead` selects from `gateways as g` to the dead ones, and counts each one's death for its
  * tasks. Returns whether there were any.
  */
-export async function buryGateways(tx: Tx, dead: Condition): Promise<boolean> {
+export async function buryGateways(app: App, tx: Tx, dead: Condition): Promise<boolean> {
   const buried = await tx.query(
     q
       .deleteFrom("gateways as g")
@@ -141,6 +143,13 @@ export async function buryGateways(tx: Tx, dead: Condition): Promise<boolean> {
         .values(record)
         .onConflict((known) => known.column("id").doUpdateSet(record)),
     );
+    notify(app, tx, {
+      type: "gateway.down",
+      agents: [],
+      teams: [],
+      headline: `The gateway on ${gateway.host} stopped answering. Tasks that it had: ${rows.length}.`,
+      data: { gatewayId: id, host: gateway.host, lastSeenAt: lastBeat, tasks: rows.length },
+    });
     const witnesses = rows.map(({ trialUntil, ...row }): Witness & { id: string } => ({
       ...row,
       trial: trialUntil === null ? "none" : trialUntil > lastBeat ? "open" : "passed",

@@ -19,6 +19,7 @@ import { expireApproval } from "../tools/approvals/decide.ts";
 import { sendWebhook } from "../webhooks/send.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { keepTakingJobs } from "./job-pool.ts";
+import { startNotifier } from "./notifier.ts";
 import { startTraces } from "./observe.ts";
 import { tendOutages } from "./outages.ts";
 import { recoverTasks } from "./recover.ts";
@@ -57,6 +58,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   startRetention(app);
   watchRevocations(app);
   tendOutages(app);
+  startNotifier(app);
 
   const handlers: { [Name in keyof JobPayloads]: (payload: JobPayloads[Name]) => Promise<void> } = {
     run: (ref) => slots.takeJob(ref),

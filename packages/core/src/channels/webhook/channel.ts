@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { configError } from "../../config/config-error.ts";
+import { configError, type Path, type Warn } from "../../config/config-error.ts";
 import { field } from "../../config/spellings.ts";
 import type { ChannelAccount } from "../../kernel/config.ts";
 import { accessKeys, address, byId, defineChannel, rule, token } from "../definition.ts";
@@ -18,16 +18,19 @@ export const webhook = defineChannel({
   callsIn: true,
   vouchesForSenders: true,
   resolve({ blocks, path, tokens: { secret = "" } }, warn) {
-    if (secret.startsWith("whsec_") && !z.base64().min(1).safeParse(secret.slice(6)).success) {
-      throw configError([...path, "secret"], "expected base64 after whsec_");
-    }
-    if (secret.length < 16) warn([...path, "secret"], "is short enough to guess; use 32 or more random characters");
+    checkSigningSecret(secret, [...path, "secret"], warn);
     const url = field(blocks, "url").at(-1)?.value;
     if (!url) warn([...path, "url"], "is not set, so replies cannot be delivered");
     return { ...(url && { url }) };
   },
   loadAdapter: () => import("./adapter.ts"),
 });
+
+export function checkSigningSecret(secret: string, path: Path, warn: Warn): void {
+  if (secret.startsWith("whsec_") && !z.base64().min(1).safeParse(secret.slice(6)).success)
+    throw configError(path, "expected base64 after whsec_");
+  if (secret.length < 16) warn(path, "is short enough to guess; use 32 or more random characters");
+}
 
 /** For the route that takes this channel's messages. */
 export async function isSignedHook(

@@ -7,6 +7,7 @@ import { addJob } from "../../kernel/jobs.ts";
 import { json, q, secondsFromNow } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
 import { Wakeup } from "../../kernel/wakeup.ts";
+import { notifyOfTask } from "../../notifications/record.ts";
 import { announceApproval, APPROVAL_VIEW } from "../../tasks/approval-records.ts";
 import { asTask, type TaskRow } from "../../tasks/records.ts";
 import type { CallSite } from "../tool.ts";
@@ -71,6 +72,8 @@ export async function requestApproval(
   );
   if (!approval) throw new Error("The approval was not stored");
   announceApproval(tx, approval);
+  const asked = { approvalId: approval.id, tool: tool.name, expiresAt: approval.expiresAt };
+  await notifyOfTask(app, tx, task, "approval.requested", asked, { command: subject.command });
   addJob(tx, "expireApproval", { approvalId: approval.id, sessionKey: session.key }, seconds);
   const entry = { target: approval.id, session, taskId: task.id, arguments: subject };
   writeAudit(asTask(app, task), tx, { action: "approval.request", ...entry });

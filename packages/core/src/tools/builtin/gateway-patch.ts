@@ -94,7 +94,9 @@ function checkModels(config: Config, old: AgentConfig, next: AgentConfig): void 
   ];
   if (isDeepStrictEqual(had, has)) return;
   if (Object.keys(old.tools.byProvider).length > 0) refuse(`The tools of ${old.id} depend on its model (byProvider)`);
-  const inDollars = [config.budget, old.budget].some(({ dailyUsd, taskUsd }) => (dailyUsd ?? taskUsd) !== undefined);
+  const inDollars = [config.budget, old.budget].some((budget) =>
+    Object.keys(budget).some((key) => key.endsWith("Usd")),
+  );
   // A model with no price would spend without ever reaching a budget.
   const listed = Object.entries(config.providers).flatMap(([provider, { models }]) =>
     models.filter(({ cost }) => cost || !inDollars).map(({ id }) => `${provider}/${id}`),
