@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect } from "@playwright/test";
-import { choose, signIn, test } from "./fixtures.ts";
+import { choose, goTo, signIn, test } from "./fixtures.ts";
 
 const PAGES = {
   "/": "Overview",
@@ -82,7 +82,7 @@ test("a key is shown once, works within its limits, is audited, and can be revok
     outcome: "denied",
   });
 
-  await page.getByRole("link", { name: "Keys" }).click();
+  await goTo(page, "Keys");
   await choose(page, "Actions for pipeline", "Revoke");
   await page.getByRole("button", { name: "Revoke" }).click();
   await expect(page.getByRole("row", { name: "pipeline" })).toContainText("revoked");
@@ -113,9 +113,9 @@ test("a viewer gets no controls, and is signed out when its key is revoked", asy
     "Tasks",
     "Approvals",
     "Conversations",
+    "Usage",
     "Agents",
     "Automations",
-    "Usage",
     "Fleet",
   ]);
   await expect(page.getByRole("textbox", { name: "Message" })).toHaveCount(0);

@@ -2,7 +2,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "@playwright/test";
 import { configFor, startModel } from "../support/index.ts";
-import { choose, openChat, replies, say, signIn, test } from "./fixtures.ts";
+import { choose, goTo, openChat, replies, say, signIn, test } from "./fixtures.ts";
 
 test("a first provider is tested, saved and used, and its key is never shown", async ({ page, managed }) => {
   await using model = await startModel(({ headers }) =>
@@ -28,10 +28,10 @@ test("a first provider is tested, saved and used, and its key is never shown", a
   await say(page, "Hi");
   await expect(replies(page)).toHaveText("Hello.");
 
-  await page.getByRole("link", { name: "Agents" }).click();
+  await goTo(page, "Agents");
   await page.getByRole("link", { name: "Providers" }).click();
   await expect(page.getByRole("listitem").filter({ hasText: "lab/small" })).toContainText("accepted");
-  await page.getByRole("link", { name: "Config" }).click();
+  await goTo(page, "Config");
   await expect(page.getByRole("textbox", { name: "Config" })).toHaveValue(/"apiKey": "\[redacted\]"/);
 });
 

@@ -130,7 +130,7 @@ test("the ledger renders only what is in view, and reads on to its oldest row", 
 test("axe finds nothing serious on any page in either theme, and each fits a phone", async ({ page, demo }) => {
   test.slow();
   await signIn(page, demo.url, demo.adminKey);
-  const links = page.getByRole("navigation", { name: "Main" }).getByRole("link");
+  const links = page.getByRole("navigation", { name: "Main" }).getByRole("link", { includeHidden: true });
   await expect(links.first()).toBeVisible();
   const pages = await links.evaluateAll((all) => all.map((link) => link.getAttribute("href")!));
   const [tree] = (await demo.client.api.usage.trees.query()).items;

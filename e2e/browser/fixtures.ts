@@ -96,6 +96,15 @@ export async function openChat(page: Page, gateway: Gateway, agentId = "main"): 
   return sessionKey;
 }
 
+/** Follows a link of the sidebar, and first unfolds its section if need be. */
+export async function goTo(page: Page, label: string): Promise<void> {
+  const link = page.getByRole("link", { name: label, exact: true, includeHidden: true });
+  const section = page.getByRole("navigation", { name: "Main" }).getByRole("group").filter({ has: link });
+  await section.waitFor();
+  if (await section.locator(link).isHidden()) await section.getByRole("button").click();
+  await section.locator(link).click();
+}
+
 export async function say(page: Page, message: string): Promise<void> {
   // A dialog's effect can show before it closes, and until then it keeps the keyboard.
   await expect(page.getByRole("dialog")).toHaveCount(0);

@@ -31,7 +31,7 @@ export function newIdempotencyKey(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
-/** The one way to change something. `name` is a literal, and has a row in `e2e/browser/every/rows.ts`. */
+/** The one way to change something. `name` is a literal, and has a row in `e2e/browser/every/rows/`. */
 export function useAction<Input, Output>(
   name: string,
   call: (input: Input) => Promise<Output>,

@@ -1,7 +1,7 @@
 import { roleMay } from "@muster/protocol";
-import { LogOut, Monitor, Moon, Sun, SunMoon } from "lucide-react";
+import { ChevronDown, ChevronRight, LogOut, Monitor, Moon, Sun, SunMoon } from "lucide-react";
 import { usePathname } from "next/navigation";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { IconButton } from "../../ui/button.tsx";
 import { Link } from "../../ui/link.tsx";
 import { Menu } from "../../ui/menu.tsx";
@@ -10,26 +10,47 @@ import { useGateway } from "../gateway/api.ts";
 import { PAGES } from "./pages.ts";
 import { setTheme } from "./theme.ts";
 
+/** As many links as fit in a window 720 px high. With more, only "Work" and one other section are open. */
+const FITTING = 14;
+
 export function Navigation({ onNavigate }: { onNavigate?: () => void }): ReactNode {
   const { you, signOut } = useGateway();
   const current = usePathname();
-  const sections = Map.groupBy(
-    PAGES.filter((page) => roleMay(you.role, page.needs)),
-    (page) => page.section,
-  );
+  const allowed = PAGES.filter((page) => roleMay(you.role, page.needs));
+  const here = allowed.find((page) => page.path === current)?.section;
+  // A choice lasts until the next page.
+  const [chosen, setChosen] = useState<{ section: string | undefined; at: string }>();
+  const unfolded = chosen?.at === current ? chosen.section : here === "Work" ? "Agents" : here;
+  const sections = [...Map.groupBy(allowed, (page) => page.section)].map(([section, pages]) => {
+    const folds = allowed.length > FITTING && section !== "Work";
+    return { section, pages, folds, open: !folds || section === unfolded };
+  });
   return (
-    <div className="flex flex-1 flex-col justify-between gap-4">
-      <nav aria-label="Main" className="flex flex-col gap-4">
-        {[...sections].map(([section, pages]) => (
+    <div className="flex flex-1 flex-col justify-between gap-2">
+      <nav aria-label="Main" className="flex flex-col gap-2">
+        {sections.map(({ section, pages, folds, open }) => (
           <div key={section} role="group" aria-label={section} className="flex flex-col gap-0.5">
+            {folds && (
+              <button
+                type="button"
+                aria-expanded={open}
+                title={pages.map(({ label }) => label).join(", ")}
+                onClick={() => setChosen({ section: open ? undefined : section, at: current })}
+                className="flex h-10 items-center justify-between rounded-md px-2 text-xs font-medium text-muted hover:bg-hover hover:text-ink lg:h-6"
+              >
+                {section}
+                {open ? <ChevronDown /> : <ChevronRight />}
+              </button>
+            )}
             {pages.map(({ path, label, icon: Icon }) => (
               <Link
                 key={path}
                 href={path}
+                hidden={!open}
                 prefetch="auto"
                 onClick={onNavigate}
                 aria-current={path === current ? "page" : undefined}
-                className="flex h-10 items-center gap-2.5 rounded-md px-2 font-medium text-muted hover:bg-hover hover:text-ink aria-[current]:bg-hover aria-[current]:text-ink lg:h-8"
+                className="flex h-10 items-center gap-2.5 rounded-md px-2 font-medium text-muted hover:bg-hover hover:text-ink aria-[current]:bg-hover aria-[current]:text-ink lg:h-7.5"
               >
                 <Icon />
                 <span className="flex-1">{label}</span>

@@ -25,7 +25,7 @@ interface PageEntry {
   label: string;
   icon: LucideIcon;
   needs: Permission;
-  section: "Work" | "Fleet" | "Gateway";
+  section: "Work" | "Agents" | "Access" | "Gateway";
 }
 
 export const PAGES: PageEntry[] = [
@@ -34,17 +34,17 @@ export const PAGES: PageEntry[] = [
   { path: "/tasks", label: "Tasks", icon: ListChecks, needs: "read", section: "Work" },
   { path: "/approvals", label: "Approvals", icon: ShieldCheck, needs: "read", section: "Work" },
   { path: "/conversations", label: "Conversations", icon: Inbox, needs: "read", section: "Work" },
-  { path: "/agents", label: "Agents", icon: Bot, needs: "read", section: "Fleet" },
-  { path: "/automations", label: "Automations", icon: CalendarClock, needs: "read", section: "Fleet" },
-  { path: "/tools", label: "Tools", icon: SquareTerminal, needs: "invoke", section: "Fleet" },
-  { path: "/mcp-servers", label: "MCP servers", icon: Plug, needs: "administer", section: "Fleet" },
-  { path: "/devices", label: "Devices", icon: MonitorSmartphone, needs: "administer", section: "Fleet" },
-  { path: "/usage", label: "Usage", icon: ChartColumn, needs: "read", section: "Fleet" },
+  { path: "/usage", label: "Usage", icon: ChartColumn, needs: "read", section: "Work" },
+  { path: "/agents", label: "Agents", icon: Bot, needs: "read", section: "Agents" },
+  { path: "/automations", label: "Automations", icon: CalendarClock, needs: "read", section: "Agents" },
+  { path: "/tools", label: "Tools", icon: SquareTerminal, needs: "invoke", section: "Agents" },
+  { path: "/mcp-servers", label: "MCP servers", icon: Plug, needs: "administer", section: "Agents" },
+  { path: "/devices", label: "Devices", icon: MonitorSmartphone, needs: "administer", section: "Agents" },
+  { path: "/keys", label: "Keys", icon: KeyRound, needs: "administer", section: "Access" },
+  { path: "/secrets", label: "Secrets", icon: LockKeyhole, needs: "administer", section: "Access" },
+  { path: "/audit", label: "Audit", icon: ScrollText, needs: "administer", section: "Access" },
   { path: "/fleet", label: "Fleet", icon: Server, needs: "read", section: "Gateway" },
-  { path: "/keys", label: "Keys", icon: KeyRound, needs: "administer", section: "Gateway" },
-  { path: "/secrets", label: "Secrets", icon: LockKeyhole, needs: "administer", section: "Gateway" },
   { path: "/notifications", label: "Notifications", icon: Bell, needs: "administer", section: "Gateway" },
-  { path: "/audit", label: "Audit", icon: ScrollText, needs: "administer", section: "Gateway" },
   { path: "/config", label: "Config", icon: Settings, needs: "administer", section: "Gateway" },
 ];
 

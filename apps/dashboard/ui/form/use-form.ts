@@ -73,7 +73,7 @@ function changedIn(values: Values, base: Values): Values {
   return Object.fromEntries(Object.entries(values).filter(([name, value]) => value !== base[name]));
 }
 
-/** The one way to make a form. `name` is a literal, and has a row in `e2e/browser/every/rows.ts`. */
+/** The one way to make a form. `name` is a literal, and has a row in `e2e/browser/every/rows/`. */
 export function useForm<Input, Output, V extends Values = Record<never, never>, Revision = undefined>(
   name: string,
   options: FormOptions<V, Input, Output, Revision>,
