@@ -1,9 +1,23 @@
-// One test for each kind of fault, over every form and action in rows.ts.
+// One test for each kind of fault, over every form and action in rows/.
 import { globSync, readFileSync } from "node:fs";
 import { expect, type Locator, type Page } from "@playwright/test";
 import { test as base } from "../fixtures.ts";
-import { ROWS } from "./rows.ts";
-import { click, held, open, startWorld, type, type Typed, type Use, watchWrites, type World } from "./world.ts";
+import {
+  click,
+  held,
+  open,
+  type Rows,
+  startWorld,
+  type,
+  type Typed,
+  type Use,
+  watchWrites,
+  type World,
+} from "./world.ts";
+
+const ROWS: Rows = {};
+for (const path of globSync(`${import.meta.dirname}/rows/*.ts`).toSorted())
+  Object.assign(ROWS, (await import(path)).rows);
 
 const DASHBOARD = new URL("../../../apps/dashboard/", import.meta.url).pathname;
 const SOURCES = globSync(`${DASHBOARD}{app,features}/**/*.{ts,tsx}`).map((path) => readFileSync(path, "utf8"));

@@ -41,7 +41,10 @@ export interface Use {
 export type World = Awaited<ReturnType<typeof startWorld>>;
 
 /** `id` is new for each use: letters and digits, good as a name. */
-export type Row = (world: World & { page: Page; id: string }) => Promise<Use>;
+export type Given = World & { page: Page; id: string };
+export type Row = (given: Given) => Promise<Use>;
+/** What each file in `rows/` exports as `rows`, by the names that the dashboard gives to useForm and useAction. */
+export type Rows = Record<string, Row>;
 
 /** One gateway with a managed config. Its model fails on "fail", never finishes "hang", and obeys `order`. */
 export async function startWorld() {
