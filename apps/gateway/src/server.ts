@@ -18,6 +18,7 @@ import { mediaRoutes } from "./rest/media.ts";
 import { openaiRoutes } from "./openai/routes.ts";
 import { openApiRoute } from "./rest/openapi.ts";
 import type { Route } from "./rest/route.ts";
+import { singleSignOnRoutes } from "./rest/single-sign-on.ts";
 import { taskRoutes } from "./rest/tasks.ts";
 import { toolRoutes } from "./rest/tools.ts";
 import { serveTrpcOverHttp } from "./trpc/over-http.ts";
@@ -59,6 +60,7 @@ export async function startServer(
     ...mediaRoutes,
     ...fileRoutes,
     ...authRoutes(app),
+    ...singleSignOnRoutes(app),
     ...deviceRoutes(app),
     ...hookRoutes(app),
     ...healthRoutes(notReady),

@@ -18,6 +18,7 @@ export const AUDIT_ACTIONS = [
   "key.revoke",
   "person.create",
   "person.update",
+  "person.invite",
   "person.role",
   "person.link",
   "person.unlink",

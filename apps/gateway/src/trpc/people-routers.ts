@@ -8,6 +8,9 @@ export const peopleRouters = {
     directory: procedure.query(({ ctx }) => core.getDirectory(ctx)),
     create: procedure.input(protocol.createPersonInput).mutation(({ ctx, input }) => core.createPerson(ctx, input)),
     update: procedure.input(protocol.updatePersonInput).mutation(({ ctx, input }) => core.updatePerson(ctx, input)),
+    invite: procedure.input(protocol.byIdInput).mutation(({ ctx, input }) => core.invitePerson(ctx, input)),
+    signIns: procedure.input(protocol.byIdInput).query(({ ctx, input }) => core.listSignIns(ctx, input)),
+    endSignIn: procedure.input(protocol.endSignInInput).mutation(({ ctx, input }) => core.endSignIns(ctx, input)),
   },
   teams: {
     list: procedure.query(({ ctx }) => core.listTeams(ctx)),

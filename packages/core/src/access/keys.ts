@@ -3,7 +3,9 @@ import {
   type CreateKeyInput,
   type Grant,
   type IssuedKey,
+  isSignedInPerson,
   issuedBy,
+  keyRolesFor,
   MusterError,
   OWN_WORK_ONLY,
   type RevokeKeyInput,
@@ -11,21 +13,28 @@ import {
 } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { writeAudit } from "../audit/record.ts";
-import type { Ctx } from "../kernel/context.ts";
-import type { ApiKey as KeyRow } from "../kernel/generated/client.ts";
+import type { Ctx, KeyActor } from "../kernel/context.ts";
+import type { ApiKey as KeyRow, Prisma } from "../kernel/generated/client.ts";
 import { refuseStale } from "../kernel/revision.ts";
 import { advisoryLock } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { authorizeKey } from "./authorize.ts";
+import { authorizeSelf } from "./authorize-self.ts";
+import { authorizeAgent, authorizeHostExec, authorizeKey } from "./authorize.ts";
 import { ADMIN_GRANT, hasLapsed, mintKey, presentGrant, requireKeyRow, toApiKey, toGrant } from "./key-records.ts";
 import { keyPrincipal } from "./principals.ts";
 
+const MAX_OWN_KEYS = 100;
+
+/** An admin makes any key. Anyone else who has signed in as a person makes their own. */
 export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<IssuedKey> {
-  authorizeKey(ctx, "administer");
+  authorizeSelf(ctx, input.personId);
   const { principal, grant: issuer } = ctx.actor;
+  const personId = issuer.role === "admin" ? (input.personId ?? null) : issuer.id;
+  if (issuer.role !== "admin") checkNoWider(ctx, input);
   checkLimits(ctx, input);
-  const expiresAt = input.expiresAt ? new Date(input.expiresAt).toISOString() : issuer.expiresAt;
-  checkLifetime(issuer, expiresAt);
+  const latest = latestExpiry(ctx, personId);
+  const expiresAt = input.expiresAt ? new Date(input.expiresAt).toISOString() : (latest?.at ?? null);
+  checkLifetime(latest, expiresAt);
   const { key, hash, prefix } = mintKey();
   const id = uuid();
   const { name, role, agents = null, tools = role === "invoker" ? [] : null, sessions = null } = input;
@@ -33,7 +42,11 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
     await lockAndCheckIssuer(tx, issuer);
-    const { personId = null } = input;
+    if (
+      personId === issuer.id &&
+      (await orm.apiKey.findMany({ where: ownedBy(personId) })).filter((row) => !hasLapsed(row)).length >= MAX_OWN_KEYS
+    )
+      throw new MusterError("conflict", `You have ${MAX_OWN_KEYS} keys, which is the most. Revoke one first.`);
     if (personId && !(await orm.person.findUnique({ where: { id: personId, leftAt: null } })))
       invalid(`personId: there is no person "${personId}", or they have left.`);
     const limits = { agents, tools, sessions };
@@ -64,9 +77,9 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
 }
 
 export async function listKeys(ctx: Ctx): Promise<{ items: ApiKey[] }> {
-  authorizeKey(ctx, "administer");
+  authorizeSelf(ctx);
   const orm = await ctx.app.db.orm();
-  const rows = await orm.apiKey.findMany({ orderBy: { id: "desc" } });
+  const rows = await orm.apiKey.findMany({ where: managedBy(ctx.actor.grant), orderBy: { id: "desc" } });
   return { items: rows.filter((row) => row.id !== row.personId).map(toApiKey) };
 }
 
@@ -80,17 +93,17 @@ export async function getGrant(ctx: Ctx, id: string): Promise<Grant> {
 
 /** The key keeps its id, and so its limits, its sessions and its idempotency keys. */
 export async function rotateKey(ctx: Ctx, { id, graceSeconds, baseRevision }: RotateKeyInput): Promise<IssuedKey> {
-  authorizeKey(ctx, "administer");
+  authorizeSelf(ctx);
   const issuer = ctx.actor.grant;
   const { key, hash, prefix } = mintKey();
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
     await lockAndCheckIssuer(tx, issuer);
-    const row = await requireIssuedKey(tx, id);
+    const row = await requireIssuedKey(tx, issuer, id);
     if (hasLapsed(row)) throw new MusterError("conflict", "The key is revoked or has expired. Make a new one.");
     // A second rotation would end the secret that somebody has just been shown.
     refuseStale(`The key "${row.name}"`, baseRevision, toApiKey(row).revision);
-    checkLifetime(issuer, toGrant(row).expiresAt);
+    checkLifetime(latestExpiry(ctx, row.personId), toGrant(row).expiresAt);
     const issuerId = id === issuer.id ? row.issuerId : issuer.id;
     await orm.apiKey.update({
       where: { id },
@@ -113,13 +126,15 @@ export async function revokeKey(
   ctx: Ctx,
   { id, keepIssued }: RevokeKeyInput,
 ): Promise<ApiKey & { alsoRevoked: string[] }> {
-  authorizeKey(ctx, "administer");
-  const callerId = ctx.actor.grant.id;
+  // A person's key may end itself, which is how the CLI signs out.
+  if (ctx.actor.kind !== "key" || !ctx.actor.grant.person || ctx.actor.grant.id !== id) authorizeSelf(ctx);
+  const caller = (ctx.actor as KeyActor).grant;
+  const callerId = caller.id;
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
     lockKeys(tx);
-    const row = await requireIssuedKey(tx, id);
-    const issued = keepIssued ? [] : issuedBy(await orm.apiKey.findMany(), id, callerId);
+    const row = await requireIssuedKey(tx, caller, id);
+    const issued = keepIssued ? [] : issuedBy(await orm.apiKey.findMany({ where: managedBy(caller) }), id, callerId);
     const ending = [...(row.revokedAt ? [] : [row]), ...issued];
     await orm.apiKey.updateMany({
       where: { id: { in: ending.map((key) => key.id) } },
@@ -136,10 +151,19 @@ export async function revokeKey(
   });
 }
 
-/** The row that stands for a person has no secret, and ends only when they leave. */
-async function requireIssuedKey(tx: Tx, id: string): Promise<KeyRow> {
+function ownedBy(personId: string): Prisma.ApiKeyWhereInput {
+  return { personId, id: { not: personId } };
+}
+
+function managedBy({ id, role, person }: Grant): Prisma.ApiKeyWhereInput {
+  return role === "admin" ? {} : ownedBy(person?.id ?? id);
+}
+
+/** The row that stands for a person has no secret, and ends only when they leave. Another's key is as a missing one. */
+async function requireIssuedKey(tx: Tx, caller: Grant, id: string): Promise<KeyRow> {
   const row = await requireKeyRow(await tx.orm(), id);
-  if (row.id === row.personId) throw new MusterError("not_found", `There is no key "${id}".`);
+  if (row.id === row.personId || (caller.role !== "admin" && row.personId !== caller.person?.id))
+    throw new MusterError("not_found", `There is no key "${id}".`);
   return row;
 }
 
@@ -176,11 +200,34 @@ function checkLimits({ app }: Ctx, input: CreateKeyInput): void {
   if (input.expiresAt && Date.parse(input.expiresAt) <= Date.now()) invalid("expiresAt: this time has passed.");
 }
 
-function checkLifetime(issuer: Grant, expiresAt: string | null): void {
-  if (!issuer.expiresAt || (expiresAt && Date.parse(expiresAt) <= Date.parse(issuer.expiresAt))) return;
-  throw new MusterError("forbidden", `Your key expires at ${issuer.expiresAt} and cannot issue one that outlives it.`, {
-    rule: "key.expiresAt",
-  });
+/** Each use cuts a person's key to their rights anyway. This keeps it from reading wider, or widening when they do. */
+function checkNoWider(ctx: Ctx<KeyActor>, { role, agents = [], hostExec }: CreateKeyInput): void {
+  const roles = keyRolesFor(ctx.actor.grant);
+  if (!roles.includes(role))
+    throw new MusterError("forbidden", `role: your keys can be ${roles.join(" or ")}.`, { rule: "key.role" });
+  for (const agentId of agents) authorizeAgent(ctx, agentId);
+  if (hostExec) authorizeHostExec(ctx.actor.grant, "A key for commands on the host");
+}
+
+interface Expiry {
+  at: string;
+  rule: string;
+  why: string;
+}
+
+/** The provider is asked only at a sign-in, so a key that had no end would outlast its person's account there. */
+function latestExpiry({ app, actor: { grant } }: Ctx<KeyActor>, personId: string | null): Expiry | null {
+  const { expiresAt: at } = grant;
+  if (at) return { at, rule: "key.expiresAt", why: `Your key expires at ${at} and cannot issue one that outlives it.` };
+  const days = app.config.current.signIn?.keyDays;
+  if (!days || !isSignedInPerson(grant) || personId !== grant.id) return null;
+  const why = `A key of your own can last ${days} days at most (signIn.keyDays).`;
+  return { at: new Date(Date.now() + days * 86_400_000).toISOString(), rule: "signIn.keyDays", why };
+}
+
+function checkLifetime(latest: Expiry | null, expiresAt: string | null): void {
+  if (!latest || (expiresAt && Date.parse(expiresAt) <= Date.parse(latest.at))) return;
+  throw new MusterError("forbidden", latest.why, { rule: latest.rule });
 }
 
 function invalid(message: string): never {

@@ -3,12 +3,18 @@ import { MusterError, type SignInLinkInput } from "@muster/protocol";
 import { writeAudit } from "../audit/record.ts";
 import { type App, type Ctx, type KeyActor, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
+import type { SignInKind, SignInMethod } from "../kernel/generated/client.ts";
 import { now, q, secondsFromNow } from "../kernel/sql.ts";
 import { authenticate, findByKeyHash, identify, refuseCredential } from "./credentials.ts";
 import { countCall } from "./throttle.ts";
 
 const LINK_SECONDS = 24 * 3600;
 const COOKIE_MS = 14 * 24 * 3600 * 1000;
+
+export interface Browser {
+  address: string;
+  userAgent?: string | undefined;
+}
 
 export interface BrowserCookie {
   token: string;
@@ -27,23 +33,29 @@ export async function issueLinkToken(app: App, keyHash: string): Promise<string>
   return token;
 }
 
-export async function signInWithLink(app: App, token: string, address: string): Promise<BrowserCookie> {
-  const useUp = q
+/** Spends a one-time token, and returns the hash of the key that it stood for. */
+export async function useUp(app: App, kind: Exclude<SignInKind, "cookie">, token: string): Promise<string | undefined> {
+  const spend = q
     .deleteFrom("signIns")
     .where("tokenHash", "=", sha256(token))
-    .where("kind", "=", "link")
+    .where("kind", "=", kind)
     .where("expiresAt", ">", now)
     .returning("keyHash");
-  const [link] = await app.db.transaction(SYSTEM, (tx) => tx.query(useUp));
-  const holder = link && (await findByKeyHash(app, link.keyHash));
-  if (!link || !holder) return refuseCredential(app, address, "link", "This link was used already, or has expired.");
-  return issueCookie(app, holder.actor, link.keyHash, { with: "link", address });
+  const [spent] = await app.db.transaction(SYSTEM, (tx) => tx.query(spend));
+  return spent?.keyHash;
 }
 
-export async function signInWithKey(app: App, key: string, address: string): Promise<BrowserCookie> {
-  const { actor } = await authenticate(app, { kind: "key", secret: key }, address);
+export async function signInWithLink(app: App, token: string, browser: Browser): Promise<BrowserCookie> {
+  const keyHash = await useUp(app, "link", token);
+  const cookie = keyHash && (await signInAs(app, keyHash, "link", browser));
+  return cookie || refuseCredential(app, browser.address, "link", "This link was used already, or has expired.");
+}
+
+export async function signInWithKey(app: App, key: string, browser: Browser): Promise<BrowserCookie> {
+  const { actor } = await authenticate(app, { kind: "key", secret: key }, browser.address);
   countCall(app, actor.grant);
-  return issueCookie(app, actor, sha256(key), { with: "key", address });
+  const cookie = await signInAs(app, sha256(key), "key", browser);
+  return cookie ?? refuseCredential(app, browser.address, actor.grant.id, "This key ended just now.");
 }
 
 export async function signOut(app: App, token: string): Promise<void> {
@@ -54,22 +66,36 @@ export async function signOut(app: App, token: string): Promise<void> {
     await orm.signIn.deleteMany({ where: { tokenHash: sha256(token) } });
     writeAudit({ app, actor: found.actor }, tx, { action: "auth.sign_out", target: found.actor.grant.id });
     tx.publish({ topic: "credentials" });
+    if (found.actor.grant.person) tx.publish({ topic: "changed", key: "people" });
   });
 }
 
-async function issueCookie(app: App, actor: KeyActor, keyHash: string, how: object): Promise<BrowserCookie> {
+/** For a browser that has proved its right to the key with this hash. Null if that key has lapsed. */
+export async function signInAs(
+  app: App,
+  keyHash: string,
+  method: SignInMethod,
+  { address, userAgent }: Browser,
+  lifeMs = COOKIE_MS,
+): Promise<BrowserCookie | null> {
+  const holder = await findByKeyHash(app, keyHash);
+  if (!holder) return null;
+  const actor: KeyActor = { ...holder.actor, credential: "cookie" };
   const token = newToken();
-  const expiresAt = new Date(Date.now() + COOKIE_MS);
+  const expiresAt = new Date(Date.now() + lifeMs);
+  const origin = { method, address, userAgent: userAgent?.slice(0, 300) ?? null };
   await app.db.transaction(SYSTEM, async (tx) => {
     const orm = await tx.orm();
-    await orm.signIn.create({ data: { tokenHash: sha256(token), kind: "cookie", keyHash, expiresAt } });
-    const signedIn: KeyActor = { ...actor, credential: "cookie" };
-    writeAudit({ app, actor: signedIn }, tx, { action: "auth.sign_in", target: actor.grant.id, arguments: how });
+    await orm.signIn.deleteMany({ where: { keyHash, expiresAt: { lt: new Date() } } });
+    await orm.signIn.create({ data: { tokenHash: sha256(token), kind: "cookie", keyHash, expiresAt, ...origin } });
+    const how = { with: method, address };
+    writeAudit({ app, actor }, tx, { action: "auth.sign_in", target: actor.grant.id, arguments: how });
+    if (actor.grant.person) tx.publish({ topic: "changed", key: "people" });
   });
   return { token, expiresAt };
 }
 
-function newToken(): string {
+export function newToken(): string {
   return randomBytes(32).toString("base64url");
 }
 

@@ -9,6 +9,7 @@ import { ignored, partly, refused } from "./foreign-keys.ts";
 import { gitSchema } from "./git-schema.ts";
 import { notificationsSchema } from "./notification-rules.ts";
 import { browserSchema, httpUrl, mcpSchema } from "./outside-schema.ts";
+import { signInSchema } from "./sign-in-schema.ts";
 import { toolPatternsSchema, toolsSchema } from "./tools-schema.ts";
 
 const api = z.enum(MODEL_APIS).optional().describe("The wire format");
@@ -125,6 +126,7 @@ export const configSchema = z.looseObject({
   tools: toolsSchema.optional(),
   budget: budgetSchema.optional().describe("Hard limits on what all agents spend together"),
   gateway: gatewaySchema.optional(),
+  signIn: signInSchema.optional(),
   limits: z.strictObject(limitsShape).optional().describe("Passing one gets a refusal that names it"),
   logging: z
     .looseObject({

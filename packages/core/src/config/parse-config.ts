@@ -129,6 +129,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     providers: shared.models.providers,
     modelAliases: shared.models.aliases,
     gateway: { allowedHosts, allowedOrigins, trustedProxies },
+    signIn: file.signIn ?? null,
     mcpServers: Object.fromEntries(servers),
     browser: file.browser,
     callbacks: file.callbacks,

@@ -73,6 +73,20 @@ export interface RuntimeConfig {
   program: { command: string; args: string[]; env: Record<string, string> } | null;
 }
 
+export interface SignInConfig {
+  issuer: string;
+  clientId: string;
+  clientSecret?: string | undefined;
+  clientAuth?: "post" | "basic" | undefined;
+  label: string;
+  scopes?: string[] | undefined;
+  groupsClaim: string;
+  groups: { group: string; team?: string | undefined; role: "operator" | "member" | "viewer"; admin: boolean }[];
+  unmapped: "refuse" | "admit";
+  hours: number;
+  keyDays: number;
+}
+
 export interface CustomToolConfig {
   description: string;
   /** JSON Schema. */
@@ -197,6 +211,8 @@ export interface Config {
   /** Lower-case alias to `provider/model`. */
   modelAliases: ReadonlyMap<string, string>;
   gateway: { allowedHosts: string[]; allowedOrigins: string[]; trustedProxies: string[] };
+  /** The identity provider. */
+  signIn: SignInConfig | null;
   mcpServers: Record<string, McpServerConfig>;
   browser: BrowserConfig;
   callbacks: { allowedHosts: string[] };

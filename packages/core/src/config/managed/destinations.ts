@@ -28,7 +28,7 @@ function stringsIn(value: unknown): string[] {
 }
 
 /** By its place in the config. Servers and accounts are taken as written, since one that is off keeps its credentials. */
-function destinationsOf({ providers, written }: Config, env: Env): Map<string, Destination> {
+function destinationsOf({ providers, written, signIn }: Config, env: Env): Map<string, Destination> {
   const found = new Map<string, Destination>();
   function add(place: string, url: string | undefined, sent: unknown): void {
     const server = URL.parse(expand(url ?? "", env))?.origin ?? "the service's own address";
@@ -40,6 +40,7 @@ function destinationsOf({ providers, written }: Config, env: Env): Map<string, D
   }
   const { mcp, channels } = written as { mcp?: { servers?: Record<string, Block> }; channels?: Record<string, Block> };
   for (const [name, { url, headers }] of Object.entries(mcp?.servers ?? {})) add(`mcp.servers.${name}`, url, headers);
+  if (signIn) add("signIn", signIn.issuer, signIn.clientSecret);
   // A webhook has no apiRoot. Its secret only signs, and is not sent.
   for (const channel of CHANNEL_NAMES) {
     const { accounts = {}, ...own } = channels?.[channel] ?? {};

@@ -1,0 +1,45 @@
+import { nameSchema, TEAM_ROLES } from "@muster/protocol";
+import { z } from "zod";
+import { isLoopbackHost, targetOf } from "../kernel/network.ts";
+import { httpUrl } from "./outside-schema.ts";
+
+const text = z.string().trim().min(1);
+
+function isSafeIssuer(issuer: string): boolean {
+  const url = URL.parse(issuer);
+  return !url || url.protocol === "https:" || isLoopbackHost(targetOf(url).host);
+}
+
+const groupSchema = z
+  .strictObject({
+    group: text.describe("Exactly as the provider sends it"),
+    team: nameSchema.optional().describe("A team's name. It is made if there is none"),
+    role: z.enum(TEAM_ROLES).default("member").describe("In that team"),
+    admin: z.boolean().default(false),
+  })
+  .refine(({ team, admin }) => team !== undefined || admin, "name a team, or set admin: true");
+
+export const signInSchema = z
+  .strictObject({
+    issuer: httpUrl
+      .refine(isSafeIssuer, "expected https://, unless the provider is on this machine")
+      .transform((url) => url.replace(/\/\.well-known\/openid-configuration\/?$/, ""))
+      .describe("The provider's issuer URL"),
+    clientId: text,
+    clientSecret: text.optional().describe("Best written as ${VAR}. A public client has none"),
+    clientAuth: z
+      .enum(["post", "basic"])
+      .optional()
+      .describe("How the secret is sent. Default: post, if it is offered"),
+    label: nameSchema.default("single sign-on").describe('The button reads "Continue with <label>"'),
+    scopes: z.array(text).optional().describe("Default: openid, profile, email and, if it is offered, groups"),
+    groupsClaim: text.default("groups").describe("The claim that holds the groups, or a path with dots"),
+    groups: z.array(groupSchema).default([]).describe("What each group gives"),
+    unmapped: z
+      .enum(["refuse", "admit"])
+      .default("refuse")
+      .describe("Whether someone to whom nothing is given is let in, with no team"),
+    hours: z.number().positive().max(720).default(12).describe("How long a sign-in lasts"),
+    keyDays: z.int().min(1).max(3650).default(30).describe("The longest life of a key that a person makes"),
+  })
+  .describe("Single sign-on, by OpenID Connect");
