@@ -1,6 +1,6 @@
-ALTER TYPE sign_in_kind ADD VALUE 'invitation';
-ALTER TYPE sign_in_kind ADD VALUE 'cli';
-CREATE TYPE sign_in_method AS ENUM ('key', 'link', 'invitation', 'provider');
+ALTER DOMAIN sign_in_kind DROP CONSTRAINT sign_in_kind_check;
+ALTER DOMAIN sign_in_kind ADD CHECK (VALUE IN ('link', 'cookie', 'invitation', 'cli')) NOT VALID;
+CREATE DOMAIN sign_in_method AS text CHECK (VALUE IN ('key', 'link', 'invitation', 'provider'));
 
 ALTER TABLE sign_ins
   ADD COLUMN method sign_in_method,
