@@ -30,9 +30,17 @@ export interface ToolCall {
 
 export type ContentBlock = TextBlock | ImageBlock;
 
+/** A principal, with the name that it had when it wrote. */
+export interface Author {
+  id: string;
+  name: string;
+}
+
 export interface UserMessage {
   role: "user";
   content: ContentBlock[];
+  /** Set by the gateway from the credential. Absent for the first admin key, and for what the gateway or a session wrote. */
+  author?: Author;
   /** Set when another session wrote this: a message it sent, or the result of work it did. */
   origin?: { kind: "message" | "result"; sessionKey: string; taskId?: string };
   /** A chat command. The model never sees it. */

@@ -80,6 +80,28 @@ export const updateTeamInput = z.strictObject({
 });
 export type UpdateTeamInput = z.output<typeof updateTeamInput>;
 
+export const linkSenderInput = z.strictObject({
+  personId: idSchema,
+  channel: z.string().min(1).max(100),
+  account: z.string().min(1).max(100).default("default"),
+  senderId: z
+    .string()
+    .trim()
+    .min(1)
+    .max(200)
+    .regex(/^[^\p{Cc}\p{Cs}]*$/u, "an id holds no control characters"),
+});
+export type LinkSenderInput = z.output<typeof linkSenderInput>;
+
+/** `sender` is as `Person.senders` has it. */
+export const unlinkSenderInput = z.strictObject({
+  sender: z
+    .string()
+    .min(1)
+    .max(500)
+    .regex(/^[^\0]*$/, "an id holds no NUL"),
+});
+
 export const setMemberInput = z.strictObject({
   teamId: idSchema,
   personId: idSchema,

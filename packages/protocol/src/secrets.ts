@@ -17,6 +17,8 @@ export interface Secret {
   /** Agent ids, or `*` for all. */
   agents: string[];
   usableBy: SecretUsers;
+  /** Team ids. Their operators' and members' work has it on that team's agents, whatever `agents` and `usableBy` say. */
+  teams: string[];
   revision: string;
   updatedAt: string;
   updatedBy: string;
@@ -32,6 +34,10 @@ export const setSecretInput = z.strictObject({
   agents: z
     .array(z.union([z.literal("*"), agentIdSchema]))
     .max(1000)
+    .optional(),
+  teams: z
+    .array(z.string().regex(/^[\w-]{1,100}$/, "not a team's id"))
+    .max(200)
     .optional(),
   usableBy: z.enum(SECRET_USERS).optional(),
   /** The `revision` that the change was made from, or null to refuse a name that is taken. */

@@ -42,6 +42,8 @@ export interface Session {
   pinned: boolean;
   archived: boolean;
   ownerId: string | null;
+  /** The name of the person whose session it is. */
+  personName: string | null;
   /** The session's own choice of model, in place of its agent's. */
   model: string | null;
   thinking: ThinkingLevel | null;

@@ -1,4 +1,5 @@
 import type { RunEvent, Task } from "@muster/client";
+import { sessionKeyFor } from "@muster/protocol";
 import { Command } from "commander";
 import { readText, wholeNumber, withJson } from "../command.ts";
 import { type Api, withStreams } from "../connect.ts";
@@ -11,7 +12,7 @@ import { noteApproval, whileWaiting } from "../waiting.ts";
 interface Options {
   message: string;
   agent?: string;
-  session: string;
+  session?: string;
   model?: string;
   idempotencyKey?: string;
   timeout?: number;
@@ -24,7 +25,7 @@ export function agentCommand(): Command {
     .description("send a message to an agent, and stream its reply")
     .requiredOption("-m, --message <text>", "what to say; - reads stdin")
     .option("--agent <id>", "by default, the default agent")
-    .option("--session <name>", "a name within the agent, or a whole session key", "main")
+    .option("--session <name>", "a name within the agent, or a whole session key; by default, your own session")
     .option("--model <model>", "the session's model from now on; \"default\" returns to the agent's")
     .option("--idempotency-key <key>", "a repeat with this key follows the first task, and starts no other")
     .option("--timeout <seconds>", "stop waiting after this long", wholeNumber)
@@ -56,14 +57,14 @@ async function converse(options: Options): Promise<void> {
 }
 
 async function sessionKeyOf(api: Api, { agent, session }: Options): Promise<string> {
-  const { items } = await api.agents.list.query();
+  const [{ items }, { you }] = await Promise.all([api.agents.list.query(), api.system.info.query()]);
   const named = agent?.toLowerCase();
-  if (session.startsWith("agent:")) {
+  if (session?.startsWith("agent:")) {
     if (!named || session.toLowerCase().startsWith(`agent:${named}:`)) return session;
     throw new Failure(`The session ${session} is not of the agent "${named}".`, EXIT.usage);
   }
   const id = named ?? items.find((each) => each.isDefault)?.id;
-  if (id && items.some((each) => each.id === id)) return `agent:${id}:${session}`;
+  if (id && items.some((each) => each.id === id)) return sessionKeyFor(you, id, session);
   const known = items.map((each) => each.id).join(", ") || "none";
   throw new Failure(`${id ? `This key has no agent "${id}"` : "Choose an agent with --agent"}. Its agents: ${known}.`);
 }

@@ -43,10 +43,14 @@ function answerPreflight({ headers }: FastifyRequest, reply: FastifyReply): Fast
   return reply.headers({ "access-control-allow-headers": asked, "access-control-max-age": 600 }).code(204).send();
 }
 
-function cutOffOnLapse(app: App, credential: Credential, { raw }: FastifyReply): void {
+function cutOffOnLapse(app: App, credential: Credential, { raw, request }: FastifyReply): void {
   if (raw.closed) return;
   let watcher: Disposable | undefined;
-  const timer = setTimeout(() => (watcher = watchCredential(app, credential, () => raw.destroy())), WATCH_AFTER_MS);
+  const timer = setTimeout(() => {
+    watcher = watchCredential(app, credential, request.ctx.actor.grant, (change) => {
+      if (change !== "widened") raw.destroy();
+    });
+  }, WATCH_AFTER_MS);
   raw.once("close", () => {
     clearTimeout(timer);
     watcher?.[Symbol.dispose]();

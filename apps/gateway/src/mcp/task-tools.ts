@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
-import { cancelTask, followReply, qualifySessionKey, requireAgent, submitMessage, waitForAnswer } from "@muster/core";
+import { cancelTask, followReply, requireAgent, submitMessage, waitForAnswer } from "@muster/core";
 import {
   agentIdSchema,
   FAILED_STATUSES,
   idSchema,
   parseInput,
+  sessionKeyFor,
   sendInput,
   type Task,
   textContent,
@@ -75,7 +76,7 @@ async function ask({ ctx, scope, signal, progress }: McpCall, input: z.output<ty
   const name = named ?? `mcp:${randomUUID()}`;
   const receipt = await submitMessage(ctx, {
     agentId,
-    sessionKey: name.startsWith("agent:") ? name : qualifySessionKey(name, requireAgent(ctx, agentId).id),
+    sessionKey: name.startsWith("agent:") ? name : sessionKeyFor(ctx.actor.grant, requireAgent(ctx, agentId).id, name),
     throwaway: !named,
     content: textContent(input.message),
     idempotencyKey: input.idempotencyKey,

@@ -85,10 +85,13 @@ async function connect(
   const refuse = (): void => socket.close(CLOSE.unauthorized, "Unauthorized");
   try {
     const credential: Credential | null = key ? { kind: "key", secret: key } : credentialOf(app, request, caller);
-    await authenticate(app, credential, caller.address);
+    const { actor } = await authenticate(app, credential, caller.address);
     onAccepted();
     if (credential && socket.readyState === socket.OPEN) {
-      const watcher = watchCredential(app, credential, refuse);
+      // Its subscriptions resume on a new socket, with the rights that hold now.
+      const watcher = watchCredential(app, credential, actor.grant, (change) =>
+        change === "lapsed" ? refuse() : pace.reconnect(),
+      );
       socket.once("close", () => watcher[Symbol.dispose]());
     }
     return { ...pace, authenticate: () => authenticate(app, credential, caller.address) };

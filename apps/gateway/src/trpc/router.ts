@@ -54,6 +54,8 @@ export const appRouter = router({
     send: procedure.input(protocol.sendInput).mutation(({ ctx, input }) => core.sendMessage(ctx, input)),
     spawn: procedure.input(protocol.spawnInput).mutation(({ ctx, input }) => core.spawnFor(ctx, input)),
     patch: procedure.input(protocol.patchSessionInput).mutation(({ ctx, input }) => core.patchSession(ctx, input)),
+    sharing: bySession.query(({ ctx, input }) => core.getSharing(ctx, input)),
+    share: procedure.input(protocol.shareInput).mutation(({ ctx, input }) => core.shareSession(ctx, input)),
     reset: bySession.mutation(({ ctx, input }) => core.resetSession(ctx, input)),
     events: procedure.input(protocol.eventsInput).subscription(async function* ({ ctx, input, signal }) {
       const events = paced(ctx, signal, (stop) => core.subscribeToSession(ctx, input, stop));

@@ -50,9 +50,11 @@ export function mayUseAgent(actor: Actor, agentId: string): boolean {
 export function authorizeAgent({ actor }: Ctx, agentId: string): void {
   if (mayUseAgent(actor, agentId)) return;
   const allowed = agentLimit(actor)?.join(", ") || "no agent";
-  throw new MusterError("forbidden", `The key is not for agent "${agentId}" (key.agents: ${allowed}).`, {
-    rule: "key.agents",
-  });
+  const message =
+    actor.kind === "key" && actor.grant.id === actor.grant.person?.id
+      ? `None of your teams has agent "${agentId}". You have: ${allowed}.`
+      : `The key is not for agent "${agentId}" (key.agents: ${allowed}).`;
+  throw new MusterError("forbidden", message, { rule: "key.agents" });
 }
 
 export const HOST_EXEC_NEEDED = "needs an admin key, or a key that an admin made with hostExec: true";
@@ -62,12 +64,22 @@ export function authorizeHostExec(grant: Grant, action: string): void {
   if (!grant.hostExec) throw new MusterError("forbidden", `${action} ${HOST_EXEC_NEEDED}.`, { rule: "key.hostExec" });
 }
 
-/** Raw text is for those who can start the work that wrote it. Viewers and other sessions get it redacted. */
-export function seesRaw(actor: Actor): boolean {
-  return actor.kind === "system" || (actor.kind === "key" && roleMay(actor.grant.role, "start"));
+/** The session that some text is from. */
+type Source = { starter: string | null };
+
+/**
+ * Raw text is for those who can start the work that wrote it. Viewers and other sessions get it redacted. Someone who
+ * is a viewer in one team gets raw text only where it is known to be from a session of their own.
+ */
+export function seesRaw(actor: Actor, source?: Source): boolean {
+  if (actor.kind !== "key") return actor.kind === "system";
+  const { person, role } = actor.grant;
+  if (!grantMay(actor.grant, "start")) return false;
+  if (!person || person.admin || source?.starter === actor.principal.id) return true;
+  return role === "runner" || person.teams.every((team) => team.role !== "viewer");
 }
 
 /** Give it a whole page at once: small parts are redacted on the event loop, however many there are. */
-export async function viewFor<T>({ app, actor }: Ctx, value: T): Promise<T> {
-  return seesRaw(actor) ? value : redactAnySize(app.redactor, "view", value);
+export async function viewFor<T>({ app, actor }: Ctx, value: T, source?: Source): Promise<T> {
+  return seesRaw(actor, source) ? value : redactAnySize(app.redactor, "view", value);
 }

@@ -84,8 +84,26 @@ function identity(grant: Grant, validUntil: number, credential: Credential["kind
   return { actor: keyActor(grant, credential), validUntil };
 }
 
-/** Calls `onLapse` once the credential is revoked, rotated out, signed out or expired. */
-export function watchCredential(app: App, credential: Credential, onLapse: () => void): Disposable {
+/** `lapsed`: revoked, rotated out, signed out or expired. The others are changes to its person's teams or roles. */
+export type GrantChange = "lapsed" | "narrowed" | "widened";
+
+function hasAllOf({ person: one }: Grant, { person: other }: Grant): boolean {
+  if (!one || !other) return true;
+  return (
+    (one.admin || !other.admin) &&
+    other.teams.every(({ id, role, agents }) =>
+      one.teams.some((team) => team.id === id && team.role === role && agents.every((a) => team.agents.includes(a))),
+    )
+  );
+}
+
+/** Calls `onChange` when the credential no longer gives `grant`, under which something is still being served. */
+export function watchCredential(
+  app: App,
+  credential: Credential,
+  grant: Grant,
+  onChange: (change: GrantChange) => void,
+): Disposable {
   // The cache must hear of a change before this watcher does.
   cacheOf(app);
   const stack = new DisposableStack();
@@ -97,8 +115,11 @@ export function watchCredential(app: App, credential: Credential, onLapse: () =>
   function check(): void {
     identify(app, credential).then(
       (found) => {
-        if (found) checkIn(Math.min(found.validUntil - Date.now(), 60_000));
-        else if (!stack.disposed) onLapse();
+        if (stack.disposed) return;
+        if (!found) return onChange("lapsed");
+        checkIn(Math.min(found.validUntil - Date.now(), 60_000));
+        if (!hasAllOf(found.actor.grant, grant)) onChange("narrowed");
+        else if (!hasAllOf(grant, found.actor.grant)) onChange("widened");
       },
       () => checkIn(1000),
     );

@@ -71,7 +71,9 @@ async function findHolder(reader: Reader, personId: string): Promise<Holder | un
 /** A shell on the host is as good as the admin key, so among people only an admin has one. */
 function cutToPerson(grant: Grant, person: Holder): Grant {
   if (person.admin) return { ...grant, person };
-  const widest = TEAM_ROLES.find((role) => person.teams.some((team) => team.role === role)) ?? "member";
+  const held = TEAM_ROLES.filter((role) => person.teams.some((team) => team.role === role));
+  // Only an operator's role holds all that a member's and a viewer's do. Each team's own role then cuts it.
+  const widest = held.length > 1 ? "operator" : (held[0] ?? "member");
   const agents = [...new Set(person.teams.flatMap((team) => team.agents))];
   return {
     ...grant,

@@ -1,4 +1,4 @@
-import type { Grant } from "@muster/protocol";
+import { FIRST_ADMIN_ID, type Grant, type Message } from "@muster/protocol";
 import type { Actor, KeyActor, Principal } from "../kernel/context.ts";
 
 export function keyPrincipal({ id, name }: Pick<Grant, "id" | "name">): Principal {
@@ -32,6 +32,11 @@ export function sessionPrincipal(sessionKey: string): Principal {
 export function keyActor(grant: Grant, credential: KeyActor["credential"]): KeyActor {
   const principal = grant.person ? personPrincipal(grant.person) : keyPrincipal(grant);
   return { kind: "key", principal, grant, credential };
+}
+
+/** Gives a user's message its author. The first admin key is the gateway's own user, who needs no name. */
+export function signed<M extends Message>({ grant, principal: { id, name } }: KeyActor, message: M): M {
+  return message.role !== "user" || grant.id === FIRST_ADMIN_ID ? message : { ...message, author: { id, name } };
 }
 
 export function principalOf(actor: Actor): Principal {

@@ -1,13 +1,16 @@
 import {
+  agentsFor,
   ASK_MODES,
   type AskMode,
   type Grant,
-  OWN_WORK_ONLY,
+  grantMay,
+  ownSessionKey,
+  roleMay,
   VISIBILITY_SCOPES,
   type VisibilityScope,
 } from "@muster/protocol";
-import { type Actor, type DeviceActor, type Rights, type SessionActor, TRUST_LEVELS } from "../kernel/context.ts";
-import { markPatterns, sessionsInBoth } from "./session-patterns.ts";
+import { type Ctx, type KeyActor, type Rights, type SessionActor, TRUST_LEVELS } from "../kernel/context.ts";
+import { listsSession, markPatterns, sessionsInBoth } from "./session-patterns.ts";
 
 export const UNLIMITED: Rights = {
   asker: null,
@@ -22,14 +25,9 @@ export const UNLIMITED: Rights = {
   sandboxed: false,
 };
 
-/** The session in which a key that may not use the main one acts. */
-export function ownSessionKey(grant: Grant, agentId: string): string {
-  return `agent:${agentId}:key:${grant.id}`;
-}
-
-/** The sessions that a key is limited to, besides those of the tasks that it starts. Null for all of its agents'. */
+/** The sessions that a key is limited to, besides those of the tasks that it starts. Null if it has no such list. */
 export function sessionLimit(grant: Grant, agentIds: Iterable<string>): string[] | null {
-  if (OWN_WORK_ONLY.includes(grant.role)) return [];
+  if (grant.role === "runner") return [];
   if (grant.role !== "invoker" && grant.sessions === null) return null;
   return [
     ...markPatterns(grant.sessions ?? []),
@@ -37,21 +35,33 @@ export function sessionLimit(grant: Grant, agentIds: Iterable<string>): string[]
   ];
 }
 
-/** What the work that this actor starts will carry. */
-export function rightsOf(actor: Exclude<Actor, DeviceActor>, agentIds: Iterable<string>): Rights {
-  if (actor.kind === "system") return UNLIMITED;
-  if (actor.kind === "session") return passedOnBy(actor);
+/** Whether the grant uses this agent as a member does: by its own role, or by its person's in that agent's teams. */
+export function isMemberOn(grant: Grant, agentId: string): boolean {
+  const { role, person } = grant;
+  return role === "member" || (!!person && !grantMay({ role: "operator", agents: null, person }, "operate", agentId));
+}
+
+/**
+ * What the work that a key starts on this agent will carry. An operator's work cannot go on to an agent on which they
+ * are only a member, since it would take an operator's rights there.
+ */
+export function rightsOf({ app, actor }: Ctx<KeyActor>, agentId: string): Rights {
   const { grant } = actor;
-  const sessions = sessionLimit(grant, agentIds);
+  const { person } = grant;
+  const member = isMemberOn(grant, agentId);
+  const sessions = sessionLimit(grant, app.config.current.agents.keys());
   const namesConversations = grant.tools?.some((pattern) => /^conversations/i.test(pattern));
+  const teams = person?.teams.flatMap(({ id, role, agents }) => (roleMay(role, "chat") ? [{ id, agents }] : []));
   return {
     ...UNLIMITED,
     asker: actor.principal.id,
-    trust: !sessions && (grant.tools?.includes("*") ?? true) ? "owner" : "limited",
+    trust: !member && !sessions && (grant.tools?.includes("*") ?? true) ? "owner" : "limited",
     keyId: grant.id,
-    agents: grant.agents,
+    agents: agentsFor({ ...grant, role: "operator" }, member ? "chat" : "operate"),
+    ...(member && { member }),
+    ...(teams && { teams }),
     sessions,
-    conversations: { ids: null, ofSessions: namesConversations ? null : sessions },
+    conversations: { ids: member ? [] : null, ofSessions: namesConversations ? null : sessions },
     narrowing: grant.tools ? [{ layer: "key", path: "key.tools", patterns: grant.tools }] : [],
   };
 }
@@ -104,6 +114,25 @@ export function actsAsFreely(first: Rights, second: Rights): boolean {
   );
 }
 
+/** Whether a run can do nothing that the sender of some words cannot. */
+export function covers(sender: Rights, run: Rights): boolean {
+  const includes = (wide: string[] | null, narrow: string[] | null): boolean =>
+    !wide || (narrow?.every((each) => wide.includes(each)) ?? false);
+  const lists = (wide: string[] | null, narrow: string[] | null): boolean =>
+    !wide || (narrow?.every((each) => listsSession(wide, each)) ?? false);
+  return (
+    lesserTrust(sender.trust, run.trust) === run.trust &&
+    (!sender.member || run.member === true) &&
+    actsAsFreely(sender, run) &&
+    includes(sender.agents, run.agents) &&
+    lists(sender.sessions, run.sessions) &&
+    lists(sender.conversations.ofSessions, run.conversations.ofSessions) &&
+    sender.narrowing.every(
+      (list) => list.patterns.includes("*") || run.narrowing.some((own) => includes(list.patterns, own.patterns)),
+    )
+  );
+}
+
 /** What both allow. The work is still for the first's asker, and is counted to the second's key. */
 export function combineRights(first: Rights, second: Rights): Rights {
   return {
@@ -112,6 +141,10 @@ export function combineRights(first: Rights, second: Rights): Rights {
     trust: lesserTrust(first.trust, second.trust),
     keyId: second.keyId,
     agents: inBoth(first.agents, second.agents),
+    ...((first.member ?? second.member) && { member: true }),
+    ...((first.mixed ?? second.mixed) && { mixed: true }),
+    ...(first.teams && { teams: first.teams }),
+    ...(first.via && { via: first.via }),
     sessions: sessionsInBoth(first.sessions, second.sessions),
     conversations: {
       ids: inBoth(first.conversations.ids, second.conversations.ids),

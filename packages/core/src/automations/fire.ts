@@ -70,7 +70,7 @@ export async function runAutomation(ctx: Ctx, { id }: { id: string }): Promise<{
   const { app } = ctx;
   return app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
-    const automation = await requireAutomation(ctx, tx, id);
+    const automation = await requireAutomation(ctx, tx, id, "operate");
     const obstacle = obstacleTo(app, automation);
     if (obstacle) throw new MusterError("conflict", obstacle);
     const open = await openTaskOf(tx, automation);
@@ -79,7 +79,7 @@ export async function runAutomation(ctx: Ctx, { id }: { id: string }): Promise<{
         taskId: open,
       });
     }
-    const rights = combineRights(automation.rights, rightsOf(ctx.actor, app.config.current.agents.keys()));
+    const rights = combineRights(automation.rights, rightsOf(ctx, automation.agentId));
     const { taskId, sessionKey } = await startFiring(app, tx, automation, rights);
     const now = await databaseTime(tx);
     await recordFiring(tx, id, { first: now, last: now }, { outcome: "started", taskId, manual: true });

@@ -1,4 +1,4 @@
-import { MusterError } from "@muster/protocol";
+import { agentsFor, MusterError } from "@muster/protocol";
 import type { InferResult, UpdateObject } from "kysely";
 import { ADMIN_GRANT, keyLapse } from "../access/key-records.ts";
 import { closure, peerOf } from "../conversations/standing.ts";
@@ -51,23 +51,29 @@ export function automationRevision({ updatedAt }: AutomationRow): string {
 }
 
 /** A key sees its agents' automations. One that is limited to some sessions sees only those that run in them. */
-export function automationVisibleTo(ctx: Ctx<KeyActor>): Condition {
-  const { agents, sessions } = ctx.actor.grant;
+export function automationVisibleTo(ctx: Ctx<KeyActor>, permission: "oversee" | "operate" = "oversee"): Condition {
+  const { grant } = ctx.actor;
+  const agents = agentsFor(grant, permission);
+  const seesSession = a.exists(
+    a
+      .selectFrom("sessions as s")
+      .select("s.key")
+      .whereRef("s.key", "=", "a.sessionKey")
+      .where(visibleTo(ctx, permission === "oversee" ? "content" : permission)),
+  );
   return allOf(
     agents && a("a.agentId", "=", anyOf(agents)),
-    sessions &&
-      a.exists(
-        a
-          .selectFrom("sessions as s")
-          .select("s.key")
-          .whereRef("s.key", "=", "a.sessionKey")
-          .where(visibleTo(ctx, "content")),
-      ),
+    grant.sessions ? seesSession : grant.person && a("a.sessionKey", "is", null).or(seesSession),
   );
 }
 
-export async function requireAutomation(ctx: Ctx<KeyActor>, reader: Reader, id: string): Promise<AutomationRow> {
-  const [row] = await reader.query(AUTOMATIONS.where("a.id", "=", id).where(automationVisibleTo(ctx)));
+export async function requireAutomation(
+  ctx: Ctx<KeyActor>,
+  reader: Reader,
+  id: string,
+  permission?: "operate",
+): Promise<AutomationRow> {
+  const [row] = await reader.query(AUTOMATIONS.where("a.id", "=", id).where(automationVisibleTo(ctx, permission)));
   if (!row) throw new MusterError("not_found", `There is no automation "${id}".`);
   return row;
 }

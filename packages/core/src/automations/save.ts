@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Automation, type CreateAutomationInput, MusterError, type UpdateAutomationInput } from "@muster/protocol";
 import type { Insertable } from "kysely";
 import { v5 as namedUuid, v7 as uuid } from "uuid";
-import { authorizeKey } from "../access/authorize.ts";
+import { authorize, authorizeKey } from "../access/authorize.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
@@ -45,7 +45,7 @@ export async function createAutomation(
         .onConflict((conflict) => conflict.column("id").doNothing())
         .returning("id"),
     );
-    if (added.length === 0) return checkRepeat(await requireAutomation(ctx, tx, id), saved);
+    if (added.length === 0) return checkRepeat(await requireAutomation(ctx, tx, id, "operate"), saved);
     const now = await databaseTime(tx);
     setNextTime(tx, saved.id, firstTime(saved.schedule, now), now);
     recordSave(ctx, tx, saved);
@@ -69,7 +69,7 @@ export async function updateAutomation(
   await checkAddress(ctx, input);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
-    const old = await requireAutomation(ctx, tx, id);
+    const old = await requireAutomation(ctx, tx, id, "operate");
     refuseStale(`The automation "${old.name}"`, baseRevision, automationRevision(old));
     await checkSession(ctx, tx, input);
     writeAutomation(tx, id, { ...settingsOf(ctx, input), stoppedReason: null, updatedAt: databaseNow });
@@ -89,7 +89,7 @@ export async function removeAutomation(ctx: Ctx, { id }: { id: string }): Promis
   authorizeKey(ctx, "operate");
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
-    const automation = await requireAutomation(ctx, tx, id);
+    const automation = await requireAutomation(ctx, tx, id, "operate");
     const { agentId, name } = automation;
     tx.write(q.deleteFrom("automations").where("id", "=", id));
     writeAudit(ctx, tx, { action: "automation.remove", target: id, agentId, arguments: { name } });
@@ -111,7 +111,7 @@ function settingsOf({ app, actor }: Ctx<KeyActor>, input: UpdateAutomationInput)
     schedule: json(input.schedule),
     conversationId: input.conversationRef,
     keyId: actor.grant.id,
-    rights: json(rightsOf(actor, app.config.current.agents.keys())),
+    rights: json(rightsOf({ app, actor }, agentId)),
   };
 }
 
@@ -132,13 +132,14 @@ async function checkAddress(ctx: Ctx, { conversationRef, agentId }: UpdateAutoma
 
 /** The caller must be able to send to the session in which the firings will run. */
 async function checkSession(ctx: Ctx<KeyActor>, tx: Tx, { sessionKey, agentId }: UpdateAutomationInput): Promise<void> {
+  authorize(ctx, "operate", agentId);
   if (!sessionKey) {
     if (!ctx.actor.grant.sessions) return;
     throw new MusterError("forbidden", "The key is limited to the sessions that it lists. Name one as sessionKey.", {
       rule: "key.sessions",
     });
   }
-  const session = await openSession(ctx, tx, sessionKey);
+  const session = await openSession(ctx, tx, sessionKey, "operate");
   checkSessionAgent(session, agentId);
   if (session.incognito) {
     throw new MusterError(
@@ -152,7 +153,7 @@ export async function pauseAutomation(ctx: Ctx, { id }: { id: string }): Promise
   authorizeKey(ctx, "operate");
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
-    const automation = await requireAutomation(ctx, tx, id);
+    const automation = await requireAutomation(ctx, tx, id, "operate");
     if (!automation.nextAt) return;
     writeAutomation(tx, id, { paused: true, nextAt: null, updatedAt: databaseNow });
     recordPause(ctx, tx, automation, true);
@@ -166,7 +167,7 @@ export async function resumeAutomation(ctx: Ctx, { id }: { id: string }): Promis
   const { grant } = ctx.actor;
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
-    const automation = await requireAutomation(ctx, tx, id);
+    const automation = await requireAutomation(ctx, tx, id, "operate");
     const obstacle = obstacleTo(ctx.app, automation);
     if (obstacle) throw new MusterError("conflict", obstacle);
     if (automation.nextAt) return;

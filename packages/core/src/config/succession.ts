@@ -105,6 +105,12 @@ async function refuseReusedId(tx: Tx, { id, workspace }: AgentConfig, record: Ag
       exists(keys).as("keys"),
       exists(devices).as("device grants"),
       exists(secrets).as("secrets"),
+      exists(
+        q
+          .selectFrom("teams")
+          .select("id")
+          .where("agents", "@>", sql<string[]>`${[id]}`),
+      ).as("teams"),
       exists(q.selectFrom("standingApprovals").select("id").where("agentId", "=", id)).as("standing approvals"),
       exists(q.selectFrom("automations").select("id").where("agentId", "=", id)).as("automations"),
       exists(q.selectFrom("conversations").select("id").where("agentId", "=", id)).as("conversations"),

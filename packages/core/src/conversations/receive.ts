@@ -1,12 +1,13 @@
-import { type ContentBlock, textContent } from "@muster/protocol";
-import { senderPrincipal } from "../access/principals.ts";
-import { senderRights } from "../access/rights.ts";
+import { type ContentBlock, type Grant, grantMay, textContent } from "@muster/protocol";
+import { keyActor, senderPrincipal } from "../access/principals.ts";
+import { rightsOf, senderRights } from "../access/rights.ts";
 import { shouldAudit } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { InboundMessage, InboundOutcome } from "../channels/adapter.ts";
 import type { ChannelAccount } from "../kernel/config.ts";
-import { type App, SYSTEM } from "../kernel/context.ts";
+import { type App, type KeyActor, type Rights, SYSTEM } from "../kernel/context.ts";
 import { aliased, q } from "../kernel/sql.ts";
+import { linkedGrant } from "../people/sender-links.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
 import { enqueueRun } from "../runs/enqueue.ts";
 import { lockSession } from "../sessions/journal.ts";
@@ -14,7 +15,7 @@ import { insertSession } from "../sessions/records.ts";
 import type { RunInput } from "../tasks/records.ts";
 import { findPairing, offerPairing } from "./pairing.ts";
 import { upsertConversation } from "./records.ts";
-import { admit, chooseAgent, chooseSession } from "./route.ts";
+import { type Admission, admit, chooseAgent, chooseSession } from "./route.ts";
 import { answerWaitingTurn } from "./turn.ts";
 
 /** Returns once the message and its task are committed. The adapter has checked that it comes from the service. */
@@ -25,8 +26,13 @@ export async function receiveMessage(
 ): Promise<InboundOutcome> {
   const senderId = message.sender.id;
   const sender = senderPrincipal({ channel: account.channel, account: account.account, senderId });
-  const pairing = account.dmPolicy === "pairing" ? await findPairing(app, account, senderId) : undefined;
-  const admission = admit(account, message, pairing !== undefined);
+  const [pairing, linked] = await Promise.all([
+    account.dmPolicy === "pairing" ? findPairing(app, account, senderId) : undefined,
+    linkedGrant(app, sender.id),
+  ]);
+  const config = app.config.current;
+  const agentId = chooseAgent(config, account, message);
+  const admission = asLinked(admit(account, message, pairing !== undefined), linked, agentId);
   if (admission.verdict === "ignore") return { status: "ignored" };
   if (admission.verdict !== "admit") {
     const reason = admission.verdict === "pair" ? "This sender is not paired." : admission.reason;
@@ -43,9 +49,11 @@ export async function receiveMessage(
   const attachments = (await message.attachments?.()) ?? [];
   if (!message.text.trim() && attachments.length === 0) return { status: "ignored" };
 
-  const config = app.config.current;
-  const agentId = chooseAgent(config, account, message);
-  const { key, kind } = chooseSession(config, agentId, account, message);
+  const person = linked ? keyActor(linked, "key") : undefined;
+  const { key, kind } = chooseSession(config, agentId, account, message, linked ?? undefined);
+  // A direct chat is the person's own. In a group they are one guest among others, under their own name.
+  const holder = kind === "group" ? undefined : person;
+  const { id, name: authorName } = person?.principal ?? { id: sender.id, name: nameOf(message, account) };
   const command = admission.known && attachments.length === 0 ? parseChatCommand(message.text) : null;
   const text = kind === "group" && !command ? `${speakerOf(message)}: ${message.text}` : message.text;
   const content: ContentBlock[] = [...(text.trim() ? textContent(text) : []), ...attachments];
@@ -54,7 +62,7 @@ export async function receiveMessage(
   // Every member of a group steers the context that they share, and reads the replies.
   const owner = kind !== "group" && (pairing?.owner === true || account.owners.includes(senderId));
   // The main session is shared only where the config says so, and stays the admin's.
-  const guest = !owner && kind !== "main";
+  const guest = !owner && !holder && kind !== "main";
 
   const received = { channel, account: name, messageId: message.id };
   const isReceived = aliased<"inboundMessages", "inboundMessages">().and(received);
@@ -76,6 +84,7 @@ export async function receiveMessage(
       agentId,
       kind,
       createdBy: null,
+      starter: holder?.principal.id ?? null,
       label: kind === "main" ? undefined : label?.slice(0, 200).toWellFormed(),
     });
     // A key may have made a session of this name, and the group policy must apply all the same.
@@ -92,15 +101,46 @@ export async function receiveMessage(
     const conversationId = await upsertConversation(tx, place);
     const waiter = command ? null : await answerWaitingTurn(app, tx, conversationId, message, attachments);
     const input: RunInput = {
-      message: { role: "user", content, ...(command && { local: true }) },
+      message: { role: "user", content, author: { id, name: authorName }, ...(command && { local: true }) },
       ...(command?.immediate && { immediate: true }),
     };
-    const rights = senderRights(sender.id, owner, { sessionKey: key, conversationId });
+    const rights = holder
+      ? rightsInChat(app, holder, agentId, conversationId)
+      : senderRights(id, owner, { sessionKey: key, conversationId });
+    const linkedRights = person && { ...rights, keyId: person.grant.id, via: sender.id };
     const taskId =
-      waiter ?? (await enqueueRun(app, tx, { kind: "chat", session, rights, input, conversationId })).taskId;
+      waiter ??
+      (await enqueueRun(app, tx, { kind: "chat", session, rights: linkedRights ?? rights, input, conversationId }))
+        .taskId;
     tx.write(q.updateTable("inboundMessages").set({ taskId }).where(isReceived));
     return { status: "accepted", taskId };
   });
+}
+
+/** A linked sender has no more than their person. */
+function asLinked(admission: Admission, linked: Grant | null | undefined, agentId: string): Admission {
+  if (admission.verdict !== "admit" || linked === undefined || (linked && grantMay(linked, "chat", agentId)))
+    return admission;
+  return {
+    verdict: "refuse",
+    reason: `This sender's person ${linked ? `may not use agent "${agentId}"` : "has left"}.`,
+  };
+}
+
+/** A member reaches no conversation but the one that they write from. */
+function rightsInChat(app: App, actor: KeyActor, agentId: string, conversationId: string): Rights {
+  const rights = rightsOf({ app, actor }, agentId);
+  return rights.member ? { ...rights, conversations: { ids: [conversationId], ofSessions: null } } : rights;
+}
+
+function nameOf({ sender: { id, name } }: InboundMessage, { channel }: ChannelAccount): string {
+  const address = `${id} on ${channel}`;
+  return name
+    ? `${name
+        .replaceAll(/[\p{Cc}\p{Cf}]/gu, "")
+        .slice(0, 40)
+        .toWellFormed()} (${address})`
+    : address;
 }
 
 /** A display name is the sender's own choice, so the id goes with it. */

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { type Channel, type Conversation, MusterError } from "@muster/protocol";
+import { agentsFor, type Channel, type Conversation, MusterError } from "@muster/protocol";
 import { matchesPatterns } from "../access/session-patterns.ts";
 import type { Address } from "../channels/adapter.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { aliased, allOf, anyOf, type Condition, json, now, q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
+import { visibleTo } from "../sessions/visibility.ts";
 
 const c = aliased<"conversations", "c">();
 
@@ -23,7 +24,8 @@ export const CONVERSATION_VIEW = [
 ] as const;
 
 /** A key reaches its agents' conversations. A session reaches its own agent's, as far as its work's rights allow. */
-export function reachableBy({ actor }: Ctx): Condition {
+export function reachableBy(ctx: Ctx, permission: "oversee" | "operate" = "oversee"): Condition {
+  const { actor } = ctx;
   if (actor.kind === "system") return c.lit(true);
   if (actor.kind === "session") {
     const { ids, ofSessions } = actor.rights.conversations;
@@ -37,7 +39,14 @@ export function reachableBy({ actor }: Ctx): Condition {
     );
   }
   if (actor.kind !== "key" || actor.grant.sessions) return c.lit(false);
-  return actor.grant.agents ? c("c.agentId", "=", anyOf(actor.grant.agents)) : c.lit(true);
+  const agents = agentsFor(actor.grant, permission);
+  const session = c.selectFrom("sessions as s").select("s.key").whereRef("s.key", "=", "c.sessionKey");
+  const seen = c.exists(session.where(visibleTo(ctx, permission === "oversee" ? "content" : permission)));
+  // A linked sender's chat is that person's, and another team may have the same agent.
+  return allOf(
+    agents && c("c.agentId", "=", anyOf(agents)),
+    actor.grant.person && c("c.sessionKey", "is", null).or(seen),
+  );
 }
 
 export async function requireConversation(ctx: Ctx, ref: string, reader: Reader = ctx.app.db): Promise<Conversation> {

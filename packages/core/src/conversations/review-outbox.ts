@@ -105,7 +105,7 @@ export function dismissMessage(ctx: Ctx, { id }: { id: string }): Promise<Outbox
 async function redirect(ctx: Ctx, id: string, status: "pending" | "dismissed"): Promise<OutboxMessage> {
   authorizeKey(ctx, "operate");
   const read = async (): Promise<Row> => {
-    const [row] = await select(ctx, o("o.id", "=", id), 1);
+    const [row] = await select(ctx, allOf(o("o.id", "=", id), reachableBy(ctx, "operate")), 1);
     if (!row) throw new MusterError("not_found", `There is no message "${id}".`);
     return row;
   };

@@ -1,5 +1,5 @@
 // Pure decisions about an inbound message: whether it is let in, which agent takes it, and in which session.
-import type { SessionKind } from "@muster/protocol";
+import { type Grant, ownSessionKey, type SessionKind } from "@muster/protocol";
 import type { InboundMessage } from "../channels/adapter.ts";
 import { definitionOf } from "../channels/registry.ts";
 import type { Binding, ChannelAccount, Config, GroupRule } from "../kernel/config.ts";
@@ -71,8 +71,14 @@ export function chooseSession(
   agentId: string,
   account: ChannelAccount,
   message: InboundMessage,
+  linked?: Grant,
 ): { key: string; kind: SessionKind } {
   const { kind, peerId, threadId } = message.address;
+  // Apart from the sender's own, so that neither a link nor its end hands a context to someone else.
+  if (kind === "direct" && linked) {
+    const parts = [ownSessionKey(linked, agentId), account.channel, account.account, keyPart(message.sender.id)];
+    return { key: parts.join(":"), kind };
+  }
   if (kind === "direct" && dmScope === "main") return { key: mainSessionKey(agentId), kind: "main" };
   const peer = kind === "direct" ? [message.sender.id] : ["group", peerId, ...(threadId ? [threadId] : [])];
   return { key: ["agent", agentId, account.channel, account.account, ...peer.map(keyPart)].join(":"), kind };

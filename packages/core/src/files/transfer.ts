@@ -54,7 +54,7 @@ export async function requireFiles(ctx: Ctx<KeyActor>, reader: Reader, ids: stri
               .innerJoin("tasks as t", "t.id", "u.taskId")
               .select("t.id")
               .whereRef("u.fileId", "=", "f.id")
-              .where(taskVisibleTo(ctx)),
+              .where(taskVisibleTo(ctx, "start")),
           ),
         ]),
       )

@@ -36,7 +36,7 @@ export interface App {
 
 /**
  * How far an admin trusts an asker, from the least. A `guest` is a chat sender who is not an owner, a `limited` asker is
- * a key that is held to some tools or sessions, and an `owner` has all of an agent.
+ * a member, or a key that is held to some tools or sessions, and an `owner` has all of an agent.
  */
 export const TRUST_LEVELS = ["guest", "limited", "owner"] as const;
 
@@ -51,6 +51,14 @@ export interface Rights {
   /** The key that the work is counted to: the asker, or a key that started it again. */
   keyId: string | null;
   agents: string[] | null;
+  /** It sees only its asker's sessions and those shared with them, and writes outside the workspace. */
+  member?: true;
+  /** Another's words steer it, so nothing that is its asker's alone is in reach. */
+  mixed?: true;
+  /** The asker's teams, whose secrets it has. */
+  teams?: { id: string; agents: string[] }[];
+  /** The principal id of the chat sender who wrote, where the asker is the person that they are linked to. */
+  via?: string;
   /** These sessions and what they spawn. */
   sessions: string[] | null;
   /** A conversation must be one of `ids`, and its session one of `ofSessions`. */
@@ -67,6 +75,12 @@ export interface Rights {
   attended?: true;
   sandboxed: boolean;
 }
+
+/** The limits of one who has written in a session, apart from those that an agent's config adds. */
+export type Voice = Pick<
+  Rights,
+  "asker" | "keyId" | "trust" | "agents" | "member" | "teams" | "sessions" | "conversations" | "narrowing"
+>;
 
 /**
  * Who acts, however they signed in. A record of an act stores the `id`, which is unique, and beside it the `name` of

@@ -1,10 +1,11 @@
 import { isFinal, MusterError, type Task } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
-import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
+import { type App, type Ctx, type KeyActor, SYSTEM } from "../kernel/context.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { q } from "../kernel/sql.ts";
 import { lockSession } from "../sessions/journal.ts";
+import type { Access } from "../sessions/visibility.ts";
 import { requireTask, taskViewFor } from "../tasks/read.ts";
 import { lockTask } from "../tasks/records.ts";
 import { stopTree } from "./finish.ts";
@@ -13,9 +14,12 @@ import { stopTree } from "./finish.ts";
 export async function cancelTask(ctx: Ctx, { id }: { id: string }, by?: string): Promise<Task> {
   authorize(ctx, ctx.actor.kind === "key" ? "start" : "operate");
   const { app, actor } = ctx;
-  const { sessionKey, requesterSessionKey, rights, callbackUrl } = await requireTask(ctx, id);
+  const access = actor.kind === "key" ? await accessToCancel({ app, actor }, id) : "chat";
+  const { sessionKey, requesterSessionKey, rights, callbackUrl } = await requireTask(ctx, id, access);
   // A guest's session can also run an admin's work, or an automation's.
-  const own = actor.kind === "session" ? actor.rights.conversations.ids : null;
+  const own = actor.kind === "session" && !actor.rights.member ? actor.rights.conversations.ids : null;
+  if (actor.kind === "session" && actor.rights.member && rights.asker !== actor.rights.asker)
+    throw new MusterError("not_found", `There is no task "${id}" that you started.`);
   if (own && !rights.conversations.ids?.some((each) => own.includes(each)))
     throw new MusterError("not_found", `There is no task "${id}" that this conversation started.`);
   by ??= actor.kind === "key" ? actor.grant.name : actor.kind === "session" ? `agent ${actor.agentId}` : "the gateway";
@@ -34,6 +38,14 @@ export async function cancelTask(ctx: Ctx, { id }: { id: string }, by?: string):
     return task;
   });
   return taskViewFor(ctx, stopped);
+}
+
+/** Anyone stops their own task. Another's takes an operator, also in a session that the two share. */
+async function accessToCancel(ctx: Ctx<KeyActor>, id: string): Promise<Access> {
+  const { agentId, rights } = await requireTask(ctx, id);
+  if (rights.asker === ctx.actor.principal.id || ctx.actor.grant.role === "admin") return "existence";
+  authorize(ctx, "operate", agentId);
+  return "operate";
 }
 
 export async function timeOutTask(app: App, ref: TaskRef): Promise<void> {

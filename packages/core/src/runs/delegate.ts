@@ -6,7 +6,7 @@ import { type Ctx, type Rights, type SessionActor } from "../kernel/context.ts";
 import type { Limits } from "../kernel/limits.ts";
 import { q, sql } from "../kernel/sql.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
-import { noSuchSession } from "../sessions/find.ts";
+import { refuseSession } from "../sessions/find.ts";
 import { lockSession, tryLockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
 import { visibleTo } from "../sessions/visibility.ts";
@@ -82,7 +82,9 @@ export async function sendToSession(
 ): Promise<{ taskId: string }> {
   const { app, actor } = ctx;
   return app.db.transaction(ctx.actor, async (tx) => {
-    const session = (await tryLockSession(tx, sessionKey, visibleTo(ctx, "content"))) ?? noSuchSession(ctx, sessionKey);
+    const session =
+      (await tryLockSession(tx, sessionKey, visibleTo(ctx, "chat"))) ??
+      (await refuseSession(ctx, sessionKey, "chat", tx));
     requireAgent(ctx, session.agentId);
     const asker = await askingTask(ctx, tx);
     // A direct call's caller is outside: it gets the reply itself, or reads it from the task.

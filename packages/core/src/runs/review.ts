@@ -23,7 +23,7 @@ import { enqueueInOwnSession } from "./start.ts";
 export async function retryTask(ctx: Ctx, { id }: { id: string }): Promise<Task> {
   authorizeKey(ctx, "operate");
   const { app } = ctx;
-  const task = await requireTask(ctx, id);
+  const task = await requireTask(ctx, id, "operate");
   if (!isFinal(task.status) || task.status === "succeeded") {
     throw new MusterError(
       "conflict",
@@ -41,11 +41,11 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }): Promise<Task>
     throw new MusterError("conflict", "The task's tools run in its caller's process. Start it again from there.");
   requireAgent(ctx, task.agentId);
   const delivers = task.requesterSessionKey !== task.sessionKey && task.deliveryStatus !== "not_applicable";
-  if (delivers) await requireSession(ctx, task.requesterSessionKey, "content");
+  if (delivers) await requireSession(ctx, task.requesterSessionKey, "operate");
   const { kind, title, parentTaskId, askerTaskId, hops, wakeUps } = task;
   const { timeoutSeconds, whole, budget, metadata, callbackUrl } = task;
   const terms = { timeoutSeconds, whole, budget, metadata, callbackUrl };
-  const rights = combineRights(task.rights, rightsOf(ctx.actor, app.config.current.agents.keys()));
+  const rights = combineRights(task.rights, rightsOf(ctx, task.agentId));
   return app.db.transaction(ctx.actor, async (tx) => {
     const session = await lockSession(tx, task.sessionKey);
     const { retriedAs } = await lockTask(tx, id);
@@ -88,7 +88,7 @@ async function markFailure(
   action: "task.dismiss_failure" | "task.restore_failure",
 ): Promise<Task> {
   authorizeKey(ctx, "operate");
-  const { sessionKey, status } = await requireTask(ctx, id);
+  const { sessionKey, status } = await requireTask(ctx, id, "operate");
   if (!FAILED_STATUSES.some((each) => each === status))
     throw new MusterError("conflict", `The task is ${status}, so it has no failure to dismiss or restore.`);
   const by = action === "task.dismiss_failure" ? ctx.actor.principal.name : null;
@@ -125,13 +125,18 @@ async function changeDelivery(
 ): Promise<Task> {
   authorizeKey(ctx, "operate");
   // A delivery starts a run in the requester, or keeps one from it.
-  const session = await requireSession(ctx, (await requireTask(ctx, id)).requesterSessionKey, "existence");
+  const { requesterSessionKey } = await requireTask(ctx, id, "operate");
+  const session = await requireSession(
+    ctx,
+    requesterSessionKey,
+    ctx.actor.grant.role === "admin" ? "existence" : "operate",
+  );
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     const task = await lockTask(tx, id);
     if (!from.includes(task.deliveryStatus)) {
       throw new MusterError("conflict", `The delivery is ${task.deliveryStatus}; this needs it ${from.join(" or ")}.`);
     }
     writeAudit(ctx, tx, { action, target: id, taskId: id, session });
-    return taskViewFor(ctx, change(tx, task, rightsOf(ctx.actor, ctx.app.config.current.agents.keys())));
+    return taskViewFor(ctx, change(tx, task, rightsOf(ctx, session.agentId)));
   });
 }

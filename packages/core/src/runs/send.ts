@@ -8,6 +8,7 @@ import {
   textOf,
 } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
+import { signed } from "../access/principals.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
 import type { Ctx } from "../kernel/context.ts";
@@ -70,7 +71,7 @@ export async function sendMessage(
 
 /** Returns once the message, its task and its job are committed. */
 export async function submitMessage(ctx: Ctx, submission: Submission): Promise<Receipt> {
-  authorizeKey(ctx, "operate");
+  authorizeKey(ctx, "chat");
   const { app } = ctx;
   const { sessionKey, agentId, content, earlier = [], later = [], settings, step } = submission;
   const { whole, metadata, onBehind, source: kind = "chat" } = submission;
@@ -82,21 +83,22 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
     ...settings,
   };
   const idempotency = idempotencyOf(submission.idempotencyKey, request);
-  const rights = rightsOf(ctx.actor, app.config.current.agents.keys());
+  const sign = <M extends Message>(message: M): M => signed(ctx.actor, message);
   const command = content.length === 1 && later.length === 0 ? parseChatCommand(textOf(content)) : null;
   const model = submission.model === "default" ? null : submission.model && (await requireModel(app, submission.model));
   return app.db.transaction(ctx.actor, async (tx) => {
-    const scope = { keyId: rights.keyId, agentId: agentNamedBy(sessionKey) ?? "" };
+    const scope = { keyId: ctx.actor.grant.id, agentId: agentNamedBy(sessionKey) ?? "" };
     const first = submission.throwaway && idempotency && (await findEarlierTask(tx, scope, idempotency));
     if (first) return { taskId: first.id, sessionKey: first.sessionKey, lastEventId: "0" };
-    const session = await openSession(ctx, tx, sessionKey, submission.throwaway);
+    const session = await openSession(ctx, tx, sessionKey, "chat", submission.throwaway);
     checkSessionAgent(session, agentId);
     requireAgent(ctx, session.agentId);
+    const rights = rightsOf(ctx, session.agentId);
     const before = session.lastSeq;
     const input: RunInput = {
-      message: { role: "user", content, ...(command && { local: true }) },
+      message: sign({ role: "user", content, ...(command && { local: true }) }),
       ...(command?.immediate && { immediate: true }),
-      ...(earlier.length > 0 && before === 0 && { earlier }),
+      ...(earlier.length > 0 && before === 0 && { earlier: earlier.map(sign) }),
       ...(later.length > 0 && { later }),
       ...(!command && { ...settings, step }),
     };

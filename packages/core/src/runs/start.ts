@@ -1,7 +1,8 @@
 // A task for a program: it has a session of its own, and is final only when all the work beneath it is.
 import { type Started, type StartTaskInput, textContent } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
-import { authorizeKey } from "../access/authorize.ts";
+import { authorize, authorizeKey } from "../access/authorize.ts";
+import { signed } from "../access/principals.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
 import { admitFiles, admitRemote, insertFolder } from "../folders/records.ts";
@@ -24,13 +25,14 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
   const { message, images = [], instructions, outputSchema, timeoutSeconds, budget, metadata, callbackUrl } = request;
   const agent = requireAgent(ctx, request.agentId);
   const agentId = agent.id;
+  authorize(ctx, "start", agentId);
   const tools = request.tools?.length ? request.tools : undefined;
   checkCallerTools(app, agent, tools);
   const model = request.model ? await requireModel(app, request.model) : null;
   if (outputSchema) await outputCheck(outputSchema, app.config.current.limits);
   if (callbackUrl) await checkReceiver(app, callbackUrl);
   const idempotency = idempotencyOf(idempotencyKey, { ...request, agentId });
-  const rights = rightsOf(actor, app.config.current.agents.keys());
+  const rights = rightsOf(ctx, agentId);
   if (request.interactive) rights.attended = true;
   const content = [...textContent(message), ...images.map((image) => ({ type: "image", ...image }) as const)];
   const remote = request.git ? await admitRemote(ctx, request.git, { ...rights, agentId }) : null;
@@ -42,7 +44,13 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
       if (first) return { taskId: first.id, sessionKey: first.sessionKey };
     }
     const folder = { files: await admitFiles(ctx, tx, request.files ?? []), remote };
-    const input = { message: { role: "user", content } as const, folder, instructions, outputSchema, tools };
+    const input = {
+      message: signed(actor, { role: "user", content } as const),
+      folder,
+      instructions,
+      outputSchema,
+      tools,
+    };
     const run = { rights, input, idempotency, timeoutSeconds, budget, metadata, callbackUrl };
     return enqueueInOwnSession(ctx, tx, { agentId, model }, run);
   });

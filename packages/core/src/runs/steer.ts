@@ -1,11 +1,11 @@
-import { actsAsFreely, lesserTrust } from "../access/rights.ts";
-import { listsSession } from "../access/session-patterns.ts";
+import { covers } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import type { ContextEntry } from "../sessions/context.ts";
-import { appendMessage } from "../sessions/journal.ts";
+import { appendMessage, lockedSession } from "../sessions/journal.ts";
 import { inState } from "../sessions/run-states.ts";
+import { addVoice, hasPrivateThings } from "../sessions/voices.ts";
 import { joinTask, markSteered } from "../tasks/ledger.ts";
 import { headOf, readInput, type TaskRow, TASKS } from "../tasks/records.ts";
 
@@ -19,6 +19,8 @@ export async function askToSteer(tx: Tx, sessionKey: string, sender: Rights): Pr
 
 export async function maySteer(tx: Tx, sender: Rights, head: TaskRow): Promise<boolean> {
   if (!covers(sender, head.rights)) return false;
+  // Nor anything that is another's alone, and it may put nothing of the sender's where another finds it.
+  if (sender.asker !== head.rights.asker && (hasPrivateThings(head.rights) || sender.member)) return false;
   // The run must have no host or secret that the sender lacks.
   if (sender.through?.some((id) => id !== head.agentId && !head.rights.through?.includes(id))) return false;
   if (sender.trust !== "owner" && sender.asker !== head.rights.asker) {
@@ -40,6 +42,7 @@ export async function joinSteers(app: App, tx: Tx, task: TaskRow): Promise<Conte
   const entries: ContextEntry[] = [];
   for (const steer of await waitingSteers(tx, task)) {
     const [input] = await Promise.all([readInput(tx, steer.id), joinTask(tx, steer)]);
+    addVoice(lockedSession(tx, task.sessionKey), steer.rights);
     if (input)
       entries.push({
         seq: appendMessage(app, tx, task.sessionKey, steer.id, input.message),
@@ -47,22 +50,4 @@ export async function joinSteers(app: App, tx: Tx, task: TaskRow): Promise<Conte
       });
   }
   return entries;
-}
-
-/** Steering makes the run act on the sender's words, so the run must be able to do nothing that the sender cannot. */
-function covers(sender: Rights, run: Rights): boolean {
-  const includes = (wide: string[] | null, narrow: string[] | null): boolean =>
-    !wide || (narrow?.every((each) => wide.includes(each)) ?? false);
-  const lists = (wide: string[] | null, narrow: string[] | null): boolean =>
-    !wide || (narrow?.every((each) => listsSession(wide, each)) ?? false);
-  return (
-    lesserTrust(sender.trust, run.trust) === run.trust &&
-    actsAsFreely(sender, run) &&
-    includes(sender.agents, run.agents) &&
-    lists(sender.sessions, run.sessions) &&
-    lists(sender.conversations.ofSessions, run.conversations.ofSessions) &&
-    sender.narrowing.every(
-      (list) => list.patterns.includes("*") || run.narrowing.some((own) => includes(list.patterns, own.patterns)),
-    )
-  );
 }

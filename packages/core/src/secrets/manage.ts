@@ -5,11 +5,11 @@ import type { Ctx } from "../kernel/context.ts";
 import { parseHostPattern } from "../kernel/network.ts";
 import { formsOf } from "../kernel/redaction/known-secrets.ts";
 import { refuseStale, revisionOf } from "../kernel/revision.ts";
-import { advisoryLock, json, now, q } from "../kernel/sql.ts";
+import { advisoryLock, anyOf, json, now, q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { reloadSecrets } from "./store.ts";
 
-const SHOWN = ["name", "hosts", "agents", "usableBy", "updatedAt", "updatedBy", "lastUse"] as const;
+const SHOWN = ["name", "hosts", "agents", "usableBy", "teams", "updatedAt", "updatedBy", "lastUse"] as const;
 
 function toSecret(row: Omit<Secret, "revision">): Secret {
   const { hosts, agents, usableBy, updatedAt } = row;
@@ -43,7 +43,15 @@ export async function setSecret(ctx: Ctx, input: SetSecretInput): Promise<Secret
     const unknown = agents.find((id) => id !== "*" && !app.config.current.agents.has(id) && !old?.agents.includes(id));
     if (unknown) invalid(`agents: there is no agent "${unknown}".`);
 
-    const fields = { sealed, hosts: json(hosts), agents: json(agents), usableBy };
+    // A team that has been removed drops out.
+    const named = [...new Set(input.teams ?? old?.teams)];
+    const teams = (await tx.query(q.selectFrom("teams").select("id").where("id", "=", anyOf(named)))).map(
+      ({ id }) => id,
+    );
+    const missing = named.find((id) => !teams.includes(id) && !old?.teams.includes(id));
+    if (missing) invalid(`teams: there is no team "${missing}".`);
+
+    const fields = { sealed, hosts: json(hosts), agents: json(agents), usableBy, teams };
     const row = { ...fields, updatedAt: now, updatedBy: actor.principal.name };
     const stored = await tx.query(
       q
@@ -55,7 +63,7 @@ export async function setSecret(ctx: Ctx, input: SetSecretInput): Promise<Secret
     writeAudit(ctx, tx, {
       action: "secret.set",
       target: name,
-      arguments: { hosts, agents, usableBy, newValue: value !== undefined },
+      arguments: { hosts, agents, usableBy, ...(teams.length > 0 && { teams }), newValue: value !== undefined },
     });
     announce(tx);
     return stored.map(toSecret)[0] as Secret;

@@ -7,12 +7,12 @@ import { formatTarget, isLoopbackHost, listsHost, targetOf } from "../kernel/net
 import { inRounds } from "../kernel/rounds.ts";
 import { json, q } from "../kernel/sql.ts";
 
-export interface OpenSecret extends Pick<Secret, "name" | "hosts" | "agents" | "usableBy"> {
+export interface OpenSecret extends Pick<Secret, "name" | "hosts" | "agents" | "usableBy" | "teams"> {
   value: string;
 }
 
 /** The work that wants a secret. */
-export interface SecretUser extends Pick<Rights, "trust" | "through"> {
+export interface SecretUser extends Pick<Rights, "trust" | "through" | "teams"> {
   agentId: string;
 }
 
@@ -25,7 +25,7 @@ const stateOf = perApp((app) => {
     lastRecorded: new Map<string, { at: number; use: string }>(),
     reload: inRounds(async () => {
       const rows = await app.db.query(
-        q.selectFrom("secrets").select(["name", "sealed", "hosts", "agents", "usableBy"]).orderBy("name"),
+        q.selectFrom("secrets").select(["name", "sealed", "hosts", "agents", "usableBy", "teams"]).orderBy("name"),
       );
       const secrets = rows.map(({ sealed, ...rest }) => ({ ...rest, value: app.vault.open(sealed) }));
       app.mask(secrets.map(({ value }) => value));
@@ -57,7 +57,14 @@ export function isGranted({ agents }: Pick<Secret, "agents">, agentId: string): 
   return agents.includes(agentId) || agents.includes("*");
 }
 
-export function mayUse(secret: OpenSecret, { agentId, trust, through = [] }: SecretUser): boolean {
+function isOfTeam(secret: OpenSecret, { agentId, trust, through = [], teams = [] }: SecretUser): boolean {
+  const holds = (agents: string[]): boolean => [agentId, ...through].every((id) => agents.includes(id));
+  return trust !== "guest" && teams.some(({ id, agents }) => secret.teams.includes(id) && holds(agents));
+}
+
+export function mayUse(secret: OpenSecret, user: SecretUser): boolean {
+  if (isOfTeam(secret, user)) return true;
+  const { agentId, trust, through = [] } = user;
   const least = TRUST_LEVELS.findIndex((level) => level === LEAST_TRUST[secret.usableBy]);
   return [agentId, ...through].every((id) => isGranted(secret, id)) && TRUST_LEVELS.indexOf(trust) >= least;
 }
@@ -96,7 +103,7 @@ export async function checkSecret(app: App, name: string, user: SecretUser, url:
   const secret = openSecrets(app).get(name);
   const refuse = (why: string): MusterError => new MusterError("forbidden", why, { rule: "secret" });
   const lacking = [user.agentId, ...(user.through ?? [])].find((id) => !secret || !isGranted(secret, id));
-  if (!secret || lacking) throw refuse(`Agent "${lacking}" has no secret ${name}.`);
+  if (!secret || (lacking && !isOfTeam(secret, user))) throw refuse(`Agent "${lacking}" has no secret ${name}.`);
   if (!mayUse(secret, user)) {
     const needed = user.trust === "guest" ? "everyone" : "keys";
     throw refuse(`The secret ${name} is not for work with these rights. An admin can set its usableBy to "${needed}".`);

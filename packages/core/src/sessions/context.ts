@@ -1,4 +1,5 @@
 import { isForModel, type Message, textContent, textOf } from "@muster/protocol";
+import { personIdOf } from "../access/principals.ts";
 import type { App } from "../kernel/context.ts";
 import { json, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
@@ -69,6 +70,21 @@ export function withoutSecrets({ secrets }: App, { summary, entries }: Context):
     summary: secrets.value(summary),
     entries: entries.map((entry) => (entry.message.role === "assistant" ? entry : secrets.value(entry))),
   };
+}
+
+/** The model is told who wrote each message once a person writes, or more than one asker. A lone key's text goes as it is. */
+export function withTellingAuthors(context: Context): Context {
+  const ids = new Set(
+    context.entries.flatMap(({ message }) => (message.role === "user" && !message.origin ? [message.author?.id] : [])),
+  );
+  const [only] = ids;
+  if (ids.size > 1 || !only || personIdOf(only)) return context;
+  const entries = context.entries.map((entry) => {
+    if (entry.message.role !== "user") return entry;
+    const { author: _author, ...message } = entry.message;
+    return { ...entry, message };
+  });
+  return { ...context, entries };
 }
 
 /** A result's structured details are for people and programs. */

@@ -54,7 +54,8 @@ export function toTranscriptItem({ seq, at, body }: MessageRow): TranscriptItem 
 
 export async function getHistory(ctx: Ctx, { sessionKey, limit, cursor }: HistoryInput): Promise<History> {
   authorize(ctx, "read");
-  const { lastSeq, resetSeq } = await requireSession(ctx, sessionKey, "content");
+  const session = await requireSession(ctx, sessionKey, "content");
+  const { lastSeq, resetSeq } = session;
   const before = Math.min(Number(cursor ?? Infinity), lastSeq + 1);
   const newest = MESSAGES.where("sessionKey", "=", sessionKey)
     .where("seq", ">", resetSeq)
@@ -74,10 +75,10 @@ export async function getHistory(ctx: Ctx, { sessionKey, limit, cursor }: Histor
       ctx,
       compactions.map(({ body, ...event }) => ({ ...body, ...event })),
     ),
-    items: await viewFor(ctx, items.toReversed()),
+    items: await viewFor(ctx, items.toReversed(), session),
     nextCursor,
     lastEventId: String(lastSeq),
-    redacted: !seesRaw(ctx.actor),
+    redacted: !seesRaw(ctx.actor, session),
   };
 }
 

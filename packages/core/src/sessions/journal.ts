@@ -140,7 +140,7 @@ function jsonArray(texts: (string | null)[]): Buffer {
 
 function store(tx: Tx, { session, entries, said }: Journal): void {
   if (entries.length === 0) return;
-  const { key, lastSeq, resetSeq } = session;
+  const { key, lastSeq, resetSeq, voices } = session;
   // An array for each column, so that it is one statement however many events there are.
   const column = <T>(
     type: "int" | "text" | "json" | "timestamptz",
@@ -164,6 +164,7 @@ function store(tx: Tx, { session, entries, said }: Journal): void {
     .updateTable("sessions")
     .set((row) => ({
       lastSeq,
+      voices: json(voices),
       lastActiveAt: now,
       title: row.fn.coalesce("title", row.val(title)),
       lastLine: row.fn.coalesce(row.val(lastLine), "lastLine"),

@@ -10,8 +10,8 @@ import { lockSession } from "./journal.ts";
 import { readSessionView, type SessionRow } from "./records.ts";
 
 export async function patchSession(ctx: Ctx, { sessionKey, base, ...changes }: PatchSessionInput): Promise<Session> {
-  authorize(ctx, "operate");
-  const session = await requireSession(ctx, sessionKey, "content");
+  authorize(ctx, "chat");
+  const session = await requireSession(ctx, sessionKey, "chat");
   const { label, pinned, archived, ownerId, thinking } = changes;
   const model = changes.model ? await requireModel(ctx.app, changes.model) : changes.model;
   // Stored redacted, since a list's filter would otherwise confirm a secret in a label.

@@ -1,7 +1,8 @@
 import type { Session, SessionKind, Usage } from "@muster/protocol";
 import type { AliasedExpression, Expression, InferResult, RawBuilder } from "kysely";
 import { jsonBuildObject } from "kysely/helpers/postgres";
-import { aliased, q, sql } from "../kernel/sql.ts";
+import { keyName } from "../access/names.ts";
+import { aliased, json, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import { inState } from "./run-states.ts";
 
@@ -17,6 +18,8 @@ export const sessionRows = q
     "s.incognito",
     "s.sandboxed",
     "s.guest",
+    "s.voices",
+    "s.starter",
     "s.createdAt",
     "s.folderId",
   ])
@@ -95,6 +98,11 @@ export const SESSION_TITLE = sql<string>`coalesce(${s.ref("s.label")}, CASE WHEN
 export const SESSION_VIEW = [
   ...SESSION_BRIEF,
   SESSION_TITLE.as("title"),
+  sql<
+    string | null
+  >`CASE WHEN ${s.ref("s.starter")} ^@ 'person:' THEN ${keyName(sql`substr(${s.ref("s.starter")}, 8)`)} END`.as(
+    "personName",
+  ),
   "s.lastLine",
   "s.resetPending",
   s.fn<number>("cardinality", ["s.ancestors"]).as("depth"),
@@ -122,11 +130,11 @@ export interface NewSession {
   agentId: string;
   kind: SessionKind;
   createdBy: string | null;
-  /** The principal whose task it is made for. A child has its parent's. */
+  /** The principal whose session it is. A child has its parent's. */
   starter?: string | null;
   /** For a started task's own session. A child has its parent's. */
   folderId?: string | undefined;
-  parent?: Pick<SessionRow, "key" | "ancestors" | "guest" | "folderId">;
+  parent?: Pick<SessionRow, "key" | "ancestors" | "guest" | "voices" | "starter" | "folderId">;
   label?: string | undefined;
   model?: string | null;
   incognito?: boolean;
@@ -142,9 +150,8 @@ export function insertSession(tx: Tx, session: NewSession): void {
     ancestors: parent ? [...parent.ancestors, parent.key] : [],
     guest: parent?.guest ?? false,
     folderId: parent?.folderId ?? session.folderId ?? null,
-    starter: parent
-      ? q.selectFrom("sessions").select("starter").where("key", "=", parent.key)
-      : (session.starter ?? null),
+    voices: json(parent?.voices),
+    starter: parent ? parent.starter : (session.starter ?? null),
   };
   tx.write(
     q

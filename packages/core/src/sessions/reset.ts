@@ -10,8 +10,8 @@ import { readSessionView } from "./records.ts";
 
 /** A busy session is reset when its current run ends, so that no run loses its context halfway. */
 export async function resetSession(ctx: Ctx, { sessionKey }: SessionInput): Promise<Session> {
-  authorize(ctx, "operate");
-  const session = await requireSession(ctx, sessionKey, "content");
+  authorize(ctx, "chat");
+  const session = await requireSession(ctx, sessionKey, "chat");
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     await lockSession(tx, sessionKey);
     if ((await readSessionView(tx, sessionKey)).state === "idle") applyReset(tx, sessionKey);
@@ -25,7 +25,7 @@ export async function resetSession(ctx: Ctx, { sessionKey }: SessionInput): Prom
 /** The old transcript stays stored for an admin's export, and leaves history and search. */
 export function applyReset(tx: Tx, key: string): void {
   const seq = appendEvent(tx, key, { type: "reset", taskId: null });
-  Object.assign(lockedSession(tx, key), { resetSeq: seq, resetPending: false });
+  Object.assign(lockedSession(tx, key), { resetSeq: seq, resetPending: false, voices: null });
   tx.write(
     q
       .updateTable("sessions")

@@ -2,7 +2,7 @@ import { type DurableEvent, endsLiveText, type EventsInput, MusterError, type Se
 import { authorize, mayUseAgent, seesRaw, viewFor } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
-import { findSession, noSuchSession } from "./find.ts";
+import { findSession, noSuchSession, requireSession } from "./find.ts";
 import { readEvents } from "./history.ts";
 import type { SessionRow } from "./records.ts";
 import { agentNamedBy, isGeneratedKey } from "./session-keys.ts";
@@ -28,7 +28,8 @@ export async function* subscribeToSession(
   authorize(ctx, "read");
   const { app } = ctx;
   // A secret can span two deltas, so those who get redacted views get whole messages only.
-  const streams = seesRaw(ctx.actor);
+  let streams = seesRaw(ctx.actor);
+  let mustCheck = false;
   let backlog: SessionEvent[] = [];
   let stale = false;
   using wakeup = new Wakeup(signal);
@@ -37,7 +38,13 @@ export async function* subscribeToSession(
     stale = true;
     wakeup.notify();
   };
-  using _resyncs = app.bus.on("resync", null, markStale);
+  // A share can be taken back, and the session's person can leave the subscriber's team.
+  const checkAgain = (): void => {
+    mustCheck = ctx.actor.kind === "key" && ctx.actor.grant.person !== undefined;
+    wakeup.notify();
+  };
+  using _rights = app.bus.on("credentials", null, checkAgain);
+  using _resyncs = app.bus.on("resync", null, () => (checkAgain(), markStale()));
   using _events = app.bus.on("session", sessionKey, ({ event }) => {
     if ((streams || isDurable(event)) && backlog.push(event) > MAX_BACKLOG) markStale();
     wakeup.notify();
@@ -45,6 +52,7 @@ export async function* subscribeToSession(
 
   const session = await awaitSession(ctx, sessionKey, wakeup, signal);
   if (!session) return;
+  streams = seesRaw(ctx.actor, session);
   if (Number(lastEventId) > session.lastSeq) {
     throw new MusterError("invalid_request", `lastEventId: this session's last event is ${session.lastSeq}.`);
   }
@@ -64,10 +72,15 @@ export async function* subscribeToSession(
   stale ||= cursor < session.lastSeq;
   if (!stale) catchUpLive();
   while (!signal.aborted) {
+    if (mustCheck) {
+      mustCheck = false;
+      await requireSession(ctx, sessionKey, "content");
+      continue;
+    }
     if (stale) {
       stale = false;
       const page = await readEvents(app.db, sessionKey, cursor);
-      for (const event of await viewFor(ctx, page.items)) yield advance(event);
+      for (const event of await viewFor(ctx, page.items, session)) yield advance(event);
       stale ||= page.nextCursor !== null;
       catchUpLive();
       continue;

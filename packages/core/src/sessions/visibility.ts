@@ -1,13 +1,18 @@
-import type { VisibilityScope } from "@muster/protocol";
+import { agentsFor, type Permission, roleMay, type VisibilityScope } from "@muster/protocol";
 import type { Expression } from "kysely";
+import { personIdOf, teamPrincipalId } from "../access/principals.ts";
 import { sessionLimit } from "../access/rights.ts";
 import { matchesPatterns, patternsIn } from "../access/session-patterns.ts";
-import type { Ctx, SessionActor } from "../kernel/context.ts";
-import { aliased, allOf, anyOf, type Condition, sql } from "../kernel/sql.ts";
+import type { Ctx, KeyActor, SessionActor } from "../kernel/context.ts";
+import { aliased, allOf, anyOf, type Condition, q, sql } from "../kernel/sql.ts";
 import { startedSessionKey } from "./session-keys.ts";
 
-/** The two differ in one case: an admin sees that another's incognito session exists, and what it cost. */
-export type Access = "content" | "existence";
+/**
+ * The first two differ in one case: an admin sees that another's incognito session exists, and what it cost. A
+ * permission leaves only the sessions in which the actor holds it, since roles differ by team and a share may be
+ * for reading. `start` is for what a viewer may not read, such as a file.
+ */
+export type Access = "content" | "existence" | Extract<Permission, "start" | "chat" | "operate" | "invoke">;
 
 export interface VisibilityRule {
   holds: Condition;
@@ -43,12 +48,17 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
       const { grant } = actor;
       if (grant.role === "admin" && access === "existence") return [];
       const agentIds = grant.agents ?? [...app.config.current.agents.keys()];
+      const sessions = sessionLimit(grant, agentIds);
+      const [own, made] = [eb(`${s}.starter`, "=", actor.principal.id), eb(`${s}.createdBy`, "=", grant.id)];
+      const agents = grant.person && !isReading(access) ? agentsFor(grant, access) : grant.agents;
       return [
         {
-          holds: eb.or([eb.not(`${s}.incognito`), eb(`${s}.createdBy`, "=", grant.id)]),
+          holds: eb.or([eb.not(`${s}.incognito`), grant.person ? own : made]),
           otherwise: "It is another key's incognito session.",
         },
-        ...keyLimits(s, grant.agents, sessionLimit(grant, agentIds), { id: actor.principal.id, agentIds }),
+        // A person's key that has a list of sessions does not get the person's others with it.
+        ...keyLimits(s, agents, sessions, { holds: grant.person ? own.and(made) : own, agentIds }),
+        ...standingRules(s, actor, access),
       ];
     }
     case "session":
@@ -59,6 +69,7 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
         },
         ...keyLimits(s, actor.rights.agents, actor.rights.sessions),
         scopeRule(s, actor),
+        privacyRule(s, actor, access),
       ];
     case "device":
       return [{ holds: eb.lit(false), otherwise: "A device sees no session." }];
@@ -67,12 +78,73 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
   }
 }
 
+function isReading(access: Access): access is "content" | "existence" {
+  return access === "content" || access === "existence";
+}
+
+function rootOf(s: Alias): Expression<string> {
+  return sql<string>`coalesce(${eb.ref(`${s}.ancestors`)}[1], ${eb.ref(`${s}.key`)})`;
+}
+
+function isNoPersons(s: Alias): Condition {
+  return sql`${eb.ref(`${s}.starter`)} ^@ 'person:' IS NOT TRUE`;
+}
+
+/** A principal's own sessions, and those that are shared with them or with one of their teams as those are now. */
+function ownOrShared(s: Alias, principalId: string, access: Access): Condition {
+  const own = eb(`${s}.starter`, "=", principalId);
+  const personId = personIdOf(principalId);
+  if (!personId) return own;
+  const teams = q
+    .selectFrom("teamMembers as m")
+    .select(({ ref }) => sql<string>`${sql.lit(teamPrincipalId(""))} || ${ref("m.teamId")}`.as("grantee"))
+    .where("m.personId", "=", personId);
+  const shared = q
+    .selectFrom("sessionShares as x")
+    .select("x.sessionKey")
+    .where((x) => x("x.grantee", "=", principalId).or("x.grantee", "in", teams))
+    .$if(!isReading(access) && access !== "start", (all) => all.where("x.mayWrite", "=", true));
+  return eb.or([own, eb(rootOf(s), "in", shared)]);
+}
+
+/**
+ * A member has their own sessions and those shared with them. An operator or a viewer of a team also has, on that
+ * team's agents, its people's sessions and those that are no person's. So teams that share an agent stay apart.
+ */
+function standingRules(s: Alias, { grant: { role, person }, principal }: KeyActor, access: Access): VisibilityRule[] {
+  if (role !== "member" && (!person || person.admin)) return [];
+  const overseen = (role === "member" ? [] : (person?.teams ?? []))
+    .filter((team) => roleMay(team.role, "oversee") && (isReading(access) || roleMay(team.role, access)))
+    .map((team) => {
+      const people = q
+        .selectFrom("teamMembers as m")
+        .select(({ ref }) => sql<string>`'person:' || ${ref("m.personId")}`.as("id"))
+        .where("m.teamId", "=", team.id);
+      return eb(`${s}.agentId`, "=", anyOf(team.agents)).and(eb.or([isNoPersons(s), eb(`${s}.starter`, "in", people)]));
+    });
+  const holds = eb.or([ownOrShared(s, principal.id, access), ...overseen]);
+  return [{ holds, otherwise: "It is somebody else's, and is not shared." }];
+}
+
+/**
+ * An agent's tools find a person's session only for that person, or for someone with whom it is shared. Not for an
+ * admin or an operator: what a model reads, it may repeat to anyone who reads its session later.
+ */
+function privacyRule(s: Alias, { sessionKey, rights }: SessionActor, access: Access): VisibilityRule {
+  const ways = [
+    !rights.member && isNoPersons(s),
+    inTreesOf(s, [sessionKey]),
+    !rights.mixed && rights.asker && ownOrShared(s, rights.asker, access),
+  ];
+  return { holds: eb.or(ways.filter((way) => !!way)), otherwise: "It is somebody else's, and is not shared." };
+}
+
 /** A key sees the sessions of the tasks that it started. One of those tasks does not see the others. */
 function keyLimits(
   s: Alias,
   agents: string[] | null,
   sessions: string[] | null,
-  starter?: { id: string; agentIds: string[] },
+  starter?: { holds: Condition; agentIds: string[] },
 ): VisibilityRule[] {
   const rules: VisibilityRule[] = [];
   if (agents) {
@@ -83,11 +155,10 @@ function keyLimits(
     });
   }
   if (sessions) {
-    const root = sql<string>`coalesce(${eb.ref(`${s}.ancestors`)}[1], ${eb.ref(`${s}.key`)})`;
     const ways = [
       (sessions.length > 0 || !starter) && inTreesOf(s, sessions),
-      matchesPatterns(root, sessions),
-      starter && eb(`${s}.starter`, "=", starter.id),
+      matchesPatterns(rootOf(s), sessions),
+      starter?.holds,
     ];
     const prefixes = [
       ...patternsIn(sessions).map((pattern) => pattern.slice(0, pattern.indexOf("*"))),

@@ -15,7 +15,8 @@ import type { Ctx } from "../kernel/context.ts";
 import { toPage, withinPageBytes } from "../kernel/paging.ts";
 import { aliased, allOf, type Condition, q, type RowOf, sql, type Tables } from "../kernel/sql.ts";
 import { Wakeup } from "../kernel/wakeup.ts";
-import { anyAgent, inTreesOf, visibilityRules, visibleTo } from "../sessions/visibility.ts";
+import { READ_ONLY } from "../sessions/find.ts";
+import { type Access, anyAgent, inTreesOf, visibilityRules, visibleTo } from "../sessions/visibility.ts";
 import { filterBranches } from "./filter.ts";
 import { LISTED_TASKS, TASK_COLUMNS, type TaskRow, TASKS, toTask } from "./records.ts";
 
@@ -25,13 +26,13 @@ type FromTasks<Row> = SelectQueryBuilder<Tables & { t: RowOf<"tasks"> }, "t", Ro
 const t = aliased<"tasks", "t">();
 
 /** A task is seen by those who see the session that it runs in. It holds no text of an incognito session. */
-export function taskVisibleTo(ctx: Ctx): Condition {
+export function taskVisibleTo(ctx: Ctx, access: Access = "existence"): Condition {
   // Every task has a session, so with no rule to meet there is nothing to look up.
   if (visibilityRules(ctx, "existence").length === 0) return t.lit(true);
   const { actor } = ctx;
   const session = t.selectFrom("sessions as s").select("s.key").whereRef("s.key", "=", "t.sessionKey");
   return allOf(
-    t.exists(session.where(visibleTo(ctx, "existence"))),
+    t.exists(session.where(visibleTo(ctx, access))),
     // Somebody else can send a message to the session of a runner's task.
     actor.kind === "key" &&
       !roleMay(actor.grant.role, "read") &&
@@ -39,10 +40,12 @@ export function taskVisibleTo(ctx: Ctx): Condition {
   );
 }
 
-export async function requireTask(ctx: Ctx, id: string): Promise<TaskRow> {
-  const [task] = await ctx.app.db.query(TASKS.where("t.id", "=", id).where(taskVisibleTo(ctx)));
-  if (!task) throw new MusterError("not_found", `There is no task "${id}".`);
-  return task;
+export async function requireTask(ctx: Ctx, id: string, access: Access = "existence"): Promise<TaskRow> {
+  const [task] = await ctx.app.db.query(TASKS.where("t.id", "=", id).where(taskVisibleTo(ctx, access)));
+  if (task) return task;
+  if (access === "existence") throw new MusterError("not_found", `There is no task "${id}".`);
+  await requireTask(ctx, id);
+  throw READ_ONLY;
 }
 
 export function taskViewFor(ctx: Ctx, row: TaskRow): Promise<Task> {

@@ -1,16 +1,17 @@
-import type { Grant, ToolDecision, ToolScopeInput } from "@muster/protocol";
+import { type Grant, grantMay, sessionKeyFor, type ToolDecision, type ToolScopeInput } from "@muster/protocol";
 import { HOST_EXEC_NEEDED } from "../access/authorize.ts";
-import { ownSessionKey, rightsOf } from "../access/rights.ts";
+import { rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
 import { agentIn } from "../folders/places.ts";
 import { checkSessionAgent } from "../runs/send.ts";
 import { openSession } from "../sessions/create.ts";
-import { noSuchSession, recallSession } from "../sessions/find.ts";
-import { mainSessionKey, qualifySessionKey } from "../sessions/session-keys.ts";
+import { recallSession, refuseSession } from "../sessions/find.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App, Ctx, KeyActor, Rights, SessionActor } from "../kernel/context.ts";
 import type { SessionRow } from "../sessions/records.ts";
+import { agentNamedBy } from "../sessions/session-keys.ts";
 import { sessionRights } from "../sessions/session-rights.ts";
+import { besideVoices } from "../sessions/voices.ts";
 import { matchesTool, restrictionsOf } from "./names.ts";
 import { outsideTools } from "./outside/catalog.ts";
 import { decideCallersTool, decideTool } from "./policy.ts";
@@ -18,8 +19,19 @@ import { TOOLS } from "./registry.ts";
 import type { CallSite, Tool } from "./tool.ts";
 
 export function callSite(agent: AgentConfig, session: SessionRow, carried: Rights, caller: Grant | null): CallSite {
-  const rights = sessionRights(agent, session, carried);
-  return { agent, session, caller, rights, model: session.model ?? agent.model, tools: TOOLS };
+  // No model stands between a direct call and its tool, so nobody's words steer it.
+  const held = caller ? carried : besideVoices(session, carried);
+  const rights = sessionRights(agent, session, held);
+  const model = session.model ?? agent.model;
+  const seen = rights.member && rights.sandboxed ? forMember(agent, session) : agent;
+  return { agent: seen, session, caller, rights, model, tools: TOOLS, heldBack: held !== carried };
+}
+
+/** A member shares no container, and writes through none to the agent's workspace. A task's folder is their own. */
+function forMember(agent: AgentConfig, { folderId }: SessionRow): AgentConfig {
+  const { workspaceAccess: given } = agent.sandbox;
+  const workspaceAccess = given === "rw" && !folderId ? "ro" : given;
+  return { ...agent, sandbox: { ...agent.sandbox, scope: "session", workspaceAccess } };
 }
 
 /** Adds the operator's own tools and the MCP servers', which may first have to be asked for theirs. */
@@ -35,25 +47,28 @@ export function inFolder(app: App, site: CallSite): CallSite {
   return folderId ? { ...site, agent: agentIn(app, site.agent, folderId) } : site;
 }
 
-/** The session as which a key calls tools: the one it names, else its agent's main one, or else one of its own. */
-export async function directSite(ctx: Ctx<KeyActor>, { agentId, sessionKey }: ToolScopeInput): Promise<CallSite> {
+/** The session as which a key calls tools, or in which it would start a run: the one it names, or else its default one. */
+export async function directSite(
+  ctx: Ctx<KeyActor>,
+  { agentId, sessionKey }: ToolScopeInput,
+  via: "direct" | "run" = "direct",
+): Promise<CallSite> {
   const { app, actor } = ctx;
+  // Whoever may not call tools gets here only to have a decision explained.
+  const access = grantMay(actor.grant, "invoke") ? "invoke" : "content";
   const isFullKey = sessionKey?.startsWith("agent:") ?? false;
   const namedAgent = isFullKey && !agentId ? undefined : requireAgent(ctx, agentId).id;
-  const home = namedAgent && homeSessionKey(actor.grant, namedAgent);
-  const key = sessionKey ? qualifySessionKey(sessionKey, namedAgent ?? "") : (home as string);
+  const key = sessionKeyFor(actor.grant, namedAgent ?? "", sessionKey);
+  const isDefault = key === sessionKeyFor(actor.grant, namedAgent ?? agentNamedBy(key) ?? "");
   const session =
-    (await recallSession(ctx, key)) ??
-    (key === home ? await app.db.transaction(ctx.actor, (tx) => openSession(ctx, tx, key)) : noSuchSession(ctx, key));
+    (await recallSession(ctx, key, access)) ??
+    (await (isDefault
+      ? app.db.transaction(ctx.actor, (tx) => openSession(ctx, tx, key, access))
+      : refuseSession(ctx, key, access)));
   checkSessionAgent(session, agentId);
-  const carried = rightsOf(actor, app.config.current.agents.keys());
-  const site = callSite(requireAgent(ctx, session.agentId), session, carried, actor.grant);
+  const caller = via === "direct" ? actor.grant : null;
+  const site = callSite(requireAgent(ctx, session.agentId), session, rightsOf(ctx, session.agentId), caller);
   return inFolder(app, await withOutsideTools(app, site));
-}
-
-function homeSessionKey(grant: Grant, agentId: string): string {
-  const main = mainSessionKey(agentId);
-  return grant.role !== "invoker" && (grant.sessions?.includes(main) ?? true) ? main : ownSessionKey(grant, agentId);
 }
 
 /** Invoking, discovery and "explain" all ask here. */

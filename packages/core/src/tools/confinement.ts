@@ -83,8 +83,10 @@ const labelOf = ({ key, createdAt }: { key: string; createdAt: unknown }): strin
 export function confinementAt(app: App, site: CallSite, locked: string[], approved = false): Confinement {
   const { agent, session, rights } = site;
   const label = labelOf(session);
-  const share = fingerprint({ label, workspace: agent.workspace, trust: rights.trust, locks: locked.length > 0 });
-  return { ...filesAt(app, site, locked, approved), share, label, searchPath: agent.exec.env.PATH };
+  const files = filesAt(app, site, locked, approved);
+  const workspace = files.layer?.folder ?? agent.workspace;
+  const share = fingerprint({ label, workspace, trust: rights.trust, locks: locked.length > 0 });
+  return { ...files, share, label, searchPath: agent.exec.env.PATH };
 }
 
 export function confinedSandboxOf(app: App, confinement: Confinement, egress?: Egress): Sandbox {

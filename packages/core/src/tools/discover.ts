@@ -28,10 +28,9 @@ export async function explainTools(ctx: Ctx<KeyActor>, input: ExplainToolsInput)
   const other = input.keyId && input.keyId !== ctx.actor.grant.id ? await getGrant(ctx, input.keyId) : null;
   const subject: Ctx<KeyActor> = other ? { app: ctx.app, actor: keyActor(other, "key") } : ctx;
   try {
-    authorize(subject, input.via === "direct" ? "invoke" : "operate");
+    authorize(subject, input.via === "direct" ? "invoke" : "chat", own.agent.id);
     requireAgent(subject, own.agent.id);
-    const found = other ? await directSite(subject, input) : own;
-    const site = input.via === "direct" ? found : { ...found, caller: null };
+    const site = await directSite(subject, input, input.via === "direct" ? "direct" : "run");
     const left = new Set(input.via === "direct" ? [] : fitTools(ctx.app, site, toolsAt(site)).left);
     return { items: tools.map((tool) => (left.has(tool) ? crowdedOut(ctx.app, tool) : decideAt(site, tool))) };
   } catch (error) {

@@ -1,4 +1,4 @@
-// Guests share an agent, and must not share what they tell it. So their file tools write outside its workspace.
+// Guests and members share an agent, and must not share what they tell it. So they write outside its workspace.
 import { join, sep } from "node:path";
 import { hostSandbox, layeredSandbox, type Sandbox } from "@muster/sandbox";
 import type { AgentConfig } from "../kernel/config.ts";
@@ -13,14 +13,19 @@ export function guestsRoot({ workspace }: AgentConfig): string {
 }
 
 /**
- * Where this work's file tools write, or null for the workspace itself. A folder belongs to a session and its sub-agents,
- * not to a person: a group's members share a context, and none of them may find there what one said in private.
+ * Where this work's file tools write, or null for the workspace itself. A member has one folder for each agent. Where
+ * several write in one context, as in a group, the folder is that session's and its sub-agents': none of them may find
+ * there what one said in private. A started task's workspace is a folder of its own already.
  */
 export function guestFolderAt({ agent, session, rights }: CallSite): string | null {
-  if (rights.trust !== "guest" || rights.sandboxed || agent.guestWrites === "workspace") return null;
-  return guestFolderOf(agent, session.ancestors[0] ?? session.key);
+  if (rights.sandboxed) return null;
+  const ofSession = session.ancestors[0] ?? session.key;
+  if (rights.trust === "guest") return agent.guestWrites === "workspace" ? null : guestFolderOf(agent, ofSession);
+  if (!rights.member || session.folderId) return null;
+  return guestFolderOf(agent, (!rights.mixed && !session.incognito && rights.asker) || ofSession);
 }
 
+/** `key` is a session's key, or a member's principal id. */
 export function guestFolderOf(agent: AgentConfig, key: string): string {
   return join(guestsRoot(agent), `${key.slice(-60).replaceAll(/\W+/g, "-")}-${sha256(key).slice(0, 24)}`);
 }
@@ -55,9 +60,10 @@ export function hostSandboxOf({ layer, ...files }: Files): Sandbox {
 /** What the model must know of the folder, if the work has one. */
 export function describeGuestFolder(site: CallSite): string | null {
   const folder = guestFolderAt(site);
+  const whose = site.rights.asker && folder === guestFolderOf(site.agent, site.rights.asker) ? "user" : "chat";
   return (
     folder &&
-    `What you write or edit is saved in ${folder}, for this chat alone, and the workspace stays as it is. ` +
+    `What you write or edit is saved in ${folder}, for this ${whose} alone, and the workspace stays as it is. ` +
       "File tools find those files by their usual paths. A command needs their full path in that folder."
   );
 }

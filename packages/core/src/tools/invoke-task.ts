@@ -41,7 +41,7 @@ export async function runAsTask(
         kind: "tool",
         session,
         idempotency,
-        rights: rightsOf(ctx.actor, app.config.current.agents.keys()),
+        rights: rightsOf(ctx, session.agentId),
         title: titleOf(app, call),
         work: { call: { type: "toolCall", id: taskId, name, arguments: args } },
       }),

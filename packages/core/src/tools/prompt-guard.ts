@@ -74,7 +74,14 @@ async function unaskedScripts(app: App, folders: string[]): Promise<string[]> {
 async function hasRightsOf(app: App, site: CallSite, agent: AgentConfig): Promise<boolean> {
   const { rights } = site;
   if (rights.trust !== "owner" || !(rights.agents?.includes(agent.id) ?? true)) return false;
-  const main = { ...site.session, kind: "main", incognito: false, sandboxed: false, model: null } as const;
+  const main = {
+    ...site.session,
+    kind: "main",
+    incognito: false,
+    sandboxed: false,
+    model: null,
+    voices: null,
+  } as const;
   const full = await withOutsideTools(app, callSite(agent, main, UNLIMITED, null));
   const own = new Set(toolsAt({ ...site, caller: null }).map(({ name }) => name));
   return actsAsFreely(rights, full.rights) && toolsAt(full).every(({ name }) => own.has(name));

@@ -84,6 +84,8 @@ export interface Tool<Params = unknown> {
 
 /** Where a tool call is made, and for whom: all that policy needs. */
 export interface CallSite {
+  /** Others' words in the session have left the work with less than its asker has. */
+  heldBack?: boolean;
   agent: AgentConfig;
   session: SessionRow;
   model: string | null;

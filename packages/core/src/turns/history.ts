@@ -127,7 +127,7 @@ export async function compactHistory(
   input: { agentId?: string; previous?: StepId; messages: Message[]; idempotencyKey?: string },
   signal: AbortSignal,
 ): Promise<Compacted | null> {
-  authorizeKey(ctx, "operate");
+  authorizeKey(ctx, "chat");
   const { app } = ctx;
   const { previous, messages, idempotencyKey } = input;
   const before = previous ? await historyThrough(ctx, await readEndedStep(ctx, previous)) : [];

@@ -1,7 +1,7 @@
 // A turn of a client that keeps the conversation itself, as OpenAI's clients do. One task can span several requests: each
 // is a step, which ends when the task does or when it hands out calls of the client's tools.
 import { randomUUID } from "node:crypto";
-import { type Message, MusterError, type ToolResultMessage, type UserMessage } from "@muster/protocol";
+import { type Message, MusterError, sessionKeyFor, type ToolResultMessage, type UserMessage } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { requireAgent } from "../agents/find.ts";
 import type { App, Ctx, KeyActor } from "../kernel/context.ts";
@@ -47,7 +47,7 @@ const SUPERSEDED = { status: "cancelled", error: "Its caller went on with anothe
 
 /** Returns once the step's work is committed. */
 export async function takeTurn(ctx: Ctx, given: Turn): Promise<StepReceipt> {
-  authorizeKey(ctx, "operate");
+  authorizeKey(ctx, "chat");
   const turn = await place(ctx, given);
   const { sessionKey, previous, messages, results, said } = turn;
   if (results.length + said.length === 0)
@@ -107,7 +107,7 @@ async function place(ctx: Ctx<KeyActor>, turn: Turn): Promise<Placed> {
   return {
     ...turn,
     agentId: agent.id,
-    sessionKey: session && qualifySessionKey(session, agent.id),
+    sessionKey: session && sessionKeyFor(ctx.actor.grant, agent.id, session),
     messages,
     head,
     results: tail.filter((message) => message.role === "toolResult"),

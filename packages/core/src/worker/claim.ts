@@ -8,10 +8,11 @@ import { claimResource, releaseResource } from "../kernel/ownership.ts";
 import { anyOf, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { finishTask } from "../runs/finish.ts";
-import { type Context, readContext, withoutSecrets } from "../sessions/context.ts";
+import { type Context, readContext, withoutSecrets, withTellingAuthors } from "../sessions/context.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { allows, inState, stateOf } from "../sessions/run-states.ts";
+import { addVoice } from "../sessions/voices.ts";
 import { awaitSlot, beginTrial, type Ending, SLOT_WANTED, startTask } from "../tasks/ledger.ts";
 import { lockTask, readInput, type RunInput, type TaskRow } from "../tasks/records.ts";
 import { CLAIMING, isSuspect, readHistory, trialSeconds, verdictOn } from "./suspects.ts";
@@ -109,7 +110,8 @@ function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
       const seq = appendMessage(app, tx, sessionKey, message === input.message ? taskId : null, message);
       if (isForModel(message)) context.entries.push({ seq, message });
     }
-    return { task, session, input, context: withoutSecrets(app, context) };
+    if (!input.message.local) addVoice(session, task.rights);
+    return { task, session, input, context: withTellingAuthors(withoutSecrets(app, context)) };
   });
 }
 

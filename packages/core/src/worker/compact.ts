@@ -121,7 +121,9 @@ function render(message: Message, maxBytes: number): string {
       ? `Result of ${message.toolName}`
       : message.role === "user" && message.origin
         ? "Another session"
-        : message.role;
+        : message.role === "user" && message.author
+          ? `user ${JSON.stringify(message.author.name)}`
+          : message.role;
   const calls =
     message.role === "assistant"
       ? toolCallsOf(message).map((call) => `[called ${call.name} ${JSON.stringify(call.arguments)}]`)

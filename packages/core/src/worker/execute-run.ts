@@ -1,4 +1,5 @@
 import { textOf } from "@muster/protocol";
+import { personIdOf } from "../access/principals.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, isOutage, logFailure, toPublicError } from "../kernel/failures.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
@@ -11,6 +12,7 @@ import { runCommand } from "./chat-commands.ts";
 import type { Claim } from "./claim.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import { observeRun } from "./observe.ts";
+import { personLapses } from "./person-lapse.ts";
 import { keepFilesLate, openFolder } from "./task-folder.ts";
 
 /** Runs until the task ends, parks or stops being this gateway's. If it is left unfinished, recovery takes it up. */
@@ -37,6 +39,10 @@ async function execute(app: App, claim: Claim, hold: Hold): Promise<void> {
   try {
     const command = claim.input.message.local && parseChatCommand(textOf(claim.input.message.content));
     if (command) return await runCommand(run, command);
+    // An automation's rights were stored long ago, and its first call must not come before the next sweep.
+    const personId = claim.task.kind === "automation" && personIdOf(claim.task.rights.asker);
+    const [lapse] = personId ? await personLapses(app, personId, [claim.task]) : [];
+    if (lapse) return await run.finish({ status: "failed", error: lapse });
     const { folderId } = claim.session;
     if (folderId && !(run.folder = await openFolder(run, folderId))) return;
     await new AgentLoop(run).start();

@@ -14,7 +14,7 @@ const IDLE = { running: 0, parked: 0, awaitingSlot: 0, queued: 0 };
 
 /** The living gateways and their load, and then the dead. It counts every agent's work, so it is not for a key that is limited to some. */
 export async function getFleet(ctx: Ctx): Promise<Fleet> {
-  authorizeKey(ctx, "read");
+  authorizeKey(ctx, "oversee");
   if (agentLimit(ctx.actor)) {
     throw new MusterError("forbidden", "The fleet's load needs a key for all agents.", { rule: "key.agents" });
   }

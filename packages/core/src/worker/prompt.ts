@@ -6,6 +6,7 @@ import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { withSecretVariables } from "../secrets/placeholders.ts";
 import type { Context } from "../sessions/context.ts";
+import { HELD_BACK } from "../sessions/voices.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
 import type { RunSettings } from "../tasks/records.ts";
 import { toolsAt } from "../tools/call-site.ts";
@@ -105,6 +106,7 @@ export async function promptAt(
   const asked = chosen ?? agent.thinking;
   const thinking = facts ? nearestThinking(facts.thinkingLevels, asked) : asked;
   const notices = withheldTools(site, settings.tools);
+  if (site.heldBack) notices.push(HELD_BACK);
   // An agent that is left at "off" asks only for as little as the model allows.
   if (thinking !== asked && (asked !== "off" || chosen)) {
     const instead = thinking === "off" ? "answers without thinking" : `uses "${thinking}"`;

@@ -1,9 +1,11 @@
 // Work runs only while someone holds its rights. A key can be revoked or expire, and a sender can be revoked, made a guest
-// or taken off a list. All of these are found from what is stored, so none is missed in a race or a crash.
+// or taken off a list. A person can leave, or lose a role or a share.
+// All of these are found from what is stored, so none is missed in a race or a crash.
 import { isFinal } from "@muster/protocol";
 import type { SqlBool } from "kysely";
 import { jsonBuildObject } from "kysely/helpers/postgres";
 import { keyLapse } from "../access/key-records.ts";
+import { personIdOf } from "../access/principals.ts";
 import { writeAudit } from "../audit/record.ts";
 import { peerOf, senderLapse } from "../conversations/standing.ts";
 import { type App, asSystem, SYSTEM } from "../kernel/context.ts";
@@ -15,6 +17,7 @@ import { stopTree } from "../runs/finish.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { lockTask } from "../tasks/records.ts";
 import { reachProcess } from "../tools/processes/running.ts";
+import { personLapses } from "./person-lapse.ts";
 
 /** For expiry, and for work that was accepted just as its asker was revoked. A revocation itself is heard at once. */
 const EVERY_MS = 2000;
@@ -75,7 +78,9 @@ async function findLapsed(app: App): Promise<{ reason: string; work: Work[] }[]>
     processes: jsonListOf(running.select("id as item").where("taskId", "=", t.ref("t.id"))),
   });
   const work = t.fn.jsonAgg(each).orderBy("t.position", "desc").as("work");
-  const [ofKeys, ofSenders] = await Promise.all([
+  const asker = sql<string>`${t.ref("t.rights")} ->> 'asker'`;
+  const via = sql<string | null>`${t.ref("t.rights")} ->> 'via'`;
+  const [ofKeys, ofSenders, ofPeople] = await Promise.all([
     app.db.query(
       atWork
         .innerJoin("apiKeys as k", "k.id", "t.keyId")
@@ -88,20 +93,34 @@ async function findLapsed(app: App): Promise<{ reason: string; work: Work[] }[]>
         .innerJoin("tasks as root", (join) => join.on("root.id", "=", t.fn.coalesce("t.rootTaskId", "t.id")))
         .innerJoin("conversations as c", "c.id", "root.conversationId")
         .crossJoinLateral(({ ref }) => {
-          const named = sql`substring(${ref("t.rights")} ->> 'asker' FROM '^sender:[^:]*:[^:]*:(.*)$')`;
+          const named = sql`substring(coalesce(${via}, ${asker}) FROM '^sender:[^:]*:[^:]*:(.*)$')`;
           return q
             .selectNoFrom([
               sql<string | null>`coalesce(${named}, ${ref("c.senderId")})`.as("id"),
-              sql<boolean>`${ref("t.rights")} ->> 'trust' = 'owner'`.as("asOwner"),
+              sql<boolean>`${ref("t.rights")} ->> 'trust' = 'owner' AND ${via} IS NULL`.as("asOwner"),
             ])
             .as("asker");
         })
         .select(({ ref }) => [peerOf(ref("asker.id")).as("peer"), "asker.asOwner", work])
-        .where("t.keyId", "is", null)
+        .where(t("t.keyId", "is", null).or(via, "is not", null))
         .groupBy(["c.id", "asker.id", "asker.asOwner"]),
     ),
+    app.db.query(
+      atWork
+        .select(["t.agentId", "t.sessionKey", "t.rights", each.as("work")])
+        .where(asker, "like", sql.lit("person:%"))
+        .orderBy("t.position", "desc"),
+    ),
   ]);
+  const lapsed = [];
+  for (const [personId, rows] of Map.groupBy(ofPeople, ({ rights }) => personIdOf(rights.asker) ?? "")) {
+    const reasons = await personLapses(app, personId, rows);
+    lapsed.push(
+      ...rows.flatMap((row, index) => (reasons[index] ? [{ reason: reasons[index], work: [row.work] }] : [])),
+    );
+  }
   return [
+    ...lapsed,
     ...ofKeys.map(({ name, lapse, work }) => ({ reason: `The key "${name}" ${lapse}.`, work })),
     ...ofSenders.flatMap(({ peer, asOwner, work }) => {
       const reason = senderLapse(app, peer, asOwner);

@@ -41,5 +41,9 @@ export function plainMessage(message: Message): object {
     const { role, toolCallId, toolName, isError } = message;
     return { role, toolCallId, toolName, content, isError };
   }
-  return { role: message.role, content, origin: message.role === "user" ? message.origin : undefined };
+  return {
+    role: message.role,
+    content,
+    ...(message.role === "user" && { origin: message.origin, author: message.author }),
+  };
 }
