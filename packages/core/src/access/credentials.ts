@@ -77,7 +77,8 @@ async function findByCookieHash(app: App, tokenHash: string): Promise<Identity |
   const signIn = await orm.signIn.findUnique({ where: { tokenHash, kind: "cookie" } });
   const holder = signIn && (await findByKeyHash(app, signIn.keyHash));
   if (!signIn || !holder) return null;
-  return identity(holder.actor.grant, Math.min(holder.validUntil, signIn.expiresAt.getTime()), "cookie");
+  const found = identity(holder.actor.grant, Math.min(holder.validUntil, signIn.expiresAt.getTime()), "cookie");
+  return { ...found, actor: { ...found.actor, cookieHash: tokenHash } };
 }
 
 function identity(grant: Grant, validUntil: number, credential: Credential["kind"] = "key"): Identity {

@@ -99,6 +99,8 @@ export interface KeyActor {
   principal: Principal;
   grant: Grant;
   credential: "key" | "cookie";
+  /** Tells this browser from the same person's others. */
+  cookieHash?: string;
 }
 
 /** A session using its tools: in a run, or in a direct call that a key makes as that session. */
