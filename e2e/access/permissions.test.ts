@@ -7,6 +7,8 @@ type Who = Role | "nobody";
 const ADMIN: Who[] = ["admin"];
 const OPERATE: Who[] = ["admin", "operator"];
 const READ: Who[] = ["admin", "operator", "viewer", "member"];
+const CHAT: Who[] = ["admin", "operator", "member"];
+const OVERSEE: Who[] = ["admin", "operator", "viewer"];
 const START: Who[] = ["admin", "operator", "runner", "member"];
 const FOLLOW: Who[] = [...READ, "runner"];
 const INVOKE: Who[] = ["admin", "operator", "invoker"];
@@ -49,14 +51,14 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "GET /v1/models": [ANY_KEY],
   "GET /v1/models/{id}": [ANY_KEY],
   "GET /v1/models/{family}/{agent}": [ANY_KEY],
-  "POST /v1/responses": [OPERATE, { model: "muster", input: "hi" }],
-  "POST /v1/responses/compact": [OPERATE, { model: "muster", input: "hi" }],
+  "POST /v1/responses": [CHAT, { model: "muster", input: "hi" }],
+  "POST /v1/responses/compact": [CHAT, { model: "muster", input: "hi" }],
   "GET /v1/responses/{id}": [ANY_KEY],
   "GET /v1/tasks/{id}/calls": [START],
   "POST /v1/tasks/{id}/calls/{callId}": [START, { result: "x" }],
   "tasks.calls": [START, missing],
   "tasks.answer": [START, { ...missing, callId: "none", result: "x" }],
-  "POST /v1/chat/completions": [OPERATE, { model: "muster", messages: [{ role: "user", content: "hi" }] }],
+  "POST /v1/chat/completions": [CHAT, { model: "muster", messages: [{ role: "user", content: "hi" }] }],
   "GET /v1/audit/export": [ADMIN],
   "GET /v1/sessions/export": [ADMIN, session],
   "GET /v1/canvas": [READ, session],
@@ -67,8 +69,8 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "doctor.host": [ADMIN, agent],
   "system.info": [ANY_KEY],
   "system.activity": [READ],
-  "system.gateways": [READ],
-  "GET /metrics": [READ],
+  "system.gateways": [OVERSEE],
+  "GET /metrics": [OVERSEE],
   "agents.list": [ANY_KEY],
   "models.list": [READ],
   "sessions.list": [READ],
@@ -80,11 +82,13 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "sessions.search": [READ, { query: "hi" }],
   "sessions.explainVisibility": [READ, { ...session, targetSessionKey: session.sessionKey }],
   "sessions.events": [READ, session],
-  "sessions.create": [OPERATE, { agentId: "main" }],
-  "sessions.send": [OPERATE, { ...session, message: "hi" }],
+  "sessions.create": [CHAT, { agentId: "main" }],
+  "sessions.send": [CHAT, { ...session, message: "hi" }],
   "sessions.spawn": [OPERATE, { ...session, message: "hi" }],
-  "sessions.patch": [OPERATE, { ...session, pinned: true }],
-  "sessions.reset": [OPERATE, session],
+  "sessions.patch": [CHAT, { ...session, pinned: true }],
+  "sessions.reset": [CHAT, session],
+  "sessions.sharing": [READ, session],
+  "sessions.share": [CHAT, { sessionKey: "agent:main:missing", with: "team:missing", level: "read" }],
   "tasks.start": [START, { message: "hi" }],
   "tasks.list": [FOLLOW],
   "tasks.get": [FOLLOW, missing],
@@ -137,6 +141,8 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "people.directory": [READ],
   "people.create": [ADMIN, { name: "New" }],
   "people.update": [ADMIN, missing],
+  "people.link": [ADMIN, { personId: "missing", channel: "webhook", account: "ops", senderId: "1" }],
+  "people.unlink": [ADMIN, { sender: "missing" }],
   "teams.list": [ADMIN],
   "teams.create": [ADMIN, { name: "New" }],
   "teams.update": [ADMIN, missing],
