@@ -245,8 +245,7 @@ function verdict(error: ErrorBody | undefined): string {
   return !error || error.type === "not_found" || error.type === "conflict" ? "allowed" : (error.rule ?? error.type);
 }
 
-async function overHttp({ name, method, path, type }: Operation, key: string | null): Promise<string> {
-  const input = MATRIX[name]?.[1];
+async function overHttp({ method, path, type }: Operation, key: string | null, input?: object): Promise<string> {
   const query = new URLSearchParams(
     (type && input ? { input: JSON.stringify(input) } : input) as Record<string, string>,
   );
@@ -260,9 +259,9 @@ async function overHttp({ name, method, path, type }: Operation, key: string | n
   return verdict(type ? error.data : error);
 }
 
-async function overWebSocket({ name, type = "" }: Operation, key: string | null): Promise<string> {
+async function overWebSocket({ name, type = "" }: Operation, key: string | null, input?: object): Promise<string> {
   using socket = await openSocket(gateway, key);
-  const answer = socket.call(type, name, MATRIX[name]?.[1]);
+  const answer = socket.call(type, name, input);
   const frame = await Promise.race([answer, socket.closed.then(() => undefined)]);
   answer.catch(() => {});
   return frame ? verdict(frame.error?.data) : "unauthorized";
@@ -281,14 +280,16 @@ test.each(OPEN)("%s gets what the matrix says, and each refusal of a key is audi
           ...(who === "invoker" && { tools: ["*"] }),
           ...(who === "operator" && { hostExec: true }),
         });
+  // A member does not see the main session, and a stream of a hidden session waits for it to be made.
+  const own = who === "member" && (await issued?.client.api.sessions.create.mutate(agent));
   const got: Record<string, string> = {};
   const wanted: Record<string, string> = {};
   for (const operation of operations) {
     const { name, type } = operation;
     for (const face of [...(type === "subscription" ? [] : [overHttp]), ...(type ? [overWebSocket] : [])]) {
       const cell = `${name} ${face.name}`;
-      got[cell] = await face(operation, issued?.key ?? null);
-      const allowed = MATRIX[name]?.[0];
+      const [allowed, input] = MATRIX[name] ?? [];
+      got[cell] = await face(operation, issued?.key ?? null, own && input === session ? own : input);
       wanted[cell] = allowed?.includes(who) ? "allowed" : issued && allowed !== NO_KEY ? "key.role" : "unauthorized";
     }
   }

@@ -13,11 +13,25 @@ export interface WireRequest extends Record<string, unknown> {
   tools?: { function: { name: string; description: string; parameters: Record<string, unknown> } }[];
 }
 
+/** `text` is without the fence that names its author. */
+interface Said {
+  text: string;
+  author?: string;
+}
+
+const AUTHORED = /^From the \w+ (".*"), who wrote all that is inside the (\S+) tag\.\n<\2>\n([^]*)\n<\/\2>$/;
+
+function saidIn({ content }: WireMessage): Said {
+  const text = Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? "");
+  const [, name, , words = ""] = AUTHORED.exec(text) ?? [];
+  return name ? { text: words, author: JSON.parse(name) as string } : { text };
+}
+
 export interface ModelRequest {
   model: string;
   system: string;
   /** Without the system prompt. */
-  messages: (WireMessage & { text: string })[];
+  messages: (WireMessage & Said)[];
   /** The names of the tools on offer. */
   tools: string[];
   lastUser: string;
@@ -30,13 +44,7 @@ export interface ModelRequest {
 }
 
 export function viewOf(body: WireRequest, headers: IncomingHttpHeaders): ModelRequest {
-  const all = body.messages.map((message) => {
-    const { content } = message;
-    return {
-      ...message,
-      text: Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? ""),
-    };
-  });
+  const all = body.messages.map((message) => ({ ...message, ...saidIn(message) }));
   const system = all.find(({ role }) => role === "system" || role === "developer");
   const messages = all.filter((message) => message !== system);
   const last = messages.at(-1);
