@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { type Client, type ClientOptions, createClient, errorOf } from "@muster/client";
 import { EXIT, Failure } from "./failure.ts";
+import { readLogin, type StoredLogin } from "./stored-login.ts";
 import { note, settle } from "./terminal.ts";
 
 export type Api = Client["api"];
@@ -21,13 +22,28 @@ function localUrl(): string {
 }
 
 /** With no slash at its end. */
-export function gatewayUrl(): string {
-  const address = setting("MUSTER_URL") ?? localUrl();
+export function parseUrl(address: string, what: string): string {
   if (!URL.canParse(address) || !/^https?:\/\//i.test(address)) {
-    throw new Failure("MUSTER_URL must look like http://127.0.0.1:18789.");
+    throw new Failure(`${what} must look like http://127.0.0.1:18789.`);
   }
   const { origin, pathname } = new URL(address);
   return origin + pathname.replace(/\/+$/, "");
+}
+
+function configuredUrl(): string {
+  return parseUrl(setting("MUSTER_URL") ?? localUrl(), "MUSTER_URL");
+}
+
+/** The login, unless the environment names a key or another gateway. So no key goes to a gateway that it is not for. */
+export function storedLogin(): StoredLogin | null {
+  if (setting("MUSTER_KEY") || (setting("MUSTER_ADMIN_KEY") && isLocal(configuredUrl()))) return null;
+  const login = readLogin(localHome());
+  const named = ["MUSTER_URL", "MUSTER_HOST", "MUSTER_PORT"].some(setting);
+  return named && login?.url !== configuredUrl() ? null : login;
+}
+
+export function gatewayUrl(): string {
+  return storedLogin()?.url ?? configuredUrl();
 }
 
 export function isLocal(address: string): boolean {
@@ -47,9 +63,10 @@ export function localHome(): string {
 /** The key in the home is this machine's admin key, so it goes to no other machine. */
 export function gatewayKey(): string {
   const url = gatewayUrl();
-  const given = setting("MUSTER_KEY");
+  const given = setting("MUSTER_KEY") ?? storedLogin()?.key;
   if (given) return given;
-  if (!isLocal(url)) throw new Failure(`Set MUSTER_KEY to a key of the gateway at ${url}.`);
+  if (!isLocal(url))
+    throw new Failure(`Set MUSTER_KEY to a key of the gateway at ${url}. A person can run: muster login`);
   const file = join(localHome(), "admin.key");
   try {
     return setting("MUSTER_ADMIN_KEY") ?? readFileSync(file, "utf8").trim();
@@ -67,7 +84,7 @@ export function reasonOf(error: unknown): string {
   return message || String(code);
 }
 
-const callGateway: ClientOptions["fetch"] = async (url, init) => {
+export const callGateway = async (url: string | URL | Request, init?: RequestInit): Promise<Response> => {
   // A file takes as long as it takes, and is not JSON.
   if (/\/v1\/files(?:\/[^/]+)?$/.test(url as string)) return fetch(url, init);
   const timeout = AbortSignal.timeout(CALL_SECONDS * 1000);
@@ -80,7 +97,7 @@ const callGateway: ClientOptions["fetch"] = async (url, init) => {
   throw new Error(`something else answered, with HTTP ${response.status}`);
 };
 
-/** Calls the gateway at `MUSTER_URL` as `MUSTER_KEY`, by default the local one as its admin. */
+/** Calls the gateway at `MUSTER_URL` as `MUSTER_KEY`, by default as the login, or else the local one as its admin. */
 export async function withGateway<T>(work: (client: Client) => Promise<T>, more?: Partial<ClientOptions>): Promise<T> {
   const url = gatewayUrl();
   const client = createClient({ url, key: gatewayKey(), fetch: callGateway, ...more });
@@ -89,6 +106,7 @@ export async function withGateway<T>(work: (client: Client) => Promise<T>, more?
   } catch (error) {
     if (!(error instanceof Error && ["TRPCClientError", "GatewayError"].includes(error.name))) throw error;
     const { type, message } = errorOf(error);
+    if (type === "unauthorized" && storedLogin()) throw new Failure(`${message} Sign in again with: muster login`);
     if (type !== "unavailable") throw new Failure(message);
     throw new Failure(`${url}: ${message} To find out why: muster doctor`, EXIT.unavailable);
   } finally {

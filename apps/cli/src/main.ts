@@ -12,12 +12,15 @@ import { devicesCommand } from "./commands/devices.ts";
 import { doctorCommand } from "./commands/doctor.ts";
 import { gatewayCommand } from "./commands/gateway.ts";
 import { keysCommand } from "./commands/keys.ts";
+import { loginCommand, logoutCommand } from "./commands/login.ts";
 import { logsCommand } from "./commands/logs.ts";
+import { peopleCommand } from "./commands/people.ts";
 import { runCommand } from "./commands/run.ts";
 import { secretsCommand } from "./commands/secrets.ts";
 import { sendersCommand } from "./commands/senders.ts";
 import { sessionsCommand } from "./commands/sessions.ts";
 import { tasksCommand } from "./commands/tasks.ts";
+import { teamsCommand } from "./commands/teams.ts";
 import { toolsCommand } from "./commands/tools.ts";
 import { EXIT, Failure } from "./failure.ts";
 import { note } from "./terminal.ts";
@@ -32,6 +35,10 @@ for (const command of [
   tasksCommand,
   toolsCommand,
   approvalsCommand,
+  loginCommand,
+  logoutCommand,
+  peopleCommand,
+  teamsCommand,
   keysCommand,
   secretsCommand,
   authProfilesCommand,

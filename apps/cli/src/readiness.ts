@@ -3,8 +3,7 @@ import { gatewayUrl, isLocal, reasonOf } from "./connect.ts";
 const ANSWER_MS = 10_000;
 
 /** Why the gateway takes no work, or null if it does. This needs no key. */
-export async function notReady(): Promise<{ message: string; fix: string } | null> {
-  const url = gatewayUrl();
+export async function notReady(url = gatewayUrl()): Promise<{ message: string; fix: string } | null> {
   const signal = AbortSignal.timeout(ANSWER_MS);
   const elsewhere = "set MUSTER_URL, or MUSTER_PORT, to where it listens.";
   let response;

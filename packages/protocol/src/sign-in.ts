@@ -11,6 +11,8 @@ export type SignInLinkInput = z.output<typeof signInLinkInput>;
 export interface SignInMethods {
   /** The identity provider's label. */
   provider: string | null;
+  /** The longest life of a key that a person makes. */
+  keyDays: number | null;
 }
 
 /** Why a sign-in at the identity provider came to nothing. */

@@ -1,6 +1,7 @@
 import type { CreateKeyInput, IssuedKey } from "@muster/client";
 import { Command } from "commander";
 import { answers, commaList, listOf, wholeNumber } from "../command.ts";
+import { findPerson } from "../find.ts";
 import { printTable, time } from "../table.ts";
 import { note, print } from "../terminal.ts";
 
@@ -25,13 +26,15 @@ export function keysCommand(): Command {
     keys
       .command("create <name>")
       .description("print a new key")
-      .requiredOption("--role <role>", "admin, operator, viewer, invoker or runner")
+      .requiredOption("--role <role>", "admin, operator, viewer, member, invoker or runner")
+      .option("--person <person>", "make it theirs: its work is theirs, and it has no more than their rights")
       .option("--agents <ids>", "only these, with commas between", commaList)
       .option("--tools <patterns>", "only these", commaList)
       .option("--sessions <keys>", "only these; * stands for any text", commaList)
       .option("--host-exec", "may run and approve commands on the host, which is as good as the admin key")
       .option("--expires-at <time>", "such as 2030-01-31T00:00:00Z"),
-    (api, name: string, limits: Omit<CreateKeyInput, "name">) => api.keys.create.mutate({ name, ...limits }),
+    async (api, name: string, { person, ...limits }: Omit<CreateKeyInput, "name"> & { person?: string }) =>
+      api.keys.create.mutate({ name, ...limits, personId: person && (await findPerson(api, person)).id }),
     printKey,
   );
   answers(

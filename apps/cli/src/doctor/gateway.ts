@@ -3,6 +3,7 @@ import { roleMay } from "@muster/protocol";
 import type { Api } from "../connect.ts";
 import { failed, type Finding, passed, warned } from "./finding.ts";
 import { checkAbilities, checkModel, checkSpending, probeModel } from "./models.ts";
+import { checkSignIn } from "./sign-in.ts";
 import { checkHost, checkPolicy, checkSkills } from "./tools.ts";
 import { checkWork } from "./work.ts";
 
@@ -38,7 +39,7 @@ export async function checkGateway(api: Api, focus: Focus): Promise<Finding[]> {
   }
 
   const findings = config
-    ? checkConfig(config)
+    ? [...checkConfig(config), ...(await checkSignIn(api))]
     : [
         warned(
           "access",

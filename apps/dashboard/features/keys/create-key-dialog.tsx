@@ -1,10 +1,11 @@
-import { type CreateKeyInput, createKeyInput, type Role, roleMay, ROLES } from "@muster/protocol";
+import { type CreateKeyInput, createKeyInput, keyRolesFor, type Role, roleMay } from "@muster/protocol";
 import type { ReactNode } from "react";
 import { Checkbox, Field, Input, Select } from "../../ui/field.tsx";
 import { FormDialog } from "../../ui/form/form.tsx";
 import { useForm } from "../../ui/form/use-form.ts";
+import { plural } from "../../ui/format.ts";
 import { useAgentIds } from "../agents/use-agents.ts";
-import { useTRPCClient } from "../gateway/api.ts";
+import { useGateway, useTRPCClient } from "../gateway/api.ts";
 import { IssuedKeyDialog } from "./issued-key-dialog.tsx";
 
 const ROLE_HINTS: Record<Role, string> = {
@@ -42,12 +43,22 @@ function inputOf({ name, role, agents, tools, sessions, hostExec, days }: typeof
   };
 }
 
-export function CreateKeyDialog({ onClose }: { onClose: () => void }): ReactNode {
+interface Props {
+  /** Makes it this person's own key, which may last `keyDays` at most. */
+  own?: { personId: string; keyDays: number | null };
+  onClose: () => void;
+}
+
+export function CreateKeyDialog({ own, onClose }: Props): ReactNode {
+  const { you } = useGateway();
+  const keyDays = own?.keyDays;
+  const lifetimes = LIFETIMES.filter(({ value }) => Number(value) < (keyDays ?? Infinity));
   const agentIds = useAgentIds();
   const form = useForm("key.create", {
-    values: BLANK,
+    subject: own?.personId,
+    values: own ? { ...BLANK, role: you.role === "admin" ? "member" : you.role } : BLANK,
     schema: createKeyInput,
-    input: inputOf,
+    input: (values) => ({ ...inputOf(values), personId: own?.personId }),
     call: useTRPCClient().keys.create.mutate,
   });
   if (form.done) return <IssuedKeyDialog issued={form.done.output} agents={form.done.input.agents} onClose={onClose} />;
@@ -60,7 +71,7 @@ export function CreateKeyDialog({ onClose }: { onClose: () => void }): ReactNode
         <Input name="name" required maxLength={100} placeholder="What will use it" />
       </Field>
       <Field label="Role" hint={ROLE_HINTS[role]}>
-        <Select name="role" options={ROLES} />
+        <Select name="role" options={keyRolesFor(you)} />
       </Field>
       {limited && (
         <Field label="Agents" hint={`Separated by commas. This gateway has: ${agentIds.join(", ")}.`}>
@@ -85,9 +96,9 @@ export function CreateKeyDialog({ onClose }: { onClose: () => void }): ReactNode
         </Field>
       )}
       <Field label="Expires">
-        <Select name="days" blank="Never" options={LIFETIMES} />
+        <Select name="days" blank={keyDays ? `In ${plural(keyDays, "day")}` : "Never"} options={lifetimes} />
       </Field>
-      {callsTools && (
+      {callsTools && you.hostExec && (
         <Checkbox
           name="hostExec"
           label="May run and approve commands on the host"

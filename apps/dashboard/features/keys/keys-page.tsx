@@ -13,7 +13,7 @@ import { Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { RelativeTime, useClock } from "../../ui/time.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
-import { useGateway, useTRPC } from "../gateway/api.ts";
+import { useGateway, useMay, useTRPC } from "../gateway/api.ts";
 import { CreateKeyDialog } from "./create-key-dialog.tsx";
 import { RevokeDialog, RotateDialog } from "./key-dialogs.tsx";
 
@@ -39,19 +39,27 @@ export function KeysPage(): ReactNode {
   return (
     <Page
       title="Keys"
-      summary="Give each person and pipeline only what it needs."
+      summary="Give each program only what it needs."
       actions={
         <Button variant="primary" icon={Plus} onClick={() => setCreating(true)}>
           New key
         </Button>
       }
     >
-      <Loaded query={keys}>
-        {({ items }) => <Table label="Keys" columns={COLUMNS} rows={items} rowKey={(key) => key.id} />}
-      </Loaded>
+      <Loaded query={keys}>{({ items }) => <KeyTable keys={items} />}</Loaded>
       {creating && <CreateKeyDialog onClose={() => setCreating(false)} />}
     </Page>
   );
+}
+
+export function KeyTable({ keys }: { keys: ApiKey[] }): ReactNode {
+  return <Table label="Keys" columns={COLUMNS} rows={keys} rowKey={(key) => key.id} />;
+}
+
+function Owner({ personId }: { personId: string }): ReactNode {
+  const { data } = useQuery(useTRPC().people.list.queryOptions());
+  const owner = data?.items.find(({ id }) => id === personId);
+  return owner && <span className="truncate text-muted">of {owner.name}</span>;
 }
 
 function useEnded({ revokedAt, expiresAt }: ApiKey): "revoked" | "expired" | false {
@@ -64,7 +72,7 @@ function limitOf(noun: string, list: string[] | null): string {
 }
 
 function KeyName({ apiKey }: { apiKey: ApiKey }): ReactNode {
-  const { id, name, role, agents, tools, sessions, hostExec } = apiKey;
+  const { id, name, role, agents, tools, sessions, hostExec, personId } = apiKey;
   const { you } = useGateway();
   const ended = useEnded(apiKey);
   const limits = [
@@ -76,6 +84,7 @@ function KeyName({ apiKey }: { apiKey: ApiKey }): ReactNode {
     <>
       <p className="flex flex-wrap items-center gap-x-2">
         <span className="truncate font-medium">{name}</span>
+        {personId && personId !== you.person?.id && <Owner personId={personId} />}
         {id === you.id && <Badge tone="accent">you</Badge>}
         {ended ? <Badge tone="bad">{ended}</Badge> : hostExec && <Badge tone="warn">host shell</Badge>}
       </p>
@@ -86,6 +95,7 @@ function KeyName({ apiKey }: { apiKey: ApiKey }): ReactNode {
 
 function KeyMenu({ apiKey }: { apiKey: ApiKey }): ReactNode {
   const router = useRouter();
+  const isAdmin = useMay("administer");
   const ended = useEnded(apiKey);
   const [open, setOpen] = useState<keyof typeof DIALOGS>();
   const OpenDialog = open && DIALOGS[open];
@@ -94,13 +104,14 @@ function KeyMenu({ apiKey }: { apiKey: ApiKey }): ReactNode {
       <Menu
         label={`Actions for ${apiKey.name}`}
         items={[
-          !ended && {
-            label: "What it may call",
-            icon: SquareTerminal,
-            run: () =>
-              router.push(hrefOf("/tools", { view: "explain", keyId: apiKey.id, agentId: apiKey.agents?.[0] })),
-          },
-          {
+          isAdmin &&
+            !ended && {
+              label: "What it may call",
+              icon: SquareTerminal,
+              run: () =>
+                router.push(hrefOf("/tools", { view: "explain", keyId: apiKey.id, agentId: apiKey.agents?.[0] })),
+            },
+          isAdmin && {
             label: "What it has done",
             icon: ScrollText,
             run: () => router.push(hrefOf("/audit", { keyId: apiKey.id })),

@@ -1,4 +1,4 @@
-import { roleMay } from "@muster/protocol";
+import { isSignedInPerson, roleMay } from "@muster/protocol";
 import { ChevronDown, ChevronRight, LogOut, Monitor, Moon, Sun, SunMoon } from "lucide-react";
 import { usePathname } from "next/navigation";
 import { type ReactNode, useState } from "react";
@@ -62,7 +62,18 @@ export function Navigation({ onNavigate }: { onNavigate?: () => void }): ReactNo
       </nav>
       <div className="flex items-center pl-2">
         <div className="min-w-0 flex-1">
-          <p className="truncate font-medium">{you.name}</p>
+          {isSignedInPerson(you) ? (
+            <Link
+              href="/account"
+              title="Your account"
+              onClick={onNavigate}
+              className="block truncate font-medium text-accent hover:underline"
+            >
+              {you.name}
+            </Link>
+          ) : (
+            <p className="truncate font-medium">{you.name}</p>
+          )}
           <p className="text-xs text-muted">{you.role} role</p>
         </div>
         <Menu

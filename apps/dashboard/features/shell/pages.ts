@@ -18,6 +18,8 @@ import {
   Settings,
   ShieldCheck,
   SquareTerminal,
+  UserRound,
+  UsersRound,
 } from "lucide-react";
 
 interface PageEntry {
@@ -40,6 +42,8 @@ export const PAGES: PageEntry[] = [
   { path: "/tools", label: "Tools", icon: SquareTerminal, needs: "invoke", section: "Agents" },
   { path: "/mcp-servers", label: "MCP servers", icon: Plug, needs: "administer", section: "Agents" },
   { path: "/devices", label: "Devices", icon: MonitorSmartphone, needs: "administer", section: "Agents" },
+  { path: "/people", label: "People", icon: UserRound, needs: "administer", section: "Access" },
+  { path: "/teams", label: "Teams", icon: UsersRound, needs: "administer", section: "Access" },
   { path: "/keys", label: "Keys", icon: KeyRound, needs: "administer", section: "Access" },
   { path: "/secrets", label: "Secrets", icon: LockKeyhole, needs: "administer", section: "Access" },
   { path: "/audit", label: "Audit", icon: ScrollText, needs: "administer", section: "Access" },
@@ -49,4 +53,4 @@ export const PAGES: PageEntry[] = [
 ];
 
 /** These get no sign-in, no shell and no client of the gateway. */
-export const OPEN_PATHS = ["/device"];
+export const OPEN_PATHS = ["/device", "/join"];

@@ -20,6 +20,8 @@ export interface Home {
 export const HOME_FILES = {
   adminKey: "admin.key",
   secret: "secret.key",
+  /** The CLI's, from `muster login`. */
+  login: "login.json",
   id: "home.id",
   cluster: "postgres",
   clusterLog: "postgres.log",

@@ -23,7 +23,10 @@ export function singleSignOnRoutes(app: App): Route[] {
       path: "/auth/methods",
       summary: "Whether people sign in through an identity provider",
       open: true,
-      handle: (): SignInMethods => ({ provider: app.config.current.signIn?.label ?? null }),
+      handle(): SignInMethods {
+        const { signIn } = app.config.current;
+        return { provider: signIn?.label ?? null, keyDays: signIn?.keyDays ?? null };
+      },
     }),
     route({
       method: "POST",

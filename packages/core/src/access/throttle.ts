@@ -28,9 +28,14 @@ export function countCall(app: App, grant: Grant): void {
   });
 }
 
+/** Counts a failure to sign in. Returns 0, or the seconds until this address may fail again. */
+export function takeFailure(app: App, address: string): number {
+  return take(app, `address ${address}`, FAILURE_BURST, FAILURES_PER_SECOND);
+}
+
 /** Only failures are counted and only failures are refused, so no amount of guessing locks a valid key out. */
 export function countFailure(app: App, address: string): void {
-  const retryAfterSeconds = take(app, `address ${address}`, FAILURE_BURST, FAILURES_PER_SECOND);
+  const retryAfterSeconds = takeFailure(app, address);
   if (retryAfterSeconds === 0) return;
   throw new MusterError("rate_limited", "Too many wrong keys came from this address.", { retryAfterSeconds });
 }

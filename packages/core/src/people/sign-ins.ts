@@ -27,10 +27,6 @@ function idOf({ tokenHash }: SignInRow): string {
   return revisionOf({ tokenHash });
 }
 
-function isCurrent({ actor }: Ctx, { tokenHash }: SignInRow): boolean {
-  return "cookieHash" in actor && actor.cookieHash === tokenHash;
-}
-
 export async function listSignIns(ctx: Ctx, { id }: { id: string }): Promise<{ items: SignIn[] }> {
   authorizeSelf(ctx, id);
   const rows = await signInsOf(await ctx.app.db.orm(), id);
@@ -39,7 +35,7 @@ export async function listSignIns(ctx: Ctx, { id }: { id: string }): Promise<{ i
     method: row.method,
     address: row.address,
     userAgent: row.userAgent,
-    current: isCurrent(ctx, row),
+    current: row.tokenHash === ctx.actor.cookieHash,
     createdAt: row.createdAt.toISOString(),
     expiresAt: row.expiresAt.toISOString(),
   }));
@@ -52,7 +48,7 @@ export async function endSignIns(ctx: Ctx, { personId, id }: EndSignInInput): Pr
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
     const all = await signInsOf(orm, personId);
-    const ending = all.filter((row) => (id ? idOf(row) === id : !isCurrent(ctx, row)));
+    const ending = all.filter((row) => (id ? idOf(row) === id : row.tokenHash !== ctx.actor.cookieHash));
     if (id && ending.length === 0) throw new MusterError("not_found", "This sign-in has ended already.");
     await orm.signIn.deleteMany({ where: { tokenHash: { in: ending.map((row) => row.tokenHash) } } });
     writeAudit(ctx, tx, { action: "auth.sign_out", target: personId, arguments: { ended: ending.length } });

@@ -2,7 +2,7 @@ import { MusterError, type ProviderCheck, type SignInFailure } from "@muster/pro
 import { authorizeKey } from "../access/authorize.ts";
 import { ownKeyHash } from "../access/key-records.ts";
 import { type Browser, type BrowserCookie, signInAs } from "../access/sign-in.ts";
-import { countFailure } from "../access/throttle.ts";
+import { takeFailure } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { SignInConfig } from "../kernel/config.ts";
 import type { App, Ctx } from "../kernel/context.ts";
@@ -57,7 +57,8 @@ export async function finishSingleSignOn(
   const attempt = openAttempt(app, sealed);
   const next = attempt?.next ?? "/";
   async function fail(failure: SignInFailure, reason: string): Promise<{ next: string; failure: SignInFailure }> {
-    countFailure(app, browser.address);
+    // A browser cannot show a 429 well. An address that keeps failing only gets no more rows.
+    if (takeFailure(app, browser.address) > 0) return { next, failure };
     await recordAnonymous(app, browser.address, {
       action: "auth.failed",
       target: "provider",

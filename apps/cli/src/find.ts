@@ -1,0 +1,27 @@
+import type { Person, Team } from "@muster/client";
+import type { Api } from "./connect.ts";
+import { Failure } from "./failure.ts";
+
+type Named = { id: string; name: string; email?: string | null };
+
+/** People choose their own names at some providers, so a name never hides another's id or email. */
+function findIn<Item extends Named>(items: Item[], text: string, noun: string, list: string): Item {
+  const wanted = text.trim().toLowerCase();
+  const exact = items.find(({ id, email }) => id === wanted || email === wanted);
+  if (exact) return exact;
+  const [named, ...others] = items.filter(({ name }) => name.toLowerCase() === wanted);
+  if (!named) throw new Failure(`There is no ${noun} "${text}". See: muster ${list}`);
+  if (others.length > 0)
+    throw new Failure(`More than one ${noun} is named "${text}". Give the id, from: muster ${list}`);
+  return named;
+}
+
+/** By id, email or name. */
+export async function findPerson(api: Api, text: string): Promise<Person> {
+  return findIn((await api.people.list.query()).items, text, "person", "people");
+}
+
+/** By id or name. */
+export async function findTeam(api: Api, text: string): Promise<Team> {
+  return findIn((await api.teams.list.query()).items, text, "team", "teams");
+}

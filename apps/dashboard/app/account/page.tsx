@@ -1,0 +1,3 @@
+export { AccountPage as default } from "../../features/account/account-page.tsx";
+
+export const metadata = { title: "Your account" };

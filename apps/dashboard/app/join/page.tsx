@@ -1,0 +1,3 @@
+export { JoinPage as default } from "../../features/gateway/join-page.tsx";
+
+export const metadata = { title: "Invitation" };

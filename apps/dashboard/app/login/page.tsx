@@ -1,0 +1,3 @@
+export { TerminalPage as default } from "../../features/account/terminal-page.tsx";
+
+export const metadata = { title: "Sign in a terminal" };

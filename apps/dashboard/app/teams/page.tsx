@@ -1,0 +1,3 @@
+export { TeamsPage as default } from "../../features/people/teams-page.tsx";
+
+export const metadata = { title: "Teams" };

@@ -1,0 +1,72 @@
+"use client";
+import { type Holder, isSignedInPerson } from "@muster/protocol";
+import { useQuery } from "@tanstack/react-query";
+import { Link2, Plus } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { Button } from "../../ui/button.tsx";
+import { Code } from "../../ui/code.tsx";
+import { Facts, Page, Section } from "../../ui/page.tsx";
+import { Loaded } from "../../ui/states.tsx";
+import { useGateway, useTRPC } from "../gateway/api.ts";
+import { useSignInMethods } from "../gateway/auth.ts";
+import { CreateKeyDialog } from "../keys/create-key-dialog.tsx";
+import { KeyTable } from "../keys/keys-page.tsx";
+import { InviteDialog } from "../people/invite-dialog.tsx";
+import { NotAPerson } from "./not-a-person.tsx";
+import { SignIns } from "./sign-ins.tsx";
+
+export function AccountPage(): ReactNode {
+  const { you } = useGateway();
+  const methods = useSignInMethods().data;
+  const [linking, setLinking] = useState(false);
+  const person = isSignedInPerson(you) ? you.person : undefined;
+  const link = person && methods?.provider === null && (
+    <Button icon={Link2} onClick={() => setLinking(true)}>
+      Sign in another browser
+    </Button>
+  );
+  return (
+    <Page title="Your account" actions={link}>
+      {person ? (
+        <>
+          <Facts facts={{ Name: person.name, Admin: person.admin && "Yes", Teams: teamsOf(person) }} />
+          <SignIns personId={person.id} />
+          <OwnKeys personId={person.id} keyDays={methods?.keyDays ?? null} />
+          {linking && <InviteDialog person={person} onClose={() => setLinking(false)} />}
+        </>
+      ) : (
+        <NotAPerson />
+      )}
+    </Page>
+  );
+}
+
+function teamsOf({ admin, teams }: Holder): ReactNode {
+  if (teams.length === 0) return !admin && "None yet. Ask an admin to add you to one.";
+  return teams.map(({ name, role }) => `${name} (${role})`).join(", ");
+}
+
+function OwnKeys(own: { personId: string; keyDays: number | null }): ReactNode {
+  const keys = useQuery(useTRPC().keys.list.queryOptions());
+  const [creating, setCreating] = useState(false);
+  const create = (
+    <Button icon={Plus} onClick={() => setCreating(true)}>
+      New key
+    </Button>
+  );
+  return (
+    <Section title="Your keys" action={create}>
+      <p className="text-muted">
+        A key acts as you, and never has more than your rights. For the command line, run{" "}
+        <Code>muster login {location.origin}</Code>.
+      </p>
+      <Loaded query={keys}>
+        {({ items }) => {
+          const mine = items.filter(({ personId }) => personId === own.personId);
+          return mine.length > 0 && <KeyTable keys={mine} />;
+        }}
+      </Loaded>
+      {creating && <CreateKeyDialog own={own} onClose={() => setCreating(false)} />}
+    </Section>
+  );
+}
