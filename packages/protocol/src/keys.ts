@@ -1,5 +1,13 @@
 import * as z from "zod";
-import { agentIdSchema, baseInput, idSchema, nameSchema, sessionKeySchema, timeSchema } from "./common.ts";
+import {
+  agentIdSchema,
+  baseInput,
+  idempotencyKeySchema,
+  idSchema,
+  nameSchema,
+  sessionKeySchema,
+  timeSchema,
+} from "./common.ts";
 import type { Holder } from "./people.ts";
 
 export const ROLES = ["admin", "operator", "viewer", "invoker", "runner", "member"] as const;
@@ -53,6 +61,8 @@ export const createKeyInput = z.strictObject({
   sessions: z.array(sessionKeySchema).max(200).optional(),
   hostExec: z.boolean().optional(),
   expiresAt: timeSchema.optional(),
+  /** A repeat makes no second key. It gets `conflict`, since no secret is kept. */
+  idempotencyKey: idempotencyKeySchema.optional(),
 });
 export type CreateKeyInput = z.output<typeof createKeyInput>;
 

@@ -11,10 +11,10 @@ import {
   type RevokeKeyInput,
   type RotateKeyInput,
 } from "@muster/protocol";
-import { v7 as uuid } from "uuid";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import type { ApiKey as KeyRow, Prisma } from "../kernel/generated/client.ts";
+import { newIdFor } from "../kernel/new-id.ts";
 import { refuseStale } from "../kernel/revision.ts";
 import { advisoryLock } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
@@ -36,12 +36,17 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
   const expiresAt = input.expiresAt ? new Date(input.expiresAt).toISOString() : (latest?.at ?? null);
   checkLifetime(latest, expiresAt);
   const { key, hash, prefix } = mintKey();
-  const id = uuid();
+  const id = newIdFor(ctx, input.idempotencyKey);
   const { name, role, agents = null, tools = role === "invoker" ? [] : null, sessions = null } = input;
   const hostExec = role === "admin" || (input.hostExec ?? false);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     const orm = await tx.orm();
     await lockAndCheckIssuer(tx, issuer);
+    const made = await orm.apiKey.findUnique({ where: { id } });
+    if (made) {
+      const advice = "Its secret cannot be shown again, so rotate it for a new one.";
+      throw new MusterError("conflict", `This request has already made the key "${made.name}". ${advice}`);
+    }
     if (
       personId === issuer.id &&
       (await orm.apiKey.findMany({ where: ownedBy(personId) })).filter((row) => !hasLapsed(row)).length >= MAX_OWN_KEYS
@@ -79,7 +84,10 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
 export async function listKeys(ctx: Ctx): Promise<{ items: ApiKey[] }> {
   authorizeSelf(ctx);
   const orm = await ctx.app.db.orm();
-  const rows = await orm.apiKey.findMany({ where: managedBy(ctx.actor.grant), orderBy: { id: "desc" } });
+  const rows = await orm.apiKey.findMany({
+    where: managedBy(ctx.actor.grant),
+    orderBy: [{ createdAt: "desc" }, { id: "desc" }],
+  });
   return { items: rows.filter((row) => row.id !== row.personId).map(toApiKey) };
 }
 

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Automation, type CreateAutomationInput, MusterError, type UpdateAutomationInput } from "@muster/protocol";
 import type { Insertable } from "kysely";
-import { v5 as namedUuid, v7 as uuid } from "uuid";
 import { authorize, authorizeKey } from "../access/authorize.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import { requireConversation } from "../conversations/records.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
+import { newIdFor } from "../kernel/new-id.ts";
 import { refuseStale } from "../kernel/revision.ts";
 import { json, now as databaseNow, q, type Tables } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
@@ -33,7 +33,7 @@ export async function createAutomation(
   { idempotencyKey, ...input }: CreateAutomationInput,
 ): Promise<Automation> {
   authorizeKey(ctx, "operate");
-  const id = idempotencyKey ? namedUuid(JSON.stringify([ctx.actor.grant.id, idempotencyKey]), namedUuid.URL) : uuid();
+  const id = newIdFor(ctx, idempotencyKey);
   const saved = { ...input, id, agentId: requireAgent(ctx, input.agentId).id };
   await checkAddress(ctx, saved);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
