@@ -93,6 +93,14 @@ test("after its turn, a parent shows its children by title, with their approvals
   await expect(
     list.getByRole("link", { name: /^Weigh the herons/ }).getByRole("img", { name: "Waiting" }),
   ).toBeVisible();
+  const mark = list
+    .getByRole("link", { name: /^Survey the birds/ })
+    .getByRole("img", { name: "A sub-agent is waiting" });
+  const fold = list.getByRole("button", { name: "Children of Survey the birds" });
+  await fold.click();
+  await expect(mark).toBeVisible();
+  await fold.click();
+  await expect(mark).toBeHidden();
 
   const work = page.getByRole("region", { name: "Work in other sessions" });
   await expect(work.getByRole("link")).toHaveText(["Weigh the herons", "Ring the storks", "Feed the storks"]);

@@ -16,7 +16,16 @@ export function kindOf({ kind, agentId }: Session): string {
   return kind === "main" ? "Main session" : kind === "subagent" ? `${agentId}, as a sub-agent` : agentId;
 }
 
-export function SessionRow({ session, selected }: { session: Session; selected: string | undefined }): ReactNode {
+export type ListedSession = Session & { waitsBeneath?: true };
+
+interface RowProps {
+  session: ListedSession;
+  selected: string | undefined;
+  /** Its children are shown, each with its own state. */
+  unfolded?: boolean;
+}
+
+export function SessionRow({ session, selected, unfolded }: RowProps): ReactNode {
   const { href } = useUrlState();
   const { sessionKey, state, title, lastLine } = session;
   return (
@@ -33,6 +42,9 @@ export function SessionRow({ session, selected }: { session: Session; selected: 
           <LoaderCircle role="img" aria-label="Running" className="size-3 text-accent motion-safe:animate-spin" />
         )}
         {state === "waiting" && <CirclePause role="img" aria-label="Waiting" className="size-3 text-warn" />}
+        {session.waitsBeneath && !unfolded && state !== "waiting" && (
+          <CirclePause role="img" aria-label="A sub-agent is waiting" className="size-3 text-warn" />
+        )}
         <span className="ml-auto text-xs">
           <RelativeTime at={session.lastActive} />
         </span>

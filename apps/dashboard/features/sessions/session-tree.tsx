@@ -4,7 +4,7 @@ import { ChevronDown, ChevronRight, MessagesSquare } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { useTRPC, useTRPCClient } from "../gateway/api.ts";
-import { SessionRow } from "./session-row.tsx";
+import { type ListedSession, SessionRow } from "./session-row.tsx";
 
 export type SessionFilter = Pick<ListSessionsInput, "agentId" | "archived">;
 
@@ -53,7 +53,7 @@ function Level({
 }: {
   input: Partial<ListSessionsInput>;
   empty: ReactNode;
-  row: (session: Session) => ReactNode;
+  row: (session: ListedSession) => ReactNode;
 }): ReactNode {
   const query = useInfiniteQuery(useTRPC().sessions.list.infiniteQueryOptions(input, BY_CURSOR));
   return (
@@ -74,7 +74,7 @@ function Branch({
   selected,
   lineage,
 }: {
-  session: Session;
+  session: ListedSession;
   selected: string | undefined;
   lineage: string[];
 }): ReactNode {
@@ -97,7 +97,7 @@ function Branch({
         ) : (
           <span className="w-6 shrink-0" />
         )}
-        <SessionRow session={session} selected={selected} />
+        <SessionRow session={session} selected={selected} unfolded={open} />
       </div>
       {open && (
         <div className="mt-0.5 ml-3 border-l">

@@ -17,6 +17,7 @@ import {
   type Tables,
 } from "../kernel/sql.ts";
 import { SESSION_BRIEF, SESSION_TITLE, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
+import { inState } from "./run-states.ts";
 import { beneath, visibleTo } from "./visibility.ts";
 
 /** A query of `sessions as s`, or of a subquery that has its columns and stands in for it. */
@@ -24,16 +25,36 @@ type FromSessions<Row> = SelectQueryBuilder<Tables & { s: RowOf<"sessions"> }, "
 
 const s = aliased<"sessions", "s">();
 
-/** Pinned sessions first, then the most recently active. */
-export async function listSessions(ctx: Ctx, input: ListSessionsInput): Promise<Page<Session>> {
+/** Pinned sessions first, then the most recently active. `waitsBeneath` marks one with a waiting session under it. */
+export async function listSessions(
+  ctx: Ctx,
+  input: ListSessionsInput,
+): Promise<Page<Session & { waitsBeneath?: true }>> {
   authorize(ctx, "read");
   const rows = await ctx.app.db.list(onePage(allPassing(filterFor(ctx, input)), input.limit, 0).select(SESSION_VIEW));
+  const parents = rows.filter((row) => row.hasChildren).map((row) => row.sessionKey);
+  const above = await aboveWaiting(ctx, parents);
   return toPage(
     rows,
     input.limit,
-    (row) => rowFor(ctx, row),
+    (row) => ({ ...rowFor(ctx, row), ...(above.has(row.sessionKey) && { waitsBeneath: true as const }) }),
     (row) => `${Number(row.pinned)} ${Date.parse(row.lastActive)} ${row.sessionKey}`,
   );
+}
+
+/** The ancestors of the waiting sessions that the caller sees beneath `parents`. */
+async function aboveWaiting(ctx: Ctx, parents: string[]): Promise<Set<string>> {
+  if (parents.length === 0) return new Set();
+  const waiting = await ctx.app.db.list(
+    q
+      .selectFrom("tasks as t")
+      .innerJoin("sessions as s", "s.key", "t.sessionKey")
+      .select("s.ancestors")
+      .distinct()
+      .where((t) => t.ref("t.head"))
+      .where(allOf(inState("t", "parked"), beneath("s", parents), visibleTo(ctx, "existence"))),
+  );
+  return new Set(waiting.flatMap(({ ancestors }) => ancestors));
 }
 
 /** The same list in brief, for the session `own`, which is the one that acts. */

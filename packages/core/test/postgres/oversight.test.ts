@@ -1,13 +1,22 @@
 // What the ledger's pages say and do. No worker runs here, so each test ends its tasks itself.
 import { randomUUID } from "node:crypto";
-import { bulkInput, createAutomationInput, listAuditInput, listTasksInput, taskTreesInput } from "@muster/protocol";
+import {
+  bulkInput,
+  createAutomationInput,
+  listAuditInput,
+  listSessionsInput,
+  listTasksInput,
+  taskTreesInput,
+} from "@muster/protocol";
 import { describe, expect, test } from "vitest";
 import * as core from "../../src/index.ts";
 import { SYSTEM } from "../../src/kernel/context.ts";
+import { sql } from "../../src/kernel/sql.ts";
 import { finishTask } from "../../src/runs/finish.ts";
 import { lockSession } from "../../src/sessions/journal.ts";
 import { lockTask } from "../../src/tasks/records.ts";
 import { indexOlderOutcomes } from "../../src/worker/index-outcomes.ts";
+import { buryGateways } from "../../src/worker/suspects.ts";
 import { startCore } from "./harness.ts";
 
 const agents = { list: ["main", "helper", "busy"].map((id) => ({ id })) };
@@ -178,4 +187,40 @@ test("the outbox reports what failed and what is stuck, and not what is simply o
     { status: "pending", messages: 2, error: "HTTP 503" },
   ]);
   expect(await core.listOutboxProblems(await newKey({ agents: ["helper"] }))).toEqual({ items: [] });
+});
+
+test("a gateway that stops is silent and then dead, and keeps its last heartbeat and the work that it had", async () => {
+  const id = await send(newSession());
+  await pool.query(
+    "INSERT INTO gateways (id, home_id, host, heartbeat_at) VALUES ('g', 'h', 'node-2', now() + '1 hour')",
+  );
+  await pool.query("UPDATE tasks SET status = 'running', gateway_id = 'g' WHERE id = $1", [id]);
+  const shown = async () => (await core.getFleet(admin)).gateways.find((each) => each.id === "g");
+  expect(await shown()).toMatchObject({ state: "ready", runs: 1, takeover: null });
+
+  await pool.query("UPDATE gateways SET heartbeat_at = now() - interval '3.1 s' WHERE id = 'g'");
+  const silent = await shown();
+  expect(silent).toMatchObject({ state: "silent", runs: 1, takeover: null });
+
+  await app.db.transaction(SYSTEM, (tx) => buryGateways(app, tx, sql`g.id = 'g'`));
+  const takeover = { at: expect.any(String), runs: 1, tasks: [{ id }] };
+  expect(await shown()).toMatchObject({ state: "dead", runs: 0, heartbeatAt: silent.heartbeatAt, takeover });
+});
+
+test("a list marks each session above a waiting one, for those who see the one that waits", async () => {
+  const line = [newSession(), newSession(), newSession("helper")];
+  const ids: string[] = [];
+  for (const [depth, key] of line.entries()) {
+    ids.push(await send(key));
+    const place = [key, line[depth - 1], line.slice(0, depth)];
+    await pool.query("UPDATE sessions SET parent_key = $2, ancestors = $3 WHERE key = $1", place);
+  }
+  const marked = async (ctx) =>
+    (await core.listSessions(ctx, listSessionsInput.parse({}))).items.flatMap((each) =>
+      each.waitsBeneath ? each.sessionKey : [],
+    );
+  expect(await marked(admin)).toEqual([]);
+  await pool.query(`UPDATE tasks SET status = 'running', parked = '{"on": "model"}' WHERE id = $1`, [ids[2]]);
+  expect(await marked(admin)).toEqual([line[1], line[0]]);
+  expect(await marked(await newKey({ agents: ["main"] }))).toEqual([]);
 });
