@@ -3,8 +3,11 @@ import { createContext, use, useSyncExternalStore } from "react";
 /** Whose drafts the page shows, so that one who signs in after another's session has lapsed finds none of theirs. */
 export const DraftOwner = createContext("");
 
-/** `tab` outlives a reload, in session storage. `memory` is for text that may hold a secret, and is written nowhere. */
-export type DraftPlace = "tab" | "memory";
+/**
+ * `tab` outlives a reload, in session storage. `memory` is for text that may hold a secret, and is written nowhere.
+ * `spent` is such text once it has been sent, so a reload drops it without asking.
+ */
+export type DraftPlace = "tab" | "memory" | "spent";
 
 const PREFIX = "draft:";
 const drafts = new Map<string, unknown>();
@@ -25,7 +28,7 @@ function write(key: string, draft: unknown, place: DraftPlace): void {
   drafts.set(key, draft);
   sessionStorage.removeItem(key);
   unstored.delete(key);
-  if (draft !== undefined && !(place === "tab" && store(key, draft))) unstored.add(key);
+  if (draft !== undefined && place !== "spent" && !(place === "tab" && store(key, draft))) unstored.add(key);
   for (const listener of listeners) listener();
 }
 

@@ -4,6 +4,7 @@ import { type ReactNode, useState } from "react";
 import { newIdempotencyKey } from "../../ui/action.tsx";
 import { Button } from "../../ui/button.tsx";
 import { CodeBlock } from "../../ui/code.tsx";
+import { useKeptDraft } from "../../ui/drafts.ts";
 import { Field, Input, Select, Textarea } from "../../ui/field.tsx";
 import { Form, Submit } from "../../ui/form/form.tsx";
 import { useForm } from "../../ui/form/use-form.ts";
@@ -17,7 +18,8 @@ const controlName = (index: number): string => `parameter ${index}`;
 
 export function CallForm({ tool, scope }: { tool: ToolInfo; scope: ToolScopeInput }): ReactNode {
   const parameters = parametersOf(tool.parameters);
-  const [lastRun, setLastRun] = useState<Record<string, string>>({});
+  // A draft holds only what differs from this.
+  const [lastRun, setLastRun] = useKeptDraft<Record<string, string>>(`tool.lastRun:${tool.name}`, "spent");
   const [call, setCall] = useState<Call>();
   const [running, setRunning] = useState<string>();
   const read = (texts: Record<string, string>): ReturnType<typeof readFields> =>
