@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { expect, type Page } from "@playwright/test";
 import { hook, HOOK_SECRET, startReceiver } from "../support/chat/webhook.ts";
 import { configFor, finished, type Gateway, type Script, turn, until } from "../support/index.ts";
-import { signIn, test } from "./fixtures.ts";
+import { follow, signIn, test } from "./fixtures.ts";
 
 /** For each page, something of the seeded data that it must show. A new page needs a row, and data in `seed`. */
 const SHOWS: Record<string, string> = {
@@ -112,7 +112,7 @@ async function seed(gateway: Gateway): Promise<string[]> {
 }
 
 /** Runs in the page. A block of exact text, such as a call's arguments, may hold ids and may scroll. */
-function look(): { texts: string[]; wide: string[] } {
+function look(): { texts: string[]; wide: string[]; tall: boolean } {
   const shown = [...document.body.querySelectorAll("*")].filter(
     (each) => !each.closest("pre, textarea, .cm-editor") && (each.closest("select") ?? each).checkVisibility(),
   );
@@ -123,7 +123,9 @@ function look(): { texts: string[]; wide: string[] } {
         : ""
       : [...each.childNodes].map((node) => (node instanceof Text ? node.data : "")).join("");
   const scrolls = (each: Element): boolean => /auto|scroll/.test(getComputedStyle(each).overflowX);
+  const sidebar = document.querySelector("aside");
   return {
+    tall: !!sidebar && sidebar.scrollHeight > sidebar.clientHeight,
     texts: shown.map(ownText),
     wide: [document.documentElement, ...shown.filter(scrolls)]
       .filter((each) => each.scrollWidth > each.clientWidth + 1)
@@ -132,9 +134,11 @@ function look(): { texts: string[]; wide: string[] } {
 }
 
 async function settle(page: Page): Promise<void> {
-  await expect(page.locator("h1").first()).toBeAttached();
-  await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
-  await expect(page.getByRole("link", { name: "…", exact: true })).toHaveCount(0);
+  await page.waitForFunction(() => {
+    const waits = (each: Element) =>
+      each.checkVisibility() && (each.ariaLabel === "Loading" || each.textContent === "…");
+    return document.querySelector("h1") && ![...document.querySelectorAll("[role=status], a")].some(waits);
+  });
 }
 
 test("every page has a row", () => {
@@ -164,14 +168,16 @@ test("no page shows a bare id or a validator's words, or scrolls sideways", asyn
     ),
   );
   const details = await seed(gateway);
-  await signIn(page, gateway.url, gateway.adminKey);
+  await page.emulateMedia({ reducedMotion: "reduce" });
+  await signIn(page, `${gateway.url}/fleet`, gateway.adminKey);
 
   const faults = new Set<string>();
   async function check(name: string): Promise<void> {
     for (const width of [375, 1280]) {
-      await page.setViewportSize({ width, height: 860 });
+      await page.setViewportSize({ width, height: 720 });
       await settle(page);
-      const { texts, wide } = await page.evaluate(look);
+      const { texts, wide, tall } = await page.evaluate(look);
+      if (tall) faults.add(`${name}: the sidebar does not fit`);
       const bad = texts.filter((text) => UUID.test(text) || VALIDATOR.test(text));
       for (const fault of [...bad, ...wide]) faults.add(`${name} at ${width}: ${fault.slice(0, 200)}`);
       if (!process.env.PICTURES) continue;
@@ -189,11 +195,12 @@ test("no page shows a bare id or a validator's words, or scrolls sideways", asyn
     await opener.click();
     await expect.poll(async () => page.url() !== address || page.getByRole("dialog").isVisible()).toBe(true);
     await check(`${name}, first row`);
-    await page.goto(address);
+    await follow(page, address.replace(gateway.url, ""));
+    await settle(page);
   }
 
   for (const address of [...Object.keys(SHOWS), ...details]) {
-    await page.goto(gateway.url + address);
+    await follow(page, address);
     if (SHOWS[address]) await expect.soft(page.locator("main"), address).toContainText(SHOWS[address]);
     await settle(page);
     const tabs = page.getByRole("navigation", { name: "Views" }).getByRole("link");
@@ -206,7 +213,7 @@ test("no page shows a bare id or a validator's words, or scrolls sideways", asyn
     }
   }
   for (const path of Object.keys(SHOWS)) {
-    await page.goto(`${gateway.url}${path}?${BAD_QUERY}`);
+    await follow(page, `${path}?${BAD_QUERY}`);
     await check(`${path}, bad link`);
   }
   expect([...faults]).toEqual([]);

@@ -96,6 +96,15 @@ export async function openChat(page: Page, gateway: Gateway, agentId = "main"): 
   return sessionKey;
 }
 
+/** Goes there as a link from another page does, so that whatever was open is gone. A load costs several times as much. */
+export async function follow(page: Page, address: string): Promise<void> {
+  const [path] = address.split("?");
+  if (new URL(page.url()).pathname === path) await follow(page, path === "/fleet" ? "/secrets" : "/fleet");
+  await page.evaluate(`next.router.push(${JSON.stringify(address)})`);
+  // The address changes in the commit that shows the page.
+  await page.waitForURL(({ pathname }) => pathname === path, { waitUntil: "commit" });
+}
+
 /** Follows a link of the sidebar, and first unfolds its section if need be. */
 export async function goTo(page: Page, label: string): Promise<void> {
   const link = page.getByRole("link", { name: label, exact: true, includeHidden: true });

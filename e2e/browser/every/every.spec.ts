@@ -1,4 +1,4 @@
-// One test for each kind of fault, over every form and action in rows/.
+// Each kind of fault, over every form and action in rows/. Two kinds share a test where one visit shows both.
 import { globSync, readFileSync } from "node:fs";
 import { expect, type Locator, type Page } from "@playwright/test";
 import { test as base } from "../fixtures.ts";
@@ -52,7 +52,7 @@ const test = base.extend<
     await page.emulateMedia({ reducedMotion: "reduce" });
     page.setDefaultTimeout(20_000);
     await provide(async (names, run) => {
-      for (const name of names.filter((each) => new RegExp(`^(${process.env.ROW ?? ""})`).test(each))) {
+      for (const name of names.filter((each) => each in ROWS && new RegExp(`^(${process.env.ROW ?? ""})`).test(each))) {
         await base
           .step(name, async () => {
             const use = await ROWS[name]!({ ...world, page, id: `r${++count}x` });
@@ -87,7 +87,11 @@ test("every form and action of the dashboard has a name of its own, and a row", 
   expect(unguarded).toEqual([]);
 });
 
-test("a second click neither acts again nor acts on what took the button's place", async ({ page, world, each }) => {
+test("a second click neither acts again nor acts on something else, and all that was typed is saved", async ({
+  page,
+  world,
+  each,
+}) => {
   const writes = watchWrites(page);
   await each(Object.keys(ROWS), async (use) => {
     writes.length = 0;
@@ -96,6 +100,8 @@ test("a second click neither acts again nor acts on what took the button's place
       writes.length = 0;
       await type(use.form, use.type ?? {});
       await expect(use.button).toBeEnabled();
+      if (FORMS.includes(use.name))
+        expect(await held(use.form), "the row types in every control").toEqual(use.type ?? {});
       await page.clock.fastForward(700);
       await use.button.hover();
       // The page's time stands still, so the last click comes 300 ms after the first however slow the machine is.
@@ -112,25 +118,13 @@ test("a second click neither acts again nor acts on what took the button's place
     }
     await eventually(use.done);
     expect(writes).toHaveLength(use.preview ? 0 : 1);
-  });
-});
-
-test("what a form says is saved is saved, from every control", async ({ page, world, each }) => {
-  await each(FORMS, async (use) => {
-    await open(page, world, use);
-    await type(use.form, use.type ?? {});
-    await use.form.waitFor();
-    expect(await held(use.form), "the row types in every control").toEqual(use.type ?? {});
-    // The test of second clicks has confirmed those that have no controls.
     if (!use.type) return;
-    await click(page, use.button);
-    await eventually(use.done);
     await expect(use.form.getByRole("alert").or(page.getByRole("region", { name: "Conflict" }))).toHaveCount(0);
-    if (!use.preview) await expect.poll(() => storage(page)).not.toContain(`:${use.name}:`);
+    if (!use.preview) await eventually(async () => expect(await storage(page)).not.toContain(`:${use.name}:`));
   });
 });
 
-test("a draft outlives a click outside, a link and a reload, and no secret is stored", async ({
+test("a refusal is in plain words, and a draft outlives it, a click outside, a link and a reload", async ({
   page,
   world,
   each,
@@ -139,6 +133,15 @@ test("a draft outlives a click outside, a link and a reload, and no secret is st
   await each(FORMS, async (use) => {
     if (!use.type) return;
     await open(page, world, use);
+    if (Object.values(use.type).some((value) => typeof value === "string")) expect(use.bad).toBeDefined();
+    if (typeof use.bad === "object") {
+      await type(use.form, { ...use.type, ...use.bad });
+      await click(page, use.button);
+      const alerts = page.getByRole("main").or(page.getByRole("dialog")).getByRole("alert");
+      await expect(alerts.first()).toContainText(/\w+ \w+ \w+/);
+      expect((await alerts.allInnerTexts()).join("\n")).not.toMatch(VALIDATOR_TEXT);
+      expect(await held(use.form)).toEqual({ ...use.type, ...use.bad });
+    }
     await type(use.form, use.type);
     const draft = { ...use.type };
     for (const secret of await use.form.locator("[type=password]").all()) {
@@ -159,20 +162,6 @@ test("a draft outlives a click outside, a link and a reload, and no secret is st
       await expect.poll(() => held(use.form)).toMatchObject(draft);
     });
   }
-});
-
-test("what is wrong is said in plain words, and what was typed stays", async ({ page, world, each }) => {
-  await each(FORMS, async (use) => {
-    if (Object.values(use.type ?? {}).some((value) => typeof value === "string")) expect(use.bad).toBeDefined();
-    if (typeof use.bad !== "object") return;
-    await open(page, world, use);
-    await type(use.form, { ...use.type, ...use.bad });
-    await click(page, use.button);
-    const alerts = page.getByRole("main").or(page.getByRole("dialog")).getByRole("alert");
-    await expect(alerts.first()).toContainText(/\w+ \w+ \w+/);
-    expect((await alerts.allInnerTexts()).join("\n")).not.toMatch(VALIDATOR_TEXT);
-    expect(await held(use.form)).toMatchObject(use.bad);
-  });
 });
 
 test("a stale save is refused, shows the other version and keeps the draft", async ({ page, world, each }) => {

@@ -3,7 +3,7 @@ import { obedient } from "../../support/access.ts";
 import { HOOK_SECRET, startReceiver } from "../../support/chat/webhook.ts";
 import { startGuardedMcpServer } from "../../support/guarded-mcp-server.ts";
 import { configFor, startGateway, startModel } from "../../support/index.ts";
-import { signIn } from "../fixtures.ts";
+import { follow, signIn } from "../fixtures.ts";
 
 /** By the controls' names. A select takes an option's value. */
 export type Typed = Record<string, string | boolean>;
@@ -73,14 +73,6 @@ export async function startWorld() {
   return { gateway, api, config, model, receiver, stop: () => stack.disposeAsync() };
 }
 
-/** Goes there as a link does, by way of another page, so that whatever was open is gone. */
-export async function follow(page: Page, path: string): Promise<void> {
-  const push = (to: string) => page.evaluate(`next.router.push(${JSON.stringify(to)})`);
-  await push("/fleet");
-  await page.getByRole("heading", { name: "Fleet", level: 1 }).waitFor();
-  await push(path);
-}
-
 /** The page's clock is installed, and is put forward here, so that no test waits for a control to be armed. */
 export async function open(page: Page, { gateway }: World, use: Use): Promise<void> {
   const signedIn = (await page.context().cookies()).length > 0;
@@ -101,24 +93,32 @@ export async function click(page: Page, target: Locator): Promise<void> {
   await target.click();
 }
 
-export async function type(scope: Locator, values: Typed): Promise<void> {
+/** Leaves alone a control that has its value. One may appear or change with what is typed in another. */
+export async function type(form: Locator, values: Typed): Promise<void> {
   for (const [name, value] of Object.entries(values)) {
-    const control = scope.locator(`[name="${name}"]`);
+    const control = form.locator(`[name="${name}"]`);
+    const [now] = await control.evaluateAll(describe);
+    const { tag, holds } = now ?? (await control.waitFor().then(() => control.evaluateAll(describe)))[0]!;
+    if (holds === value) continue;
     // A click would wait for the dialog to come to rest.
-    if (typeof value === "boolean") {
-      if ((await control.isChecked()) !== value) await control.press("Space");
-    } else if ((await control.evaluate((element) => element.tagName)) === "SELECT") await control.selectOption(value);
-    else await control.fill(value);
+    if (typeof value === "boolean") await control.press("Space");
+    else await (tag === "SELECT" ? control.selectOption(value) : control.fill(value));
   }
 }
 
+/** Runs in the page. */
+function describe(controls: HTMLInputElement[]): { name: string; tag: string; holds: string | boolean }[] {
+  return controls.map((each) => ({
+    name: each.name,
+    tag: each.tagName,
+    holds: each.type === "checkbox" ? each.checked : each.value,
+  }));
+}
+
 /** What each of a form's controls holds. */
-export function held(form: Locator): Promise<Typed> {
-  return form
-    .locator("[name]")
-    .evaluateAll((all: any[]) =>
-      Object.fromEntries(all.map((each) => [each.name, each.type === "checkbox" ? each.checked : each.value])),
-    );
+export async function held(form: Locator): Promise<Typed> {
+  const controls = await form.locator("[name]").evaluateAll(describe);
+  return Object.fromEntries(controls.map(({ name, holds }) => [name, holds]));
 }
 
 /** The list grows with each write that the page sends. A dry run is none. */

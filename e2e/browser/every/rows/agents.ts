@@ -22,7 +22,7 @@ export const rows: Rows = {
   async "agent.settings"(given) {
     const { at, settings } = await agent(given);
     const workspace = given.gateway.workspace(`${given.id}-other`);
-    const budget = { dailyUsd: 1.5, dailyTokens: 2, taskUsd: 3, taskTokens: 4 };
+    const budget = { dailyUsd: 1.5, dailyTokens: 2, monthlyUsd: 5, monthlyTokens: 6, taskUsd: 3, taskTokens: 4 };
     const sandbox = { mode: "non-main", scope: "agent", workspaceAccess: "ro" };
     return {
       at,
