@@ -2,6 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LLMock } from "@copilotkit/aimock";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { z } from "zod";
 import { finished, type Gateway, type Hosted, startGateway, startHosted, watch } from "../support/index.ts";
 
 const KEYS = {
@@ -30,9 +31,18 @@ const usage = {
   candidatesTokenCount: 100,
 };
 
+const VERDICT = { verdict: "pass", notes: [{ line: null }] };
+
 /** Each accepts its own provider's key and no other. */
 function providerWith(key: string): Promise<Hosted> {
+  const stop = key === KEYS.GEMINI_API_KEY && { finishReason: "stop" };
   const mock = new LLMock({ port: 0, host: "127.0.0.1", chunkSize: 5, auth: { apiKeys: [key] } })
+    .on(
+      { userMessage: "Judge by tool" },
+      { toolCalls: [{ name: "structured_output", arguments: JSON.stringify(VERDICT) }], ...stop },
+    )
+    .on({ userMessage: "does not satisfy the output schema" }, { content: JSON.stringify(VERDICT) })
+    .on({ userMessage: "Judge in words" }, { content: '{"verdict":"maybe"}' })
     .on({ hasToolResult: true }, { content: "The note says heliotrope.", usage })
     .on(
       { hasToolResult: false },
@@ -40,7 +50,7 @@ function providerWith(key: string): Promise<Hosted> {
         reasoning: "The note will tell.",
         toolCalls: [{ name: "read", arguments: JSON.stringify({ path: "note.txt" }) }],
         usage,
-        ...(key === KEYS.GEMINI_API_KEY && { finishReason: "stop" }),
+        ...stop,
       },
     );
   return startHosted(mock);
@@ -106,6 +116,16 @@ test.each(FORMATS)("a tool round trip in the $agent format", async ({ agent, mod
     .flatMap((provider) => provider.requests)
     .filter(({ body }) => JSON.stringify(body).includes(`heliotrope for ${agent}`));
   expect(withResult).toMatchObject([{ path: expect.stringContaining(path) }]);
+});
+
+test.each(FORMATS)("a checked output in the $agent format, by the tool and after a repair", async ({ agent }) => {
+  const output = z.strictObject({
+    verdict: z.enum(["pass", "fail"]),
+    notes: z.array(z.object({ line: z.int().nullable() })),
+  });
+  for (const message of ["Judge by tool", "Judge in words"])
+    expect((await gateway.client.run({ agentId: agent, message, output })).output).toEqual(VERDICT);
+  expect(providers.flatMap(({ requests }) => requests.flatMap(({ refused }) => refused ?? []))).toEqual([]);
 });
 
 test("an agent with no model takes one from the first provider that has a key", async () => {

@@ -62,6 +62,18 @@ describe.each([
   const common = { model: sdkModel };
   const tools = { getWeather: tool({ inputSchema: city, execute: async (args) => `sun in ${args.city}` }) };
 
+  test("brings a tool that is named like one of the agent's, and takes its place", async () => {
+    const { name } = add(
+      ({ lastToolResult }) => lastToolResult ?? { calls: [{ name: "client_bash", args: { city: "Oslo" } }] },
+    );
+    const settings = { ...common, tools: { bash: tools.getWeather }, stopWhen: stepCountIs(3) };
+    const { text, steps } = await generateText({ ...settings, prompt: name });
+    expect([text, steps[0]?.toolCalls[0]?.toolName]).toEqual(["sun in Oslo", "bash"]);
+    const said = steps.flatMap(({ response }) => response.messages);
+    await generateText({ ...settings, messages: [user(name), ...said, user(`${name} again`)] });
+    expect(JSON.stringify(requestsOf(name))).not.toContain('"bash"');
+  });
+
   test("holds a conversation, with its sampling settings", async () => {
     const name = recites();
     const messages: ModelMessage[] = [user(`${name} one`)];

@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { chmod, mkdir, readdir, readFile, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -27,7 +28,7 @@ const config = configFor(model, {
     custom: { where: { description: "Says where it runs", command: ["sh", "./where.sh"] } },
   },
   git: { allowedHosts: [repository.host] },
-  limits: { fileBytes: 3_000_000, taskFiles: 20, gitOutageSeconds: 6 },
+  limits: { fileBytes: 3_000_000, taskFiles: 20, gitOutageSeconds: 6, repositoryBytes: 2_000_000 },
   agents: { list: [{ id: "main", default: true, subagents: { allowAgents: ["helper"] } }, { id: "helper" }] },
 });
 const gateway = await startGateway({ config });
@@ -146,11 +147,29 @@ describe("files", () => {
   });
 });
 
+test.each([
+  ["history", randomBytes(2_500_000).toString("base64")],
+  ["files", "0".repeat(2_500_000)],
+])("a repository whose %s would be over the limit is refused", async (what, text) => {
+  await using large = await startRepository({ large: text });
+  const { error } = await run("unasked", { git: { url: large.url } });
+  expect(error).toContain(`${what} would take over 2000000 bytes (limits.repositoryBytes)`);
+});
+
 describe("a folder", () => {
+  test("lets a command switch to a branch whose dotfiles differ", async () => {
+    await using dotted = await startRepository({ ".npmrc": "old\n" });
+    await dotted.commit("next", { ".npmrc": "new\n", ".vscode/settings.json": "{}\n" });
+    const task = await run(bash("git checkout -q next && git status -s && cat .npmrc"), { git: { url: dotted.url } });
+    expect(task.result?.trim()).toBe("new");
+    expect((await filesOf(task))["changes.diff"]).toContain("+++ b/.vscode/settings.json");
+  });
+
   test("is shared with children under any agent, and with nothing else", async () => {
     const child = order("sessions_spawn", { agentId: "helper", task: bash("cp mine outputs/by-child") });
     const task = await run(child, { files: [{ path: "mine", text: "first secret" }] });
     expect(await filesOf(task)).toEqual({ "outputs/by-child": "first secret" });
+    expect(task.treeCost).toBeCloseTo(task.cost + 2 * 0.0004, 6);
 
     const path = join(folderOf(task.id), "mine");
     expect(existsSync(path)).toBe(true);

@@ -381,6 +381,20 @@ test("muster run prints the output alone, and its exit code says how the task en
   expect(late).toMatchObject({ code: 124, stdout: "" });
 });
 
+test.each([
+  ["SIGINT", [], "cancelled"],
+  ["SIGTERM", [], "cancelled"],
+  ["SIGINT", ["--idempotency-key", "again"], "running"],
+] as const)("after %s to muster run %j, the task is %s", async (signal, flags, status) => {
+  using running = cliFor(fleet.gateway).start(["run", fleet.steps(HANG), ...flags]);
+  const id = await until(() => /Task (\S+)\]/.exec(running.seen.stderr)?.[1]);
+  const { tasks } = fleet.client.api;
+  await until(async () => (await tasks.get.query({ id })).status === "running");
+  running.child.kill(signal);
+  expect([(await running.ended).code, (await tasks.get.query({ id })).status]).toEqual([130, status]);
+  await tasks.cancel.mutate({ id });
+});
+
 test("run outlasts a gateway that is killed between two repairs, which still count", async () => {
   const held = gate();
   const cue = fleet.steps("one", "two", async () => (await held.wait(), "three"), "four", JSON.stringify(PASS));

@@ -19,6 +19,7 @@ export interface Waiting {
 export async function whileWaiting<T>(
   timeoutSeconds: number | undefined,
   work: (waiting: Waiting) => Promise<T>,
+  leavesOnInterrupt = true,
 ): Promise<T> {
   const stop = new AbortController();
   const started = Date.now();
@@ -42,7 +43,7 @@ export async function whileWaiting<T>(
   const interrupt = (): void => stop.abort(new Failure(`Interrupted. ${fate()}`, EXIT.interrupted));
   const giveUp = (): void => stop.abort(new Failure(`Gave up after ${timeoutSeconds} s. ${fate()}`, EXIT.timedOut));
   const timer = timeoutSeconds ? setTimeout(giveUp, Math.min(timeoutSeconds * 1000, 2 ** 31 - 1)) : undefined;
-  process.once("SIGINT", interrupt);
+  if (leavesOnInterrupt) process.once("SIGINT", interrupt);
   try {
     return await work(waiting);
   } finally {
@@ -53,8 +54,13 @@ export async function whileWaiting<T>(
 }
 
 /** The task once all of its work has ended. Meanwhile it says what holds the task up. */
-export async function waitForAnswer(client: Client, id: string, timeoutSeconds: number | undefined): Promise<Task> {
-  return whileWaiting(timeoutSeconds, async (waiting) => {
+export async function waitForAnswer(
+  client: Client,
+  id: string,
+  timeoutSeconds: number | undefined,
+  leavesOnInterrupt = true,
+): Promise<Task> {
+  const wait = async (waiting: Waiting): Promise<Task> => {
     let toldOfApproval = false;
     function report(task: Task): void {
       waiting.report(task);
@@ -70,7 +76,8 @@ export async function waitForAnswer(client: Client, id: string, timeoutSeconds: 
     const ended = await client.waitForTask(id, waiting).finally(() => clearInterval(looking));
     report(ended);
     return ended;
-  });
+  };
+  return whileWaiting(timeoutSeconds, wait, leavesOnInterrupt);
 }
 
 /** Fails if the task did. Of a task with an output schema that failed, stdout gets nothing that could pass for output. */

@@ -81,11 +81,15 @@ export interface Task {
   output?: unknown;
   /** What was under `outputs/` in its folder, and `changes.diff` if it changed its checkout. */
   files: TaskFile[];
+  /** It was stopped from outside, and its files are still being fetched. Waits and its callback wait for them. */
+  filesDue?: true;
   git?: TaskCheckout;
   /** What its starter attached. */
   metadata: Metadata;
   /** Only from a wait: the later run of its session that had the last word, and whose outcome this is. */
   answeredBy?: string;
+  /** Only from a wait, once a started task has ended: US dollars for it and all the work beneath it. */
+  treeCost?: number;
   /** The result is what the model had said when the task was stopped. */
   partial: boolean;
   error: string | null;

@@ -114,6 +114,24 @@ describe("a command", () => {
     expect((await run("touch ~/.cargo/cache && ! touch ~/.cargo/bin/x && ! mv ~/.cargo ~/moved")).exitCode).toBe(0);
   });
 
+  test("has all of a workspace that lies among the programs, and none of the home around it", async () => {
+    const prefix = fixture(confined).at("../conda");
+    for (const name of ["conda-meta/a", "bin/a", "home/key", "home/ws/pip.conf"]) put(join(prefix, name), name);
+    const own = { searchPath: `${prefix}/bin`, unseen: [`${prefix}/home`], share: randomUUID() };
+    const inner = fixture(() => driver(own)({ workspace: `${prefix}/home/ws` }));
+    expect((await inner.run("cat ../key ../../bin/a pip.conf")).stdout).toBe("bin/ahome/ws/pip.conf");
+  });
+
+  // Only root can make a folder there.
+  const local = isRoot ? "/usr/local" : tmpdir();
+  test(`has its own private files in a workspace under ${local}`, async () => {
+    const workspace = fs.mkdtempSync(join(local, "muster-test-"));
+    onTestFinished(() => fs.rmSync(workspace, { recursive: true }));
+    put(join(workspace, ".env"), "mine", 0o600);
+    const { run } = fixture(() => driver({ searchPath: randomUUID() })({ workspace }));
+    expect(await run("cat .env && touch made")).toMatchObject({ exitCode: 0, stdout: "mine" });
+  });
+
   test("is not shown another workspace by way of PATH", async () => {
     const other = fixture(confined, { "bin/tool": "theirs" });
     const { run } = fixture(driver({ searchPath: other.at("bin"), unseen: [other.workspace] }));
@@ -255,6 +273,17 @@ describe("guarded files", () => {
     writeFileSync(at("done"), "");
     await server;
     expect([".envrc", ".npmrc"].filter((name) => existsSync(at(name)))).toEqual([".npmrc"]);
+  });
+
+  test("in a throwaway folder are only those that git obeys", async () => {
+    const { run, at, workspace } = fixture(driver({ throwaway: true }), { ".npmrc": "old" });
+    execFileSync("git", ["init", "-q"], { cwd: workspace });
+    expect(await run("echo new > .npmrc && mkdir .vscode")).toMatchObject({ exitCode: 0, stderr: "" });
+    await run("git config core.fsmonitor x; touch .git/hooks/pre-commit; mkdir sub; echo gitdir: .. > sub/.git");
+    expect([".vscode", ".git/hooks/pre-commit", "sub/.git"].filter((name) => existsSync(at(name)))).toEqual([
+      ".vscode",
+    ]);
+    expect(readFileSync(at(".git/config"), "utf8")).not.toContain("fsmonitor");
   });
 
   test("that are locked can be neither changed nor made", async () => {

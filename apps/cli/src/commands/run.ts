@@ -1,4 +1,4 @@
-import type { TaskBudget } from "@muster/client";
+import type { StartedTask, TaskBudget } from "@muster/client";
 import { Command, InvalidArgumentError } from "commander";
 import { jsonObject, namedValue, readText, wholeNumber, withJson } from "../command.ts";
 import { withGateway } from "../connect.ts";
@@ -37,8 +37,8 @@ export function runCommand(): Command {
     .option("--agent <id>", "by default, the key's only agent or the default one")
     .option("--model <model>", "in place of the agent's")
     .option("--instructions <text>", "added to the system prompt")
-    .option("--file <path>", "a file or folder for the task, or name=path; repeatable", (path, all: string[] = []) => [
-      ...all,
+    .option("--file <path>", "a file or folder for the task, or name=path; repeatable", (path, all?: string[]) => [
+      ...(all ?? []),
       path,
     ])
     .option("--git <url>", "a repository to check out in the task's folder")
@@ -98,14 +98,36 @@ async function run(argument: string | undefined, options: Options): Promise<void
     // This call is not repeated, so a gateway that was never there is reported at once.
     await client.api.system.info.query();
     const files = options.file && (await uploadFiles(client, options.file));
-    const { taskId, sessionKey } = await client.start({ ...input, files });
+    const starting = client.start({ ...input, files });
+    // With a key, the same command takes the task up again.
+    using stop = options.wait && !idempotencyKey ? cancelOnSignal(starting) : null;
+    const { taskId, sessionKey } = await starting;
     if (!options.wait) return json ? printJson({ taskId, sessionKey }) : print(taskId);
     note(`[Task ${taskId}]`);
-    const task = await waitForAnswer(client, taskId, undefined);
+    const task = await waitForAnswer(client, taskId, undefined, stop === null);
     if (out) await saveFiles(client, task, out);
+    if (stop?.signalled && task.status === "cancelled")
+      throw new Failure("Interrupted. The task was cancelled.", EXIT.interrupted);
     printAnswer(task, json);
     for (const [path, wanted] of Object.entries(expect ?? {})) checkField(task.output, path, wanted);
   });
+}
+
+/** Ctrl-C, or the end of a CI job, must not leave work that nobody waits for. A second signal ends the command at once. */
+function cancelOnSignal(starting: Promise<StartedTask>): Disposable & { signalled: boolean } {
+  const state = {
+    signalled: false,
+    [Symbol.dispose]: () => void process.off("SIGINT", cancel).off("SIGTERM", cancel),
+  };
+  function cancel(): void {
+    state[Symbol.dispose]();
+    state.signalled = true;
+    note("[Cancelling the task. Interrupt again to leave at once.]");
+    // The wait reports a gateway that is away.
+    starting.then((task) => task.cancel()).catch(() => {});
+  }
+  process.on("SIGINT", cancel).on("SIGTERM", cancel);
+  return state;
 }
 
 function checkField(output: unknown, path: string, wanted: string): void {

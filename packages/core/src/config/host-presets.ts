@@ -4,7 +4,8 @@ const REGISTRIES = {
   "@npm": https("registry.npmjs.org", "registry.yarnpkg.com", "repo.yarnpkg.com"),
   "@pypi": https("pypi.org", "files.pythonhosted.org"),
   "@crates": https("crates.io", "index.crates.io", "static.crates.io"),
-  "@go": https("proxy.golang.org", "sum.golang.org"),
+  // The proxy redirects to Cloud Storage for larger modules.
+  "@go": https("proxy.golang.org", "sum.golang.org", "storage.googleapis.com"),
   "@rubygems": https("rubygems.org", "index.rubygems.org"),
   "@maven": https("repo.maven.apache.org", "repo1.maven.org", "plugins.gradle.org", "plugins-artifacts.gradle.org"),
   "@nuget": https("api.nuget.org", "globalcdn.nuget.org"),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { hostPatterns } from "./git-schema.ts";
 import { ignored, refused } from "./foreign-keys.ts";
 import { checkOwnTool } from "./own-tool-schema.ts";
 
@@ -32,6 +33,7 @@ const oauthSchema = z
     clientId: z.string().optional().describe("Of a client that you registered. By default Muster registers itself"),
     clientSecret: z.string().optional(),
     clientMetadataUrl: httpUrl.optional().describe("A client ID metadata document that you serve"),
+    allowedHosts: hostPatterns.optional().describe("The private hosts at which its provider may be"),
     identity: z
       .literal("shared", {
         error: "Muster signs in once for all askers; give each person's account an agent and a server of its own",

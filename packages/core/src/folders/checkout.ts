@@ -10,6 +10,7 @@ import { git, type GitCall, GitFailure } from "./git.ts";
 import { noteDamage, objectFilesOf, takeSnapshot } from "./mirrors.ts";
 import type { Places } from "./places.ts";
 import { RemoteDown } from "./remote.ts";
+import { refuseLargeTree } from "./size.ts";
 
 const MAX_CHANGED_FILES = 10_000;
 const SUBMODULE_MODE = "160000";
@@ -45,12 +46,15 @@ export async function checkOut(
   await mkdir(join(clone, "info"));
   await writeFile(join(clone, "info/exclude"), `/${OUTPUTS_FOLDER}/\n`);
   const head = branch ? ["-B", branch] : ["--detach"];
-  // `checkout` alone reports a file that it cannot read, and yet succeeds.
-  await git(app, ["read-tree", "--reset", "-u", commit], call).catch((error: unknown) => {
+  try {
+    await refuseLargeTree(app, commit, call);
+    // `checkout` alone reports a file that it cannot read, and yet succeeds.
+    await git(app, ["read-tree", "--reset", "-u", commit], call);
+  } catch (error) {
     throw noteDamage(app, source.remote, error)
       ? new RemoteDown(`Its mirror is being made anew: ${error.message}`)
       : error;
-  });
+  }
   await git(app, ["checkout", "--quiet", ...head, commit], call);
   await cp(join(clone, "index"), join(places.git, "index"), { preserveTimestamps: true });
   return commit;

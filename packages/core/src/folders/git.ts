@@ -12,6 +12,8 @@ export interface GitCall {
   config?: Record<string, string>;
   env?: Record<string, string>;
   input?: string;
+  /** Takes what it prints, which is then not returned. */
+  onOutput?(chunk: Buffer): void;
 }
 
 /** Git ran, and failed. The message is its own. */
@@ -59,8 +61,9 @@ export async function git(app: App, args: string[], call: GitCall): Promise<stri
     signal: call.signal,
     ...(call.input !== undefined && { stdin: Readable.from([Buffer.from(call.input)]) }),
     onOutput(stream, chunk) {
-      if (stream === "stdout") printed.push(chunk);
-      else errors = (errors + chunk.toString()).slice(-16 * ERROR_CHARS);
+      if (stream === "stderr") errors = (errors + chunk.toString()).slice(-16 * ERROR_CHARS);
+      else if (call.onOutput) call.onOutput(chunk);
+      else printed.push(chunk);
     },
   });
   if (timedOut) throw new GitFailure(`git ${args[0]} took over ${seconds} s (limits.gitSeconds).`);

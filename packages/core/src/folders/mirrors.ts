@@ -7,9 +7,10 @@ import { type App, perApp } from "../kernel/context.ts";
 import { fingerprint, sha256 } from "../kernel/digest.ts";
 import { inRounds } from "../kernel/rounds.ts";
 import type { Remote } from "../tasks/records.ts";
-import { git, GitFailure } from "./git.ts";
+import { git, type GitCall, GitFailure } from "./git.ts";
 import { mirrorsRoot } from "./places.ts";
 import { explainFetch } from "./remote.ts";
+import { TooLarge, whileSmall } from "./size.ts";
 
 /** The repository as the remote had it. */
 export interface Snapshot {
@@ -48,7 +49,8 @@ const stateOf = perApp((app) => {
     damaged: new Set<string>(),
     // Requests that arrive together share a fetch, and none is answered by a fetch that began before it.
     join: inRounds((requests: [Request, ...Request[]]) =>
-      serve(app, requests).catch((error: unknown) => {
+      serve(app, requests).catch(async (error: unknown) => {
+        if (error instanceof TooLarge) await rm(requests[0].mirror, { recursive: true, force: true }).catch(() => {});
         for (const { answer, remote } of requests) answer.reject(explainFetch(error, remote));
       }),
     ),
@@ -80,14 +82,24 @@ export function takeSnapshot(
   return answer.promise;
 }
 
-function inMirror(app: App, { mirror, access }: Request, ...args: string[]): Promise<string> {
-  const config = { ...IN_PACKS, ...access };
-  return git(app, args, { cwd: mirror, env: { GIT_DIR: mirror }, config, signal: stateOf(app).signal });
+function callIn({ mirror, access }: Request, signal: AbortSignal): GitCall {
+  return { cwd: mirror, env: { GIT_DIR: mirror }, config: { ...IN_PACKS, ...access }, signal };
 }
 
-function fetchRefs(app: App, request: Request, ...refspecs: string[]): Promise<string> {
+function inMirror(app: App, request: Request, ...args: string[]): Promise<string> {
+  return git(app, args, callIn(request, stateOf(app).signal));
+}
+
+function fetchRefs(app: App, request: Request, ...refspecs: string[]): Promise<void> {
   const options = ["--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-  return inMirror(app, request, "fetch", "--update-shallow", ...options, "--", request.remote.url, ...refspecs);
+  const args = ["fetch", "--update-shallow", ...options, "--", request.remote.url, ...refspecs];
+  const { signal, damaged } = stateOf(app);
+  return whileSmall(app, request.mirror, (over) =>
+    git(app, args, callIn(request, AbortSignal.any([signal, over]))),
+  ).catch((error: unknown) => {
+    if (error instanceof TooLarge) damaged.add(request.mirror);
+    throw error;
+  });
 }
 
 /** A repository's packs with their indexes and, if its history is cut short, the file that says where. */

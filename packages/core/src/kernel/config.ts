@@ -109,7 +109,11 @@ export interface McpServerConfig {
   headers: Record<string, string>;
   transport?: "stdio" | "streamable-http" | "http" | "sse" | undefined;
   auth?: "oauth" | undefined;
-  oauth?: Partial<Record<"scope" | "clientId" | "clientSecret" | "clientMetadataUrl", string | undefined>> | undefined;
+  oauth?:
+    | (Partial<Record<"scope" | "clientId" | "clientSecret" | "clientMetadataUrl", string | undefined>> & {
+        allowedHosts?: string[] | undefined;
+      })
+    | undefined;
 }
 
 export interface BrowserConfig {

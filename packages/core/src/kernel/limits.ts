@@ -46,6 +46,7 @@ export const DEFAULT_LIMITS = {
   unusedUploadBytes: 4 * 1024 * 1024 * 1024,
   taskFiles: 500,
   taskFilesBytes: 1024 * 1024 * 1024,
+  repositoryBytes: 4 * 1024 ** 3,
   gitSeconds: 900,
   gitOutageSeconds: 300,
   deviceSeconds: 60,

@@ -42,13 +42,24 @@ export async function waitForAnswer(
   }
 }
 
+async function treeCostOf(app: App, { id, cost, answeredCalls }: TaskRow): Promise<number> {
+  if (answeredCalls === 0) return cost;
+  const beneath = q.selectFrom("tasks").where("rootTaskId", "=", id).where("id", "<>", id);
+  const [row] = await app.db.query(beneath.select(({ fn }) => fn.sum<number | null>("cost").as("cost")));
+  return cost + (row?.cost ?? 0);
+}
+
 /** `busy` has the sessions in which work beneath the task goes on. */
 async function answerTo(app: App, row: TaskRow): Promise<{ task: Task; busy: string[] }> {
   const own = toTask(row);
   // A message that joined another run is answered as that run is.
   const joined = row.attempts === 0 ? row.steersTaskId : null;
   const mayGoOn = row.status === "succeeded" && !row.whole && row.kind !== "tool" && (joined ?? row.answeredCalls > 0);
-  if (!mayGoOn) return { task: own, busy: [] };
+  if (!mayGoOn)
+    return {
+      task: row.kind === "api" && row.finishedAt ? { ...own, treeCost: await treeCostOf(app, row) } : own,
+      busy: [],
+    };
 
   const topId = joined ?? row.id;
   const beneath = await app.db.query(

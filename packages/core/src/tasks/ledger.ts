@@ -90,6 +90,8 @@ export interface NewTask {
 }
 
 export interface Ending {
+  /** Its files are not yet with it. */
+  filesDue?: boolean;
   status: FinalStatus;
   /** Defaults to the model's latest text, which is then marked as partial. */
   result?: string | null;
@@ -262,6 +264,7 @@ export function endTask(app: App, tx: Tx, task: TaskRow, incognito: boolean, end
     modelWait: null,
     openCalls: null,
     printed: null,
+    filesDue: ending.filesDue ?? false,
     awaitsSlot: false,
     attemptOpen: false,
     finishedAt: now,
@@ -447,8 +450,8 @@ export function markUnapproved(tx: Tx, task: TaskRow, status: "denied" | "expire
 }
 
 export function setFiles(tx: Tx, task: TaskRow, files: KeptFile[]): TaskRow {
-  set(tx, task.id, { files: json(files) });
-  return announce(tx, { ...task, files });
+  set(tx, task.id, { files: json(files), filesDue: false });
+  return announce(tx, { ...task, files, filesDue: false });
 }
 
 export function setCheckout(tx: Tx, taskId: string, git: TaskCheckout): void {

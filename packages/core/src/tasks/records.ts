@@ -33,6 +33,11 @@ export interface FolderSource {
   remote: Remote | null;
 }
 
+export interface StoredCallerTool extends CallerTool {
+  /** What the caller knows it by, if one of the gateway's tools has that name. The run then lacks the gateway's. */
+  callersName?: string;
+}
+
 /** What a caller asks of one run, beyond its message. */
 export interface RunSettings {
   /** Added to the system prompt for this run. */
@@ -42,7 +47,7 @@ export interface RunSettings {
   /** The task works in a folder of its own, and not in its agent's workspace. */
   folder?: FolderSource;
   /** They run in the caller's process. */
-  tools?: CallerTool[] | undefined;
+  tools?: StoredCallerTool[] | undefined;
   /** The model is offered only `tools`, and must call one. */
   mustCall?: true | undefined;
   oneCallAtOnce?: true | undefined;
@@ -146,6 +151,7 @@ const INTERNAL = [
   "modelWait",
   "notices",
   "files",
+  "filesDue",
   "git",
   "failureDismissedBy",
   "unapproved",
@@ -199,6 +205,7 @@ export function toTask(row: ListedTaskRow): Task {
     ...(row.parked?.on === "model" && row.modelWait && { waitReason: row.modelWait.reason }),
     ...(row.parked?.on === "git" && { waitReason: row.parked.reason }),
     files: (row.files ?? []).map(({ path, bytes, fileId }) => ({ path, bytes, url: `/v1/files/${fileId}` })),
+    ...(row.filesDue && { filesDue: true }),
     ...(row.git && { git: row.git }),
     ...(row.notices && { notices: row.notices }),
     ...(row.failureDismissedBy !== null && { failureDismissedBy: row.failureDismissedBy }),

@@ -21,6 +21,7 @@ export interface Confinement extends Files {
   share: string;
   label: string;
   searchPath: string | undefined;
+  throwaway: boolean;
 }
 
 const sessionsOf = perApp((app) => {
@@ -86,7 +87,7 @@ export function confinementAt(app: App, site: CallSite, locked: string[], approv
   const files = filesAt(app, site, locked, approved);
   const workspace = files.layer?.folder ?? agent.workspace;
   const share = fingerprint({ label, workspace, trust: rights.trust, locks: locked.length > 0 });
-  return { ...files, share, label, searchPath: agent.exec.env.PATH };
+  return { ...files, share, label, searchPath: agent.exec.env.PATH, throwaway: agent.configured !== undefined };
 }
 
 export function confinedSandboxOf(app: App, confinement: Confinement, egress?: Egress): Sandbox {

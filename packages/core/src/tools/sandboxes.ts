@@ -131,6 +131,7 @@ export function containerSandbox(
   return containersOf(app).sandbox({
     workspace,
     skillsOf: agent.configured?.workspace,
+    throwaway: agent.configured !== undefined,
     protectedPaths,
     locked,
     share,

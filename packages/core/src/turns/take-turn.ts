@@ -12,7 +12,7 @@ import { stopTree } from "../runs/finish.ts";
 import { checkSessionAgent, SESSION_MOVED_ON, type Submission, submitMessage } from "../runs/send.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { agentNamedBy, qualifySessionKey } from "../sessions/session-keys.ts";
-import { checkCallerTools, unansweredCalls, unpackId } from "../tasks/caller-calls.ts";
+import { checkCallerTools, unansweredCalls, unpackId, withFreeNames, withModelsNames } from "../tasks/caller-calls.ts";
 import { setInput } from "../tasks/ledger.ts";
 import { outputCheck } from "../tasks/output-schema.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
@@ -98,7 +98,8 @@ async function place(ctx: Ctx<KeyActor>, turn: Turn): Promise<Placed> {
   const named = session?.startsWith("agent:") ? agentNamedBy(session) : null;
   if (session && named) checkSessionAgent({ key: session, agentId: named }, turn.agentId);
   const agent = requireAgent(ctx, named ?? turn.agentId);
-  const { tools, outputSchema } = turn.settings;
+  const { outputSchema } = turn.settings;
+  const tools = turn.settings.tools && withFreeNames(ctx.app, agent, turn.settings.tools);
   checkCallerTools(ctx.app, agent, tools);
   if (outputSchema) await outputCheck(outputSchema, ctx.app.config.current.limits);
   const messages = await withStorableImages(turn.messages);
@@ -107,6 +108,7 @@ async function place(ctx: Ctx<KeyActor>, turn: Turn): Promise<Placed> {
   return {
     ...turn,
     agentId: agent.id,
+    settings: { ...turn.settings, tools },
     sessionKey: session && sessionKeyFor(ctx.actor.grant, agent.id, session),
     messages,
     head,
@@ -123,10 +125,11 @@ function markOf({ previous }: Turn, messages: Message[]): string {
 async function begin(
   ctx: Ctx<KeyActor>,
   turn: Placed,
-  history: Message[],
+  given: Message[],
   where?: Pick<Submission, "sessionKey" | "onlyAtSeq" | "onBehind">,
 ): Promise<StepReceipt> {
   const { agentId, previous, settings, metadata, idempotencyKey, messages } = turn;
+  const history = withModelsNames(given, settings.tools);
   const end = history.findLastIndex(({ role }) => role === "user") + 1;
   if (end === 0) throw new MusterError("invalid_request", "messages: at least one must be the user's.");
   const start = history.slice(0, end).findLastIndex(({ role }) => role !== "user") + 1;

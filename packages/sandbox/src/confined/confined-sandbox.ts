@@ -61,6 +61,10 @@ export function confinedSandbox(sessions: Sessions, options: ConfinedOptions): S
     const unseen = real(options.unseen ?? []).filter((path) => !contains(root, path));
     const untrusted = [options.workspace, root, ...unseen];
     const programs = programsOn(`${process.env.PATH}:${options.searchPath ?? ""}`, untrusted);
+    // A workspace can lie among the programs, as under /usr/local. Its private files are then still its own.
+    const secret = programs.secret.filter(
+      (path) => ![root, ...(given.writable ?? [])].some((own) => contains(own, path)),
+    );
     using session = await sessions.lease(within, owner);
     const view: View = {
       workspace: root,
@@ -68,7 +72,7 @@ export function confinedSandbox(sessions: Sessions, options: ConfinedOptions): S
       writable: [],
       covered: [],
       fixed: [],
-      hidden: [...programs.secret, ...unseen, ...workspace.protectedPaths],
+      hidden: [...secret, ...unseen, ...workspace.protectedPaths],
       home: session.home,
       tmp: session.tmp,
       user: owner,
@@ -102,7 +106,7 @@ export function confinedSandbox(sessions: Sessions, options: ConfinedOptions): S
     const given = { readable: egress ? [dirname(egress.socket)] : [], writable: [written.root] };
     const note = "Set aside, as programs on the host would act on it unasked";
     return guarding(
-      written,
+      { ...written, throwaway: options.throwaway },
       ({ covered, fixed }) =>
         runIn(workspace, { ...request, workdir }, { ...given, covered: [...locked, ...covered.keys()], fixed }),
       (names) => request.onOutput("stderr", Buffer.from(`\n[${note}: ${names.join(", ")}]\n`)),

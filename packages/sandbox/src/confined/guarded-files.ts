@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { chmod, readdir, rename } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { gitPaths, isRunByHost, readGitConfig } from "../files/guard.ts";
+import { fold, gitPaths, isRunByHost, readGitConfig } from "../files/guard.ts";
 import { replaceFile } from "../files/replace-file.ts";
 import { contains, type Workspace } from "../files/workspace.ts";
 import { hasCode } from "../system-error.ts";
@@ -17,6 +17,7 @@ const SETTLED_MS = 2000;
 const SET_ASIDE = ".blocked-";
 /** In a repository's config, which no command can write in one that lacks it. */
 const MADE_CONFINED = "[muster]\n\tconfined = true\n";
+const MAKES_REPOSITORY = /\/(?:\.git|git~1|head)$/;
 const HARMLESS_SECTION = /^\[(core|remote|branch|user|submodule|extensions|pull|push|init|muster)( "[^"\\]*")?\]$/;
 const HARMLESS_SETTING = new RegExp(
   "^\\s*(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf|eol|" +
@@ -42,6 +43,8 @@ export interface Survey {
   covered: Map<string, number | undefined>;
   fixed: string[];
 }
+
+type Guarded = Workspace & { throwaway?: boolean | undefined };
 
 const listings = new Map<string, Listing>();
 
@@ -72,7 +75,7 @@ async function list(root: string, folder: string): Promise<Listing> {
 const treeOf = (gitFolder: string): string => (basename(gitFolder) === ".git" ? dirname(gitFolder) : gitFolder);
 
 /** A repository that a confined command made is the agent's own: it can change it and remove it, and git's files are watched. */
-async function survey(workspace: Workspace): Promise<Survey> {
+async function survey(workspace: Guarded): Promise<Survey> {
   const { root } = workspace;
   const found: Survey = { files: new Map(), repositories: new Map(), covered: new Map(), fixed: [] };
   const cover = (path: string): string | undefined => {
@@ -116,7 +119,7 @@ async function survey(workspace: Workspace): Promise<Survey> {
     const { guarded, folders, isGitFolder } = await list(root, folder);
     const git = isGitFolder ? folder : folders.find((path) => path === join(folder, ".git"));
     if (git && (await noteRepository(git))) continue;
-    for (const path of guarded) note(path, true);
+    for (const path of guarded) if (!workspace.throwaway || MAKES_REPOSITORY.test(fold(path))) note(path, true);
     const inner = depth < MAX_DEPTH ? folders.filter((path) => path !== git) : [];
     queue.push(...inner.slice(0, MAX_FOLDERS - queue.length).map((path) => ({ folder: path, depth: depth + 1 })));
   }
@@ -152,7 +155,7 @@ async function setAside(path: string): Promise<void> {
 }
 
 /** Disarms what has appeared since `before`, and names it. Nothing is deleted, as a person may have made it meanwhile. */
-async function setAsideNew(workspace: Workspace, before: Survey): Promise<string[]> {
+async function setAsideNew(workspace: Guarded, before: Survey): Promise<string[]> {
   const { root } = workspace;
   const now = await survey(workspace);
   const identities = new Set(before.files.values());
@@ -197,7 +200,7 @@ const watches = new Set<{ root: string; before: Survey }>();
 
 /** Runs a confined command, which is given what to cover. `onSetAside` hears of what it made, however it ended. */
 export async function guarding<T>(
-  workspace: Workspace,
+  workspace: Guarded,
   command: (found: Survey) => Promise<T>,
   onSetAside: (names: string[]) => void,
 ): Promise<T> {

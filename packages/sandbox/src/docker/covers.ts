@@ -8,7 +8,12 @@ import { makeFolder } from "./held-folder.ts";
 import type { Mount } from "./layout.ts";
 
 /** Null if something locked cannot be covered, because it is a link or is spelled otherwise. */
-export async function coversOf(root: string, locked: readonly string[], owner: Owner): Promise<Mount[] | null> {
+export async function coversOf(
+  root: string,
+  locked: readonly string[],
+  owner: Owner,
+  throwaway = false,
+): Promise<Mount[] | null> {
   const names = await readdir(root);
   const lockedNames = new Set(locked.map((path) => path.split("/")[0] as string));
   for (const name of lockedNames) {
@@ -18,7 +23,8 @@ export async function coversOf(root: string, locked: readonly string[], owner: O
   }
   // Work with nothing locked may commit. Its `.git` is still a mount, so that it cannot be moved from under its covers.
   const commits = locked.length === 0;
-  const paths = [...lockedNames, ...names.filter((name) => !lockedNames.has(name) && isRunByHost(name)).toSorted()];
+  const guarded = names.filter((name) => (throwaway ? name === ".git" : isRunByHost(name)));
+  const paths = [...lockedNames, ...guarded.filter((name) => !lockedNames.has(name)).toSorted()];
   const covers: Mount[] = [];
   for (const path of paths) {
     const stats = await lstat(join(root, path)).catch(unlessMissing);

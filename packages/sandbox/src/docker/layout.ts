@@ -84,7 +84,8 @@ export async function layoutOf(options: DockerOptions): Promise<Layout> {
     mounts.some(({ source }) => contains(source, path) || contains(path, source)),
   );
   const user = userFor(stats);
-  const covers = access === "rw" && exposed.length === 0 ? await coversOf(root, options.locked ?? [], user) : [];
+  const covers =
+    access === "rw" && exposed.length === 0 ? await coversOf(root, options.locked ?? [], user, options.throwaway) : [];
   const proxySocket = options.egress?.socket;
   return { share, settings: { image, memory, cpus, network }, user, proxySocket, mounts, covers, exposed };
 }

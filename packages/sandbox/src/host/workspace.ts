@@ -11,6 +11,8 @@ export interface HostOptions {
   protectedPaths?: readonly string[];
   /** Files and folders, relative to the workspace, that can be read and not changed. */
   locked?: readonly string[];
+  /** All of it is a stranger's, as a task's checkout is. Commands are then kept only from what git obeys. */
+  throwaway?: boolean;
   /** Whose new files are, if not the gateway's. */
   owner?: Owner | undefined;
   /** Runs ripgrep, if that is not to run on the host. */

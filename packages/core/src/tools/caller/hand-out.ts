@@ -7,7 +7,7 @@ import { json, q } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
 import { lockedSession } from "../../sessions/journal.ts";
 import { parkTask } from "../../tasks/ledger.ts";
-import type { RunInput, TaskRow } from "../../tasks/records.ts";
+import type { RunInput, StoredCallerTool, TaskRow } from "../../tasks/records.ts";
 import { decideAt } from "../call-site.ts";
 import { admitCall, type CallRequest } from "../call.ts";
 import { canonicalToolName } from "../names.ts";
@@ -24,10 +24,12 @@ const made = new WeakMap<RunInput, Tool[]>();
 export async function withCallerTools(site: CallSite, input: RunInput): Promise<CallSite> {
   if (!input.tools) return site;
   const { ANY_ARGUMENTS, argumentsFor } = await import("../outside/mcp-schemas.ts");
-  const toTool = ({ name, description = "", parameters = { type: "object" } }: CallerTool): Tool => {
+  const toTool = ({ name, callersName, description = "", parameters = { type: "object" } }: StoredCallerTool): Tool => {
     const tool: Tool<Params> = {
       name,
-      description: description || name,
+      description: callersName
+        ? `Your instructions may call this ${callersName}. ${description}`.trim()
+        : description || name,
       parameters: argumentsFor(parameters),
       outside: true,
       ofCaller: true,
@@ -41,6 +43,11 @@ export async function withCallerTools(site: CallSite, input: RunInput): Promise<
   const own = made.get(input) ?? input.tools.map(toTool);
   made.set(input, own);
   const tools = new Map(site.tools);
+  // Or a call that the client's instructions meant for the client's machine would run on the gateway's.
+  for (const { callersName } of input.tools) {
+    const shadowed = callersName && canonicalToolName(callersName);
+    if (shadowed && !tools.get(shadowed)?.ofCaller) tools.delete(shadowed);
+  }
   for (const tool of own) if (!tools.has(canonicalToolName(tool.name))) tools.set(canonicalToolName(tool.name), tool);
   return { ...site, tools };
 }
@@ -62,7 +69,10 @@ async function handOut(
   }
   const { lease } = await parkTask(tx, task, { on: "caller", until: answeredCalls + calls.length });
   const seq = lockedSession(tx, sessionKey).lastSeq;
-  const rows = calls.map((call, index) => ({ taskId, number: answeredCalls + index, seq, call: json(call) }));
+  const rows = calls.map((call, index) => {
+    const name = tools.find((tool) => tool.name === call.name)?.callersName ?? call.name;
+    return { taskId, number: answeredCalls + index, seq, call: json({ ...call, name }) };
+  });
   for (const row of rows) tx.write(q.insertInto("callerCalls").values(row));
   if (!task.timeoutSeconds) addJob(tx, "stopAwaitingCaller", { taskId, sessionKey, lease }, limits.callerSeconds);
 }

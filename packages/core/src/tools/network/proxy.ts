@@ -1,14 +1,15 @@
 // The HTTP proxy that is a sandbox's only way out. There is one for a gateway, and a ticket says which command is calling.
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmod, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { chmod, lstat, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import { type AddressInfo, createServer as createTcpServer, type Socket } from "node:net";
-import { tmpdir } from "node:os";
+import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
 import { getCACertificates, TLSSocket } from "node:tls";
 import type { Egress } from "@muster/sandbox";
 import { type App, perApp } from "../../kernel/context.ts";
+import { sha256 } from "../../kernel/digest.ts";
 import { canonicalHost, connectChecked, formatTarget, type Target, targetOf } from "../../kernel/network.ts";
 import { withRetryRule } from "../../kernel/retry.ts";
 import type { Authority } from "./certificates.ts";
@@ -47,8 +48,18 @@ function tunnelTarget(authority = ""): Target {
   throw new NotConnected(400, "CONNECT takes a host and a port.");
 }
 
+/** Not in the home, whose path may be too long for a socket's. A home has one gateway, so any other is a dead one's. */
+async function replaceFolder({ homePath }: App): Promise<string> {
+  const prefix = `muster-net-${sha256(`${hostname()} ${homePath}`).slice(0, 8)}-`;
+  for (const name of await readdir(tmpdir()).catch(() => [])) {
+    const stats = name.startsWith(prefix) && (await lstat(join(tmpdir(), name)).catch(() => null));
+    if (stats && stats.uid === process.getuid?.()) await rm(join(tmpdir(), name), { recursive: true, force: true });
+  }
+  return mkdtemp(join(tmpdir(), prefix));
+}
+
 async function startProxy(app: App): Promise<Proxy> {
-  const folder = await mkdtemp(join(tmpdir(), "muster-net-"));
+  const folder = await replaceFolder(app);
   const socket = join(folder, "proxy.sock");
   const passes = new Map<string, Pass>();
   /** The tunnels that the proxy reads, by the socket that their requests come from. */

@@ -11,6 +11,7 @@ import { MusterError } from "@muster/protocol";
 import { type App, SYSTEM } from "../../kernel/context.ts";
 import { aliased, now, q, secondsFromNow } from "../../kernel/sql.ts";
 import { askForSignIn, type Credentials, readSignIn, type RemoteServer } from "./mcp-credentials.ts";
+import { signInFetch } from "./mcp-oauth-fetch.ts";
 
 const EXCHANGE_SECONDS = 20;
 const POLL_MS = 200;
@@ -62,7 +63,7 @@ export async function runFlow(
     redirectToAuthorization: (url) => void (next = url),
   };
   const signal = AbortSignal.timeout(EXCHANGE_SECONDS * 1000);
-  await auth(provider, { ...options, serverUrl: server.url, fetchFn: (url, init) => fetch(url, { ...init, signal }) });
+  await auth(provider, { ...options, serverUrl: server.url, fetchFn: signInFetch(server, signal) });
   return next;
 }
 

@@ -1,0 +1,1 @@
+ALTER TABLE tasks ADD COLUMN files_due boolean NOT NULL DEFAULT false;
