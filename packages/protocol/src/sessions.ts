@@ -215,6 +215,7 @@ export const spawnInput = z.strictObject({
   label: labelSchema.optional(),
   model: modelRefSchema.optional(),
   runTimeoutSeconds: z.number().min(0).max(604_800).optional(),
+  idempotencyKey: idempotencyKeySchema.optional(),
 });
 export type SpawnInput = z.output<typeof spawnInput>;
 

@@ -1,5 +1,5 @@
 import { type CreateKeyInput, createKeyInput, keyRolesFor, type Role, roleMay } from "@muster/protocol";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { Checkbox, Field, Input, Select } from "../../ui/field.tsx";
 import { FormDialog } from "../../ui/form/form.tsx";
 import { useForm } from "../../ui/form/use-form.ts";
@@ -32,14 +32,14 @@ function limitsToolsOf(role: Role): boolean {
 }
 
 /** A control that the role hides gives nothing, whatever it holds. */
-function inputOf({ name, role, agents, tools, sessions, hostExec, days }: typeof BLANK): CreateKeyInput {
+function inputOf({ name, role, agents, tools, sessions, hostExec, days }: typeof BLANK, now: number): CreateKeyInput {
   return {
     name,
     role,
     ...(role !== "admin" && { agents: listOf(agents) }),
     ...(limitsToolsOf(role) && { tools: listOf(tools), hostExec }),
     ...(role === "invoker" && { sessions: listOf(sessions) }),
-    ...(days && { expiresAt: new Date(Date.now() + Number(days) * 86_400_000).toISOString() }),
+    ...(days && { expiresAt: new Date(now + Number(days) * 86_400_000).toISOString() }),
   };
 }
 
@@ -54,12 +54,15 @@ export function CreateKeyDialog({ own, onClose }: Props): ReactNode {
   const keyDays = own?.keyDays;
   const lifetimes = LIFETIMES.filter(({ value }) => Number(value) < (keyDays ?? Infinity));
   const agentIds = useAgentIds();
+  // A repeat must be the same request.
+  const [openedAt] = useState(Date.now);
   const form = useForm("key.create", {
     subject: own?.personId,
     values: own ? { ...BLANK, role: you.role === "admin" ? "member" : you.role } : BLANK,
     schema: createKeyInput,
-    input: (values) => ({ ...inputOf(values), personId: own?.personId }),
+    input: (values) => ({ ...inputOf(values, openedAt), personId: own?.personId }),
     call: useTRPCClient().keys.create.mutate,
+    idempotent: true,
   });
   if (form.done) return <IssuedKeyDialog issued={form.done.output} agents={form.done.input.agents} onClose={onClose} />;
   const { role } = form.values;

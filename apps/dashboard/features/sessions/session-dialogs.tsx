@@ -85,6 +85,7 @@ export function SpawnDialog({ session: { sessionKey, agentId }, onClose }: Sessi
     schema: spawnInput,
     input: ({ label, ...rest }) => ({ ...rest, sessionKey, label: label.trim() || undefined }),
     call: useTRPCClient().sessions.spawn.mutate,
+    idempotent: true,
     onDone: onClose,
   });
   return (

@@ -103,10 +103,16 @@ export async function* streamTool(ctx: Ctx, input: InvokeInput, signal: AbortSig
 
 export async function spawnFor(
   ctx: Ctx,
-  { sessionKey, ...parameters }: SpawnInput,
+  { sessionKey, idempotencyKey, ...parameters }: SpawnInput,
 ): Promise<{ taskId: string; childSessionKey: string }> {
   authorizeKey(ctx, "operate");
-  const { result } = await invokeTool(ctx, { tool: "sessions_spawn", sessionKey, parameters, dryRun: false });
+  const { result } = await invokeTool(ctx, {
+    tool: "sessions_spawn",
+    sessionKey,
+    parameters,
+    idempotencyKey,
+    dryRun: false,
+  });
   const { taskId, childSessionKey } = result.details as { taskId: string; childSessionKey: string };
   return { taskId, childSessionKey };
 }

@@ -53,7 +53,7 @@ export const sessionsSendTool: Tool<z.infer<typeof sendParameters>> = {
 
 const spawnParameters = z
   .strictObject({
-    ...spawnInput.omit({ sessionKey: true }).shape,
+    ...spawnInput.omit({ sessionKey: true, idempotencyKey: true }).shape,
     message: message.optional(),
     task: message.optional(),
   })
