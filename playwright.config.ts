@@ -1,5 +1,5 @@
 import { defineConfig } from "@playwright/test";
-import { findChromium } from "./scripts/chromium.mjs";
+import { findHeadlessShell } from "./scripts/chromium.mjs";
 
 export default defineConfig({
   testDir: "e2e/browser",
@@ -10,7 +10,7 @@ export default defineConfig({
   forbidOnly: Boolean(process.env.CI),
   reporter: process.env.CI ? [["list"], ["./scripts/no-skips-reporter.mjs"]] : "list",
   use: {
-    launchOptions: { executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] },
+    launchOptions: { executablePath: findHeadlessShell(), args: ["--disable-gpu", "--disable-quic"] },
     screenshot: "only-on-failure",
   },
 });

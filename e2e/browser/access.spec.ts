@@ -28,7 +28,7 @@ test("every page asks for a key, and then fits a phone", async ({ page, fleet: {
   await signIn(page, gateway.url, gateway.adminKey);
   for (const name of Object.values(PAGES)) {
     await page.getByRole("button", { name: "Menu" }).click();
-    await page.getByRole("dialog").getByRole("link", { name }).click();
+    await goTo(page, name);
     await expect(page.getByRole("heading", { level: 1 })).toHaveText(name);
     await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
     await expect(page.getByRole("main").getByRole("alert")).toHaveCount(0);

@@ -3,7 +3,7 @@ import { expect, type Page } from "@playwright/test";
 import { PROMPTS } from "../../demo/script.ts";
 import { startDemo } from "../../demo/start.ts";
 import type { Gateway } from "../support/index.ts";
-import { test as base, signIn } from "./fixtures.ts";
+import { follow, test as base, settle, signIn } from "./fixtures.ts";
 
 const test = base.extend<object, { demo: Gateway }>({
   demo: [
@@ -18,15 +18,11 @@ const test = base.extend<object, { demo: Gateway }>({
 });
 test.use({ viewport: { width: 1280, height: 860 } });
 
-async function settled(page: Page): Promise<void> {
-  await expect(page.locator("h1").first()).toBeAttached();
-  await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
-}
-
-/** Each step leaves a picture in the test's output folder. */
+/** With `PICTURES=1`, each step leaves a picture in the test's output folder. */
 async function picture(page: Page, name: string): Promise<void> {
-  await settled(page);
-  await page.screenshot({ path: test.info().outputPath(`${name}.png`), animations: "disabled" });
+  await settle(page);
+  if (process.env.PICTURES)
+    await page.screenshot({ path: test.info().outputPath(`${name}.png`), animations: "disabled" });
 }
 
 test("find why last night's automation failed, and rerun it", async ({ page, demo }) => {
@@ -72,7 +68,7 @@ test("find the week's most expensive task tree, and what it spent on", async ({ 
 
 test("give a pipeline a key for one tool on one agent, and check it", async ({ page, context, demo }) => {
   await signIn(page, demo.url, demo.adminKey);
-  await settled(page);
+  await settle(page);
   await page.keyboard.press("Control+k");
   await page.getByRole("dialog").getByRole("combobox").fill("keys");
   await picture(page, "1-palette");
@@ -137,16 +133,21 @@ test("axe finds nothing serious on any page in either theme, and each fits a pho
   const faults: string[] = [];
 
   async function check(name: string): Promise<void> {
-    await settled(page);
+    await settle(page);
     for (const [colorScheme, width] of [
       ["light", 1280],
       ["dark", 375],
     ] as const) {
       await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
       await page.setViewportSize({ width, height: 860 });
-      // A colour that is still changing has the wrong contrast, and this ends every transition.
       await picture(page, `${name.replaceAll(/\W+/g, "-")}-${colorScheme}`);
-      const { violations } = await new AxeBuilder({ page })
+      const hasAxe = await page.evaluate(() => {
+        // A colour that is still changing has the wrong contrast.
+        for (const each of document.getAnimations()) if (each instanceof CSSTransition) each.finish();
+        return "axe" in window;
+      });
+      // Sending and parsing its source again would take longer than the check.
+      const { violations } = await new AxeBuilder({ page, ...(hasAxe && { axeSource: ";" }) })
         .setLegacyMode()
         .options({ resultTypes: ["violations"] })
         .analyze();
@@ -159,7 +160,7 @@ test("axe finds nothing serious on any page in either theme, and each fits a pho
   }
 
   for (const path of [...pages, "/sessions?key=agent:main:main", "/tools?view=explain", `/tasks?id=${tree!.root.id}`]) {
-    await page.goto(demo.url + path);
+    await follow(page, path);
     await check(path);
   }
   await page.keyboard.press("Escape");

@@ -1,14 +1,15 @@
 // What holds for every page, each of its tabs and the panels that its rows open, at desktop and at phone width.
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, type Page } from "@playwright/test";
+import { expect } from "@playwright/test";
 import { hook, HOOK_SECRET, startReceiver } from "../support/chat/webhook.ts";
 import { configFor, finished, type Gateway, type Script, turn, until } from "../support/index.ts";
-import { follow, signIn, test } from "./fixtures.ts";
+import { follow, settle, signIn, test } from "./fixtures.ts";
 
 /** For each page, something of the seeded data that it must show. A new page needs a row, and data in `seed`. */
 const SHOWS: Record<string, string> = {
   "/": "The automation “Morning report” has stopped",
+  "/account": "You are signed in with a key",
   "/agents": "helper",
   "/approvals": "for user-42 on webhook ops",
   "/audit": "bash echo allowedAlways allowed by admin.",
@@ -18,11 +19,16 @@ const SHOWS: Record<string, string> = {
   "/device": "Pair",
   "/devices": "Kitchen tablet",
   "/fleet": "It held 1 run",
+  "/join": "This link is not whole",
   "/keys": "leaver",
+  "/login": "You are signed in with a key",
   "/mcp-servers": "MCP",
+  "/notifications": "Notifications",
+  "/people": "ada@example.test",
   "/secrets": "DEPLOY_TOKEN",
   "/sessions": "Delegate the count",
   "/tasks": "Fail at once",
+  "/teams": "Support",
   "/tools": "Console",
   "/usage": "Most expensive task trees",
 };
@@ -103,6 +109,12 @@ async function seed(gateway: Gateway): Promise<string[]> {
     hosts: ["127.0.0.1:1"],
     agents: ["main"],
   });
+  const team = await api.teams.create.mutate({ name: "Support", agents: ["main"] });
+  await api.people.create.mutate({
+    name: "Ada",
+    email: "ada@example.test",
+    teams: [{ teamId: team.id, role: "member" }],
+  });
   return [
     "/agents?id=main",
     ...[parent, child, failed].flatMap(({ id, sessionKey }) => [`/tasks?id=${id}`, `/sessions?key=${sessionKey}`]),
@@ -131,14 +143,6 @@ function look(): { texts: string[]; wide: string[]; tall: boolean } {
       .filter((each) => each.scrollWidth > each.clientWidth + 1)
       .map((each) => `${each.scrollWidth} in ${each.clientWidth}: ${each.textContent.slice(0, 60)}`),
   };
-}
-
-async function settle(page: Page): Promise<void> {
-  await page.waitForFunction(() => {
-    const waits = (each: Element) =>
-      each.checkVisibility() && (each.ariaLabel === "Loading" || each.textContent === "…");
-    return document.querySelector("h1") && ![...document.querySelectorAll("[role=status], a")].some(waits);
-  });
 }
 
 test("every page has a row", () => {
@@ -213,7 +217,7 @@ test("no page shows a bare id or a validator's words, or scrolls sideways", asyn
     }
   }
   for (const path of Object.keys(SHOWS)) {
-    await follow(page, `${path}?${BAD_QUERY}`);
+    await page.goto(`${gateway.url}${path}?${BAD_QUERY}`);
     await check(`${path}, bad link`);
   }
   expect([...faults]).toEqual([]);

@@ -107,7 +107,7 @@ export async function follow(page: Page, address: string): Promise<void> {
 
 /** Follows a link of the sidebar, and first unfolds its section if need be. */
 export async function goTo(page: Page, label: string): Promise<void> {
-  const link = page.getByRole("link", { name: label, exact: true, includeHidden: true });
+  const link = page.getByRole("link", { name: new RegExp(`^${label}\\b`), includeHidden: true });
   const section = page.getByRole("navigation", { name: "Main" }).getByRole("group").filter({ has: link });
   await section.waitFor();
   if (await section.locator(link).isHidden()) await section.getByRole("button").click();
@@ -134,4 +134,13 @@ export async function choose(page: Page, menu: string, item: string): Promise<vo
 /** A script that makes one call and then answers. */
 export function callThen(call: NonNullable<Reply["calls"]>[number], answer: (result: string) => string): Script {
   return ({ lastToolResult }) => (lastToolResult === undefined ? { calls: [call] } : answer(lastToolResult));
+}
+
+/** Waits until the page has a heading, and nothing on it is loading. */
+export async function settle(page: Page): Promise<void> {
+  await page.waitForFunction(() => {
+    const waits = (each: Element) =>
+      each.checkVisibility() && (each.ariaLabel === "Loading" || each.textContent === "…");
+    return document.querySelector("h1") && ![...document.querySelectorAll("[role=status], a")].some(waits);
+  });
 }

@@ -29,7 +29,7 @@ export function Navigation({ onNavigate }: { onNavigate?: () => void }): ReactNo
     <div className="flex flex-1 flex-col justify-between gap-2">
       <nav aria-label="Main" className="flex flex-col gap-2">
         {sections.map(({ section, pages, folds, open }) => (
-          <div key={section} role="group" aria-label={section} className="flex flex-col gap-0.5">
+          <div key={section} role="group" className="flex flex-col gap-0.5">
             {folds && (
               <button
                 type="button"
