@@ -54,6 +54,7 @@ export const rows: Rows = {
   "auth.join": async (given) => ({
     at: await (await person(given)).invite(),
     signedOut: true,
+    via: [() => given.page.getByText("This link signs you in").waitFor()],
     done: () => shownThenSignedOut(given, "link", given.id),
   }),
   async "auth.cliCode"(given) {
