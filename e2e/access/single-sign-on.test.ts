@@ -6,7 +6,7 @@ import { type Account, CLIENT_SECRET, finishSignIn, startSingleSignOn } from "..
 
 const sso = await startSingleSignOn();
 const gateway = await startGateway();
-afterAll(() => Promise.all([gateway.stop(), sso.provider.stop()]));
+afterAll(() => gateway.stop().finally(sso.provider.stop));
 const { api } = gateway.client;
 const groups = [
   { group: "staff", team: "Support" },

@@ -1,5 +1,13 @@
 // Invitations, and what a person does for themselves, where there is no identity provider.
-import { grantMay, keyRolesFor, type Permission, PERMISSIONS, ROLES, TEAM_ROLES } from "@muster/protocol";
+import {
+  grantMay,
+  keyRolesFor,
+  type MusterError,
+  type Permission,
+  PERMISSIONS,
+  ROLES,
+  TEAM_ROLES,
+} from "@muster/protocol";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import * as core from "../../src/index.ts";
@@ -92,14 +100,14 @@ test("a key is never wider than its person, when it is made or after their roles
       }
       const maker = await hold(before);
       const { grant } = maker.actor;
-      const making = core.createKey(maker, { name: "mine", ...input });
+      const answer = await core.createKey(maker, { name: "mine", ...input }).catch((error: MusterError) => error.type);
       const fits =
         keyRolesFor(grant).includes(input.role) && (input.agents ?? []).every((each) => grant.agents?.includes(each));
-      if (!fits) return void (await expect(making).rejects.toMatchObject(type("forbidden")));
-      const { key } = await making;
+      expect(typeof answer === "string" ? answer : "made").toBe(fits ? "made" : "forbidden");
+      if (typeof answer === "string") return;
       made++;
       const person = (await hold(after)).actor.grant;
-      const own = (await holderOf("key", key)).actor.grant;
+      const own = (await holderOf("key", answer.key)).actor.grant;
       expect(own.hostExec).toBe(false);
       for (const permission of Object.keys(PERMISSIONS) as Permission[]) {
         const wider = ["main", "other"].filter(
