@@ -174,7 +174,11 @@ describe("limits", () => {
     const spawn = await turn(client, "agent:main:one", order("sessions_spawn", { agentId: "other", message: "hi" }));
     expect(spawn.result).toContain("key.agents");
     expect((await turn(client, "agent:main:one", order("sessions_list", {}))).result).not.toContain("agent:other:");
-    expect((await turn(gateway.client, "agent:main:one", order("sessions_list", {}))).result).toContain("agent:other:");
+    // The key's words are in that context, so the admin's run there is bound too.
+    const asAdmin = async (sessionKey: string) =>
+      (await turn(gateway.client, sessionKey, order("sessions_list", {}))).result;
+    expect(await asAdmin("agent:main:one")).not.toContain("agent:other:");
+    expect(await asAdmin("agent:main:two")).toContain("agent:other:");
   });
 
   test("its sessions are all that it sees and sends to", async () => {

@@ -52,7 +52,7 @@ describe("a key's work", () => {
 
   test("includes its direct calls and the processes that it left, and nobody else's", async () => {
     const { id, key } = await issue(gateway, { hostExec: true });
-    const background = { tool: "bash", parameters: { command: "sleep 100", background: true } };
+    const background = { tool: "bash", sessionKey: "main", parameters: { command: "sleep 100", background: true } };
     await invoke(gateway, background);
     await invoke(gateway, background, { key });
     const call = invoke(gateway, { tool: "bash", parameters: { command: "sleep 100" } }, { key }).catch(() => null);
@@ -193,7 +193,8 @@ test("a key or a sender that is revoked at one gateway loses its work at another
     await own.api.sessions.send.mutate({ sessionKey: "agent:main:ci", message: "hang" }),
   ];
   await until(() => model.requests.length === asked + 2);
-  await invoke(first, { tool: "bash", parameters: { command: "sleep 100", background: true } }, { key });
+  const background = { tool: "bash", sessionKey: "main", parameters: { command: "sleep 100", background: true } };
+  await invoke(first, background, { key });
 
   await using second = await startGateway({ config, databaseUrl: first.databaseUrl });
   await second.client.api.keys.revoke.mutate({ id });

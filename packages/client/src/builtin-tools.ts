@@ -168,6 +168,7 @@ export interface BuiltinTools {
       pinned: boolean;
       archived: boolean;
       ownerId: null | string;
+      personName: null | string;
       thinking: "high" | "low" | "medium" | "minimal" | "off" | "xhigh" | null;
       usage: {
         inputTokens: number;
@@ -223,6 +224,7 @@ export interface BuiltinTools {
       pinned: boolean;
       archived: boolean;
       ownerId: null | string;
+      personName: null | string;
       model: null | string;
       thinking: "high" | "low" | "medium" | "minimal" | "off" | "xhigh" | null;
       state: "idle" | "running" | "waiting";
@@ -254,6 +256,7 @@ export interface BuiltinTools {
         at: string;
         toolName?: string | undefined;
         fromSessionKey?: string | undefined;
+        author?: string | undefined;
         truncated?: true | undefined;
       }[];
       truncated: boolean;

@@ -3,6 +3,7 @@ import { Writable } from "node:stream";
 import type { Secret, SecretUsers, SetSecretInput } from "@muster/protocol";
 import { Command, Option } from "commander";
 import { answers, commaList, listOf, readText } from "../command.ts";
+import { findTeamIds } from "../directory.ts";
 import { printTable, time } from "../table.ts";
 import { note, print } from "../terminal.ts";
 
@@ -27,6 +28,7 @@ export function secretsCommand(): Command {
       .description("store a secret, whose value is read from stdin or asked for")
       .option("--hosts <hosts>", "the only hosts that it is sent to, with commas between", commaList)
       .option("--agents <ids>", "the agents whose commands may use it, or *", commaList)
+      .option("--teams <names>", "the teams whose people may use it, on those teams' agents", commaList)
       .addOption(
         new Option("--usable-by <who>", "whose work may use it; owners by default").choices([
           "owners",
@@ -35,8 +37,10 @@ export function secretsCommand(): Command {
         ] satisfies SecretUsers[]),
       )
       .option("--keep-value", "change only the options that are given"),
-    async (api, name: string, { keepValue, ...options }: Omit<SetSecretInput, "name"> & { keepValue?: boolean }) =>
-      api.secrets.set.mutate({ name, ...options, value: keepValue ? undefined : await readValue(name) }),
+    async (api, name: string, { keepValue, ...options }: Omit<SetSecretInput, "name"> & { keepValue?: boolean }) => {
+      const teams = options.teams && (await findTeamIds(api, options.teams));
+      return api.secrets.set.mutate({ name, ...options, teams, value: keepValue ? undefined : await readValue(name) });
+    },
     ({ name, agents, hosts }: Secret) =>
       print(`Saved ${name}. Agents: ${agents.join(", ") || "none"}. Hosts: ${hosts.join(", ") || "none"}.`),
   );

@@ -1,6 +1,8 @@
 import { fullHistory, type History, type Message } from "@muster/client";
+import type { Sharing } from "@muster/protocol";
 import { Command } from "commander";
 import { answers, listOf, paged, type Paging, wholeNumber } from "../command.ts";
+import { findGrantee } from "../directory.ts";
 import { safeJson } from "../safe-text.ts";
 import { dollars, printFields, printTable, time } from "../table.ts";
 import { note, print } from "../terminal.ts";
@@ -62,7 +64,29 @@ export function sessionsCommand(): Command {
     (api, sessionKey: string) => api.sessions.reset.mutate({ sessionKey }),
     ({ sessionKey }) => print(`The next run in ${sessionKey} starts afresh.`),
   );
+  answers(
+    sessions
+      .command("share <key> [who]")
+      .description("share a session with a person or a team, by name, email or id; with nobody named, list its shares")
+      .option("--write", "let them write in it too"),
+    async (api, sessionKey: string, who: string | undefined, { write }: { write?: boolean }) =>
+      who
+        ? api.sessions.share.mutate({ sessionKey, with: await findGrantee(api, who), level: write ? "write" : "read" })
+        : api.sessions.sharing.query({ sessionKey }),
+    printShares,
+  );
+  answers(
+    sessions.command("unshare <key> <who>").description("take a share back"),
+    async (api, sessionKey: string, who: string) =>
+      api.sessions.share.mutate({ sessionKey, with: await findGrantee(api, who), level: null }),
+    printShares,
+  );
   return sessions;
+}
+
+function printShares({ items }: Sharing): void {
+  if (items.length === 0) print("It is shared with nobody.");
+  else printTable({ items }, { name: (share) => share.name, may: (share) => share.level, id: (share) => share.with });
 }
 
 function describe(block: Message["content"][number]): string[] {
@@ -75,7 +99,8 @@ function printHistory({ items, nextCursor }: History): void {
   for (const item of items) {
     const why = item.role === "assistant" && item.error ? [`[${item.error}]`] : [];
     const lines = [...item.content.flatMap(describe), ...why].flatMap((text) => text.split(/\r\n?|\n/));
-    print([`${time(item.at)} ${item.role}`, ...lines].join("\n  "));
+    const author = item.role === "user" && item.author ? ` (${item.author.name})` : "";
+    print([`${time(item.at)} ${item.role}${author}`, ...lines].join("\n  "));
   }
   if (nextCursor) note(`There are earlier ones. Add: --cursor ${nextCursor}`);
 }

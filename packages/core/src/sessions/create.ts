@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { type CreateSessionInput, isWithin, MusterError, ownSessionKey } from "@muster/protocol";
+import { type CreateSessionInput, grantMay, isWithin, MusterError, ownSessionKey } from "@muster/protocol";
 import { authorize, authorizeKey } from "../access/authorize.ts";
 import { sessionLimit } from "../access/rights.ts";
 import { listsSession } from "../access/session-patterns.ts";
@@ -7,7 +7,7 @@ import { requireAgent } from "../agents/find.ts";
 import { CHANNELS } from "../channels/registry.ts";
 import { type App, type Ctx, type KeyActor, SYSTEM } from "../kernel/context.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { refuseSession } from "./find.ts";
+import { noSuchSession, refuseSession } from "./find.ts";
 import { tryLockSession } from "./journal.ts";
 import { insertSession, type NewSession, type SessionRow } from "./records.ts";
 import { agentNamedBy, isGeneratedKey, kindOfNamedSession, mainSessionKey } from "./session-keys.ts";
@@ -62,6 +62,14 @@ export async function openSession(
   const agentId = requireAgent(ctx, named).id;
   insertSession(tx, { key, agentId, kind: kindOfNamedSession(key, agentId), ...makerOf(ctx, key, agentId) });
   return (await tryLockSession(tx, key, visible)) ?? refuseSession(ctx, key, access, tx);
+}
+
+/** For a session that was not found. A caller's default one is always there, as `main` is, so it is made at first sight. */
+export async function openIfOwn({ app, actor }: Ctx, key: string): Promise<SessionRow> {
+  const agentId = agentNamedBy(key) ?? "";
+  if (actor.kind !== "key" || key !== ownSessionKey(actor.grant, agentId) || !grantMay(actor.grant, "chat", agentId))
+    return noSuchSession({ app, actor }, key);
+  return app.db.transaction(actor, (tx) => openSession({ app, actor }, tx, key, "chat"));
 }
 
 export async function ensureMainSessions(app: App): Promise<void> {

@@ -10,13 +10,21 @@ export function sessionRights(agent: AgentConfig, session: SessionRow, carried: 
   const sandboxed =
     carried.sandboxed || session.sandboxed || mode === "all" || (mode === "non-main" && session.kind !== "main");
   const scope = narrowerScope(agent.visibility, carried.widestScope);
+  const rights = session.guest ? besideGuest(session, carried) : carried;
+  // An unconfined command would write in the workspace, and read everyone else's folder.
+  const leastAsk = stricterAsk(carried.leastAsk, isKeptApart(agent, rights) ? "elevated" : "off");
   return {
-    ...(session.guest ? besideGuest(session, carried) : carried),
+    ...rights,
     sandboxed,
     widestScope: sandboxed ? narrowerScope(scope, "tree") : scope,
-    leastAsk: stricterAsk(agent.exec.ask, carried.leastAsk),
+    leastAsk: stricterAsk(agent.exec.ask, leastAsk),
     ...askingFor(agent.askFor, carried.askFor),
   };
+}
+
+/** Whether this work must write apart from the workspace and from other askers. */
+export function isKeptApart({ guestWrites }: AgentConfig, { trust, member }: Rights): boolean {
+  return trust === "guest" ? guestWrites !== "workspace" : member === true;
 }
 
 /** A guest steers, and later reads, whatever is done in their context. So it has a guest's rights, whoever asks. */

@@ -17,6 +17,7 @@ export interface SharedMessage {
   at: string;
   toolName?: string;
   fromSessionKey?: string;
+  author?: string;
   truncated?: true;
 }
 
@@ -75,6 +76,7 @@ export async function getSharedHistory(ctx: Ctx, input: SharedHistoryInput): Pro
       at,
       ...(body.message.role === "toolResult" && { toolName: body.message.toolName }),
       ...(body.message.role === "user" && body.message.origin && { fromSessionKey: body.message.origin.sessionKey }),
+      ...(body.message.role === "user" && body.message.author && { author: body.message.author.name }),
       ...(cut && { truncated: true }),
     };
     room -= Buffer.byteLength(JSON.stringify(message)) + 1;

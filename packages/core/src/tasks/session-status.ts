@@ -4,7 +4,8 @@ import { authorize, viewFor } from "../access/authorize.ts";
 import { modelSources } from "../agents/find.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { q, secondsFromNow, sql } from "../kernel/sql.ts";
-import { requireSession } from "../sessions/find.ts";
+import { openIfOwn } from "../sessions/create.ts";
+import { findSession } from "../sessions/find.ts";
 import { readSessionView } from "../sessions/records.ts";
 import { inState } from "../sessions/run-states.ts";
 import { askedBy, taskVisibleTo } from "./read.ts";
@@ -15,7 +16,7 @@ const LINKED_TASKS = 5;
 export async function getSessionStatus(ctx: Ctx, { sessionKey }: SessionInput): Promise<SessionStatus> {
   authorize(ctx, "read");
   const { app } = ctx;
-  const row = await requireSession(ctx, sessionKey, "existence");
+  const row = (await findSession(ctx, sessionKey, "existence")) ?? (await openIfOwn(ctx, sessionKey));
   const { agents, limits } = app.config.current;
   const model = row.model ?? agents.get(row.agentId)?.model ?? null;
   const latest = LISTED_TASKS.orderBy("t.position", "desc").limit(LINKED_TASKS);

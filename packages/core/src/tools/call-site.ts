@@ -10,7 +10,7 @@ import type { AgentConfig } from "../kernel/config.ts";
 import type { App, Ctx, KeyActor, Rights, SessionActor } from "../kernel/context.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { agentNamedBy } from "../sessions/session-keys.ts";
-import { sessionRights } from "../sessions/session-rights.ts";
+import { isKeptApart, sessionRights } from "../sessions/session-rights.ts";
 import { besideVoices } from "../sessions/voices.ts";
 import { matchesTool, restrictionsOf } from "./names.ts";
 import { outsideTools } from "./outside/catalog.ts";
@@ -23,12 +23,12 @@ export function callSite(agent: AgentConfig, session: SessionRow, carried: Right
   const held = caller ? carried : besideVoices(session, carried);
   const rights = sessionRights(agent, session, held);
   const model = session.model ?? agent.model;
-  const seen = rights.member && rights.sandboxed ? forMember(agent, session) : agent;
+  const seen = rights.sandboxed && isKeptApart(agent, rights) ? inOwnContainer(agent, session) : agent;
   return { agent: seen, session, caller, rights, model, tools: TOOLS, heldBack: held !== carried };
 }
 
-/** A member shares no container, and writes through none to the agent's workspace. A task's folder is their own. */
-function forMember(agent: AgentConfig, { folderId }: SessionRow): AgentConfig {
+/** A member or a guest shares no container, and writes through none to the workspace. A task's folder is their own. */
+function inOwnContainer(agent: AgentConfig, { folderId }: SessionRow): AgentConfig {
   const { workspaceAccess: given } = agent.sandbox;
   const workspaceAccess = given === "rw" && !folderId ? "ro" : given;
   return { ...agent, sandbox: { ...agent.sandbox, scope: "session", workspaceAccess } };
@@ -89,7 +89,8 @@ export function decideAt(site: CallSite, tool: Tool): ToolDecision {
 }
 
 function guestRefusal({ rights }: CallSite, { name }: Tool): Omit<ToolDecision, "tool" | "allowed"> | null {
-  if (rights.trust !== "guest" || !restrictionsOf(name).notFor?.includes("guests")) return null;
+  if ((rights.trust !== "guest" && !rights.member) || !restrictionsOf(name).notFor?.includes("guests")) return null;
+  if (rights.trust !== "guest") return { layer: "key", rule: "key.role", reason: `${name} is off for a member` };
   const reason = `${name} is off in a group, and for a chat sender who is not an owner`;
   return { layer: "sender", rule: "sender.owner", reason };
 }
