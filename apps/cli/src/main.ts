@@ -15,6 +15,7 @@ import { keysCommand } from "./commands/keys.ts";
 import { loginCommand, logoutCommand } from "./commands/login.ts";
 import { logsCommand } from "./commands/logs.ts";
 import { peopleCommand } from "./commands/people.ts";
+import { questionsCommand } from "./commands/questions.ts";
 import { runCommand } from "./commands/run.ts";
 import { secretsCommand } from "./commands/secrets.ts";
 import { sendersCommand } from "./commands/senders.ts";
@@ -35,6 +36,7 @@ for (const command of [
   tasksCommand,
   toolsCommand,
   approvalsCommand,
+  questionsCommand,
   loginCommand,
   logoutCommand,
   peopleCommand,

@@ -61,12 +61,13 @@ export async function waitForAnswer(
   leavesOnInterrupt = true,
 ): Promise<Task> {
   const wait = async (waiting: Waiting): Promise<Task> => {
-    let toldOfApproval = false;
+    let toldOf: Task["waitingOn"] = null;
     function report(task: Task): void {
       waiting.report(task);
-      if (task.waitingOn !== "approval" || toldOfApproval) return;
-      toldOfApproval = true;
-      note("The task waits for approval. To see and decide it: muster approvals list");
+      if (task.waitingOn === toldOf) return;
+      toldOf = task.waitingOn;
+      if (toldOf === "approval") note("The task waits for approval. To see and decide it: muster approvals list");
+      if (toldOf === "question") note("The task waits for an answer. To see the question: muster questions list");
     }
     // The wait itself deals with a gateway that is away.
     const look = (): Promise<void> => client.api.tasks.get.query({ id }).then(report, () => {});

@@ -12,6 +12,7 @@ export interface DiscordPost {
   nonce: string;
   enforce_nonce?: boolean;
   allowed_mentions?: object;
+  components?: { components: { label: string; custom_id: string }[] }[];
 }
 
 export interface Discord extends MockServer {
@@ -23,6 +24,8 @@ export interface Discord extends MockServer {
   handshakes: ("identify" | "resume")[];
   /** A direct message from that user, in the channel `1<userId>`, unless `fields` say otherwise. */
   say(userId: string, content: string, fields?: object): void;
+  /** Presses a button in a server's channel, and gives what that user alone is then shown. */
+  press(userId: string, customId: string): Promise<string | null>;
   texts(channelId: string, count?: number): Promise<string[]>;
   /** Closes the gateway connection with that code. */
   hangUp(code: number): void;
@@ -36,9 +39,12 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
   let events: string[] = [];
   let live: WebSocket | undefined;
   let count = 0;
+  const callbacks = new Map<string, { type: number; data?: { content: string; flags: number } }>();
 
   const server = await serve(({ path, headers, body }): Answer => {
     if (path === "/attachments/image") return { body: PNG };
+    const [, interaction] = /\/interactions\/(\d+)\/token-\1\/callback/.exec(path) ?? [];
+    if (interaction) return { body: callbacks.set(interaction, JSON.parse(body)) && {} };
     if (headers.authorization !== `Bot ${DISCORD_TOKEN}`) {
       return { status: 401, body: { code: 0, message: "401: Unauthorized" } };
     }
@@ -54,7 +60,12 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
     if (!isPost) return { body: { id: channelId, name: "general", type: parent ? 11 : 0, parent_id: parent ?? "5" } };
     const post: DiscordPost = { ...JSON.parse(body), channelId, at: Date.now() };
     tries.push(post);
-    if (post.content.length > 2000 || post.nonce.length > 25) {
+    const buttons = post.components?.[0]?.components ?? [];
+    const badButtons =
+      buttons.length > 5 ||
+      new Set(buttons.map((button) => button.custom_id)).size < buttons.length ||
+      buttons.some((button) => button.label.length > 80 || button.custom_id.length > 100);
+    if (post.content.length > 2000 || post.nonce.length > 25 || badButtons) {
       return { status: 400, body: { code: 50_035, message: "Invalid Form Body" } };
     }
     const refusal = refusals.shift();
@@ -94,10 +105,18 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
     const message = { id: String(++count), type: 0, channel_id: `1${id}`, author: { id, username: `user${id}` } };
     dispatch("MESSAGE_CREATE", { ...message, content, mentions: [], attachments: [], ...fields });
   }
+  async function press(userId: string, customId: string): Promise<string | null> {
+    const id = String(++count);
+    const data = { component_type: 2, custom_id: customId };
+    dispatch("INTERACTION_CREATE", { id, token: `token-${id}`, type: 3, member: { user: { id: userId } }, data });
+    const { data: reply } = await until(() => callbacks.get(id), 25_000);
+    if (reply && reply.flags !== 64) throw new Error("The whole channel was shown the answer to a press");
+    return reply?.content ?? null;
+  }
   const texts: Discord["texts"] = (channelId, wanted = 1) =>
     until(() => {
       const got = sent.filter((post) => post.channelId === channelId).map(({ content }) => content);
       return got.length >= wanted && got;
     }, 25_000);
-  return { ...server, tries, sent, refusals, handshakes, say, texts, hangUp: (code) => live?.close(code) };
+  return { ...server, tries, sent, refusals, handshakes, say, press, texts, hangUp: (code) => live?.close(code) };
 }

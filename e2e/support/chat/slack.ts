@@ -11,6 +11,14 @@ export interface SlackPost {
   text: string;
   thread_ts?: string;
   link_names?: string;
+  /** JSON, which `blocksOf` reads. */
+  blocks?: string;
+}
+
+export function blocksOf({
+  blocks = "[]",
+}: SlackPost): { text?: { text: string }; elements?: { text: { text: string }; value: string }[] }[] {
+  return JSON.parse(blocks);
 }
 
 export interface Slack extends MockServer {
@@ -22,6 +30,12 @@ export interface Slack extends MockServer {
   unacknowledged: Map<string, string>;
   /** A direct message from that user, in the channel `D<user>`, unless `fields` say otherwise. */
   say(user: string, text: string, fields?: object): void;
+  /** What single users were shown. */
+  ephemeral: { user?: string; text?: string }[];
+  /** Presses a button that has this value. Resolves once that is acknowledged. */
+  press(user: string, value: string): Promise<unknown>;
+  /** Sends a slash command, and gives the text of its acknowledgement. */
+  command(user: string, command: string, text: string): Promise<string | undefined>;
   texts(channel: string, count?: number): Promise<string[]>;
   /** Tells the client to connect again, as Slack does every few hours. */
   refresh(): void;
@@ -34,6 +48,8 @@ export async function startSlack(): Promise<Slack> {
   const unacknowledged = new Map<string, string>();
   let live: WebSocket | undefined;
   let count = 0;
+  const ephemeral: Slack["ephemeral"] = [];
+  const acknowledgements = new Map<string, { text?: string } | undefined>();
 
   const server = await serve(({ path, headers, body }): Answer => {
     const opens = path === "/apps.connections.open";
@@ -43,9 +59,18 @@ export async function startSlack(): Promise<Slack> {
     if (opens) return { body: { ok: true, url: socketUrl } };
     if (path === "/auth.test") return { body: { ok: true, user_id: SLACK_BOT, bot_id: "B900" } };
     if (path === "/files/image") return { body: PNG };
+    if (path === "/chat.postEphemeral") {
+      ephemeral.push(Object.fromEntries(new URLSearchParams(body)));
+      return { body: { ok: true } };
+    }
     if (path !== "/chat.postMessage") return { body: { ok: false, error: "unknown_method" } };
     const post = { channel: "", text: "", ...Object.fromEntries(new URLSearchParams(body)), at: Date.now() };
     tries.push(post);
+    const overlong = blocksOf(post).some(
+      ({ text, elements = [] }) =>
+        (text?.text.length ?? 0) > 3000 || elements.some((button) => button.text.text.length > 75),
+    );
+    if (overlong) return { body: { ok: false, error: "invalid_blocks" } };
     return refusals.shift() ?? { body: { ok: true, ts: `${sent.push(post)}.000100` } };
   });
   const socketUrl: string = server.url.replace("http", "ws");
@@ -53,7 +78,11 @@ export async function startSlack(): Promise<Slack> {
   new WebSocketServer({ server: server.server }).on("connection", (socket) => {
     live = socket;
     socket.on("error", () => {});
-    socket.on("message", (data: Buffer) => unacknowledged.delete(JSON.parse(data.toString()).envelope_id));
+    socket.on("message", (data: Buffer) => {
+      const { envelope_id: id, payload } = JSON.parse(data.toString());
+      unacknowledged.delete(id);
+      acknowledgements.set(id, payload);
+    });
     for (const frame of [JSON.stringify({ type: "hello" }), ...unacknowledged.values()]) socket.send(frame);
   });
 
@@ -64,11 +93,21 @@ export async function startSlack(): Promise<Slack> {
     unacknowledged.set(id, frame);
     live?.send(frame);
   }
+  async function interact(type: string, payload: object): Promise<string | undefined> {
+    const id = String(++count);
+    live?.send(JSON.stringify({ type, envelope_id: id, payload }));
+    await until(() => acknowledgements.has(id), 25_000);
+    return acknowledgements.get(id)?.text;
+  }
+  const press: Slack["press"] = (id, value) =>
+    interact("interactive", { type: "block_actions", user: { id }, channel: { id: "C1" }, actions: [{ value }] });
+  const command: Slack["command"] = (id, name, text) =>
+    interact("slash_commands", { user_id: id, command: name, text });
   const texts: Slack["texts"] = (channel, wanted = 1) =>
     until(() => {
       const got = sent.filter((post) => post.channel === channel).map(({ text }) => text);
       return got.length >= wanted && got;
     }, 25_000);
   const refresh = (): void => live?.send(JSON.stringify({ type: "disconnect", reason: "refresh_requested" }));
-  return { ...server, tries, sent, refusals, unacknowledged, say, texts, refresh };
+  return { ...server, tries, sent, refusals, unacknowledged, ephemeral, say, press, command, texts, refresh };
 }

@@ -11,6 +11,7 @@ export interface TelegramPost {
   text: string;
   parse_mode?: string;
   message_thread_id?: number;
+  reply_markup?: { inline_keyboard: { text: string; callback_data: string }[][] };
 }
 
 export interface Telegram extends MockServer {
@@ -21,11 +22,13 @@ export interface Telegram extends MockServer {
   /** The ids of the files that were asked for. */
   downloads: string[];
   /** The updates that no offset has confirmed. */
-  unconfirmed: { update_id: number; message: object }[];
+  unconfirmed: { update_id: number; message?: object; callback_query?: object }[];
   /** The long polls that are open, and the most that ever were at once. */
   polls: { open: number; most: number };
   /** A direct message from that user, unless `fields` say otherwise. */
   say(userId: number, text: string | undefined, fields?: object): void;
+  /** Presses a button that has this data, and gives what that user is then shown. */
+  press(userId: number, data: string): Promise<string | null>;
   texts(chatId: number, count?: number): Promise<string[]>;
 }
 
@@ -47,7 +50,9 @@ export async function startTelegram(): Promise<Telegram> {
     huge: Buffer.concat([PNG], 20_000_001),
   };
   const ok = (result: unknown): Answer => ({ body: { ok: true, result } });
+  const alerts = new Map<string, string | null>();
   let count = 0;
+  let allowed: string[] = [];
 
   const server = await serve(async ({ path, body, signal }) => {
     const [, isFile, token, method = ""] = /^(\/file)?\/bot([^/]+)\/(.+)$/.exec(path) ?? [];
@@ -59,7 +64,13 @@ export async function startTelegram(): Promise<Telegram> {
       downloads.push(input.file_id);
       return ok({ file_path: input.file_id });
     }
+    if (method === "answerCallbackQuery") {
+      if (input.text?.length > 200) return telegramError(400, "Bad Request: MESSAGE_TOO_LONG");
+      alerts.set(input.callback_query_id, input.text ?? null);
+      return ok(true);
+    }
     if (method === "getUpdates") {
+      allowed = input.allowed_updates;
       while (unconfirmed[0] && unconfirmed[0].update_id < input.offset) unconfirmed.shift();
       if (unconfirmed.length === 0 && input.timeout > 0) {
         polls.most = Math.max(polls.most, ++polls.open);
@@ -72,6 +83,8 @@ export async function startTelegram(): Promise<Telegram> {
     if (method !== "sendMessage") return telegramError(404, "Not Found");
     const post: TelegramPost = { ...input, at: Date.now() };
     tries.push(post);
+    if (post.reply_markup?.inline_keyboard.flat().some((button) => Buffer.byteLength(button.callback_data) > 64))
+      return telegramError(400, "Bad Request: BUTTON_DATA_INVALID");
     const shown = post.parse_mode ? post.text.replace(/<[^>]*>/g, "").replace(/&\w+;/g, "&") : post.text;
     const refusal = shown.length > 4096 ? telegramError(400, "Bad Request: message is too long") : refusals.shift();
     return refusal ?? ok({ message_id: sent.push(post) });
@@ -83,10 +96,18 @@ export async function startTelegram(): Promise<Telegram> {
     unconfirmed.push({ update_id: count, message });
     arrivals.emit("update");
   }
+  async function press(userId: number, data: string): Promise<string | null> {
+    if (!allowed.includes("callback_query")) throw new Error("The bot did not ask for presses");
+    const id = String(++count);
+    unconfirmed.push({ update_id: count, callback_query: { id, from: { id: userId, is_bot: false }, data } });
+    arrivals.emit("update");
+    await until(() => alerts.has(id), 25_000);
+    return alerts.get(id) ?? null;
+  }
   const texts: Telegram["texts"] = (chatId, wanted = 1) =>
     until(() => {
       const got = sent.filter((post) => post.chat_id === String(chatId)).map(({ text }) => text);
       return got.length >= wanted && got;
     }, 25_000);
-  return { ...server, tries, sent, refusals, downloads, unconfirmed, polls, say, texts };
+  return { ...server, tries, sent, refusals, downloads, unconfirmed, polls, say, press, texts };
 }

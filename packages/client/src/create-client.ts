@@ -1,5 +1,5 @@
 import type { AppRouter } from "@muster/gateway";
-import type { SendInput, Task, TaskFile, Upload } from "@muster/protocol";
+import type { Task, TaskFile, Upload } from "@muster/protocol";
 import {
   createTRPCClient,
   createWSClient,
@@ -31,7 +31,7 @@ import {
   start,
   type StartedTask,
 } from "./run.ts";
-import { type Run, send, waitForTask } from "./send.ts";
+import { type MessageInput, type Run, send, waitForTask } from "./send.ts";
 
 export interface ClientOptions {
   /** The gateway, such as `http://127.0.0.1:18789`. */
@@ -68,7 +68,7 @@ export interface Client {
     options?: CallOptions,
   ): Promise<RunResult<Output>>;
   /** Resolves once the message is committed, which happens once however often it has to be sent. */
-  send(input: SendInput, options?: CallOptions): Promise<Run>;
+  send(input: MessageInput, options?: CallOptions): Promise<Run>;
   invoke<Name extends ToolName>(
     tool: Name,
     parameters: NoInfer<ToolParameters<Name>>,

@@ -3,6 +3,7 @@ import { declare, type LocalTool, type LocalTools, serve } from "./caller-tools.
 import { GatewayError, TaskError } from "./errors.ts";
 import { type FileData, upload } from "./files.ts";
 import { type CallOptions, type Link, newIdempotencyKey, retrying } from "./link.ts";
+import { answering, type OnQuestion } from "./questions.ts";
 import { waitForTask } from "./send.ts";
 import { jsonSchemaOf, type OutputType, parse } from "./standard-schema.ts";
 
@@ -12,6 +13,8 @@ export interface LocalParts<Output = unknown, Args = unknown> {
   output?: OutputType<Output>;
   /** The model may call them. They run here, while the result is awaited. */
   tools?: LocalTools<Args>;
+  /** Answers the agent's questions while the result is awaited. Without it, or `interactive`, the agent asks none. */
+  onQuestion?: OnQuestion | undefined;
 }
 
 export interface RunInput<Output = unknown, Args = unknown>
@@ -44,7 +47,7 @@ export interface StartedTask<Output = unknown> {
 
 export async function start<Output, Args>(
   link: Link,
-  { output, tools, idempotencyKey = newIdempotencyKey(), ...input }: RunInput<Output, Args>,
+  { output, tools, onQuestion, idempotencyKey = newIdempotencyKey(), ...input }: RunInput<Output, Args>,
   options: CallOptions = {},
 ): Promise<StartedTask<Output>> {
   const { tasks } = link.api;
@@ -56,6 +59,7 @@ export async function start<Output, Args>(
     files: input.files && files,
     outputSchema: input.outputSchema ?? (output && jsonSchemaOf(output, "output", "outputSchema")),
     tools: tools && declare(tools as Record<string, LocalTool>),
+    interactive: input.interactive ?? (onQuestion && true),
     idempotencyKey,
   };
   const started = await retrying(link, options, (call) => tasks.start.mutate(request, call));
@@ -64,7 +68,9 @@ export async function start<Output, Args>(
     ...started,
     // Two waits at once would each run every call.
     result: () =>
-      (waiting ??= resume(link, started.taskId, { output, tools }, options).finally(() => (waiting = undefined))),
+      (waiting ??= resume(link, started.taskId, { output, tools, onQuestion }, options).finally(
+        () => (waiting = undefined),
+      )),
     // Without the signal, so that whoever aborted the waiting can still cancel the work.
     cancel: () => retrying(link, {}, (call) => tasks.cancel.mutate({ id: started.taskId }, call)),
   };
@@ -73,18 +79,18 @@ export async function start<Output, Args>(
 export async function resume<Output, Args>(
   link: Link,
   taskId: string,
-  { output: type, tools }: LocalParts<Output, Args> = {},
+  { output: type, tools, onQuestion }: LocalParts<Output, Args> = {},
   options: CallOptions = {},
 ): Promise<RunResult<Output>> {
-  const over = new AbortController();
-  const signal = AbortSignal.any([over.signal, options.signal ?? over.signal]);
+  const served = answering(link, taskId, onQuestion, options);
+  const { signal } = served;
   const ending = waitForTask(link, taskId, { signal });
   const serving = tools ? serve(link, taskId, tools as Record<string, LocalTool>, signal).then(() => ending) : ending;
   const task = await Promise.race([ending, serving])
     .catch((error: unknown) => {
       throw error instanceof GatewayError ? new GatewayError({ ...error.data, taskId }, { cause: error }) : error;
     })
-    .finally(() => over.abort());
+    .finally(() => served.stop());
   if (task.status !== "succeeded") throw new TaskError(task);
   const output = type ? await parse(type, task.output, (faults) => new TaskError(task, faults)) : task.output;
   return { ...task, taskId, status: task.status, output: output as Output };

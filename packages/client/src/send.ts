@@ -1,7 +1,13 @@
 import type { SendInput, SessionEvent, Task } from "@muster/protocol";
 import { errorOf } from "./errors.ts";
 import { type CallOptions, iterate, type Link, newIdempotencyKey, retrying } from "./link.ts";
+import { answering, type OnQuestion } from "./questions.ts";
 import { replyOf, type RunEvent } from "./reply.ts";
+
+export interface MessageInput extends SendInput {
+  /** Answers the agent's questions while the run is followed or awaited. Without it, or `interactive`, the agent asks none. */
+  onQuestion?: OnQuestion | undefined;
+}
 
 /** Accepted work. Each loop over it starts at the run's beginning, and leaving one does not cancel the run. */
 export interface Run extends AsyncIterable<RunEvent> {
@@ -11,7 +17,12 @@ export interface Run extends AsyncIterable<RunEvent> {
   cancel(): Promise<Task>;
 }
 
-export async function send(link: Link, input: SendInput, options: CallOptions = {}): Promise<Run> {
+export async function send(
+  link: Link,
+  { onQuestion, ...message }: MessageInput,
+  options: CallOptions = {},
+): Promise<Run> {
+  const input = { ...message, interactive: message.interactive ?? onQuestion !== undefined };
   const { sessions, tasks } = link.api;
   const { sessionKey, idempotencyKey = newIdempotencyKey() } = input;
   // The caller's own key may name a task from long ago.
@@ -21,23 +32,31 @@ export async function send(link: Link, input: SendInput, options: CallOptions = 
   return {
     taskId,
     async *[Symbol.asyncIterator](): AsyncGenerator<RunEvent> {
-      const events = replyOf(
-        taskId,
-        iterate<{ data: SessionEvent }>(link, options, (observer) =>
-          sessions.events.subscribe({ sessionKey, lastEventId }, observer),
-        ),
-        () => retrying(link, options, (call) => tasks.get.query(task, call)),
-      );
-      const seen = new Set<RunEvent["type"]>();
-      for await (const event of events) {
-        seen.add(event.type);
-        // A run that was seen to answer without a call has started no other work.
-        const isLastWord = seen.has("message") && !seen.has("toolCall");
-        if (event.type !== "end" || event.task.status !== "succeeded" || isLastWord) yield event;
-        else yield* finalAnswer(link, taskId, options);
+      const served = answering(link, taskId, onQuestion, options);
+      try {
+        const events = replyOf(
+          taskId,
+          iterate<{ data: SessionEvent }>(link, served, (observer) =>
+            sessions.events.subscribe({ sessionKey, lastEventId }, observer),
+          ),
+          () => retrying(link, served, (call) => tasks.get.query(task, call)),
+        );
+        const seen = new Set<RunEvent["type"]>();
+        for await (const event of events) {
+          seen.add(event.type);
+          // A run that was seen to answer without a call has started no other work.
+          const isLastWord = seen.has("message") && !seen.has("toolCall");
+          if (event.type !== "end" || event.task.status !== "succeeded" || isLastWord) yield event;
+          else yield* finalAnswer(link, taskId, served);
+        }
+      } finally {
+        served.stop();
       }
     },
-    wait: () => waitForTask(link, taskId, options),
+    wait() {
+      const served = answering(link, taskId, onQuestion, options);
+      return waitForTask(link, taskId, served).finally(() => served.stop());
+    },
     // Without the signal, so that whoever aborted the waiting can still cancel the work.
     cancel: () => retrying(link, {}, (call) => tasks.cancel.mutate(task, call)),
   };

@@ -22,7 +22,7 @@ export interface ApprovalSubject {
   workdir: string;
 }
 
-/** `noun` and `done` fill "The command was not run". `onHost` says that allowing it takes a key with `hostExec`. */
+/** `noun` and `done` fill "The command was not run". `onHost` says that allowing it takes `hostExec`, unless approvers are named. */
 export const SUBJECT_KINDS = {
   command: { noun: "command", done: "run", onHost: true },
   file: { noun: "change", done: "made", onHost: true },
@@ -72,6 +72,11 @@ export interface Approval {
   createdAt: string;
   expiresAt: string;
   decidedAt: string | null;
+}
+
+export interface ListedApproval extends Approval {
+  /** What the reader can do about it. `cannotAllow` is the reason, or null if they can. */
+  you: { cannotAllow: string | null; mayDeny: boolean; mayRemember: boolean; seesSession: boolean };
 }
 
 /** A command that someone chose to always allow. */

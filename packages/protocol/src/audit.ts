@@ -11,6 +11,7 @@ export const AUDIT_ACTIONS = [
   "approval.decide",
   "approval.allow",
   "approval.forget",
+  "question.answer",
   "mcp.sign_in",
   "mcp.sign_out",
   "key.create",
@@ -71,7 +72,7 @@ export interface AuditEntry {
   id: string;
   at: string;
   /** `person` is a key that was used through a browser's sign-in. */
-  actorKind: "key" | "person" | "session" | "device" | "system" | "anonymous";
+  actorKind: "key" | "person" | "sender" | "session" | "device" | "system" | "anonymous";
   /** A key's name, a session's key, or a network address. */
   actor: string;
   /** The actor's principal id, such as `key:<id>`. Null for an anonymous caller. */

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { ListedApproval } from "./approvals.ts";
 import { idSchema, pageInput, sessionKeySchema } from "./common.ts";
 
 export const QUESTION_STATUSES = ["pending", "answered", "skipped", "expired", "cancelled"] as const;
@@ -40,6 +41,12 @@ export interface Question {
   closedAt: string | null;
 }
 
+/** What waits for one person. */
+export interface Waiting {
+  approvals: ListedApproval[];
+  questions: Question[];
+}
+
 /** What a button in a chat says, and the command that pressing it sends. Telegram takes 64 bytes of the latter. */
 export interface ChatButton {
   label: string;
@@ -78,6 +85,7 @@ export const listQuestionsInput = z.object({
   status: z.enum(QUESTION_STATUSES).optional(),
   sessionKey: sessionKeySchema.optional().describe("Asked in this session, or by work that began there"),
   taskId: idSchema.optional().describe("Asked by this task, or in the tree of which it is the root"),
+  yours: z.boolean().optional().describe("Only those that are put to the caller"),
   timeoutSeconds: z.number().min(0).max(3600).default(0).describe("How long to wait for one, if there is none"),
   ...pageInput,
 });

@@ -1,4 +1,4 @@
-CREATE TYPE question_status AS ENUM ('pending', 'answered', 'skipped', 'expired', 'cancelled');
+CREATE DOMAIN question_status AS text CHECK (VALUE IN ('pending', 'answered', 'skipped', 'expired', 'cancelled'));
 
 CREATE TABLE questions (
   id text PRIMARY KEY,

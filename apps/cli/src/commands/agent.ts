@@ -1,6 +1,7 @@
 import type { RunEvent, Task } from "@muster/client";
 import { sessionKeyFor } from "@muster/protocol";
 import { Command } from "commander";
+import { terminalAnswers } from "../asking.ts";
 import { readText, wholeNumber, withJson } from "../command.ts";
 import { type Api, withStreams } from "../connect.ts";
 import { EXIT, Failure, requireSuccess } from "../failure.ts";
@@ -36,10 +37,11 @@ export function agentCommand(): Command {
 async function converse(options: Options): Promise<void> {
   const { model, idempotencyKey, json } = options;
   const message = options.message === "-" ? readText("-") : options.message;
+  const onQuestion = options.wait && !json ? terminalAnswers() : undefined;
   await withStreams(async (client) => {
     const sessionKey = await sessionKeyOf(client.api, options);
     await whileWaiting(options.timeout, async (waiting) => {
-      const run = await client.send({ sessionKey, message, model, idempotencyKey, source: "cli" }, waiting);
+      const run = await client.send({ sessionKey, message, model, idempotencyKey, source: "cli", onQuestion }, waiting);
       waiting.taskId = run.taskId;
       if (!options.wait) return json ? printJson({ taskId: run.taskId, sessionKey }) : print(run.taskId);
       const reply = replyPrinter();

@@ -1,24 +1,18 @@
-import {
-  type Approval,
-  type DecideApprovalInput,
-  describeRequest,
-  kindOfSubject,
-  SUBJECT_KINDS,
-} from "@muster/protocol";
+import { type DecideApprovalInput, describeRequest, kindOfSubject, type ListedApproval } from "@muster/protocol";
 import { ShieldAlert } from "lucide-react";
 import { type ComponentProps, type ReactNode, useState } from "react";
 import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Input } from "../../ui/field.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
-import { useGateway, useMay, useTRPCClient } from "../gateway/api.ts";
+import { useTRPCClient } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { AllowSimilarDialog } from "./prefix-dialog.tsx";
 import { Subject } from "./subject.tsx";
 
 /** `inline` leaves out the link to the session, for a card that is shown in it. */
-export function ApprovalCard({ approval, inline }: { approval: Approval; inline?: boolean }): ReactNode {
-  const mayOperate = useMay("operate");
+export function ApprovalCard({ approval, inline }: { approval: ListedApproval; inline?: boolean }): ReactNode {
+  const { cannotAllow, mayDeny, seesSession } = approval.you;
   return (
     <article aria-label="Approval request" className="overflow-hidden rounded-lg border border-warn/35">
       <header className="flex flex-wrap items-center gap-x-2 border-b border-warn/20 bg-warn/5 px-4 py-2.5">
@@ -30,22 +24,26 @@ export function ApprovalCard({ approval, inline }: { approval: Approval; inline?
           for {approval.askerName ?? "a chat sender"}
           {!approval.byOwner && ", without an owner's rights"}
         </p>
-        {!inline && <SessionLink sessionKey={approval.sessionKey} />}
+        {!inline && seesSession && <SessionLink sessionKey={approval.sessionKey} />}
         <p className="ml-auto text-xs text-muted">
           Expires <RelativeTime at={approval.expiresAt} />
         </p>
       </header>
       <div className="space-y-3.5 p-4">
         <Subject subject={approval.subject} />
-        {mayOperate && <Decision approval={approval} />}
+        {cannotAllow && (
+          <p className="text-muted">{mayDeny ? cannotAllow : "This waits for somebody who may approve it."}</p>
+        )}
+        {mayDeny && <Decision approval={approval} />}
       </div>
     </article>
   );
 }
 
-function Decision({ approval }: { approval: Approval }): ReactNode {
+function Decision({ approval }: { approval: ListedApproval }): ReactNode {
   const kind = kindOfSubject(approval.subject);
-  const mayAllow = useGateway().you.hostExec || !SUBJECT_KINDS[kind].onHost;
+  const mayAllow = approval.you.cannotAllow === null;
+  const mayRemember = mayAllow && approval.you.mayRemember && approval.canAlwaysAllow;
   const [widening, setWidening] = useState(false);
   const [reason, setReason] = useState("");
   const decide = useAction("approval.decide", useTRPCClient().approvals.decide.mutate);
@@ -58,14 +56,12 @@ function Decision({ approval }: { approval: Approval }): ReactNode {
   });
   return (
     <div className="flex flex-wrap gap-2">
-      {mayAllow ? (
+      {mayAllow && (
         <ActionButton variant="primary" {...deciding("allow-once")}>
           Allow once
         </ActionButton>
-      ) : (
-        <p className="w-full text-muted">Allowing this needs a key that may run commands on the host.</p>
       )}
-      {mayAllow && approval.canAlwaysAllow && (
+      {mayRemember && (
         <ActionButton
           title={`Exactly what is shown here, for ${approval.byOwner ? "this agent's owners" : "this asker alone"}`}
           {...deciding("allow-always")}
@@ -73,7 +69,7 @@ function Decision({ approval }: { approval: Approval }): ReactNode {
           Always allow
         </ActionButton>
       )}
-      {mayAllow && approval.canAlwaysAllow && kind === "command" && approval.tool === "bash" && (
+      {mayRemember && kind === "command" && approval.tool === "bash" && (
         <Button onClick={() => setWidening(true)}>Allow similar…</Button>
       )}
       {widening && <AllowSimilarDialog approval={approval} onClose={() => setWidening(false)} />}

@@ -1,5 +1,5 @@
 "use client";
-import type { Approval, ApprovalStatus } from "@muster/protocol";
+import type { ApprovalStatus, ListedApproval } from "@muster/protocol";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { ShieldCheck } from "lucide-react";
 import { type ReactNode, useState } from "react";
@@ -15,6 +15,8 @@ import { useUrlState } from "../../ui/url-state.ts";
 import { useGateway, useMay, useTRPC } from "../gateway/api.ts";
 import { BlockedHosts } from "../reach/blocked-hosts.tsx";
 import { SessionLink } from "../sessions/session-link.tsx";
+import { NotifyMeButton } from "../waiting/desktop-notifications.tsx";
+import { QuestionCard, usePendingQuestions } from "../waiting/question-card.tsx";
 import { ApprovalCard } from "./approval-card.tsx";
 import { NewPrefixDialog } from "./prefix-dialog.tsx";
 import { StandingApprovals } from "./standing-approvals.tsx";
@@ -27,16 +29,18 @@ const TONES: Record<ApprovalStatus, Tone> = {
   cancelled: "neutral",
 };
 
-const COLUMNS: Column<Approval>[] = [
+const COLUMNS: Column<ListedApproval>[] = [
   {
     header: "Command",
     grow: true,
-    cell: ({ subject, reason, sessionKey }) => (
+    cell: ({ subject, reason, sessionKey, you }) => (
       <>
         <ExactText text={subject.tool ? `${subject.tool} ${subject.command}` : subject.command} />
-        <p className="truncate">
-          <SessionLink sessionKey={sessionKey} />
-        </p>
+        {you.seesSession && (
+          <p className="truncate">
+            <SessionLink sessionKey={sessionKey} />
+          </p>
+        )}
         {reason && <p className="wrap-anywhere text-muted">{reason}</p>}
       </>
     ),
@@ -54,12 +58,18 @@ export function ApprovalsPage(): ReactNode {
   const { view } = useUrlState().params;
   const { hostExec, sessions } = useGateway().you;
   const mayAdminister = useMay("administer");
+  const questions = usePendingQuestions();
   const [adding, setAdding] = useState(false);
   return (
     <Page
       title="Approvals"
       summary="What an agent may not do by itself waits here until a person decides."
-      actions={hostExec && !sessions && <Button onClick={() => setAdding(true)}>Allow a prefix</Button>}
+      actions={
+        <>
+          <NotifyMeButton />
+          {hostExec && !sessions && <Button onClick={() => setAdding(true)}>Allow a prefix</Button>}
+        </>
+      }
     >
       {adding && <NewPrefixDialog onClose={() => setAdding(false)} />}
       <Tabs
@@ -70,6 +80,7 @@ export function ApprovalsPage(): ReactNode {
           ...(mayAdminister && { blocked: "Blocked hosts" }),
         }}
       />
+      {!view && questions.map((question) => <QuestionCard key={question.id} question={question} />)}
       {view === "standing" && <StandingApprovals />}
       {view === "blocked" && <BlockedHosts />}
       {view !== "standing" && view !== "blocked" && <Requests history={view === "history"} />}

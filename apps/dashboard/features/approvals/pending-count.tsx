@@ -1,14 +1,16 @@
 import type { ReactNode } from "react";
 import { Badge } from "../../ui/badge.tsx";
+import { usePendingQuestions } from "../waiting/question-card.tsx";
 import { usePendingApprovals } from "./use-pending.ts";
 
 export function PendingCount({ spelledOut }: { spelledOut?: boolean }): ReactNode {
   const { data } = usePendingApprovals();
-  if (!data?.items.length) return null;
+  const count = (data?.items.length ?? 0) + usePendingQuestions().filter(({ yours }) => yours).length;
+  if (count === 0) return null;
   return (
     <Badge tone="warn">
-      {data.items.length}
-      {data.nextCursor && "+"}
+      {count}
+      {data?.nextCursor && "+"}
       <span className={spelledOut ? undefined : "sr-only"}> waiting</span>
     </Badge>
   );

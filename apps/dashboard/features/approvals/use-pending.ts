@@ -1,7 +1,7 @@
-import type { Approval, Page } from "@muster/protocol";
+import type { ListedApproval, Page } from "@muster/protocol";
 import { useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { useTRPC } from "../gateway/api.ts";
 
-export function usePendingApprovals(sessionKey?: string): UseQueryResult<Page<Approval>, unknown> {
+export function usePendingApprovals(sessionKey?: string): UseQueryResult<Page<ListedApproval>, unknown> {
   return useQuery(useTRPC().approvals.list.queryOptions({ status: "pending", sessionKey }));
 }

@@ -31,6 +31,7 @@ function whoOf({ actorName, askerName }: AuditEntry): string {
 }
 
 const ACTOR_KINDS: Record<AuditEntry["actorKind"], string> = {
+  sender: "a chat sender",
   key: "a key",
   person: "signed in",
   session: "an agent",

@@ -6,6 +6,7 @@ import { ActionButton } from "../../ui/action.tsx";
 import { formatSpend } from "../../ui/format.ts";
 import { Failure } from "../../ui/states.tsx";
 import { ApprovalCard } from "../approvals/approval-card.tsx";
+import { usePendingApprovals } from "../approvals/use-pending.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { StatusBadge } from "../tasks/task-badges.tsx";
@@ -18,8 +19,8 @@ export function DelegatedWork({ sessionKey, idle }: { sessionKey: string; idle: 
   if (data.runs.length === 0) return null;
   return (
     <>
-      {data.approvals.map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval} />
+      {[...new Set(data.approvals.map((approval) => approval.sessionKey))].map((key) => (
+        <ApprovalsOf key={key} sessionKey={key} />
       ))}
       <section aria-label="Work in other sessions" className="rounded-lg border">
         <header className="flex h-10 items-center justify-between border-b pr-1 pl-3">
@@ -38,16 +39,22 @@ export function DelegatedWork({ sessionKey, idle }: { sessionKey: string; idle: 
   );
 }
 
+function ApprovalsOf({ sessionKey }: { sessionKey: string }): ReactNode {
+  return usePendingApprovals(sessionKey).data?.items.map((approval) => (
+    <ApprovalCard key={approval.id} approval={approval} />
+  ));
+}
+
 /** Cancels the turns that started the work. Unlike a Stop for one child, that wakes nobody with the news. */
 function StopAll({ sessionKey, runs }: { sessionKey: string; runs: Delegated["runs"] }): ReactNode {
-  const mayOperate = useMay("operate");
+  const mayStop = useMay("chat");
   const stop = useStop();
   // A child may also be answering someone else, whose turn is not this session's to stop.
   const ids = runs.map(({ task: { id, kind, parentTaskId, requesterSessionKey } }) =>
     kind === "subagent" || requesterSessionKey === sessionKey ? (parentTaskId ?? id) : id,
   );
   const input = [...new Set(ids)].toSorted();
-  if (!mayOperate) return null;
+  if (!mayStop) return null;
   return (
     <ActionButton key={input.join()} action={stop} input={input} variant="ghost" icon={CircleStop}>
       Stop all
@@ -56,7 +63,7 @@ function StopAll({ sessionKey, runs }: { sessionKey: string; runs: Delegated["ru
 }
 
 function Run({ task, title }: Delegated["runs"][number]): ReactNode {
-  const mayOperate = useMay("operate");
+  const mayStop = useMay("chat");
   const stop = useStop();
   return (
     <li className="flex min-h-10 flex-wrap items-center justify-end gap-x-2 py-1 pr-1 pl-3">
@@ -65,7 +72,7 @@ function Run({ task, title }: Delegated["runs"][number]): ReactNode {
       </span>
       <span className="text-xs text-muted tabular-nums">{formatSpend(task)}</span>
       <StatusBadge task={task} />
-      {mayOperate && (
+      {mayStop && (
         <ActionButton action={stop} input={[task.id]} icon={CircleStop} aria-label={`Stop ${title}`}>
           Stop
         </ActionButton>

@@ -10,6 +10,7 @@ import { ApprovalCard } from "../approvals/approval-card.tsx";
 import { usePendingApprovals } from "../approvals/use-pending.ts";
 import { useMay } from "../gateway/api.ts";
 import { TaskNotices } from "../tasks/task-notices.tsx";
+import { QuestionCard, usePendingQuestions } from "../waiting/question-card.tsx";
 import { DelegatedWork } from "./delegated-work.tsx";
 import { BUBBLE, Reply } from "./message-view.tsx";
 import { isCut, type Row } from "./rows.ts";
@@ -27,6 +28,7 @@ interface RunStateProps {
 export function RunState({ status, last, live, running, queued }: RunStateProps): ReactNode {
   const { sessionKey } = status.session;
   const approvals = usePendingApprovals(sessionKey).data?.items ?? [];
+  const questions = usePendingQuestions(sessionKey);
   const newest = status.tasks.find((task) => task.sessionKey === sessionKey && task.kind !== "tool");
   const neverStarted = newest?.status === "failed" && !newest.startedAt ? newest : undefined;
   const latest = running ?? neverStarted ?? status.tasks.find((task) => task.id === last?.taskId);
@@ -36,8 +38,11 @@ export function RunState({ status, last, live, running, queued }: RunStateProps)
       {approvals.map((approval) => (
         <ApprovalCard key={approval.id} approval={approval} inline />
       ))}
+      {questions.map((question) => (
+        <QuestionCard key={question.id} question={question} inline />
+      ))}
       {latest && <TaskNotices task={latest} />}
-      {running && running.waitingOn !== "approval" && running.waitingOn !== "model" && (
+      {running && !["approval", "question", "model"].includes(running.waitingOn ?? "") && (
         <p role="status" className="flex items-center gap-2 text-muted">
           <LoaderCircle className="size-3.5 motion-safe:animate-spin" />
           {running.waitingOn === "caller"
@@ -71,14 +76,14 @@ function Ending({ task, last }: { task: Task | undefined; last: Row | undefined 
 }
 
 function Queued({ task, steers }: { task: Task; steers: boolean }): ReactNode {
-  const mayOperate = useMay("operate");
+  const mayStop = useMay("chat");
   const cancel = useStop();
   return (
     <article aria-label="Queued message">
       <p className={`${BUBBLE} border border-dashed border-edge text-muted`}>{task.title || "Private message"}</p>
       <p className="flex items-center justify-end text-xs text-muted">
         {steers ? "Steers the run after its tool calls" : "Queued"}
-        {mayOperate && <ActionButton action={cancel} input={[task.id]} label="Cancel this message" icon={X} />}
+        {mayStop && <ActionButton action={cancel} input={[task.id]} label="Cancel this message" icon={X} />}
       </p>
     </article>
   );

@@ -12,6 +12,7 @@ import { Empty } from "../../ui/states.tsx";
 import { PendingCount } from "../approvals/pending-count.tsx";
 import { useGateway, useMay } from "../gateway/api.ts";
 import { LazyPalette, PaletteButton } from "../palette/launcher.tsx";
+import { DesktopNotifications } from "../waiting/desktop-notifications.tsx";
 import { Navigation } from "./navigation.tsx";
 import { PAGES } from "./pages.ts";
 
@@ -43,6 +44,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
         )}
         <PaletteButton onClick={() => setPaletteOpen(true)} />
       </header>
+      {mayRead && <DesktopNotifications />}
       <LazyPalette open={paletteOpen} onChange={setPaletteOpen} />
       {menuOpen && (
         <Dialog title="Muster" place="left" onClose={() => setMenuOpen(false)}>

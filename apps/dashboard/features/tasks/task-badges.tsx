@@ -35,7 +35,7 @@ export function StatusBadge({ task: { status, waitingOn, unapproved } }: { task:
   if (status === "running" && waitingOn)
     return (
       <Badge tone="warn" icon={CirclePause}>
-        awaiting {waitingOn}
+        awaiting {waitingOn === "question" ? "answer" : waitingOn}
       </Badge>
     );
   return <Badge {...STATUS[status]}>{words(status)}</Badge>;

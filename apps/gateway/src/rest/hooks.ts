@@ -1,4 +1,4 @@
-import { type App, findAccount, isSignedHook, receiveMessage } from "@muster/core";
+import { type App, findAccount, isSignedHook, receiveFromChat } from "@muster/core";
 import { hookInput, hookOutput, MusterError } from "@muster/protocol";
 import { type Route, route } from "./route.ts";
 
@@ -34,7 +34,7 @@ export function hookRoutes(app: App): Route[] {
         if (id.length > 255) throw new MusterError("invalid_request", "webhook-id: longer than 255 characters.");
         const peerId = String(conversation);
         const name = typeof group === "string" ? group : null;
-        const outcome = await receiveMessage(app, account, {
+        const outcome = await receiveFromChat(app, account, {
           id,
           address: { kind: group ? "group" : "direct", peerId, threadId: null },
           label: name,

@@ -97,6 +97,14 @@ export const appRouter = router({
     allow: procedure.input(protocol.allowPrefixInput).mutation(({ ctx, input }) => core.allowPrefix(ctx, input)),
     forget: byId.mutation(({ ctx, input }) => core.forgetStandingApproval(ctx, input)),
   },
+  questions: {
+    list: procedure
+      .input(protocol.listQuestionsInput.prefault({}))
+      .query(({ ctx, input, signal }) => core.listQuestions(ctx, input, signal)),
+    get: byId.query(({ ctx, input }) => core.getQuestion(ctx, input)),
+    answer: procedure.input(protocol.answerQuestionInput).mutation(({ ctx, input }) => core.answerQuestion(ctx, input)),
+  },
+  waiting: { list: procedure.query(({ ctx }) => core.listWaiting(ctx)) },
   mcp: {
     list: procedure.query(({ ctx }) => core.listMcpServers(ctx)),
     beginSignIn: procedure

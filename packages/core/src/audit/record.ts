@@ -45,6 +45,14 @@ export function writeAudit(ctx: Ctx, tx: Tx, input: AuditInput): void {
   tx.publish(CHANGED);
 }
 
+/** The same for whoever decides or answers from a chat, and so has no key in hand. */
+export function writeAuditAs(app: App, tx: Tx, { id, kind, name }: Principal, input: AuditInput): void {
+  const by = { actorKind: kind, actor: name.slice(0, 255), actorId: id.slice(0, 500), asker: null };
+  const keyId = kind === "key" || kind === "person" ? id.slice(kind.length + 1) : null;
+  tx.write(insert([toRow(app, { ...by, keyId }, input)]));
+  tx.publish(CHANGED);
+}
+
 /** For what changes nothing else. Resolves once the row is committed. */
 export function recordAudit(ctx: Ctx, input: AuditInput): Promise<void> {
   return batcherOf(ctx.app)("", toRow(ctx.app, who(ctx.actor), input));

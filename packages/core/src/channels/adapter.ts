@@ -1,5 +1,5 @@
 // What passes between a channel's adapter and the rest of the gateway.
-import type { ContentBlock } from "@muster/protocol";
+import type { ChatButton, ContentBlock } from "@muster/protocol";
 import type { ChannelAccount } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 
@@ -35,6 +35,8 @@ export interface Outgoing {
   address: Address;
   /** Markdown, within `textLimit`. */
   text: string;
+  /** At most four. */
+  buttons?: ChatButton[] | null;
   /** The same on every try. */
   idempotencyKey: string;
   /** Null for a notification. */
@@ -42,10 +44,23 @@ export interface Outgoing {
   signal: AbortSignal;
 }
 
+/** A button was pressed. A client can make up any `command`, so only the sender is vouched for. */
+export interface Press {
+  senderId: string;
+  command: string;
+}
+
+/** Within what each service takes on a button. */
+export function shortLabel({ label }: ChatButton): string {
+  return label.length > 64 ? `${label.slice(0, 63).toWellFormed()}…` : label;
+}
+
 export interface Listening {
   signal: AbortSignal;
   /** Resolves once the message is stored: acknowledge it only then. If it throws, the service must send it again. */
   receive(message: InboundMessage): Promise<InboundOutcome>;
+  /** Safe to repeat, and never throws. Gives plain text for the one who pressed, if there is anything to say. */
+  press(press: Press): Promise<string | null>;
   onConnected(): void;
   /** What the account's last listener saved, on any gateway, so that this one can go on from there. */
   readCheckpoint(): Promise<unknown>;

@@ -1,5 +1,6 @@
 import { agentIdSchema, periodLimitsSchema, THINKING_LEVELS } from "@muster/protocol";
 import { z } from "zod";
+import { approvalsSchema } from "./approvals-schema.ts";
 import { ignored, refused } from "./foreign-keys.ts";
 import { toolsSchema } from "./tools-schema.ts";
 
@@ -99,6 +100,7 @@ const settings = {
   budget: budgetSchema.optional().describe("Hard limits on what the agent spends"),
   runtime: runtimeSchema.optional().describe("What runs the agent's loop"),
   tools: toolsSchema.optional(),
+  approvals: approvalsSchema.optional().describe("Who approves what the agent may not do by itself"),
   sandbox: sandboxSchema.optional().describe("Running commands and file tools in Docker"),
   maxConcurrent: z.int().min(1).optional().describe("The agent's runs at once, in the whole fleet"),
   ...ignored([

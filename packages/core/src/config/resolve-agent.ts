@@ -4,6 +4,7 @@ import type { ThinkingLevel, VisibilityScope } from "@muster/protocol";
 import { defaultModel } from "@muster/runtime";
 import type { AgentConfig, PatternList, RuntimeConfig, SandboxConfig, ToolNames } from "../kernel/config.ts";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
+import { resolveApprovals } from "./approvals-schema.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { Env } from "./prepare-values.ts";
 import { resolveExec, resolvePolicy, reviewToolLists } from "./resolve-policy.ts";
@@ -42,6 +43,7 @@ type Settings = Located<
     | "thinkingDefault"
     | "skills"
     | "tools"
+    | "approvals"
     | "sandbox"
     | "subagents"
     | "budget"
@@ -139,6 +141,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     disabledSkills: shared.disabledSkills,
     tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials, shared.toolNames),
     askFor: field([...globalTools, ...defaultTools, ...ownTools], "ask").flatMap(({ value }) => value),
+    approvals: resolveApprovals(field(settings, "approvals"), warn),
     customTools,
     exec: resolveExec(tools, last(field(field(settings, "sandbox"), "mode")), warn),
     visibility: resolveVisibility(tools),

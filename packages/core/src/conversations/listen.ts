@@ -1,7 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ChannelStatus } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
-import { ChannelError, describeChannelFailure } from "../channels/adapter.ts";
+import {
+  ChannelError,
+  describeChannelFailure,
+  type InboundMessage,
+  type InboundOutcome,
+  type Press,
+} from "../channels/adapter.ts";
 import { adapterOf, definitionOf, findAccount } from "../channels/registry.ts";
 import type { ChannelAccount } from "../kernel/config.ts";
 import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
@@ -9,18 +15,23 @@ import { fingerprint } from "../kernel/digest.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { claimResource, ownerOf, releaseResource } from "../kernel/ownership.ts";
 import { aliased, json, q, sql } from "../kernel/sql.ts";
-import { receiveMessage } from "./receive.ts";
 
 const KIND = "channel";
 const CHECK_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
 const STEADY_MS = 30_000;
 
+/** What takes the things that an account hears. */
+interface Receivers {
+  message(app: App, account: ChannelAccount, message: InboundMessage): Promise<InboundOutcome>;
+  press(app: App, account: ChannelAccount, press: Press): Promise<string | null>;
+}
+
 const nameOf = ({ channel, account }: ChannelAccount): string => `${channel}:${account}`;
 const hasConnection = ({ channel }: ChannelAccount): boolean => !definitionOf(channel).callsIn;
 
 /** Keeps each account's connection open on exactly one gateway. When that one dies, another claims the account. */
-export function listenToChannels(app: App): { stop(): Promise<void> } {
+export function listenToChannels(app: App, receivers: Receivers): { stop(): Promise<void> } {
   const held = new Map<string, { settings: string; controller: AbortController; done: Promise<void> }>();
   const stopping = new AbortController();
 
@@ -45,7 +56,7 @@ export function listenToChannels(app: App): { stop(): Promise<void> } {
       if (!mine || held.get(name)?.settings !== settings) await drop(name);
       if (!mine || held.has(name)) continue;
       const controller = new AbortController();
-      held.set(name, { settings, controller, done: hold(app, account, controller.signal) });
+      held.set(name, { settings, controller, done: hold(app, account, receivers, controller.signal) });
     }
   }
 
@@ -67,7 +78,7 @@ export function listenToChannels(app: App): { stop(): Promise<void> } {
   };
 }
 
-async function hold(app: App, account: ChannelAccount, signal: AbortSignal): Promise<void> {
+async function hold(app: App, account: ChannelAccount, receivers: Receivers, signal: AbortSignal): Promise<void> {
   let reported: Promise<unknown> = Promise.resolve();
   // One after another, so that a "connected" cannot overwrite the failure that followed it.
   const report = (state: ChannelStatus["state"], error: string | null): Promise<unknown> =>
@@ -89,7 +100,8 @@ async function hold(app: App, account: ChannelAccount, signal: AbortSignal): Pro
         signal,
         // Who is let in can change while the connection stays.
         receive: (message) =>
-          receiveMessage(app, findAccount(app.config.current.channels, account) ?? account, message),
+          receivers.message(app, findAccount(app.config.current.channels, account) ?? account, message),
+        press: (press) => receivers.press(app, account, press),
         async readCheckpoint(): Promise<unknown> {
           const [row] = await app.db.query(q.selectFrom("channelStates").select("checkpoint").where(isAccount));
           return row?.checkpoint?.[settings] ?? null;

@@ -4,6 +4,7 @@ import { rightsOf, senderRights } from "../access/rights.ts";
 import { shouldAudit } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { InboundMessage, InboundOutcome } from "../channels/adapter.ts";
+import { definitionOf } from "../channels/registry.ts";
 import type { ChannelAccount } from "../kernel/config.ts";
 import { type App, type KeyActor, type Rights, SYSTEM } from "../kernel/context.ts";
 import { aliased, q } from "../kernel/sql.ts";
@@ -13,10 +14,10 @@ import { enqueueRun } from "../runs/enqueue.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
 import type { RunInput } from "../tasks/records.ts";
+import { answerWhatWaits } from "./answers.ts";
 import { findPairing, offerPairing } from "./pairing.ts";
 import { upsertConversation } from "./records.ts";
 import { type Admission, admit, chooseAgent, chooseSession } from "./route.ts";
-import { answerWaitingTurn } from "./turn.ts";
 
 /** Returns once the message and its task are committed. The adapter has checked that it comes from the service. */
 export async function receiveMessage(
@@ -99,7 +100,8 @@ export async function receiveMessage(
     const from = { senderId, groupKeys: message.groupKeys };
     const place = { ...message.address, agentId, channel, account: name, label, sessionKey: key, from };
     const conversationId = await upsertConversation(tx, place);
-    const waiter = command ? null : await answerWaitingTurn(app, tx, conversationId, message, attachments);
+    const origin = { conversationId, sessionKey: key, by: person?.principal ?? sender };
+    const waiter = command ? null : await answerWhatWaits(app, tx, origin, message, attachments);
     const input: RunInput = {
       message: { role: "user", content, author: { id, name: authorName }, ...(command && { local: true }) },
       ...(command?.immediate && { immediate: true }),
@@ -107,6 +109,8 @@ export async function receiveMessage(
     const rights = holder
       ? rightsInChat(app, holder, agentId, conversationId)
       : senderRights(id, owner, { sessionKey: key, conversationId });
+    // A webhook account with no url cannot be asked.
+    if (!definitionOf(channel).callsIn || account.settings.url) rights.attended = true;
     const linkedRights = person && { ...rights, keyId: person.grant.id, via: sender.id };
     const taskId =
       waiter ??

@@ -14,7 +14,7 @@ const RECHECK_SECONDS = 2;
 
 type Destination = Conversation & { peer: Peer };
 
-type Piece = Pick<RowOf<"outbox">, "id" | "taskId" | "isReply" | "text" | "attempts" | "pendingSince">;
+type Piece = Pick<RowOf<"outbox">, "id" | "taskId" | "isReply" | "text" | "buttons" | "attempts" | "pendingSince">;
 
 const FIRST_PENDING = q
   .selectFrom("outbox")
@@ -23,6 +23,7 @@ const FIRST_PENDING = q
     "taskId",
     "isReply",
     "text",
+    "buttons",
     "pendingSince",
     "senderGatewayId",
     eb("attempts", "+", 1).as("attempts"),
@@ -78,7 +79,7 @@ function claimNext(app: App, conversationId: string): Promise<{ conversation: De
 async function trySending(
   app: App,
   conversation: Destination,
-  { id, taskId, text }: Piece,
+  { id, taskId, text, buttons }: Piece,
 ): Promise<ChannelError | null> {
   const { channel, account: name, kind, peerId, threadId } = conversation;
   const account = findAccount(app.config.current.channels, conversation);
@@ -89,7 +90,14 @@ async function trySending(
   try {
     const adapter = await adapterOf(channel);
     const signal = AbortSignal.timeout(TRY_SECONDS * 1000);
-    await adapter.send(account, { address: { kind, peerId, threadId }, text, idempotencyKey: id, taskId, signal });
+    await adapter.send(account, {
+      address: { kind, peerId, threadId },
+      text,
+      buttons,
+      idempotencyKey: id,
+      taskId,
+      signal,
+    });
     return null;
   } catch (error) {
     return error instanceof ChannelError ? error : new ChannelError(describeChannelFailure(error));

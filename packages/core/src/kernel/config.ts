@@ -124,6 +124,20 @@ export interface BrowserConfig {
 }
 
 /** An agent with every default and every global setting folded in. */
+/** A direct chat by its user's id, or a group by its own. */
+export interface ChatAddress {
+  channel: Channel;
+  account: string;
+  id: string;
+}
+
+export interface ApprovalRules {
+  /** `person:<id or email>`, `team:<id or name>`, `key:<id>` or a sender's principal id. If there are any, only they allow. */
+  approvers: string[];
+  rooms: ChatAddress[];
+  selfApproval: boolean;
+}
+
 export interface AgentConfig {
   id: string;
   name: string;
@@ -148,6 +162,7 @@ export interface AgentConfig {
   tools: AgentToolPolicy;
   /** The patterns of `tools.ask`, from every level. */
   askFor: string[];
+  approvals: ApprovalRules;
   customTools: Record<string, CustomToolConfig>;
   exec: { ask: AskMode; env: Record<string, string>; allowedHosts: string[] };
   visibility: VisibilityScope;

@@ -28,6 +28,7 @@ export interface JobPayloads {
   /** Make a stretch of a session's messages searchable. */
   index: { sessionKey: string; after: number; through: number };
   expireApproval: { approvalId: string; sessionKey: string };
+  expireQuestion: { questionId: string };
 }
 
 export function addJob<Name extends keyof JobPayloads>(

@@ -8,6 +8,7 @@ import { lockedSession, lockSession } from "../sessions/journal.ts";
 import { applyReset } from "../sessions/reset.ts";
 import { inState, stateOf } from "../sessions/run-states.ts";
 import { type Ending, endTask, promoteNext } from "../tasks/ledger.ts";
+import { closeQuestion } from "../tasks/question-records.ts";
 import { lockTask, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
 import { postWebhook } from "../webhooks/outbox.ts";
 import { anyTask, pendingFor, setDelivery, wakeWithResult } from "./delivery.ts";
@@ -24,6 +25,7 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
     await stopBeneath(app, tx, { taskId: task.id, sessionKey }, false);
   const mayBeAsking = task.openCalls ?? app.config.current.agents.get(task.agentId)?.runtime.type === "acp";
   if (mayBeAsking) await cancelApprovals(tx, task);
+  if (task.parked?.on === "question") closeQuestion(tx, task, { status: "cancelled" });
   const answered = await abandonCalls(app, tx, task, "the task ended", false);
   await markUnanswered(app, tx, answered, ending);
   const [ended, othersWait] = await Promise.all([

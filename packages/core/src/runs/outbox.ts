@@ -1,5 +1,5 @@
 // Writes to the outbox, in the transaction of whatever produced the text. conversations/send.ts empties it.
-import type { DeliveryStatus } from "@muster/protocol";
+import type { ChatButton, DeliveryStatus } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { findAccount } from "../channels/registry.ts";
 import type { ChannelAccount } from "../kernel/config.ts";
@@ -18,6 +18,9 @@ export interface Post {
   /** Null for a notification. */
   taskId: string | null;
   isReply: boolean;
+  /** Names the approval or question that it puts to the chat. This and the buttons go with its last piece. */
+  about?: string | undefined;
+  buttons?: ChatButton[] | undefined;
   notificationId?: string;
 }
 
@@ -36,7 +39,7 @@ export async function postText(app: App, tx: Tx, post: Post, text: string): Prom
 }
 
 /** The rest of a reply that has failed or was dismissed is stored as such, so that redelivery sends it whole. */
-export function postPieces(tx: Tx, post: Post, pieces: string[]): string[] {
+export function postPieces(tx: Tx, { about, buttons, ...post }: Post, pieces: string[]): string[] {
   const { conversationId, taskId, isReply } = post;
   // The lock keeps two writers' pieces apart, and commits them in the order of their positions.
   tx.write(q.selectFrom("conversations").select("id").where("id", "=", conversationId).forNoKeyUpdate());
@@ -48,14 +51,27 @@ export function postPieces(tx: Tx, post: Post, pieces: string[]): string[] {
   const status = isReply ? sql<"failed" | "dismissed" | "pending">`coalesce(${halted}, 'pending')` : "pending";
   const ids = pieces
     .filter((piece) => piece.trim())
-    .map((piece) => {
+    .map((piece, at, all) => {
+      const ending = at === all.length - 1 && { about: about ?? null, buttons: json(buttons) };
       const id = uuid();
-      tx.write(q.insertInto("outbox").values({ ...post, id, text: json(piece), status }));
+      tx.write(q.insertInto("outbox").values({ ...post, id, text: json(piece), status, ...ending }));
       return id;
     });
   if (ids.length > 0) addJob(tx, "send", { conversationId });
   tx.publish({ topic: "changed", key: "conversations" });
   return ids;
+}
+
+/** What was written before a question could be read is no answer to it. */
+export async function wasShown(reader: Reader, taskId: string, about: string): Promise<boolean> {
+  const sent = await reader.query(
+    q
+      .selectFrom("outbox")
+      .select("id")
+      .where((eb) => eb.and({ taskId, about }))
+      .where((eb) => eb("status", "=", "delivered").or("senderGatewayId", "is not", null)),
+  );
+  return sent.length > 0;
 }
 
 /** Sends an ended task's outcome to the conversation that asked. `unsent` is what block streaming left of the result. */

@@ -19,6 +19,7 @@ import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
 import type { RunInput, RunSettings } from "../tasks/records.ts";
 import { parseChatCommand } from "./chat-command.ts";
 import { enqueueRun, type NewRun } from "./enqueue.ts";
+import { answerByMessage } from "./questions.ts";
 import { askToSteer } from "./steer.ts";
 
 export interface Submission {
@@ -44,6 +45,8 @@ export interface Submission {
   whole?: boolean;
   mode?: SendInput["mode"];
   model?: SendInput["model"];
+  /** The sender is there to answer questions, and this message answers one that waits for them. */
+  interactive?: boolean | undefined;
   source?: SendInput["source"];
   idempotencyKey?: string | undefined;
 }
@@ -62,10 +65,10 @@ export interface Receipt {
 
 export async function sendMessage(
   ctx: Ctx,
-  { message, images = [], ...input }: SendInput,
+  { message, images = [], interactive = true, ...input }: SendInput,
 ): Promise<{ taskId: string }> {
   const content = [...textContent(message), ...images.map((image) => ({ type: "image", ...image }) as const)];
-  const { taskId } = await submitMessage(ctx, { ...input, content });
+  const { taskId } = await submitMessage(ctx, { ...input, content, interactive });
   return { taskId };
 }
 
@@ -74,7 +77,7 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
   authorizeKey(ctx, "chat");
   const { app } = ctx;
   const { sessionKey, agentId, content, earlier = [], later = [], settings, step } = submission;
-  const { whole, metadata, onBehind, source: kind = "chat" } = submission;
+  const { whole, metadata, interactive, source: kind = "chat" } = submission;
   const request = submission.asked ?? {
     sessionKey: submission.throwaway ? null : sessionKey,
     content,
@@ -103,6 +106,10 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
       ...(!command && { ...settings, step }),
     };
     const steersTaskId = submission.mode === "steer" && !command ? await askToSteer(tx, sessionKey, rights) : undefined;
+    if (interactive) rights.attended = true;
+    const asAnswer: NewRun["onBehind"] = (_tx, task) =>
+      answerByMessage(app, tx, task, textOf(content), ctx.actor.principal);
+    const onBehind = interactive && !command ? asAnswer : submission.onBehind;
     const run: NewRun = { kind, session, rights, input, idempotency, steersTaskId, whole, metadata, onBehind };
     const accepted = await enqueueRun(app, tx, run);
     const isRepeat = session.lastSeq === before;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Activity, ACTIVITY_TOPICS, type ActivityTopic } from "@muster/protocol";
+import { type Activity, ACTIVITY_TOPICS, type ActivityTopic, isSignedInPerson } from "@muster/protocol";
+import { deciderOf } from "../access/approvers.ts";
 import { authorize } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { anyOf, q } from "../kernel/sql.ts";
@@ -14,7 +15,11 @@ const ADMIN_TOPICS = new Set<ActivityTopic>(["keys", "secrets", "notifications",
 export async function* subscribeToActivity(ctx: Ctx, signal: AbortSignal): AsyncGenerator<Activity> {
   authorize(ctx, "read");
   const isAdmin = ctx.actor.kind === "key" && ctx.actor.grant.role === "admin";
-  const topics = ACTIVITY_TOPICS.filter((topic) => isAdmin || !ADMIN_TOPICS.has(topic));
+  // A person's account page lists their keys.
+  const isPerson = ctx.actor.kind === "key" && isSignedInPerson(ctx.actor.grant);
+  const topics = ACTIVITY_TOPICS.filter(
+    (topic) => isAdmin || !ADMIN_TOPICS.has(topic) || (isPerson && topic === "keys"),
+  );
   // For each topic, the sessions in which it changed; or true, if the caller is to be told whichever they were.
   const everything = (): Map<ActivityTopic, Set<string> | true> => new Map(topics.map((topic) => [topic, true]));
   let pending = everything();
@@ -34,15 +39,19 @@ export async function* subscribeToActivity(ctx: Ctx, signal: AbortSignal): Async
     const batch = pending;
     pending = new Map();
     const changed: ActivityTopic[] = [];
-    for (const [topic, keys] of batch) if (keys === true || (await seesAny(ctx, [...keys]))) changed.push(topic);
+    for (const [topic, keys] of batch) if (keys === true || (await seesAny(ctx, topic, [...keys]))) changed.push(topic);
     if (changed.length > 0) yield { changed };
     await sleep(MIN_GAP_MS, undefined, { ref: false });
     await wakeup.next();
   }
 }
 
-async function seesAny(ctx: Ctx, keys: string[]): Promise<boolean> {
+async function seesAny(ctx: Ctx, topic: ActivityTopic, keys: string[]): Promise<boolean> {
   const sessions = q.selectFrom("sessions as s").select("s.key").where("s.key", "=", anyOf(keys));
-  const rows = await ctx.app.db.query(sessions.where(visibleTo(ctx, "existence")).limit(1));
+  // A named approver is told of requests from sessions that they do not see.
+  const approves = topic === "approvals" ? (await deciderOf(ctx)).agents : [];
+  const rows = await ctx.app.db.query(
+    sessions.where((eb) => eb.or([visibleTo(ctx, "existence"), eb("s.agentId", "=", anyOf(approves))])).limit(1),
+  );
   return rows.length > 0;
 }

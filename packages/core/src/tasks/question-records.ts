@@ -2,6 +2,7 @@ import type { Answers, QuestionStatus } from "@muster/protocol";
 import type { Principal } from "../kernel/context.ts";
 import { json, now, q, type RowOf } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
+import { lockedSession } from "../sessions/journal.ts";
 
 export type QuestionRow = RowOf<"questions">;
 
@@ -11,7 +12,7 @@ export interface Closing {
   by?: Principal;
 }
 
-/** Closes the question that a task is parked on. The caller has locked the task. */
+/** Closes the question that a task is parked on. The caller has locked the task and its session. */
 export function closeQuestion(
   tx: Tx,
   task: { id: string; sessionKey: string },
@@ -25,6 +26,8 @@ export function closeQuestion(
       .where("taskId", "=", task.id)
       .where("status", "=", "pending"),
   );
+  // A task outlives its session, and an incognito session must leave no words behind.
+  if (lockedSession(tx, task.sessionKey).incognito) tx.write(q.deleteFrom("questions").where("taskId", "=", task.id));
   announceQuestion(tx, task);
 }
 

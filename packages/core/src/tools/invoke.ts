@@ -66,7 +66,7 @@ function dryRunCaller(ctx: Ctx, call: AdmittedCall): Caller<InvokeOutput> {
   return {
     ...readOnlyCaller(ctx, call),
     async wouldAsk(subject, tool) {
-      waits ||= (await standingApprover(ctx.app.db, site, tool.name, subject)) === null;
+      waits ||= (await standingApprover(ctx.app, ctx.app.db, site, tool.name, subject)) === null;
     },
     async store({ failure }) {
       const entry = { ...callEntry(ctx.app, request), session: site.session };

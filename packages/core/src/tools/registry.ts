@@ -1,3 +1,4 @@
+import { askUserTool } from "./builtin/ask-user.ts";
 import { bashTool } from "./builtin/bash.ts";
 import { browserTools } from "./builtin/browser-tools.ts";
 import { canvasTools } from "./builtin/canvas-tools.ts";
@@ -44,5 +45,6 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
     ...canvasTools,
     ...deviceTools,
     ...gatewayTools,
+    askUserTool,
   ].map((tool) => [tool.name, tool as Tool]),
 );

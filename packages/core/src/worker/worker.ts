@@ -15,6 +15,8 @@ import { deliverResults } from "../runs/delivery.ts";
 import { stopWaiting } from "../runs/wait.ts";
 import { indexMessages } from "../sessions/search/entries.ts";
 import { holdsOf } from "../tasks/holds.ts";
+import { expireQuestion } from "../runs/questions.ts";
+import { receiveFromChat, receivePress } from "./inbound.ts";
 import { expireApproval } from "../tools/approvals/decide.ts";
 import { sendWebhook } from "../webhooks/send.ts";
 import { Heartbeat } from "./heartbeat.ts";
@@ -73,6 +75,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
     fire: (payload) => fireAutomation(app, payload),
     index: (payload) => indexMessages(app, payload),
     expireApproval: (payload) => expireApproval(app, payload),
+    expireQuestion: (payload) => expireQuestion(app, payload),
   };
   const worker = {
     concurrentJobs: JOBS_AT_ONCE,
@@ -85,7 +88,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   const options = { logger, noHandleSignals: true, preset: { worker } };
   const stopTakingJobs = keepTakingJobs(options, handlers as TaskList, db.pool, (id) => (heartbeat.workerPoolId = id));
 
-  const channels = listenToChannels(app);
+  const channels = listenToChannels(app, { message: receiveFromChat, press: receivePress });
   const holds = holdsOf(app);
   return {
     get problem() {

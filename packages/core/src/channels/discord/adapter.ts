@@ -14,6 +14,7 @@ import { LRUCache } from "lru-cache";
 import type { ChannelAccount } from "../../kernel/config.ts";
 import { type ChannelAdapter, ChannelError, type InboundMessage, refusal } from "../adapter.ts";
 import { fetchFile, readAttachments } from "../attachments.ts";
+import { rowOf, takePress } from "./buttons.ts";
 import { followMessages } from "./socket.ts";
 
 const FILE_HOST = "https://cdn.discordapp.com";
@@ -43,10 +44,11 @@ function explain(error: unknown): never {
 }
 
 export const adapter: ChannelAdapter = {
-  async send(account, { address: { kind, peerId, threadId }, text, idempotencyKey, signal }) {
+  async send(account, { address: { kind, peerId, threadId }, text, buttons, idempotencyKey, signal }) {
     const rest = restOf(account);
     const body: RESTPostAPIChannelMessageJSONBody = {
       content: text,
+      ...(buttons && { components: [rowOf(buttons)] }),
       allowed_mentions: { parse: [] },
       flags: MessageFlags.SuppressEmbeds,
       // Discord takes 25 characters, and for a few minutes posts no second message with the same ones.
@@ -66,7 +68,7 @@ export const adapter: ChannelAdapter = {
       ttl: 3_600_000,
       fetchMethod: (id) => rest.get(Routes.channel(id), { signal }).catch(explain) as Promise<APIChannel>,
     });
-    await followMessages(rest, account.settings.token ?? "", listening, async (message) => {
+    async function takeMessage(message: Message): Promise<void> {
       const isSpeech = message.type === MessageType.Default || message.type === MessageType.Reply;
       if (!isSpeech || message.author.bot || message.webhook_id || message.author.id === me.id) return;
       if (!message.guild_id) {
@@ -79,7 +81,10 @@ export const adapter: ChannelAdapter = {
         if (!(error instanceof ChannelError && error.permanent)) throw error;
       });
       if (room) await listening.receive(toInbound(account, me, message, room));
-    }).catch(explain);
+    }
+    await followMessages(rest, account.settings.token ?? "", listening, takeMessage, (interaction) =>
+      takePress(rest, listening, interaction),
+    ).catch(explain);
   },
 };
 

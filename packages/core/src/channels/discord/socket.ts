@@ -12,6 +12,7 @@ import {
   GatewayDispatchEvents,
   type GatewayDispatchPayload,
   GatewayIntentBits,
+  type GatewayInteractionCreateDispatchData,
   type GatewayMessageCreateDispatchData,
 } from "discord-api-types/v10";
 import { ChannelError, type Listening } from "../adapter.ts";
@@ -19,7 +20,7 @@ import { ChannelError, type Listening } from "../adapter.ts";
 const INTENTS = GatewayIntentBits.GuildMessages | GatewayIntentBits.DirectMessages | GatewayIntentBits.MessageContent;
 
 /**
- * Hands over each message in order. Discord has no acknowledgement, but replays a session from a sequence number, so
+ * Hands over each message and press in order. Discord has no acknowledgement, but replays a session from a sequence number, so
  * the checkpoint is the last one handled: after a failure, or on another gateway, the rest come again.
  */
 export async function followMessages(
@@ -27,6 +28,7 @@ export async function followMessages(
   token: string,
   listening: Listening,
   handle: (message: GatewayMessageCreateDispatchData) => Promise<void>,
+  handlePress: (interaction: GatewayInteractionCreateDispatchData) => Promise<void>,
 ): Promise<void> {
   let session = (await listening.readCheckpoint()) as SessionInfo | null;
   let closed = false;
@@ -51,10 +53,12 @@ export async function followMessages(
   manager.connect().catch(fail);
   try {
     for await (const [payload, at] of events as AsyncIterable<[GatewayDispatchPayload, SessionInfo | null]>) {
+      const isStart = payload.t === GatewayDispatchEvents.Ready || payload.t === GatewayDispatchEvents.Resumed;
       if (payload.t === GatewayDispatchEvents.MessageCreate) await handle(payload.d);
-      else if (payload.t !== GatewayDispatchEvents.Ready && payload.t !== GatewayDispatchEvents.Resumed) continue;
+      else if (payload.t === GatewayDispatchEvents.InteractionCreate) await handlePress(payload.d);
+      else if (!isStart) continue;
       if (at) await listening.saveCheckpoint({ ...at, sequence: payload.s });
-      if (payload.t !== GatewayDispatchEvents.MessageCreate) listening.onConnected();
+      if (isStart) listening.onConnected();
     }
   } finally {
     closed = true;

@@ -11,9 +11,10 @@ import {
   type WebClientOptions,
 } from "@slack/web-api";
 import type { ChannelAccount } from "../../kernel/config.ts";
-import { type ChannelAdapter, ChannelError, type InboundMessage, refusal } from "../adapter.ts";
+import { type ChannelAdapter, ChannelError, type InboundMessage, type Listening, refusal } from "../adapter.ts";
 import { fetchFile, readAttachments } from "../attachments.ts";
-import { type Markup, render } from "../markup.ts";
+import { escapeAngles, type Markup, render } from "../markup.ts";
+import { postsOf } from "./buttons.ts";
 
 const FILE_HOST = "https://files.slack.com";
 /** Slack answers 200 with a code. These are the codes that say "not now". */
@@ -28,10 +29,18 @@ type MessageEvent = Omit<FileShareMessageEvent, "type" | "subtype" | "text"> & {
   bot_id?: string;
 };
 
-interface Envelope {
-  ack(): Promise<void>;
-  body: { event?: MessageEvent };
+interface BlockActions {
+  user: { id: string };
+  channel?: { id: string };
+  message?: { thread_ts?: string };
+  actions?: { value?: string }[];
 }
+
+type Envelope = { ack(answer?: { text: string }): Promise<void> } & (
+  | { type: "events_api"; body: { event?: MessageEvent } }
+  | { type: "interactive"; body: BlockActions }
+  | { type: "slash_commands"; body: { user_id: string; command: string; text: string } }
+);
 
 /** Every ping is written between angle brackets, so escaped text holds none. */
 const MRKDWN: Markup = {
@@ -74,17 +83,19 @@ function explain(error: unknown): never {
 }
 
 export const adapter: ChannelAdapter = {
-  async send(account, { address: { peerId, threadId }, text }) {
-    await new WebClient(account.settings.botToken, optionsOf(account)).chat
-      .postMessage({
-        channel: peerId,
-        ...(threadId && { thread_ts: threadId }),
-        text: render(text, MRKDWN),
-        link_names: false,
-        unfurl_links: false,
-        unfurl_media: false,
-      })
-      .catch(explain);
+  async send(account, { address: { peerId, threadId }, text, buttons }) {
+    for (const post of postsOf(render(text, MRKDWN), buttons)) {
+      await new WebClient(account.settings.botToken, optionsOf(account)).chat
+        .postMessage({
+          channel: peerId,
+          ...(threadId && { thread_ts: threadId }),
+          ...post,
+          link_names: false,
+          unfurl_links: false,
+          unfurl_media: false,
+        })
+        .catch(explain);
+    }
   },
 
   async listen(account, listening) {
@@ -108,8 +119,17 @@ export const adapter: ChannelAdapter = {
       await socket.start().catch(explain);
       listening.onConnected();
       for await (const [envelope] of envelopes as AsyncIterable<[Envelope]>) {
-        const inbound = envelope.body.event && toInbound(account, me, envelope.body.event);
-        if (inbound) await listening.receive(inbound);
+        if (envelope.type === "slash_commands") {
+          const { user_id: senderId, command, text } = envelope.body;
+          const reply = await listening.press({ senderId, command: `${command} ${text}` });
+          await envelope.ack(reply ? { text: escapeAngles(reply) } : undefined);
+          continue;
+        }
+        if (envelope.type === "interactive") await takePress(account, listening, envelope.body);
+        else {
+          const inbound = envelope.body.event && toInbound(account, me, envelope.body.event);
+          if (inbound) await listening.receive(inbound);
+        }
         await envelope.ack();
       }
     } finally {
@@ -117,6 +137,25 @@ export const adapter: ChannelAdapter = {
     }
   },
 };
+
+async function takePress(
+  account: ChannelAccount,
+  listening: Listening,
+  { user, channel, message, actions }: BlockActions,
+): Promise<void> {
+  const command = actions?.[0]?.value;
+  const reply = command && (await listening.press({ senderId: user.id, command }));
+  if (!reply || !channel) return;
+  // Not awaited, since Slack gives the acknowledgement three seconds. The press has had its effect either way.
+  void new WebClient(account.settings.botToken, optionsOf(account)).chat
+    .postEphemeral({
+      channel: channel.id,
+      user: user.id,
+      text: escapeAngles(reply),
+      ...(message?.thread_ts && { thread_ts: message.thread_ts }),
+    })
+    .catch(quiet);
+}
 
 function toInbound(account: ChannelAccount, me: string, event: MessageEvent): InboundMessage | null {
   const { type, user, channel, thread_ts: threadId = null, text: written = "" } = event;

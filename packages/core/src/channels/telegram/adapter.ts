@@ -1,11 +1,12 @@
 import { Api, GrammyError, HttpError } from "grammy";
 import type { Message, UserFromGetMe } from "grammy/types";
 import type { ChannelAccount } from "../../kernel/config.ts";
-import { type ChannelAdapter, type InboundMessage, refusal } from "../adapter.ts";
+import { type ChannelAdapter, type InboundMessage, refusal, shortLabel } from "../adapter.ts";
 import { type Attachment, readAttachments } from "../attachments.ts";
 import { type Markup, render } from "../markup.ts";
 
 const POLL_SECONDS = 25;
+const ALERT_CHARS = 200;
 /** Telegram drops the entities after this many, and would then find mentions in what was code. */
 const MAX_ENTITIES = 100;
 
@@ -45,11 +46,16 @@ function explain(error: unknown): never {
 }
 
 export const adapter: ChannelAdapter = {
-  async send(account, { address: { peerId, threadId }, text, signal }) {
+  async send(account, { address: { peerId, threadId }, text, buttons, signal }) {
     const api = apiOf(account);
     const options = {
       ...(threadId && { message_thread_id: Number(threadId) }),
       link_preview_options: { is_disabled: true },
+      ...(buttons && {
+        reply_markup: {
+          inline_keyboard: buttons.map((button) => [{ text: shortLabel(button), callback_data: button.command }]),
+        },
+      }),
     };
     const sendPlain = (): Promise<unknown> => api.sendMessage(peerId, unping(text), options, signal as Signal);
     const html = toHtml(text);
@@ -74,11 +80,19 @@ export const adapter: ChannelAdapter = {
     // An offset acknowledges all that came before it, so it moves only past what is stored.
     let offset = 0;
     for (let timeout = 0; ; timeout = POLL_SECONDS) {
-      const updates = await api.getUpdates({ offset, timeout, allowed_updates: ["message"] }, signal).catch(explain);
+      const updates = await api
+        .getUpdates({ offset, timeout, allowed_updates: ["message", "callback_query"] }, signal)
+        .catch(explain);
       if (timeout === 0) listening.onConnected();
-      for (const { update_id: id, message } of updates) {
+      for (const { update_id: id, message, callback_query: press } of updates) {
         const inbound = message && toInbound(account, me, message);
         if (inbound) await listening.receive(inbound);
+        if (press?.data) {
+          const reply = await listening.press({ senderId: String(press.from.id), command: press.data });
+          const alert = reply ? { text: reply.slice(0, ALERT_CHARS).toWellFormed(), show_alert: true } : {};
+          // Telegram refuses this for an old press, which has had its effect all the same.
+          await api.answerCallbackQuery(press.id, alert, signal).catch(() => {});
+        }
         offset = id + 1;
       }
     }

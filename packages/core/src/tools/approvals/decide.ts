@@ -1,17 +1,16 @@
 import {
   type Approval,
   type DecideApprovalInput,
-  describeRequest,
-  type Grant,
   isFinal,
   kindOfSubject,
   MusterError,
   SUBJECT_KINDS,
 } from "@muster/protocol";
-import { authorizeHostExec, authorizeKey } from "../../access/authorize.ts";
+import { type Decider, deciderOf } from "../../access/approvers.ts";
+import { authorizeKey } from "../../access/authorize.ts";
 import { checkStillValid } from "../../access/key-records.ts";
-import { writeAudit } from "../../audit/record.ts";
-import { type App, asSystem, type Ctx, type KeyActor, SYSTEM } from "../../kernel/context.ts";
+import { type AuditInput, writeAudit, writeAuditAs } from "../../audit/record.ts";
+import { type App, asSystem, type Ctx, SYSTEM } from "../../kernel/context.ts";
 import type { JobPayloads } from "../../kernel/jobs.ts";
 import { aliased, allOf, type Condition, now, q } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
@@ -21,25 +20,40 @@ import { lockSession } from "../../sessions/journal.ts";
 import { closeApprovals, type Verdict } from "../../tasks/approval-records.ts";
 import { markUnapproved } from "../../tasks/ledger.ts";
 import { lockTask, type TaskRow } from "../../tasks/records.ts";
-import { matchesTool } from "../names.ts";
 import { requireApproval } from "./list.ts";
 import { parsePrefix, startsWithPrefix } from "./prefix.ts";
 import { SHELL_TOOL } from "./standing-match.ts";
 import { authorizeStanding, remember } from "./standing.ts";
+import { tellOfVerdict } from "./tell-chats.ts";
+import { type FoundApproval, whyNot } from "./who-decides.ts";
 
 const a = aliased<"approvals", "a">();
 
-export async function decideApproval(ctx: Ctx, input: DecideApprovalInput): Promise<Approval> {
-  authorizeKey(ctx, "operate");
-  const { id, decision, reason, prefix, expiresInSeconds } = input;
-  const asked = await requireApproval(ctx, id);
-  if (decision !== "deny") authorizeAllowing(ctx.actor.grant, asked);
+type Decision = Omit<DecideApprovalInput, "id">;
+
+export async function decideApproval(ctx: Ctx, { id, ...choice }: DecideApprovalInput): Promise<Approval> {
+  const decider = await deciderOf(ctx);
+  if (decider.agents.length === 0) authorizeKey(ctx, "operate");
+  return applyDecision(ctx, decider, await requireApproval(ctx.app, decider, id), choice);
+}
+
+/** For a key, `ctx` is that key's. A chat has none, and gives the system's. */
+export async function applyDecision(
+  ctx: Ctx,
+  decider: Decider,
+  found: FoundApproval,
+  choice: Decision,
+): Promise<Approval> {
+  const { decision, reason, prefix, expiresInSeconds } = choice;
+  const { approval: asked } = found;
+  const refusal = whyNot(ctx.app, decider, found, decision === "deny" ? "deny" : "allow");
+  if (refusal) throw refusal;
   if (decision === "allow-always") await checkStanding(ctx, asked, prefix);
   else if (prefix ?? expiresInSeconds)
     throw new MusterError("invalid_request", 'decision: prefix and expiresInSeconds go with "allow-always".');
-  const verdict: Verdict = { status: decision === "deny" ? "denied" : "allowed", by: ctx.actor.principal, reason };
+  const verdict: Verdict = { status: decision === "deny" ? "denied" : "allowed", by: decider.principal, reason };
   const decided = await ctx.app.db.transaction(ctx.actor, async (tx) => {
-    const unexpired = allOf(a("a.id", "=", id), a("a.expiresAt", ">", now));
+    const unexpired = allOf(a("a.id", "=", asked.id), a("a.expiresAt", ">", now));
     const approval = await settle(ctx, tx, asked.sessionKey, unexpired, verdict, {
       decision,
       prefix,
@@ -47,24 +61,20 @@ export async function decideApproval(ctx: Ctx, input: DecideApprovalInput): Prom
     });
     if (approval && decision === "allow-always") {
       const wider = prefix && ({ subject: { ...approval.subject, command: prefix }, prefix: true } as const);
-      remember(ctx, tx, { ...approval, ...wider }, expiresInSeconds);
+      remember(decider.principal, tx, { ...approval, ...wider }, expiresInSeconds);
     }
     return approval;
   });
   if (decided) return decided;
-  const { status } = await requireApproval(ctx, id);
-  throw new MusterError("conflict", `The approval is already ${status === "pending" ? "expired" : status}.`);
+  throw new MusterError("conflict", describeDecided((await requireApproval(ctx.app, decider, asked.id)).approval));
 }
 
-/** Nobody allows what they could not do themselves. */
-function authorizeAllowing(grant: Grant, approval: Approval): void {
-  const action = `Allowing an agent to ${describeRequest(approval)}`;
-  if (SUBJECT_KINDS[kindOfSubject(approval.subject)].onHost) return authorizeHostExec(grant, action);
-  if (grant.tools?.some((pattern) => matchesTool(pattern, approval.tool)) ?? true) return;
-  throw new MusterError("forbidden", `${action} needs a key that has that tool.`, { rule: "key.tools" });
+/** One that is still pending but could not be decided has run out of time. */
+export function describeDecided({ status }: Approval): string {
+  return `The approval is already ${status === "pending" ? "expired" : status}.`;
 }
 
-async function checkStanding(ctx: Ctx<KeyActor>, approval: Approval, prefix: string | undefined): Promise<void> {
+async function checkStanding(ctx: Ctx, approval: Approval, prefix: string | undefined): Promise<void> {
   const { canAlwaysAllow, tool, subject } = approval;
   if (!canAlwaysAllow) {
     throw new MusterError(
@@ -72,7 +82,7 @@ async function checkStanding(ctx: Ctx<KeyActor>, approval: Approval, prefix: str
       'decision: none is remembered under exec.ask "always", or for a file, an incognito session or an unknown asker.',
     );
   }
-  authorizeStanding(ctx);
+  authorizeStanding(ctx, approval.agentId);
   if (prefix === undefined) return;
   await parsePrefix(prefix);
   if (
@@ -112,7 +122,8 @@ async function settle(
   if (verdict.status === "allowed") await checkStillValid(tx, task.rights.keyId);
   else if (verdict.status !== "cancelled") task = await markLeftUndone(ctx.app, tx, task, approval, verdict.status);
   if (task.parked?.on === "approval") await resumeRun(tx, task);
-  writeAudit(ctx, tx, {
+  await tellOfVerdict(ctx.app, tx, task, approval);
+  const entry: AuditInput = {
     action: "approval.decide",
     target: approval.id,
     outcome: verdict.status === "allowed" ? "ok" : "denied",
@@ -120,7 +131,9 @@ async function settle(
     session,
     taskId: task.id,
     arguments: { ...decision, ...approval.subject },
-  });
+  };
+  if (verdict.by && ctx.actor.kind === "system") writeAuditAs(ctx.app, tx, verdict.by, entry);
+  else writeAudit(ctx, tx, entry);
   return approval;
 }
 

@@ -1,7 +1,7 @@
-import { type Approval, type ApprovalSubject, kindOfSubject, SUBJECT_KINDS } from "@muster/protocol";
+import { type Approval, type ApprovalSubject, kindOfSubject, MusterError, SUBJECT_KINDS } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { writeAudit } from "../../audit/record.ts";
-import { type App, asSystem } from "../../kernel/context.ts";
+import type { App } from "../../kernel/context.ts";
 import { fingerprint } from "../../kernel/digest.ts";
 import { addJob } from "../../kernel/jobs.ts";
 import { json, q, secondsFromNow } from "../../kernel/sql.ts";
@@ -11,8 +11,9 @@ import { notifyOfTask } from "../../notifications/record.ts";
 import { announceApproval, APPROVAL_VIEW } from "../../tasks/approval-records.ts";
 import { asTask, type TaskRow } from "../../tasks/records.ts";
 import type { CallSite } from "../tool.ts";
-import { requireApproval } from "./list.ts";
 import { remembersAt, standingApprover } from "./standing-match.ts";
+import { tellOfRequest } from "./tell-chats.ts";
+import { approversAt } from "./who-decides.ts";
 
 /**
  * The approval of the task's first open call, which is asked for if there is none yet. Nobody is asked for what is
@@ -38,11 +39,12 @@ export async function requestApproval(
         .where("a.callNumber", "=", task.answeredCalls)
         .where("a.fingerprint", "=", digest),
     ),
-    standingApprover(tx, site, tool.name, subject),
+    standingApprover(app, tx, site, tool.name, subject),
   ]);
   if (earlier) return earlier;
   if (approver !== null) return { status: "standing", approver };
 
+  const approvers = await approversAt(app, tx, site);
   const seconds = app.config.current.limits.approvalSeconds;
   const { session } = site;
   const inserted = q
@@ -72,6 +74,7 @@ export async function requestApproval(
   );
   if (!approval) throw new Error("The approval was not stored");
   announceApproval(tx, approval);
+  await tellOfRequest(app, tx, task, approval, approvers);
   const asked = { approvalId: approval.id, tool: tool.name, expiresAt: approval.expiresAt };
   await notifyOfTask(app, tx, task, "approval.requested", asked, { command: subject.command });
   addJob(tx, "expireApproval", { approvalId: approval.id, sessionKey: session.key }, seconds);
@@ -86,7 +89,8 @@ export async function awaitVerdict(app: App, id: string, signal: AbortSignal): P
   using _verdicts = app.bus.on("approval", id, wakeup.notify);
   using _resyncs = app.bus.on("resync", null, wakeup.notify);
   for (;;) {
-    const approval = await requireApproval(asSystem(app), id);
+    const [approval] = await app.db.query(q.selectFrom("approvals as a").select(APPROVAL_VIEW).where("a.id", "=", id));
+    if (!approval) throw new MusterError("not_found", `There is no approval "${id}".`);
     if (approval.status !== "pending") return approval;
     await wakeup.next();
     signal.throwIfAborted();

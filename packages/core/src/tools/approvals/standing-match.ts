@@ -1,6 +1,7 @@
 // Whether somebody has always allowed what a call is about to do.
 import { isDeepStrictEqual } from "node:util";
 import { type Approval, type ApprovalSubject, kindOfSubject } from "@muster/protocol";
+import { standingServes } from "../../access/approvers.ts";
 import { type App, perApp } from "../../kernel/context.ts";
 import { fingerprint } from "../../kernel/digest.ts";
 import { aliased, now, q } from "../../kernel/sql.ts";
@@ -33,6 +34,7 @@ export function remembersAt({ rights }: CallSite, subject: ApprovalSubject): boo
 
 /** The name of whoever always allowed this, or null if nobody has. */
 export async function standingApprover(
+  app: App,
   reader: Reader,
   site: CallSite,
   tool: string,
@@ -41,15 +43,16 @@ export async function standingApprover(
   if (!remembersAt(site, subject)) return null;
   const { asker, trust } = site.rights;
   const [agentId, byOwner] = [site.agent.id, trust === "owner"];
-  const rows = await reader.query(
+  const stored = await reader.query(
     q
       .selectFrom("standingApprovals")
-      .select(["prefix", "subject", "createdBy"])
+      .select(["prefix", "subject", "createdBy", "createdById"])
       .where("agentId", "=", agentId)
       .where("asker", "is not distinct from", byOwner ? null : asker)
       .where(s.or([s("id", "=", standingId({ agentId, subject, asker, byOwner })), s.ref("prefix")]))
       .where(s.or([s("expiresAt", "is", null), s("expiresAt", ">", now)])),
   );
+  const rows = stored.filter(await standingServes(app, reader, agentId, site.rights));
   const exact = rows.find(({ prefix }) => !prefix);
   if (exact || tool !== SHELL_TOOL) return exact?.createdBy ?? null;
   const here = rows.filter((row) => isDeepStrictEqual({ ...row.subject, command: subject.command }, subject));
@@ -77,5 +80,5 @@ const agentsWithStanding = perApp((app) => {
 /** Whether this command may run on the host with nobody asked. */
 export async function isAlwaysAllowed(app: App, site: CallSite, subject: ApprovalSubject): Promise<boolean> {
   const agents = await agentsWithStanding(app)();
-  return agents.has(site.agent.id) && (await standingApprover(app.db, site, SHELL_TOOL, subject)) !== null;
+  return agents.has(site.agent.id) && (await standingApprover(app, app.db, site, SHELL_TOOL, subject)) !== null;
 }

@@ -1,4 +1,5 @@
 // Which hosts a piece of work may reach.
+import { standingServes } from "../../access/approvers.ts";
 import { isIP } from "node:net";
 import type { ApprovalSubject } from "@muster/protocol";
 import type { AgentConfig } from "../../kernel/config.ts";
@@ -31,11 +32,20 @@ export function configuredLists(app: App, { agentId, rights }: Work): { agentId:
 export async function standingHosts(
   app: App,
   agentIds: string[],
-): Promise<{ id: string; agentId: string; asker: string | null; askerName: string | null; host: string }[]> {
+): Promise<
+  {
+    id: string;
+    agentId: string;
+    asker: string | null;
+    askerName: string | null;
+    createdById: string | null;
+    host: string;
+  }[]
+> {
   const rows = await app.db.query(
     q
       .selectFrom("standingApprovals")
-      .select(["id", "agentId", "asker", "askerName", "subject"])
+      .select(["id", "agentId", "asker", "askerName", "createdById", "subject"])
       .where("agentId", "=", anyOf(agentIds))
       .where((eb) => eb.or([eb("expiresAt", "is", null), eb("expiresAt", ">", now)]))
       .orderBy("createdAt"),
@@ -46,7 +56,10 @@ export async function standingHosts(
 export async function standingHostsOf(app: App, { agentId, rights }: Work): Promise<string[]> {
   if (rights.trust !== "owner" && rights.asker === null) return [];
   const asker = rights.trust === "owner" ? null : rights.asker;
-  return (await standingHosts(app, [agentId])).filter((row) => row.asker === asker).map(({ host }) => host);
+  const serves = await standingServes(app, app.db, agentId, rights);
+  return (await standingHosts(app, [agentId]))
+    .filter((row) => row.asker === asker && serves(row))
+    .map(({ host }) => host);
 }
 
 export const NOT_ONE_HOST = "write one host, such as example.com or example.com:443";

@@ -108,7 +108,7 @@ export async function allowHost(ctx: Ctx, input: AllowHostInput): Promise<{ id: 
   const askerName = asker && (await askerNames(ctx.app, [asker]))(asker);
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     const standing = { agentId, subject: hostSubject(host), asker, askerName, byOwner: asker === null };
-    const id = remember(ctx, tx, standing, undefined);
+    const id = remember(ctx.actor.principal, tx, standing, undefined);
     writeAudit(ctx, tx, { action: "approval.allow", target: id, agentId, arguments: { host, asker } });
     return { id };
   });

@@ -1,0 +1,1 @@
+ALTER TABLE outbox ADD COLUMN about text, ADD COLUMN buttons json;
