@@ -97,6 +97,8 @@ test("a second click neither acts again nor acts on something else, and all that
     writes.length = 0;
     await open(page, world, use);
     if (use.press !== null) {
+      // A page may read by POST before it shows the form.
+      await use.form.or(use.button).first().waitFor();
       writes.length = 0;
       await type(use.form, use.type ?? {});
       await expect(use.button).toBeEnabled();
