@@ -157,6 +157,7 @@ export const createSessionInput = z.strictObject({
   agentId: agentIdSchema,
   label: labelSchema.optional(),
   incognito: z.boolean().default(false),
+  idempotencyKey: idempotencyKeySchema.optional(),
 });
 export type CreateSessionInput = z.output<typeof createSessionInput>;
 

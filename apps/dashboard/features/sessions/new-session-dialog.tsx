@@ -14,6 +14,7 @@ export function NewSessionDialog({ onClose }: { onClose: () => void }): ReactNod
     schema: createSessionInput,
     input: ({ label, ...rest }) => ({ ...rest, label: label.trim() || undefined }),
     call: useTRPCClient().sessions.create.mutate,
+    idempotent: true,
     onDone({ sessionKey }) {
       history.pushState(null, "", sessionHref(sessionKey));
       onClose();

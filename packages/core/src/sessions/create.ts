@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { type CreateSessionInput, grantMay, isWithin, MusterError, ownSessionKey } from "@muster/protocol";
 import { authorize, authorizeKey } from "../access/authorize.ts";
 import { sessionLimit } from "../access/rights.ts";
@@ -6,6 +5,7 @@ import { listsSession } from "../access/session-patterns.ts";
 import { requireAgent } from "../agents/find.ts";
 import { CHANNELS } from "../channels/registry.ts";
 import { type App, type Ctx, type KeyActor, SYSTEM } from "../kernel/context.ts";
+import { newIdFor } from "../kernel/new-id.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { noSuchSession, refuseSession } from "./find.ts";
 import { tryLockSession } from "./journal.ts";
@@ -13,6 +13,7 @@ import { insertSession, type NewSession, type SessionRow } from "./records.ts";
 import { agentNamedBy, isGeneratedKey, kindOfNamedSession, mainSessionKey } from "./session-keys.ts";
 import { type Access, visibleTo } from "./visibility.ts";
 
+/** A repeat with the same `idempotencyKey` gets the session that the first call made, as it now is. */
 export async function createSession(ctx: Ctx, input: CreateSessionInput): Promise<{ sessionKey: string }> {
   authorizeKey(ctx, "chat");
   const agentId = requireAgent(ctx, input.agentId).id;
@@ -20,7 +21,7 @@ export async function createSession(ctx: Ctx, input: CreateSessionInput): Promis
   const { incognito } = input;
   // Stored redacted, since a list's filter would otherwise confirm a secret in it.
   const label = ctx.app.redactor.value(input.label);
-  const key = `agent:${agentId}:${incognito ? `incognito:${randomUUID()}` : randomUUID()}`;
+  const key = `agent:${agentId}:${incognito ? "incognito:" : ""}${newIdFor(ctx, input.idempotencyKey)}`;
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     insertSession(tx, { key, agentId, kind: "other", ...makerOf(ctx, key, agentId), label, incognito });
     if (await tryLockSession(tx, key, visibleTo(ctx, "content"))) return;
