@@ -7,8 +7,9 @@ import { promisify } from "node:util";
 import type { Client } from "@muster/client";
 import type { Task } from "@muster/protocol";
 import pg from "pg";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { issue, obedient, order, refusalOf } from "../support/access.ts";
+import { serve } from "../support/chat/server.ts";
 import { startEngine, TEST_IMAGE } from "../support/docker.ts";
 import { startRepository } from "../support/git.ts";
 import { configFor, gate, type Gateway, type Script, startGateway, startModel, until } from "../support/index.ts";
@@ -27,6 +28,7 @@ const config = configFor(model, {
     exec: { ask: "elevated" },
     custom: { where: { description: "Says where it runs", command: ["sh", "./where.sh"] } },
   },
+  callbacks: { allowedHosts: ["127.0.0.1"] },
   git: { allowedHosts: [repository.host] },
   limits: { fileBytes: 3_000_000, taskFiles: 20, gitOutageSeconds: 6, repositoryBytes: 2_000_000 },
   agents: { list: [{ id: "main", default: true, subagents: { allowAgents: ["helper"] } }, { id: "helper" }] },
@@ -143,7 +145,28 @@ describe("files", () => {
     const id = await start("hangs");
     await held.reached;
     await gateway.client.api.tasks.cancel.mutate({ id });
-    await until(async () => (await gateway.client.api.tasks.get.query({ id })).files.length === 1);
+    expect(await gateway.client.waitForTask(id)).toMatchObject({
+      status: "cancelled",
+      files: [{ path: "outputs/half" }],
+    });
+  });
+
+  test("so does one that is stopped while it waits, and its callback has them", async () => {
+    const posts: unknown[] = [];
+    const receiver = await serve(({ body }) => (posts.push(JSON.parse(body)), {}));
+    onTestFinished(() => receiver.close());
+    const calls = [
+      { name: "write", args: { path: "outputs/half", content: "half" } },
+      { name: "bash", args: { command: "true", elevated: true } },
+    ];
+    scripts.set("asks", () => ({ calls }));
+    const id = await start("asks", { callbackUrl: receiver.url });
+    await until(async () => (await gateway.client.api.tasks.get.query({ id })).waitingOn === "approval");
+    await gateway.client.api.tasks.cancel.mutate({ id });
+    expect(await filesOf(await gateway.client.waitForTask(id))).toEqual({ "outputs/half": "half" });
+    await expect
+      .poll(() => posts, { timeout: 20_000 })
+      .toMatchObject([{ type: "task.cancelled", data: { files: [{ path: "outputs/half" }] } }]);
   });
 });
 
@@ -214,10 +237,11 @@ describe("a folder", () => {
     await using other = await startGateway({ config: boxed, env: { DOCKER_HOST: engine.host } });
     await mkdir(join(other.workspace("main"), "skills/review"), { recursive: true });
     await writeFile(join(other.workspace("main"), "skills/review/SKILL.md"), "Be kind");
-    const work = bash("cat in*/x /skills/review/SKILL.md >outputs/all; echo two >>a.txt");
+    const work = bash("cat in*/x /skills/review/SKILL.md >outputs/all; echo more >>.npmrc && echo two >>a.txt");
     for (const name of ["in1", "in2"]) {
       const message = work + order("read", { path: "/skills/review/SKILL.md" });
-      const task = await run(message, { ...at(), files: [{ path: `${name}/x`, text: name }] }, other.client);
+      const files = [`${name}/x`, ".npmrc"].map((path) => ({ path, text: name }));
+      const task = await run(message, { ...at(), files }, other.client);
       expect(task.result).toContain("Be kind");
       expect(await filesOf(task, other)).toEqual({
         "changes.diff": expect.stringContaining(" one\n+two"),
@@ -446,6 +470,17 @@ test("in a fleet a task's runs stay with its folder, and a takeover tells the mo
   const children = [1, 2, 3, 4, 5, 6].map((n) => order("sessions_spawn", { task: bash(`cp in outputs/${n}`) }));
   const tree = await run(children.join(""), { files: [{ path: "in", text: "x" }] });
   expect(Object.values(await filesOf(tree, second))).toEqual(Array(6).fill("x"));
+
+  // Either gateway may get the job that fetches a stopped task's files.
+  const asks = order("write", { path: "outputs/a", content: "a" }) + order("bash", { command: "true", elevated: true });
+  await Promise.all(
+    [gateway, second, gateway, second].map(async ({ client }) => {
+      const id = await start(asks);
+      await until(async () => (await client.api.tasks.get.query({ id })).waitingOn === "approval");
+      await client.api.tasks.cancel.mutate({ id });
+      expect(await filesOf(await client.waitForTask(id))).toEqual({ "outputs/a": "a" });
+    }),
+  );
 
   const held = gate();
   const copies = { calls: [{ name: "bash", args: { command: "cat a.txt in >outputs/both" } }] };

@@ -141,6 +141,16 @@ test("a session keeps its /tmp whichever gateway runs its turn", async () => {
     expect(await count(through)).toBe("x".repeat(index + 1));
 });
 
+test("the proxy's folder of a gateway that was killed is removed by the next", async () => {
+  const { bash } = await session();
+  const first = await bash(`ls -d ${tmpdir()}/muster-net-*`);
+  await gateway.kill();
+  expect(existsSync(first)).toBe(true);
+  await gateway.restart();
+  await bash("true");
+  expect(existsSync(first)).toBe(false);
+});
+
 test("where the system cannot confine, a command waits for approval and doctor says why", async () => {
   const bin = await mkdtemp(join(tmpdir(), "muster-bin-"));
   onTestFinished(() => rm(bin, { recursive: true }));

@@ -72,7 +72,7 @@ export async function waitForTask(link: Link, id: string, options: CallOptions =
   for (;;) {
     // Shorter than the time after which proxies drop a silent request.
     const task = await retrying(link, options, (call) => link.api.tasks.wait.query({ id, timeoutSeconds: 25 }, call));
-    if (task.finishedAt) return task;
+    if (task.finishedAt && !task.filesDue) return task;
   }
 }
 

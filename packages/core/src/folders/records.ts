@@ -99,6 +99,13 @@ export function folderIsElsewhere(app: App, sessionKey: Expression<string>): Con
   );
 }
 
+/** The gateway in whose home the folder is, if that is another one of the fleet. */
+export async function holderOfFolder(app: App, id: string): Promise<string | undefined> {
+  const holders = q.selectFrom("taskFolders as d").innerJoin("gateways as g", "g.homeId", "d.homeId").select("g.id");
+  const rows = await app.db.query(holders.where("d.id", "=", id).where(isElsewhere(app)));
+  return rows[0]?.id;
+}
+
 /** Makes the folder this gateway's, unless it is another's. */
 export async function takeFolder(app: App, tx: Tx, id: string): Promise<boolean> {
   const taken = await tx.query(

@@ -19,6 +19,8 @@ export interface JobPayloads {
   tryRemote: TaskRef & { lease: number };
   stopAwaitingReply: TaskRef & { lease: number };
   stopAwaitingCaller: TaskRef & { lease: number };
+  /** Fetch the files of a task that was stopped from outside. */
+  keepFiles: TaskRef & { folderId: string };
   /** Send what waits in a conversation's outbox. */
   send: { conversationId: string };
   /** Try a signed webhook. */

@@ -28,8 +28,13 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
   if (task.parked?.on === "question") closeQuestion(tx, task, { status: "cancelled" });
   const answered = await abandonCalls(app, tx, task, "the task ended", false);
   await markUnanswered(app, tx, answered, ending);
+  const { incognito, folderId, ancestors } = lockedSession(tx, sessionKey);
+  // A run that ends by itself has kept its files. A child's are kept by the task whose folder it works in.
+  const wasStopped = task.attempts > 0 && ending.status !== "succeeded" && ending.status !== "failed";
+  const filesDue = wasStopped && folderId !== null && ancestors.length === 0;
+  if (filesDue) addJob(tx, "keepFiles", { taskId: task.id, sessionKey, folderId });
   const [ended, othersWait] = await Promise.all([
-    endTask(app, tx, answered, lockedSession(tx, sessionKey).incognito, ending),
+    endTask(app, tx, answered, incognito, { ...ending, filesDue }),
     task.head && hasWaitingWork(tx, sessionKey),
   ]);
   if (ended.status !== "succeeded" && ended.status !== "cancelled")
@@ -47,7 +52,9 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
   return ended;
 }
 
-function postCallback(app: App, tx: Tx, task: TaskRow, url: string): void {
+/** While the task's files are due, the job that fetches them posts it. */
+export function postCallback(app: App, tx: Tx, task: TaskRow, url: string): void {
+  if (task.filesDue) return;
   const { id, status, finishedAt, rights, deliveryStatus } = task;
   const event = { type: `task.${status}`, timestamp: finishedAt ?? "", data: { taskId: id, ...toTask(task) } };
   postWebhook(app, tx, { id, url, signer: rights.asker ?? "", taskId: id }, event, deliveryStatus === "pending");

@@ -32,7 +32,7 @@ export async function waitForAnswer(
   }, timeoutSeconds * 1000);
   for (;;) {
     const { task, busy } = await answerTo(ctx.app, await requireTask(ctx, id));
-    if (isFinal(task.status) || timeIsUp || signal?.aborted) return viewFor(ctx, task);
+    if ((isFinal(task.status) && !task.filesDue) || timeIsUp || signal?.aborted) return viewFor(ctx, task);
     const unwatched = busy.filter((sessionKey) => !watched.has(sessionKey));
     if (unwatched.length === 0) await wakeup.next();
     else if (watched.size === 0)

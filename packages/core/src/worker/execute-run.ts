@@ -13,7 +13,7 @@ import type { Claim } from "./claim.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import { observeRun } from "./observe.ts";
 import { personLapses } from "./person-lapse.ts";
-import { keepFilesLate, openFolder } from "./task-folder.ts";
+import { openFolder } from "./task-folder.ts";
 
 /** Runs until the task ends, parks or stops being this gateway's. If it is left unfinished, recovery takes it up. */
 export async function executeRun(app: App, claim: Claim, hold: Hold): Promise<void> {
@@ -26,7 +26,6 @@ export async function executeRun(app: App, claim: Claim, hold: Hold): Promise<vo
       await app.db.transaction(SYSTEM, async (tx) => addStrike(tx, claim.task));
     }
   }
-  await keepFilesLate(app, claim);
 }
 
 function isNoFault(hold: Hold, error: unknown): boolean {

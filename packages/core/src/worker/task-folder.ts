@@ -3,7 +3,6 @@ import { AsyncResource } from "node:async_hooks";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { MusterError, OUTPUTS_FOLDER, textContent, textOf } from "@muster/protocol";
-import { attachFiles, gatherFiles } from "../folders/keep.ts";
 import { makeFolder } from "../folders/disk.ts";
 import { placesOf, readState } from "../folders/places.ts";
 import { type Folder, readFolder } from "../folders/records.ts";
@@ -17,9 +16,7 @@ import { resumeRun } from "../runs/enqueue.ts";
 import { appendMessage } from "../sessions/journal.ts";
 import { withLease } from "../tasks/holds.ts";
 import { parkTask, setCheckout } from "../tasks/ledger.ts";
-import { TASKS } from "../tasks/records.ts";
 import type { ActiveRun } from "./active-run.ts";
-import type { Claim } from "./claim.ts";
 
 const LONGEST_PAUSE_SECONDS = 30;
 
@@ -107,13 +104,4 @@ export async function tellOfLoss(run: ActiveRun, { remadeAt }: Folder): Promise<
   const message = { role: "user", content: textContent(text) } as const;
   const seq = await run.commit(async (tx, task) => appendMessage(app, tx, sessionKey, task.id, message));
   context.entries.push({ seq, message });
-}
-
-/** A task that is cancelled or timed out ends at once, wherever its folder is. What it had made by then follows. */
-export async function keepFilesLate(app: App, { session, task: { id } }: Claim): Promise<void> {
-  if (!session.folderId || session.ancestors.length > 0) return;
-  const [task] = await app.db.query(TASKS.where("t.id", "=", id).where("t.status", "in", ["cancelled", "timed_out"]));
-  if (!task || !existsSync(placesOf(app, session.folderId).state)) return;
-  const gathered = await gatherFiles(app, task, session.folderId, new AbortController().signal);
-  await withLease(app, task, (tx, ended) => attachFiles(app, tx, ended, gathered));
 }

@@ -21,6 +21,7 @@ import { expireApproval } from "../tools/approvals/decide.ts";
 import { sendWebhook } from "../webhooks/send.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { keepTakingJobs } from "./job-pool.ts";
+import { gatherLate, keepFilesLate } from "./late-files.ts";
 import { startNotifier } from "./notifier.ts";
 import { startTraces } from "./observe.ts";
 import { tendOutages } from "./outages.ts";
@@ -55,6 +56,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
     if (String(level) === "error" && !heartbeat.problem) app.log.error(app.redactor.text(message));
   });
   await startTraces(app);
+  gatherLate.serve(app);
   await heartbeat.join();
   slots.open();
   startRetention(app);
@@ -67,6 +69,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
     deliver: ({ sessionKey }) => db.transaction(SYSTEM, (tx) => deliverResults(app, tx, sessionKey)),
     timeOut: (ref) => timeOutTask(app, ref),
     stopWaiting: (payload) => stopWaiting(app, payload),
+    keepFiles: (payload) => keepFilesLate(app, payload),
     tryRemote: (payload) => tryRemote(app, payload),
     stopAwaitingReply: (payload) => stopAwaitingReply(app, payload),
     stopAwaitingCaller: (payload) => stopAwaitingCaller(app, payload),
