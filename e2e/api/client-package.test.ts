@@ -92,6 +92,7 @@ test("the tool types are fresh, and cover every built-in tool", async () => {
   const check = startProgram(process.execPath, [join(root, "packages/client/build/tool-types.mjs"), "--check"], {});
   expect(await check.ended).toEqual({ code: 0, stdout: "", stderr: "" });
   const generated = await readFile(join(root, "packages/client/src/builtin-tools.ts"), "utf8");
+  expect(generated).not.toMatch(/^ {4}details: unknown/m);
   const { items } = await gateway.client.api.tools.explain.query();
   expect(generated.match(/(?<=^ {2}"?)[\w.]+/gm)?.toSorted()).toEqual(items.map(({ tool }) => tool).toSorted());
 });

@@ -11,7 +11,27 @@ export interface BuiltinTools {
       elevated?: boolean | undefined;
       hosts?: string[] | undefined;
     };
-    details: unknown;
+    details:
+      | {
+          sessionId: string;
+          status: string;
+          stdout?: undefined;
+          stderr?: undefined;
+          exitCode?: undefined;
+          durationMs?: undefined;
+          truncated?: undefined;
+          timedOut?: undefined;
+        }
+      | {
+          sessionId?: undefined;
+          status?: undefined;
+          stdout: string;
+          stderr: string;
+          exitCode: null | number;
+          durationMs: number;
+          truncated: boolean;
+          timedOut: boolean;
+        };
   };
   browser: {
     parameters: {
@@ -71,7 +91,7 @@ export interface BuiltinTools {
   };
   conversations_turn: {
     parameters: { conversationRef: string; message: string; timeoutSeconds?: number | undefined };
-    details: unknown;
+    details: object;
   };
   edit: {
     parameters: {
@@ -132,7 +152,37 @@ export interface BuiltinTools {
       eof?: boolean | undefined;
       offset?: number | undefined;
     };
-    details: unknown;
+    details:
+      | {
+          processes: {
+            sessionId: string;
+            command: string;
+            endedAt: null | string;
+            exitCode: null | number;
+            startedAt: string;
+            status: "exited" | "killed" | "lost" | "running" | "timed_out";
+          }[];
+        }
+      | {
+          sessionId: string;
+          command: string;
+          endedAt: null | string;
+          exitCode: null | number;
+          startedAt: string;
+          status: "exited" | "killed" | "lost" | "running" | "timed_out";
+          output: string;
+          offset: number;
+          nextOffset: number;
+          truncated: boolean;
+        }
+      | {
+          sessionId: string;
+          command: string;
+          endedAt: null | string;
+          exitCode: null | number;
+          startedAt: string;
+          status: "exited" | "killed" | "lost" | "running" | "timed_out";
+        };
   };
   read: {
     parameters: {

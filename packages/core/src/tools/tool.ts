@@ -121,8 +121,8 @@ export interface Result extends ToolResult {
   bounded?: true;
 }
 
-/** Nobody reads the result of a dry run. */
-export const REHEARSED: Result = { content: [], details: null };
+/** Nobody reads the result of a dry run. It has no details, so that it stays out of the client's type for a tool. */
+export const REHEARSED: Result & { details: undefined } = { content: [], details: undefined };
 
 /** A `wait` parks the run. What it waits for becomes the call's result. */
 export type Outcome = Result | { wait: Wait | { park(tx: Tx, task: TaskRow): Promise<void> } };
