@@ -21,6 +21,18 @@ export async function findPerson(api: Api, text: string): Promise<Person> {
   return findIn((await api.people.list.query()).items, text, "person", "people");
 }
 
+/** Gives `person:<id>` or `team:<id>`. It reads only the directory, which is open to members. */
+export async function findGrantee(api: Api, text: string): Promise<string> {
+  if (/^(person|team):/.test(text)) return text;
+  const { people, teams } = await api.people.directory.query();
+  const all = [
+    ...people.map((each) => ({ ...each, kind: "person" })),
+    ...teams.map((each) => ({ ...each, kind: "team" })),
+  ];
+  const { kind, id } = findIn(all, text, "person or team", "people");
+  return `${kind}:${id}`;
+}
+
 /** By id or name. */
 export async function findTeam(api: Api, text: string): Promise<Team> {
   return findIn((await api.teams.list.query()).items, text, "team", "teams");

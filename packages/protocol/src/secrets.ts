@@ -36,7 +36,7 @@ export const setSecretInput = z.strictObject({
     .max(1000)
     .optional(),
   teams: z
-    .array(z.string().regex(/^[\w-]{1,100}$/, "not a team's id"))
+    .array(z.string().regex(/^[\w-]{1,100}$/, "there is no team of this name or id"))
     .max(200)
     .optional(),
   usableBy: z.enum(SECRET_USERS).optional(),

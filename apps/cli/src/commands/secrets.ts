@@ -3,7 +3,7 @@ import { Writable } from "node:stream";
 import type { Secret, SecretUsers, SetSecretInput } from "@muster/protocol";
 import { Command, Option } from "commander";
 import { answers, commaList, listOf, readText } from "../command.ts";
-import { findTeamIds } from "../directory.ts";
+import { findTeam } from "../find.ts";
 import { printTable, time } from "../table.ts";
 import { note, print } from "../terminal.ts";
 
@@ -38,7 +38,8 @@ export function secretsCommand(): Command {
       )
       .option("--keep-value", "change only the options that are given"),
     async (api, name: string, { keepValue, ...options }: Omit<SetSecretInput, "name"> & { keepValue?: boolean }) => {
-      const teams = options.teams && (await findTeamIds(api, options.teams));
+      const teams =
+        options.teams && (await Promise.all(options.teams.map(async (each) => (await findTeam(api, each)).id)));
       return api.secrets.set.mutate({ name, ...options, teams, value: keepValue ? undefined : await readValue(name) });
     },
     ({ name, agents, hosts }: Secret) =>

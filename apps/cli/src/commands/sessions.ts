@@ -2,7 +2,7 @@ import { fullHistory, type History, type Message } from "@muster/client";
 import type { Sharing } from "@muster/protocol";
 import { Command } from "commander";
 import { answers, listOf, paged, type Paging, wholeNumber } from "../command.ts";
-import { findGrantee } from "../directory.ts";
+import { findGrantee } from "../find.ts";
 import { safeJson } from "../safe-text.ts";
 import { dollars, printFields, printTable, time } from "../table.ts";
 import { note, print } from "../terminal.ts";

@@ -10,6 +10,7 @@ import { useUrlState } from "../../ui/url-state.ts";
 import { ProviderSetup } from "../agents/provider-setup.tsx";
 import { useAgents } from "../agents/use-agents.ts";
 import { useMay, useTRPCClient } from "../gateway/api.ts";
+import { useMayWrite } from "../sessions/use-may-write.ts";
 import { Composer } from "./composer.tsx";
 import { inOrder, rowsOf } from "./rows.ts";
 import { RunState } from "./run-state.tsx";
@@ -77,7 +78,7 @@ interface ConversationProps {
 
 function Conversation({ status, newest, pages, readAgain, children }: ConversationProps): ReactNode {
   const { sessionKey, agentId, model, resetPending } = status.session;
-  const mayOperate = useMay("operate");
+  const [mayChat, mayWrite] = [useMay("chat"), useMayWrite(status.session)];
   const modelProblem = useAgents().find((agent) => agent.id === agentId)?.modelProblem;
   const { items, tasks, live, error } = useSessionEvents(sessionKey, newest.lastEventId, readAgain);
   const { running, queued } = useOpenTasks(sessionKey, tasks);
@@ -103,7 +104,7 @@ function Conversation({ status, newest, pages, readAgain, children }: Conversati
           {rows.length === 0 && !running && !needsModel && (
             <div className="my-auto">
               <Empty icon={MessagesSquare} title="No messages yet">
-                {mayOperate && `Give ${agentId} something to do, or send /tools to see what it may use.`}
+                {mayWrite && `Give ${agentId} something to do, or send /tools to see what it may use.`}
               </Empty>
             </div>
           )}
@@ -124,7 +125,10 @@ function Conversation({ status, newest, pages, readAgain, children }: Conversati
             The messages above then leave the chat and the model's context. Queued messages run afterwards.
           </Notice>
         )}
-        {mayOperate && <Composer status={status} running={running} onSend={showNewest} />}
+        {mayWrite && <Composer status={status} running={running} onSend={showNewest} />}
+        {mayChat && mayWrite === false && (
+          <p className="text-center text-xs text-muted">You can read this session, but not write in it.</p>
+        )}
         {newest.redacted && (
           <p className="text-center text-xs text-muted">
             Your role sees this transcript with credentials masked, and without images.

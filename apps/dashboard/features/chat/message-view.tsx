@@ -34,7 +34,7 @@ export const MessageView = memo(function MessageView({
 });
 
 function UserMessageView({
-  item: { content, origin, at },
+  item: { content, origin, author, at },
   sought,
 }: {
   item: ItemOf<"user">;
@@ -46,6 +46,7 @@ function UserMessageView({
     const folded = !whole && text.length > FOLDED_CHARS;
     return (
       <article aria-label="User" title={formatTime(at)} className={`${BUBBLE} bg-accent/10 *:mt-1.5`}>
+        {author && <p className="mt-0! text-xs font-medium text-muted">{author.name}</p>}
         {folded ? `${text.slice(0, FOLDED_CHARS / 2)}…` : text}
         {folded && (
           <button type="button" className={`${TEXT_LINK} block text-sm`} onClick={() => setWhole(true)}>

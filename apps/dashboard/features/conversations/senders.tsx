@@ -11,6 +11,7 @@ import { Section } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useTRPC, useTRPCClient } from "../gateway/api.ts";
+import { LinkedSenders } from "./linked-senders.tsx";
 
 export function Senders(): ReactNode {
   const query = useQuery(useTRPC().senders.list.queryOptions());
@@ -26,6 +27,7 @@ export function Senders(): ReactNode {
             They may write directly, as may those in an account's <Code>allowFrom</Code>. A guest's work reaches only
             their own conversation. An owner's has all of an agent: every conversation, its sessions and its prompt.
           </Group>
+          <LinkedSenders />
         </>
       )}
     </Loaded>

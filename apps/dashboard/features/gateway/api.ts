@@ -1,5 +1,5 @@
 import type { AppRouter } from "@muster/client";
-import { type Permission, roleMay, type SystemInfo } from "@muster/protocol";
+import { grantMay, type Permission, type SystemInfo } from "@muster/protocol";
 import { createTRPCContext } from "@trpc/tanstack-react-query";
 import { createContext, use } from "react";
 
@@ -20,5 +20,5 @@ export function useGateway(): Gateway {
 }
 
 export function useMay(permission: Permission): boolean {
-  return roleMay(useGateway().you.role, permission);
+  return grantMay(useGateway().you, permission);
 }

@@ -11,16 +11,21 @@ import { ConfigProblems } from "../agents/config-problems.tsx";
 import { ProviderSetup } from "../agents/provider-setup.tsx";
 import { useAgents } from "../agents/use-agents.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
-import { mainSessionKey, sessionHref } from "../sessions/session-link.tsx";
+import { sessionHref, useDefaultSession } from "../sessions/session-link.tsx";
 import { TaskPanel } from "../tasks/task-panel.tsx";
 import { TaskTable } from "../tasks/task-table.tsx";
 import { Attention, Counts } from "./attention.tsx";
+import { MemberHome } from "./member-home.tsx";
 import { Readiness } from "./readiness.tsx";
 import { Trends } from "./trends.tsx";
 
 export function OverviewPage(): ReactNode {
+  return useMay("oversee") ? <Overview /> : <MemberHome />;
+}
+
+function Overview(): ReactNode {
   const agents = useAgents();
-  const mayOperate = useMay("operate");
+  const [mayChat, defaultSession] = [useMay("chat"), useDefaultSession()];
   const recent = useQuery(useTRPC().tasks.list.queryOptions({ limit: 10 }));
   const ready = agents.find((agent) => !agent.modelProblem);
   const broken = agents.filter((agent) => agent.modelProblem);
@@ -30,8 +35,8 @@ export function OverviewPage(): ReactNode {
       summary="What needs a person now, and the latest work."
       actions={
         ready &&
-        mayOperate && (
-          <Link href={sessionHref(mainSessionKey(ready.id))} className={buttonStyle("primary")}>
+        mayChat && (
+          <Link href={sessionHref(defaultSession(ready.id))} className={buttonStyle("primary")}>
             <MessagesSquare className="size-3.5" />
             Talk to {ready.name}
           </Link>

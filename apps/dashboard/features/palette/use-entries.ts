@@ -1,12 +1,11 @@
-import { roleMay } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
 import { Bot, CircleX, Coins, ListChecks, type LucideIcon, MailX, MessagesSquare, Search, SunMoon } from "lucide-react";
 import { words } from "../../ui/format.ts";
 import { hrefOf } from "../../ui/url-state.ts";
 import { useAgents } from "../agents/use-agents.ts";
 import { useGateway, useMay, useTRPC } from "../gateway/api.ts";
-import { mainSessionKey, sessionHref } from "../sessions/session-link.tsx";
-import { PAGES } from "../shell/pages.ts";
+import { sessionHref, useDefaultSession } from "../sessions/session-link.tsx";
+import { pagesFor } from "../shell/pages.ts";
 import { setTheme } from "../shell/theme.ts";
 import { titleOf } from "../tasks/task-table.tsx";
 
@@ -33,8 +32,9 @@ const THEMES = (["light", "dark", "system"] as const).map((theme): Entry => ({
 /** By heading, and only what the role may open. `search` is `typed` once the typing has paused. */
 export function useEntries(typed: string, search: string): Record<string, Entry[]> {
   const trpc = useTRPC();
-  const { role } = useGateway().you;
-  const [mayRead, mayOperate] = [useMay("read"), useMay("operate")];
+  const { you } = useGateway();
+  const defaultSession = useDefaultSession();
+  const [mayRead, mayChat, oversees] = [useMay("read"), useMay("chat"), useMay("oversee")];
   const agents = useAgents();
   const options = { enabled: mayRead && search !== "", gcTime: 0 };
   const tasks = useQuery(trpc.tasks.list.queryOptions({ search, limit: 5 }, options));
@@ -44,16 +44,14 @@ export function useEntries(typed: string, search: string): Record<string, Entry[
     entries.filter(({ label }) => wanted.every((word) => label.toLowerCase().includes(word)));
   const found = <T>(items: T[] = []): T[] => (typed === search ? items : []);
   return {
-    Pages: matching(
-      PAGES.filter((page) => roleMay(role, page.needs)).map(({ label, icon, path }) => ({ label, icon, to: path })),
-    ),
-    Views: matching(mayRead ? VIEWS : []),
+    Pages: matching(pagesFor(you).map(({ label, icon, path }) => ({ label, icon, to: path }))),
+    Views: matching(oversees ? VIEWS : []),
     Actions: matching([
-      ...(mayOperate ? agents : []).map(({ id, name }) => ({
+      ...(mayChat ? agents : []).map(({ id, name }) => ({
         label: `Talk to ${name}`,
         hint: id,
         icon: Bot,
-        to: sessionHref(mainSessionKey(id)),
+        to: sessionHref(defaultSession(id)),
       })),
       ...THEMES,
     ]),

@@ -1,4 +1,5 @@
-import { type Secret, type SecretUsers, setSecretInput } from "@muster/protocol";
+import { type Directory, type Secret, type SecretUsers, setSecretInput } from "@muster/protocol";
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Field, Input, Select } from "../../ui/field.tsx";
 import { FormDialog } from "../../ui/form/form.tsx";
@@ -8,7 +9,7 @@ import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 
 const USERS: { value: SecretUsers; label: string }[] = [
   { value: "owners", label: "The agent's owners" },
-  { value: "keys", label: "Owners, and keys with limits" },
+  { value: "keys", label: "Owners, members, and keys with limits" },
   { value: "everyone", label: "Everyone, chat guests included" },
 ];
 
@@ -17,9 +18,26 @@ interface Props {
   onClose: () => void;
 }
 
-function grantOf(values: Record<"hosts" | "agents" | "usableBy", string>): Pick<Secret, keyof typeof values> {
-  const listOf = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
-  return { hosts: listOf(values.hosts), agents: listOf(values.agents), usableBy: values.usableBy as SecretUsers };
+type Teams = Directory["teams"];
+
+function useTeams(): Teams {
+  return useQuery(useTRPC().people.directory.queryOptions()).data?.teams ?? [];
+}
+
+/** A team is typed by its name. One that is unknown goes as it is, for the gateway to refuse. */
+function grantOf(
+  values: Record<"hosts" | "agents" | "usableBy" | "teams", string>,
+  teams: Teams,
+): Pick<Secret, keyof typeof values> {
+  const listOf = (text: string, between = /[\s,]+/): string[] => text.trim().split(between).filter(Boolean);
+  const idOf = (typed: string): string =>
+    teams.find(({ name }) => name.toLowerCase() === typed.toLowerCase())?.id ?? typed;
+  return {
+    hosts: listOf(values.hosts),
+    agents: listOf(values.agents),
+    usableBy: values.usableBy as SecretUsers,
+    teams: listOf(values.teams, /\s*,\s*/).map(idOf),
+  };
 }
 
 function GrantFields(): ReactNode {
@@ -34,15 +52,24 @@ function GrantFields(): ReactNode {
       <Field label="For work that is asked by">
         <Select name="usableBy" options={USERS} />
       </Field>
+      <Field label="Teams" hint="Their people's work also gets it, on those teams' agents. Separated by commas.">
+        <Input name="teams" placeholder="Optional" />
+      </Field>
     </>
   );
 }
 
 export function NewSecretDialog({ onClose }: Pick<Props, "onClose">): ReactNode {
+  const teams = useTeams();
   const form = useForm("secret.create", {
-    values: { name: "", value: "", hosts: "", agents: "", usableBy: "owners" },
+    values: { name: "", value: "", hosts: "", agents: "", usableBy: "owners", teams: "" },
     schema: setSecretInput,
-    input: (values) => ({ name: values.name.trim(), value: values.value, ...grantOf(values), baseRevision: null }),
+    input: (values) => ({
+      name: values.name.trim(),
+      value: values.value,
+      ...grantOf(values, teams),
+      baseRevision: null,
+    }),
     call: useTRPCClient().secrets.set.mutate,
     onDone: onClose,
   });
@@ -61,12 +88,26 @@ export function NewSecretDialog({ onClose }: Pick<Props, "onClose">): ReactNode 
 
 export function EditSecretDialog({ secret, onClose }: Props): ReactNode {
   const { name, hosts, agents, usableBy, revision } = secret;
+  const teams = useTeams();
+  // A name with a comma in it would be read as two.
+  const named = secret.teams.map((id) => teams.find((team) => team.id === id && !team.name.includes(","))?.name ?? id);
   const form = useForm("secret.edit", {
     subject: name,
-    values: { value: "", hosts: hosts.join(", "), agents: agents.join(", "), usableBy: usableBy as string },
+    values: {
+      value: "",
+      hosts: hosts.join(", "),
+      agents: agents.join(", "),
+      usableBy: usableBy as string,
+      teams: named.join(", "),
+    },
     stored: { revision, queries: useTRPC().secrets.pathFilter() },
     schema: setSecretInput,
-    input: (values, baseRevision) => ({ name, value: values.value || undefined, ...grantOf(values), baseRevision }),
+    input: (values, baseRevision) => ({
+      name,
+      value: values.value || undefined,
+      ...grantOf(values, teams),
+      baseRevision,
+    }),
     call: useTRPCClient().secrets.set.mutate,
     onDone: onClose,
   });

@@ -54,11 +54,12 @@ export function SecretsPage(): ReactNode {
   );
 }
 
-export function SecretName({ secret: { name, hosts, usableBy } }: { secret: Secret }): ReactNode {
+export function SecretName({ secret: { name, hosts, usableBy, teams } }: { secret: Secret }): ReactNode {
   return (
     <>
       <p className="flex flex-wrap items-center gap-x-2">
         <span className="truncate font-mono font-medium">{name}</span>
+        {teams.length > 0 && <Badge>{teams.length === 1 ? "1 team" : `${teams.length} teams`}</Badge>}
         {usableBy !== "owners" && <Badge tone="warn">{usableBy === "keys" ? "limited keys too" : "guests too"}</Badge>}
       </p>
       <p className="text-xs wrap-anywhere text-muted">{hosts.join(", ") || "No host"}</p>

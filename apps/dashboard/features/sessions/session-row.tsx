@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import { Link } from "../../ui/link.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useUrlState } from "../../ui/url-state.ts";
+import { useGateway } from "../gateway/api.ts";
 
 export const LIST_LINK =
   "block min-w-0 flex-1 rounded-md px-2 py-1.5 -outline-offset-2 hover:bg-hover aria-[current=true]:bg-accent/10";
@@ -23,19 +24,25 @@ interface RowProps {
   selected: string | undefined;
   /** Its children are shown, each with its own state. */
   unfolded?: boolean;
+  /** For a row that is not on the Sessions page. */
+  to?: string;
 }
 
-export function SessionRow({ session, selected, unfolded }: RowProps): ReactNode {
+export function SessionRow({ session, selected, unfolded, to }: RowProps): ReactNode {
+  const { person } = useGateway().you;
   const { href } = useUrlState();
   const { sessionKey, state, title, lastLine } = session;
   return (
     <Link
-      href={href({ key: sessionKey, message: "", find: "" })}
+      href={to ?? href({ key: sessionKey, message: "", find: "" })}
       aria-current={sessionKey === selected}
       className={LIST_LINK}
     >
       <span className="flex items-center gap-1.5">
         <span className="truncate font-medium">{title}</span>
+        {session.personName && session.personName !== person?.name && (
+          <span className="max-w-24 shrink-0 truncate text-xs text-muted">{session.personName}</span>
+        )}
         {session.pinned && <Pin role="img" aria-label="Pinned" className="size-3 text-muted" />}
         {session.incognito && <EyeOff role="img" aria-label="Incognito" className="size-3 text-muted" />}
         {state === "running" && (

@@ -16,6 +16,7 @@ import { ContextMeter } from "./context-meter.tsx";
 import { SessionLink } from "./session-link.tsx";
 import { SessionMenu } from "./session-menu.tsx";
 import { kindOf } from "./session-row.tsx";
+import { ShareButton } from "./share.tsx";
 
 export function SessionView({ sessionKey }: { sessionKey: string }): ReactNode {
   const { href } = useUrlState();
@@ -41,6 +42,7 @@ export function SessionView({ sessionKey }: { sessionKey: string }): ReactNode {
         {canvas?.empty === false && canvasHidden && (
           <IconButton label="Show the canvas" icon={PanelRight} onClick={() => setCanvasHidden(false)} />
         )}
+        {status && <ShareButton session={status.session} />}
         {status && <SessionMenu session={status.session} />}
       </header>
       {status ? (
@@ -78,6 +80,7 @@ function Title({ status: { session, state } }: { status: SessionStatus }): React
 function Place({ status: { session } }: { status: SessionStatus }): ReactNode {
   return (
     <p className="truncate text-xs text-muted">
+      {session.personName && `${session.personName} with `}
       {kindOf(session)}
       {session.parentSessionKey && (
         <>

@@ -10,19 +10,19 @@ import { useAgentIds } from "../agents/use-agents.ts";
 import { useMay } from "../gateway/api.ts";
 import { NewSessionDialog } from "./new-session-dialog.tsx";
 import { SearchResults } from "./search-results.tsx";
-import { mainSessionKey } from "./session-link.tsx";
+import { useDefaultSession } from "./session-link.tsx";
 import { SessionTree } from "./session-tree.tsx";
 import { SessionView } from "./session-view.tsx";
 
 const TYPING_PAUSE_MS = 200;
 
-/** A phone shows the list or the session; a wider window shows both, and the main session until one is chosen. */
+/** A phone shows the list or the session; a wider window shows both, and the caller's default one until one is chosen. */
 export function SessionsPage(): ReactNode {
   const { params, set } = useUrlState();
   const agentIds = useAgentIds();
-  const mayOperate = useMay("operate");
+  const [mayChat, defaultSession] = [useMay("chat"), useDefaultSession()];
   const [creating, setCreating] = useState(false);
-  const selected = params.key ?? (agentIds[0] && mainSessionKey(agentIds[0]));
+  const selected = params.key ?? (agentIds[0] && defaultSession(agentIds[0]));
   const filter = { agentId: params.agentId, archived: params.archived === "1" };
 
   return (
@@ -30,7 +30,7 @@ export function SessionsPage(): ReactNode {
       <div className={clsx("flex w-full shrink-0 flex-col md:w-80 md:border-r", params.key && "max-md:hidden")}>
         <header className="flex h-14 shrink-0 items-center justify-between pr-3 pl-4">
           <h1 className="text-lg font-semibold tracking-tight">Sessions</h1>
-          {mayOperate && (
+          {mayChat && (
             <Button icon={Plus} onClick={() => setCreating(true)}>
               New session
             </Button>

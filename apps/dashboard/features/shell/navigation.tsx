@@ -1,4 +1,4 @@
-import { isSignedInPerson, roleMay } from "@muster/protocol";
+import { isSignedInPerson } from "@muster/protocol";
 import { ChevronDown, ChevronRight, LogOut, Monitor, Moon, Sun, SunMoon } from "lucide-react";
 import { usePathname } from "next/navigation";
 import { type ReactNode, useState } from "react";
@@ -7,7 +7,7 @@ import { Link } from "../../ui/link.tsx";
 import { Menu } from "../../ui/menu.tsx";
 import { PendingCount } from "../approvals/pending-count.tsx";
 import { useGateway } from "../gateway/api.ts";
-import { PAGES } from "./pages.ts";
+import { pagesFor } from "./pages.ts";
 import { setTheme } from "./theme.ts";
 
 /** As many links as fit in a window 720 px high. With more, only "Work" and one other section are open. */
@@ -16,7 +16,7 @@ const FITTING = 14;
 export function Navigation({ onNavigate }: { onNavigate?: () => void }): ReactNode {
   const { you, signOut } = useGateway();
   const current = usePathname();
-  const allowed = PAGES.filter((page) => roleMay(you.role, page.needs));
+  const allowed = pagesFor(you);
   const here = allowed.find((page) => page.path === current)?.section;
   // A choice lasts until the next page.
   const [chosen, setChosen] = useState<{ section: string | undefined; at: string }>();

@@ -1,4 +1,4 @@
-import type { Permission } from "@muster/protocol";
+import { type Grant, grantMay, type Permission } from "@muster/protocol";
 import {
   Bell,
   Bot,
@@ -35,10 +35,10 @@ export const PAGES: PageEntry[] = [
   { path: "/sessions", label: "Sessions", icon: MessagesSquare, needs: "read", section: "Work" },
   { path: "/tasks", label: "Tasks", icon: ListChecks, needs: "read", section: "Work" },
   { path: "/approvals", label: "Approvals", icon: ShieldCheck, needs: "read", section: "Work" },
-  { path: "/conversations", label: "Conversations", icon: Inbox, needs: "read", section: "Work" },
-  { path: "/usage", label: "Usage", icon: ChartColumn, needs: "read", section: "Work" },
-  { path: "/agents", label: "Agents", icon: Bot, needs: "read", section: "Agents" },
-  { path: "/automations", label: "Automations", icon: CalendarClock, needs: "read", section: "Agents" },
+  { path: "/conversations", label: "Conversations", icon: Inbox, needs: "oversee", section: "Work" },
+  { path: "/usage", label: "Usage", icon: ChartColumn, needs: "oversee", section: "Work" },
+  { path: "/agents", label: "Agents", icon: Bot, needs: "oversee", section: "Agents" },
+  { path: "/automations", label: "Automations", icon: CalendarClock, needs: "oversee", section: "Agents" },
   { path: "/tools", label: "Tools", icon: SquareTerminal, needs: "invoke", section: "Agents" },
   { path: "/mcp-servers", label: "MCP servers", icon: Plug, needs: "administer", section: "Agents" },
   { path: "/devices", label: "Devices", icon: MonitorSmartphone, needs: "administer", section: "Agents" },
@@ -47,10 +47,18 @@ export const PAGES: PageEntry[] = [
   { path: "/keys", label: "Keys", icon: KeyRound, needs: "administer", section: "Access" },
   { path: "/secrets", label: "Secrets", icon: LockKeyhole, needs: "administer", section: "Access" },
   { path: "/audit", label: "Audit", icon: ScrollText, needs: "administer", section: "Access" },
-  { path: "/fleet", label: "Fleet", icon: Server, needs: "read", section: "Gateway" },
+  { path: "/fleet", label: "Fleet", icon: Server, needs: "oversee", section: "Gateway" },
   { path: "/notifications", label: "Notifications", icon: Bell, needs: "administer", section: "Gateway" },
   { path: "/config", label: "Config", icon: Settings, needs: "administer", section: "Gateway" },
 ];
+
+/** Someone who oversees nothing has a home in the overview's place. */
+export function pagesFor(you: Grant): PageEntry[] {
+  const usable = PAGES.filter(({ needs }) => grantMay(you, needs));
+  return grantMay(you, "oversee")
+    ? usable
+    : usable.map((page) => (page.path === "/" ? { ...page, label: "Home" } : page));
+}
 
 /** These get no sign-in, no shell and no client of the gateway. */
 export const OPEN_PATHS = ["/device", "/join"];

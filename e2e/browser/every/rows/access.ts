@@ -10,7 +10,7 @@ const keyNamed =
     (await api.keys.list.query()).items.filter(({ name }) => name === id);
 const showsSecret = ({ page }: Given) => expect(page.getByRole("group", { name: "new key" })).toContainText("msk_");
 
-const SECRET_GRANT = { hosts: "example.test", agents: "main", usableBy: "keys" };
+const SECRET_GRANT = { hosts: "example.test", agents: "main", usableBy: "keys", teams: "" };
 const secretNamed =
   ({ api, id }: Given) =>
   async () =>
