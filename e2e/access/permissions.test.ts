@@ -1,7 +1,8 @@
-import { type ErrorBody, type Role, ROLES } from "@muster/protocol";
+import { type ErrorBody, type Role, ROLES, TEAM_ROLES } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
 import { issue, openSocket, trail } from "../support/access.ts";
 import { configFor, startGateway, startModel } from "../support/index.ts";
+import { addPerson } from "../support/people.ts";
 
 type Who = Role | "nobody";
 const ADMIN: Who[] = ["admin"];
@@ -300,4 +301,21 @@ test.each(OPEN)("%s gets what the matrix says, and each refusal of a key is audi
   expect(got).toEqual(wanted);
   const rows = issued ? await trail(gateway, { keyId: issued.id, outcome: "denied" }) : [];
   expect(rows).toHaveLength(Object.values(wanted).filter((each) => each === "key.role").length);
+});
+
+test.each([...TEAM_ROLES, null])("a person whose role in a team is %s is refused what that role is", async (role) => {
+  const team = await gateway.client.api.teams.create.mutate({ name: `team of ${role}`, agents: ["main"] });
+  const { key } = await (role ? addPerson(gateway, role, [team, role]) : addPerson(gateway, "alone"));
+  // Someone who is in no team may look, and do nothing.
+  const holds = (allowed: Who[]) =>
+    (role ? [role] : ["viewer", "member"]).every((each) => allowed.includes(each as Who));
+  const refused: string[] = [];
+  const wanted: string[] = [];
+  for (const operation of operations) {
+    const [allowed, input] = MATRIX[operation.name]!;
+    if (operation.type === "subscription" || allowed === NO_KEY) continue;
+    if ((await overHttp(operation, key, input)) === "key.role") refused.push(operation.name);
+    if (!holds(allowed)) wanted.push(operation.name);
+  }
+  expect(refused).toEqual(wanted);
 });

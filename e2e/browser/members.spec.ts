@@ -24,22 +24,14 @@ test("a member chats from a plain home and shares the chat, which the other can 
   await expect(replies(page)).toHaveText("Noted.");
   await page.getByRole("button", { name: "Share" }).click();
   await page.getByLabel("With", { exact: true }).selectOption({ label: "Bo" });
-  await page.screenshot({ path: "/tmp/teams-1.png" });
   await page.getByRole("dialog").getByRole("button", { name: "Share" }).click();
   await expect(page.getByRole("button", { name: "Shared (1)" })).toBeVisible();
 
   await page.context().clearCookies();
   await signIn(page, gateway.url, bo.key);
   await expect(page.getByRole("region", { name: "Your chats" })).toContainText("Ann");
-  await page.screenshot({ path: "/tmp/teams-2.png" });
   await page.getByRole("link", { name: "My review is on Friday" }).click();
   await expect(page.getByRole("article", { name: "User" })).toHaveText("AnnMy review is on Friday");
   await expect(page.getByText("You can read this session, but not write in it.")).toBeVisible();
   await expect(page.getByRole("textbox", { name: "Message" })).toBeHidden();
-  await page.screenshot({ path: "/tmp/teams-3.png" });
-  await page.context().clearCookies();
-  await signIn(page, gateway.url + "/secrets", gateway.adminKey);
-  await page.getByRole("button", { name: "New secret" }).click();
-  await page.getByLabel("Teams").waitFor();
-  await page.screenshot({ path: "/tmp/teams-4.png" });
 });

@@ -6,18 +6,16 @@ import { Link } from "../../ui/link.tsx";
 import { Page, Section } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { useAgents } from "../agents/use-agents.ts";
-import { ApprovalCard } from "../approvals/approval-card.tsx";
-import { usePendingApprovals } from "../approvals/use-pending.ts";
 import { useGateway, useMay, useTRPC } from "../gateway/api.ts";
 import { sessionHref, useDefaultSession } from "../sessions/session-link.tsx";
 import { SessionRow } from "../sessions/session-row.tsx";
+import { WaitingForYou } from "../waiting/waiting-for-you.tsx";
 
 /** The first page of someone who oversees nobody's work but their own. */
 export function MemberHome(): ReactNode {
-  const { name } = useGateway().you;
+  const { you } = useGateway();
   const [agents, defaultSession, mayChat] = [useAgents(), useDefaultSession(), useMay("chat")];
   const chats = useQuery(useTRPC().sessions.list.queryOptions({ parentSessionKey: null, limit: 15 }));
-  const waiting = usePendingApprovals().data?.items ?? [];
   if (!mayChat) {
     return (
       <Page title="Home">
@@ -28,7 +26,7 @@ export function MemberHome(): ReactNode {
     );
   }
   return (
-    <Page title="Home" summary={`Hello, ${name}.`}>
+    <Page title="Home" summary={`Hello, ${(you.person ?? you).name}.`}>
       <div className="flex flex-wrap gap-2">
         {agents.map(({ id, name: agent }, index) => (
           <Link
@@ -42,10 +40,7 @@ export function MemberHome(): ReactNode {
         ))}
       </div>
       <Section title="Waiting for you">
-        {waiting.map((approval) => (
-          <ApprovalCard key={approval.id} approval={approval} />
-        ))}
-        {waiting.length === 0 && <p className="text-muted">Nothing waits for you.</p>}
+        <WaitingForYou empty={<p className="text-muted">Nothing waits for you.</p>} />
       </Section>
       <Section title="Your chats" action={<Link href="/sessions">All chats</Link>}>
         <Loaded query={chats}>

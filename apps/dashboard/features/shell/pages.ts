@@ -54,7 +54,9 @@ export const PAGES: PageEntry[] = [
 
 /** Someone who oversees nothing has a home in the overview's place. */
 export function pagesFor(you: Grant): PageEntry[] {
-  const usable = PAGES.filter(({ needs }) => grantMay(you, needs));
+  // The fleet's load counts every agent's work, and a team has only some.
+  const inTeamsOnly = you.person?.admin === false;
+  const usable = PAGES.filter(({ path, needs }) => grantMay(you, needs) && !(inTeamsOnly && path === "/fleet"));
   return grantMay(you, "oversee")
     ? usable
     : usable.map((page) => (page.path === "/" ? { ...page, label: "Home" } : page));

@@ -1,5 +1,5 @@
 "use client";
-import { roleMay } from "@muster/protocol";
+import { grantMay } from "@muster/protocol";
 import { LoaderCircle, Lock, Menu } from "lucide-react";
 import { usePathname } from "next/navigation";
 import { type ReactNode, useState } from "react";
@@ -14,7 +14,7 @@ import { useGateway, useMay } from "../gateway/api.ts";
 import { LazyPalette, PaletteButton } from "../palette/launcher.tsx";
 import { DesktopNotifications } from "../waiting/desktop-notifications.tsx";
 import { Navigation } from "./navigation.tsx";
-import { PAGES } from "./pages.ts";
+import { PAGES, pagesFor } from "./pages.ts";
 
 export function Shell({ children }: { children: ReactNode }): ReactNode {
   const { connected } = useGateway();
@@ -72,14 +72,14 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
 }
 
 function RoleGate({ children }: { children: ReactNode }): ReactNode {
-  const { role } = useGateway().you;
+  const { you } = useGateway();
   const path = usePathname();
   const page = PAGES.find((candidate) => candidate.path === path);
-  if (!page || roleMay(role, page.needs)) return children;
-  const home = PAGES.find((candidate) => roleMay(role, candidate.needs));
+  if (!page || grantMay(you, page.needs)) return children;
+  const [home] = pagesFor(you);
   return (
     <Page title={page.label}>
-      <Empty icon={Lock} title={`This page is not open to the ${role} role`}>
+      <Empty icon={Lock} title={`This page is not open to the ${you.role} role`}>
         {home && <Link href={home.path}>Go to {home.label}</Link>}
       </Empty>
     </Page>
