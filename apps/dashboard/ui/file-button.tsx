@@ -1,9 +1,13 @@
 import { type ComponentProps, type ReactNode, useRef } from "react";
 import { Button } from "./button.tsx";
 
-type FileButtonProps = ComponentProps<typeof Button> & { multiple?: boolean; onFiles: (files: File[]) => void };
+type FileButtonProps = ComponentProps<typeof Button> & {
+  multiple?: boolean;
+  folder?: boolean;
+  onFiles: (files: File[]) => void;
+};
 
-export function FileButton({ multiple, onFiles, ...props }: FileButtonProps): ReactNode {
+export function FileButton({ multiple, folder, onFiles, ...props }: FileButtonProps): ReactNode {
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
@@ -13,6 +17,7 @@ export function FileButton({ multiple, onFiles, ...props }: FileButtonProps): Re
         type="file"
         hidden
         multiple={multiple}
+        {...(folder && { webkitdirectory: "" })}
         onChange={({ target }) => {
           onFiles([...(target.files ?? [])]);
           // Otherwise choosing the same file again is no change.

@@ -1,6 +1,19 @@
 // Generated from the tools' own schemas and code by `npm run generate -w packages/client`. Do not edit.
 
 export interface BuiltinTools {
+  ask_user: {
+    parameters: {
+      questions: {
+        id: string;
+        header: string;
+        question: string;
+        options: { label: string; description?: string | undefined }[];
+        multiSelect?: boolean | undefined;
+      }[];
+      timeoutSeconds?: number | undefined;
+    };
+    details: unknown;
+  };
   bash: {
     parameters: {
       command: string;
@@ -454,6 +467,35 @@ export interface BuiltinTools {
           hasMore: boolean;
           visibility: "agent" | "all" | "self" | "tree";
         };
+  };
+  web_fetch: {
+    parameters: {
+      url: string;
+      extractMode?: "markdown" | "text" | undefined;
+      maxChars?: number | undefined;
+      offset?: number | undefined;
+    };
+    details: { url: string; title: string; text: string; truncated: boolean };
+  };
+  web_search: {
+    parameters: {
+      query: string;
+      count?: number | undefined;
+      country?: string | undefined;
+      language?: string | undefined;
+      freshness?: "day" | "month" | "week" | "year" | undefined;
+      date_after?: string | undefined;
+      date_before?: string | undefined;
+      search_lang?: string | undefined;
+      ui_lang?: string | undefined;
+      categories?: string | undefined;
+    };
+    details: {
+      provider: string;
+      results: { title: string; url: string; description: string; published?: string | undefined }[];
+      ignored: string[];
+      query: string;
+    };
   };
   write: {
     parameters: { path: string; content: string; encoding?: string | undefined };

@@ -93,3 +93,5 @@ export * from "./worker/fleet.ts";
 export * from "./worker/metrics.ts";
 export * from "./tools/check-host.ts";
 export { secretFingerprint } from "./kernel/migrate.ts";
+export { installSkill, listInstalledSkills, removeSkill } from "./folders/skills/manage.ts";
+export { previewSkill } from "./folders/skills/preview.ts";

@@ -22,6 +22,7 @@ import { createSecretMask } from "./kernel/redaction/secret-mask.ts";
 import { Vault } from "./kernel/vault.ts";
 import { followSecrets } from "./secrets/store.ts";
 import { ensureMainSessions } from "./sessions/create.ts";
+import { followSkills } from "./skills/installed.ts";
 import { toolNames } from "./tools/names.ts";
 import { startConfinement } from "./tools/confinement.ts";
 import { startSandboxes } from "./tools/sandboxes.ts";
@@ -128,7 +129,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   followModelHealth(app);
   const [relay] = await Promise.all([startBusRelay(app, databaseUrl), applyConfig()]);
   stack.defer(() => relay.close());
-  await followSecrets(app);
+  await Promise.all([followSecrets(app), followSkills(app)]);
 
   stack.use(onStop);
 

@@ -5,8 +5,16 @@ import { redactWith } from "./kernel/redaction/redactor.ts";
 import { excerptWith, termsOfEach } from "./sessions/search/message-text.ts";
 import { applyEdits } from "./tools/builtin/apply-edits.ts";
 import { rewrite } from "./tools/builtin/rewrite.ts";
+import { parseDocument } from "./tools/documents/parse.ts";
 
-const JOBS: ((...args: never[]) => unknown)[] = [redactWith, termsOfEach, excerptWith, applyEdits, rewrite];
+const JOBS: ((...args: never[]) => unknown)[] = [
+  redactWith,
+  termsOfEach,
+  excerptWith,
+  applyEdits,
+  rewrite,
+  parseDocument,
+];
 
 export default async function runJob({ name, args }: ThreadJob): Promise<ThreadAnswer> {
   const job = JOBS.find((each) => each.name === name);

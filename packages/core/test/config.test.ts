@@ -165,12 +165,12 @@ test.each([
 
 test.each([
   [`{hooks: {}}`, "hooks: Muster does not have"],
-  [`{tools: {web: {}}}`, "tools.web: Muster does not have"],
+  [`{tools: {links: {}}}`, "tools.links: Muster does not have"],
   [`{channels: {whatsapp: {}}}`, "channels.whatsapp: Muster does not have this channel"],
   [`{agent: {modle: "a/b"}}`, 'agent.modle: unknown key; did you mean "model"?'],
   [`{tools: {allow: []}}`, "tools.allow: an empty list sets no limit"],
   [`{tools: {deny: ["wirte"]}}`, 'tools.deny[0]: "wirte" matches no built-in tool; did you mean "write"?'],
-  [`{tools: {group: {deny: ["group:web"]}}}`, "tools.group.deny[0]:"],
+  [`{tools: {group: {deny: ["group:media"]}}}`, "tools.group.deny[0]:"],
   [`{gateway: {tools: {deny: ["bsh"]}}}`, "gateway.tools.deny"],
   [`{agent: {sandbox: {scope: "agent"}}}`, "agent.sandbox: no mode is set"],
   [`{agent: {subagents: {allowAgents: ["gone"]}}}`, 'there is no agent "gone"'],

@@ -172,7 +172,7 @@ describe("against a reference model", () => {
     "gateway.*": ["gateway.config"],
     "group:ui": ["browser", "canvas.push"],
     "group:sessions": ["sessions_send", "conversations_send"],
-    "group:web": [],
+    "group:web": ["web_fetch", "web_search"],
   };
   const PROFILES = {
     minimal: [],

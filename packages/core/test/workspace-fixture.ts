@@ -22,7 +22,7 @@ export const agentIn = (workspace: string, more: object = {}) =>
   ({
     workspace,
     skills: null,
-    disabledSkills: [],
+    skillEntries: {},
     exec: { ask: "off", env: {} },
     sandbox: { mode: "off" },
     ...more,

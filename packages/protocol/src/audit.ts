@@ -26,6 +26,8 @@ export const AUDIT_ACTIONS = [
   "team.create",
   "team.update",
   "team.remove",
+  "skill.install",
+  "skill.remove",
   "secret.set",
   "secret.delete",
   "secret.use",

@@ -82,6 +82,7 @@ export const ACTIVITY_TOPICS = [
   "keys",
   "people",
   "secrets",
+  "skills",
   "audit",
   "config",
   "devices",

@@ -1,10 +1,16 @@
 import * as z from "zod";
 import { agentIdSchema } from "./common.ts";
 
+export * from "./skills.ts";
+
 export interface SkillInfo {
   name: string;
   description: string;
+  /** Relative to the workspace, unless it has `from`. */
   path: string;
+  from?: "installed" | "shared";
+  /** The requirements that Muster cannot check. */
+  notes?: string[];
   /** Why the skill cannot be read. */
   error?: string;
   /** The requirements that it lacks. */

@@ -42,7 +42,7 @@ export function SkillList({ agent }: { agent: Agent }): ReactNode {
 }
 
 function Skill({ agentId, mayEdit, skill }: { agentId: string; mayEdit: boolean; skill: SkillInfo }): ReactNode {
-  const { name, description, path, error, unmet = [] } = skill;
+  const { name, description, path, error, unmet = [], notes = [], from } = skill;
   const [editing, setEditing] = useState(false);
   return (
     <li className="space-y-0.5 p-3 wrap-anywhere">
@@ -55,6 +55,7 @@ function Skill({ agentId, mayEdit, skill }: { agentId: string; mayEdit: boolean;
         ) : (
           <Badge tone="good">ready</Badge>
         )}
+        {from && <Badge>{from}</Badge>}
         <span className="ml-auto text-muted">
           <Code>{path}</Code>
         </span>
@@ -68,6 +69,11 @@ function Skill({ agentId, mayEdit, skill }: { agentId: string; mayEdit: boolean;
       {unmet.map((reason) => (
         <p key={reason} className="text-warn">
           {reason}
+        </p>
+      ))}
+      {notes.map((note) => (
+        <p key={note} className="text-xs text-muted">
+          {note}
         </p>
       ))}
     </li>

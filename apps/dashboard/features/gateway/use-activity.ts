@@ -34,6 +34,7 @@ const STALE: Record<ActivityTopic, string[]> = {
     "system.info",
     "agents.list",
   ],
+  skills: ["skills"],
   secrets: ["secrets", "network.reach"],
   audit: ["audit", "network.blocked"],
   config: [

@@ -10,7 +10,9 @@ import { gitSchema } from "./git-schema.ts";
 import { notificationsSchema } from "./notification-rules.ts";
 import { browserSchema, httpUrl, mcpSchema } from "./outside-schema.ts";
 import { signInSchema } from "./sign-in-schema.ts";
+import { skillsSchema } from "./skills-schema.ts";
 import { toolPatternsSchema, toolsSchema } from "./tools-schema.ts";
+import { searchServiceSchema } from "./web-schema.ts";
 
 const api = z.enum(MODEL_APIS).optional().describe("The wire format");
 const price = z.number().min(0).optional();
@@ -101,7 +103,10 @@ const limitsShape = Object.fromEntries(
 
 const enabled = z.boolean().optional();
 const names = z.array(z.string().toLowerCase()).optional();
-const switches = z.record(z.string(), z.object({ enabled })).optional();
+const pluginSchema = z.object({
+  enabled,
+  config: z.object({ webSearch: searchServiceSchema.optional() }).optional(),
+});
 
 /** The config as people write it. In a strict object an unknown key is an error; in a loose one, a warning. */
 export const configSchema = z.looseObject({
@@ -157,13 +162,10 @@ export const configSchema = z.looseObject({
   bindings: bindingsSchema.optional().describe("Which agent takes a channel's messages"),
   session: sessionSchema.optional(),
   commands: commandsSchema.optional(),
-  skills: partly(
-    { entries: switches },
-    "only entries.<name>.enabled counts; skills are read from each workspace, and get their variables from tools.exec.env",
-  ),
+  skills: skillsSchema,
   plugins: partly(
-    { enabled, allow: names, deny: names, entries: switches },
-    "Muster has no plugins; this can only switch off the browser, the canvas or a channel",
+    { enabled, allow: names, deny: names, entries: z.record(z.string(), pluginSchema).optional() },
+    "Muster has no plugins; this can only set up web search, or switch off the browser, the canvas or a channel",
   ),
   canvasHost: partly({ enabled }, "only enabled: false counts, and denies the canvas tools"),
   ...ignored(["env"], "ignored; set variables in the gateway's environment, or in tools.exec.env for commands"),

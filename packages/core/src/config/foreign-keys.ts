@@ -24,7 +24,7 @@ export function refused<K extends string>(keys: K[], remedy: string): Record<K, 
   return mark(keys, `Muster cannot enforce this restriction; ${remedy}`, true);
 }
 
-/** A block of which Muster acts only on the restrictions in `shape`. The rest is left out, with one warning. */
+/** A block of which Muster acts only on `shape`, and expands no variable. The rest is left out, with one warning. */
 export function partly<Shape extends z.ZodRawShape>(shape: Shape, message: string): z.ZodOptional<z.ZodObject<Shape>> {
   const schema = z.object(shape).optional().describe(message);
   foreignKeys.add(schema, { message, refused: false, partly: true });

@@ -15,7 +15,8 @@ import { prepareValues } from "./prepare-values.ts";
 import { type ParseOptions, resolveAgent, type Shared } from "./resolve-agent.ts";
 import { resolveChannels } from "./resolve-channels.ts";
 import { resolveModelNames } from "./resolve-models.ts";
-import { checkToolNames, outsideDenials, switchedOff } from "./resolve-policy.ts";
+import { checkToolNames, outsideDenials } from "./resolve-policy.ts";
+import { resolveSkills } from "./resolve-skills.ts";
 import { agentBlocks, agreed, defaultsBlocks, field, type Located } from "./spellings.ts";
 
 /** JSON lets the later of two equal keys win in silence, which could drop a deny list. */
@@ -97,6 +98,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
   const servers = Object.entries(file.mcp.servers).filter(([, server]) => server.enabled);
   const shared: Shared = {
     ...options,
+    file,
     defaults,
     defaultAgentId: chooseDefaultAgent(blocks),
     globalTools,
@@ -104,7 +106,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
       customNames.some((name) => options.toolNames.matches(pattern, name)) ||
       servers.some(([name]) => pattern.toLowerCase().startsWith(name.toLowerCase())),
     denials: outsideDenials(file, warn),
-    disabledSkills: switchedOff(file.skills?.entries),
+    skills: resolveSkills(file, options, warn),
     models: resolveModelNames(file, defaults, warn),
     warn,
   };
@@ -138,7 +140,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     ...resolveChannels(file, agents, warn),
     limits: resolveLimits(file, defaults),
     redactPatterns,
-    secrets: collectSecrets(written, file, options.env),
+    secrets: collectSecrets(written, [file, shared.skills, [...agents.values()].map(({ web }) => web)], options.env),
     warnings: [...warnings],
   };
 }

@@ -7,16 +7,16 @@ export type Env = Record<string, string | undefined>;
 
 /** Where a placeholder is filled in when it is used. Anywhere else it would be taken for the value. */
 const TAKES_SECRET =
-  /^(?:models\.providers\..+\.(?:apiKey|headers\.[^.]+)|mcp\.servers\..+\.(?:headers|env)\.[^.]+|(?:.+\.)?tools\.(?:exec|bash|custom\..+)\.env\.[^.]+)$/;
+  /^(?:models\.providers\..+\.(?:apiKey|headers\.[^.]+)|mcp\.servers\..+\.(?:headers|env)\.[^.]+|(?:.+\.)?tools\.(?:exec|bash|custom\..+)\.env\.[^.]+|.+\.(?:web\.search(?:\.\w+)?|webSearch)\.apiKey|skills\.entries\..+\.(?:apiKey|env\.[^.]+))$/;
 
-function expandVariables(text: string, path: Path, env: Env): string {
+export function expandVariables(text: string, path: Path, env: Env): string {
   return text.replace(/\$(\$?)\{([^{}]*)\}/g, (written, escaped: string, name: string) => {
     if (escaped) return written.slice(1);
     const secret = /^secret:(\w+)$/.exec(name)?.[1];
     if (secret && TAKES_SECRET.test(path.join("."))) return placeholderOf(secret);
     if (secret) {
       const places =
-        "a provider's apiKey or headers, an MCP server's headers or env, and the env of exec or an own tool";
+        "a provider's apiKey or headers, a search service's or a skill's apiKey, an MCP server's headers or env, and the env of exec, a skill or an own tool";
       throw configError(path, `a secret can be named only in ${places}`);
     }
     if (!/^[A-Za-z_]\w*$/.test(name)) throw configError(path, "write a variable as ${NAME}, or $${ for a plain ${");
@@ -24,6 +24,12 @@ function expandVariables(text: string, path: Path, env: Env): string {
     if (!value) throw configError(path, `the environment variable ${name} is ${value === "" ? "empty" : "not set"}`);
     return value;
   });
+}
+
+function leftOut(written: unknown, kept: unknown, path: Path): string[] {
+  if (kept === undefined) return [z.core.toDotPath(path)];
+  if (!z.core.util.isPlainObject(written) || !z.core.util.isPlainObject(kept)) return [];
+  return Object.entries(written).flatMap(([key, item]) => leftOut(item, kept[key], [...path, key]));
 }
 
 /** The schema that says what an object or array at this place holds. */
@@ -67,11 +73,13 @@ export function prepareValues(
     const field = fields.get(key);
     const foreign = field && foreignKeys.get(field);
     if (foreign?.refused) throw configError([...path, key], foreign.message);
-    if (foreign) {
-      warn([...path, key], foreign.message);
+    if (field && foreign?.partly && z.core.util.isPlainObject(item)) {
       // A restriction that cannot be read is kept whole, so that validation says what is wrong with it.
-      if (foreign.partly && z.core.util.isPlainObject(item)) kept[key] = z.safeParse(field, item).data ?? item;
-    } else if (field) kept[key] = prepare(field, key, item);
+      kept[key] = z.safeParse(field, item).data ?? item;
+      const lost = leftOut(item, kept[key], []);
+      if (lost.length > 0) warn([...path, key], `${foreign.message}. Left out: ${lost.join(", ")}`);
+    } else if (foreign) warn([...path, key], foreign.message);
+    else if (field) kept[key] = prepare(field, key, item);
     else {
       const keys = [...fields]
         .filter(([, known]) => !foreignKeys.has(known) || foreignKeys.get(known)?.partly)

@@ -6,9 +6,11 @@ import type { AgentConfig, PatternList, RuntimeConfig, SandboxConfig, ToolNames 
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { resolveApprovals } from "./approvals-schema.ts";
 import { configError, type Warn } from "./config-error.ts";
+import type { ConfigFile } from "./config-schema.ts";
 import type { Env } from "./prepare-values.ts";
 import { resolveExec, resolvePolicy, reviewToolLists } from "./resolve-policy.ts";
 import { type ModelNames, resolveModelChoice } from "./resolve-models.ts";
+import { resolveWeb } from "./resolve-web.ts";
 import { agreed, field, type Located } from "./spellings.ts";
 import type { ToolsBlock } from "./tools-schema.ts";
 
@@ -23,11 +25,12 @@ export interface ParseOptions {
 
 /** What every agent of one config has in common. */
 export interface Shared extends ParseOptions {
+  file: ConfigFile;
   defaults: Located<DefaultsBlock>[];
   defaultAgentId: string;
   globalTools: Located<ToolsBlock>[];
   denials: PatternList[];
-  disabledSkills: string[];
+  skills: Pick<AgentConfig, "skillEntries" | "skillFolders">;
   models: ModelNames;
   /** Whether a pattern can match a tool that the config itself adds. */
   isOwnTool(pattern: string): boolean;
@@ -56,7 +59,7 @@ function last<T>(values: Located<T>[]): T | undefined {
   return values.at(-1)?.value;
 }
 
-function resolvePath({ path, value }: Located<string>, { env, baseDir }: ParseOptions): string {
+export function resolvePath({ path, value }: Located<string>, { env, baseDir }: ParseOptions): string {
   if (!value.startsWith("~")) return resolve(baseDir, value);
   if (!/^~(?:$|[/\\])/.test(value)) throw configError(path, "write ~/ for your home folder, or a full path");
   return resolve(env["HOME"] || homedir(), `./${value.slice(2)}`);
@@ -138,12 +141,13 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     workspace: workspace ? resolvePath(workspace, shared) : resolve(shared.home, "workspaces", id),
     guestWrites: last(field(field(tools, "fs"), "guestWrites")) ?? "private",
     skills: last(field(settings, "skills")) ?? null,
-    disabledSkills: shared.disabledSkills,
+    ...shared.skills,
     tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials, shared.toolNames),
     askFor: field([...globalTools, ...defaultTools, ...ownTools], "ask").flatMap(({ value }) => value),
     approvals: resolveApprovals(field(settings, "approvals"), warn),
     customTools,
     exec: resolveExec(tools, last(field(field(settings, "sandbox"), "mode")), warn),
+    web: resolveWeb(tools, shared),
     visibility: resolveVisibility(tools),
     sandbox,
     subagents: {

@@ -45,6 +45,10 @@ function topRules(blocks: Blocks, names: ToolNames): ToolRules {
     const denials = field(execBlocks(blocks), key).filter(({ value }) => value === "deny");
     rules.deny.push(...denials.map(({ path }) => toList({ path, value: ["group:runtime"] })));
   }
+  for (const key of ["fetch", "search"] as const) {
+    const switches = within(field(blocks, "web"), [key, "enabled"], (web) => web[key]?.enabled);
+    for (const { path, value } of switches) if (!value) rules.deny.push(toList({ path, value: [`web_${key}`] }));
+  }
   for (const { path, value } of field(field(blocks, "message"), "crossContext")) {
     if (Object.values(value).includes(false)) rules.deny.push(toList({ path, value: ["message"] }));
   }
@@ -52,7 +56,7 @@ function topRules(blocks: Blocks, names: ToolNames): ToolRules {
 }
 
 /** The names in a block of OpenClaw's `entries` that are switched off, in lower case. */
-export function switchedOff(entries: NonNullable<ConfigFile["skills"]>["entries"] = {}): string[] {
+function switchedOff(entries: Record<string, { enabled?: boolean | undefined }> = {}): string[] {
   return Object.entries(entries).flatMap(([name, { enabled }]) => (enabled === false ? [name.toLowerCase()] : []));
 }
 

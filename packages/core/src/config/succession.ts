@@ -88,6 +88,10 @@ async function refuseReusedId(tx: Tx, { id, workspace }: AgentConfig, record: Ag
     .selectFrom("secrets")
     .select("name")
     .where((eb) => eb(eb.cast<string>("agents", "jsonb"), "?", id));
+  const skills = q
+    .selectFrom("installedSkills")
+    .select("name")
+    .where((eb) => eb(eb.cast<string>("agents", "jsonb"), "?", id));
   const usedSessions = q
     .selectFrom("sessions as s")
     .select("s.key")
@@ -105,6 +109,7 @@ async function refuseReusedId(tx: Tx, { id, workspace }: AgentConfig, record: Ag
       exists(keys).as("keys"),
       exists(devices).as("device grants"),
       exists(secrets).as("secrets"),
+      exists(skills).as("installed skills"),
       exists(
         q
           .selectFrom("teams")

@@ -4,6 +4,7 @@ import { parseHostPattern } from "../kernel/network.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
 import { HOST_PRESETS } from "./host-presets.ts";
 import { customToolsSchema } from "./outside-schema.ts";
+import { webSchema } from "./web-schema.ts";
 
 /** `checkToolNames` checks them, since it knows the tools. */
 export const toolPatternsSchema = z.array(z.string());
@@ -99,7 +100,8 @@ export const toolsSchema = z
       },
       "only crossContext counts; false there denies conversations_send and conversations_turn",
     ),
-    ...ignored(["web", "media", "links", "codeMode", "toolSearch", "sessions_spawn", "github"]),
+    web: webSchema,
+    ...ignored(["media", "links", "codeMode", "toolSearch", "sessions_spawn", "github"]),
     ...ignored(["experimental", "updatePlan", "swarm"]),
   })
   .describe("Which tools are available, and how they run");

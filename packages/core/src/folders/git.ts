@@ -46,6 +46,10 @@ const ERROR_CHARS = 1000;
 
 /** Returns what it printed. It goes through the launcher, so that it ends with its gateway, however that dies. */
 export async function git(app: App, args: string[], call: GitCall): Promise<string> {
+  return (await gitBytes(app, args, call)).toString();
+}
+
+export async function gitBytes(app: App, args: string[], call: GitCall): Promise<Buffer> {
   const config = Object.entries({ ...CONFIG, ...call.config });
   const env: Record<string, string> = { ...ENV, ...call.env, GIT_CONFIG_COUNT: String(config.length) };
   for (const [at, [key, value]] of config.entries())
@@ -67,7 +71,7 @@ export async function git(app: App, args: string[], call: GitCall): Promise<stri
     },
   });
   if (timedOut) throw new GitFailure(`git ${args[0]} took over ${seconds} s (limits.gitSeconds).`);
-  if (exitCode === 0) return Buffer.concat(printed).toString();
+  if (exitCode === 0) return Buffer.concat(printed);
   const said = app.redactor.text(errors).replaceAll(/^(?:fatal|error): /gm, "");
   throw new GitFailure(said.replaceAll(/\s+/g, " ").trim().slice(-ERROR_CHARS) || `git exited with ${exitCode}.`);
 }

@@ -84,7 +84,7 @@ async function requirePinning(app: App, signal: AbortSignal): Promise<void> {
 export async function accessTo(
   app: App,
   remote: Remote,
-  user: SecretUser & { taskId: string },
+  user: SecretUser & { taskId?: string },
   signal: AbortSignal,
 ): Promise<Record<string, string>> {
   const url = httpUrlOf(remote);

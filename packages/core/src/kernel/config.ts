@@ -123,6 +123,33 @@ export interface BrowserConfig {
   allowedHosts: string[];
 }
 
+export interface SkillEntry {
+  /** False is off, whatever an agent's `skills` says. */
+  enabled?: boolean | undefined;
+  /** For the variable that the skill names as its `primaryEnv`. */
+  apiKey?: string | undefined;
+  env: Record<string, string>;
+}
+
+/** In the order in which they are tried. */
+export const SEARCH_SERVICES = ["brave", "tavily", "searxng"] as const;
+
+export interface SearchService {
+  name: (typeof SEARCH_SERVICES)[number];
+  baseUrl: string;
+  apiKey?: string | undefined;
+  categories?: string | undefined;
+  language?: string | undefined;
+}
+
+export interface WebConfig {
+  fetch: Record<"maxChars" | "maxCharsCap" | "maxResponseBytes" | "timeoutSeconds" | "maxRedirects", number> & {
+    userAgent: string;
+    blockedHosts: string[];
+  };
+  search: { services: SearchService[]; maxResults: number; timeoutSeconds: number };
+}
+
 /** An agent with every default and every global setting folded in. */
 /** A direct chat by its user's id, or a group by its own. */
 export interface ChatAddress {
@@ -157,14 +184,17 @@ export interface AgentConfig {
   guestWrites: "private" | "workspace";
   /** Null means every skill. */
   skills: string[] | null;
-  /** In lower case. Off whatever `skills` says. */
-  disabledSkills: string[];
+  /** By a skill's name or key, in lower case. */
+  skillEntries: Record<string, SkillEntry>;
+  /** Absolute. `shared` hold skills for every agent, and `linked` are where a link among skills may lead. */
+  skillFolders: Record<"shared" | "linked", string[]>;
   tools: AgentToolPolicy;
   /** The patterns of `tools.ask`, from every level. */
   askFor: string[];
   approvals: ApprovalRules;
   customTools: Record<string, CustomToolConfig>;
   exec: { ask: AskMode; env: Record<string, string>; allowedHosts: string[] };
+  web: WebConfig;
   visibility: VisibilityScope;
   sandbox: SandboxConfig;
   /** `allowAgents` may hold `*`. An agent may always spawn itself. */

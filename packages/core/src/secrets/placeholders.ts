@@ -16,7 +16,11 @@ export function secretsNamedIn(value: unknown): string[] {
 }
 
 /** Settings with each placeholder filled in or, as a sentence, why one cannot be. `url` is null for a program's variables. */
-function fill<Settings extends object>(app: App, settings: Settings, url: string | null): Settings | string {
+export function fillSettings<Settings extends object>(
+  app: App,
+  settings: Settings,
+  url: string | null,
+): Settings | string {
   const secrets = openSecrets(app);
   const names = secretsNamedIn(settings);
   for (const name of names) {
@@ -39,7 +43,7 @@ export function fillProviders(app: App, providers: ModelSources["providers"]): M
   if (known?.secrets === secrets) return known.filled;
   const entries = Object.entries(providers).map(([id, provider]): [string, ProviderConfig] => {
     const endpoint = findEndpoint(id, provider, app.env);
-    const whole = typeof endpoint === "string" ? provider : fill(app, provider, endpoint.baseUrl);
+    const whole = typeof endpoint === "string" ? provider : fillSettings(app, provider, endpoint.baseUrl);
     return [id, typeof whole === "string" ? { ...provider, problem: `Provider "${id}": ${whole}` } : whole];
   });
   const filled = Object.fromEntries(entries);
@@ -48,7 +52,7 @@ export function fillProviders(app: App, providers: ModelSources["providers"]): M
 }
 
 export function fillMcpServer(app: App, server: McpServerConfig): McpServerConfig {
-  const whole = fill(app, server, server.url ?? null);
+  const whole = fillSettings(app, server, server.url ?? null);
   return typeof whole === "string" ? { ...server, problem: whole } : whole;
 }
 

@@ -14,7 +14,8 @@ const MAX_FOLDERS = 1000;
 /** `skills/<name>`, and two levels of folders that group skills. */
 const MAX_DEPTH = 3;
 
-export async function findSkillFolders(place: Place, dependOn: DependOn): Promise<SkillFolder[]> {
+/** In a workspace's `skills`, or else in `start`, which may itself be a skill. */
+export async function findSkillFolders(place: Place, dependOn: DependOn, start?: string): Promise<SkillFolder[]> {
   let visited = 0;
   const failed = (folder: string, error: string): SkillFolder[] => [{ folder, path: `${folder}/SKILL.md`, error }];
 
@@ -22,13 +23,13 @@ export async function findSkillFolders(place: Place, dependOn: DependOn): Promis
     dependOn(join(place.workspace, folder));
     try {
       const entries = await listFolder(place, folder);
-      const file = depth > 0 && spellingOf("SKILL.md", entries);
+      const file = (depth > 0 || start) && spellingOf("SKILL.md", entries);
       if (file) return [{ folder, path: `${folder}/${file}` }];
       const found: SkillFolder[] = [];
       for (const entry of depth < MAX_DEPTH ? entries : []) {
         if (entry.isFile() || entry.name.startsWith(".") || entry.name === "node_modules") continue;
         if (++visited > MAX_FOLDERS) break;
-        found.push(...(await visit(`${folder}/${entry.name}`, depth + 1)));
+        found.push(...(await visit(join(folder, entry.name), depth + 1)));
       }
       return found.length === 0 && depth === 1 ? failed(folder, `${folder} holds no SKILL.md`) : found;
     } catch (error) {
@@ -38,9 +39,9 @@ export async function findSkillFolders(place: Place, dependOn: DependOn): Promis
 
   try {
     // The workspace's own listing changes with each file that the agent makes, so it counts only where it must.
-    const usual = existsSync(join(place.workspace, "skills"));
+    const usual = start ?? (existsSync(join(place.workspace, "skills")) && "skills");
     if (!usual) dependOn(place.workspace);
-    const root = usual ? "skills" : spellingOf("skills", await listFolder(place, "."));
+    const root = usual || spellingOf("skills", await listFolder(place, "."));
     if (!root) return [];
     const found = await visit(root, 0);
     if (visited <= MAX_FOLDERS) return found;

@@ -1,13 +1,14 @@
 import JSON5 from "json5";
 import { parse } from "yaml";
+import { mayHoldNeeds } from "./needs.ts";
 
 export interface SkillText {
   name: string | undefined;
   description: string;
   /** False if the skill asks not to be offered to the model. */
   offered: boolean;
-  /** Undefined if there is none, and an Error if it cannot be parsed. */
-  metadata: unknown;
+  /** The keys that may say what it needs. A value is an Error if it says so and cannot be parsed. */
+  front: Record<string, unknown>;
 }
 
 const MAX_NAME_CHARS = 128;
@@ -48,14 +49,15 @@ function textField(source = ""): string {
     .replace(/^(["'])(.*)\1$/s, "$2");
 }
 
-function metadataField(source: string): unknown {
+function structuredField(key: string, source: string): unknown {
   try {
     return JSON5.parse(source);
   } catch {}
   try {
     return parseYaml(source);
   } catch (error) {
-    return /openclaw|clawdbot|moltbot|clawdis/i.test(source) ? error : undefined;
+    if (key !== "metadata") return source;
+    return /openclaw|clawdbot|moltbot|clawdis|requires/i.test(source) ? error : undefined;
   }
 }
 
@@ -77,12 +79,15 @@ function splitFront(text: string): { front: string; body: string } {
 
 export function parseSkillText(text: string): SkillText {
   const { front, body } = splitFront(text);
-  const fields = fieldsOf(front);
+  // Text that was copied from a page has no-break spaces, which YAML takes for letters.
+  const fields = fieldsOf(front.replaceAll("\u00A0", " "));
   const description = textField(fields.get("description")) || textField(fields.get("title")) || summaryOf(body);
   return {
     name: oneLine(textField(fields.get("name")), MAX_NAME_CHARS) || undefined,
     description: oneLine(description, MAX_DESCRIPTION_CHARS),
     offered: !/^(true|yes|on|1)\.?$/i.test(textField(fields.get("disable-model-invocation"))),
-    metadata: metadataField(fields.get("metadata") ?? ""),
+    front: Object.fromEntries(
+      [...fields].flatMap(([key, source]) => (mayHoldNeeds(key) ? [[key, structuredField(key, source)]] : [])),
+    ),
   };
 }

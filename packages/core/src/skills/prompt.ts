@@ -3,6 +3,7 @@ import { readWorkspaceFiles, type WorkspaceFile } from "../agents/workspace-file
 import type { AgentConfig } from "../kernel/config.ts";
 import type { Env } from "./command-environment.ts";
 import { loadSkills, type Skill } from "./load.ts";
+import type { SharedFolder } from "./shared.ts";
 
 /** Past this, each description is cut to an equal share, so that no skill drops out. */
 const DESCRIPTIONS_BYTES = 48 * 1024;
@@ -14,7 +15,7 @@ function fileSection({ name, text, error }: WorkspaceFile): string {
   return body && `<file name="${name}">\n${body}\n</file>`;
 }
 
-function skillsSection(skills: Skill[], from: string): string {
+function skillsSection(skills: Skill[], from: string, sandboxed: boolean): string {
   const usable = skills.filter((skill) => !skill.error && !skill.unmet);
   if (usable.length === 0) return "";
   const total = usable.reduce((bytes, skill) => bytes + Buffer.byteLength(skill.description), 0);
@@ -22,8 +23,8 @@ function skillsSection(skills: Skill[], from: string): string {
   return [
     "<skills>",
     "When a task fits one of these skills, `read` its file first and follow it. Paths in that file, and {baseDir}, refer to its folder.",
-    ...usable.map(({ name, path, description }) =>
-      `- ${name} (${from}${path}): ${headOf(description, share)}`.trimEnd(),
+    ...usable.map(({ name, path, mounted, description }) =>
+      `- ${name} (${mounted ? (sandboxed ? mounted : path) : from + path}): ${headOf(description, share)}`.trimEnd(),
     ),
     "</skills>",
   ].join("\n");
@@ -34,19 +35,22 @@ interface PromptOptions {
   protectedPaths?: readonly string[];
   /** Goes before each skill's path, where the work is in another folder than the workspace. */
   skillsFrom?: string;
+  shared?: SharedFolder[];
+  sandboxed?: boolean;
 }
 
 /** The workspace's part of the system prompt. It is the same, byte for byte, until a file changes. */
 export async function workspacePrompt(
   agent: AgentConfig,
   env: Env,
-  { canRead, protectedPaths, skillsFrom = "" }: PromptOptions,
+  { canRead, protectedPaths, skillsFrom = "", shared, sandboxed = false }: PromptOptions,
 ): Promise<string> {
   const [files, skills] = await Promise.all([
     readWorkspaceFiles(agent.workspace, protectedPaths),
-    canRead ? loadSkills(agent, env, protectedPaths) : [],
+    canRead ? loadSkills(agent, env, protectedPaths, shared) : [],
   ]);
   const sections = rendered.get(skills) ?? new Map<string, string>();
-  if (!sections.has(skillsFrom)) rendered.set(skills, sections.set(skillsFrom, skillsSection(skills, skillsFrom)));
-  return [...files.map(fileSection), sections.get(skillsFrom)].filter(Boolean).join("\n\n");
+  const key = `${sandboxed} ${skillsFrom}`;
+  if (!sections.has(key)) rendered.set(skills, sections.set(key, skillsSection(skills, skillsFrom, sandboxed)));
+  return [...files.map(fileSection), sections.get(key)].filter(Boolean).join("\n\n");
 }

@@ -9,13 +9,13 @@ import {
 } from "../agents/workspace-files.ts";
 import { type AuditInput, recordAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { withSecretVariables } from "../secrets/placeholders.ts";
-import { loadSkills } from "./load.ts";
+import { skillsFor } from "./variables.ts";
 
 export async function listSkills(ctx: Ctx, { agentId }: AgentInput): Promise<{ items: SkillInfo[] }> {
   authorize(ctx, "read");
-  const agent = withSecretVariables(ctx.app, requireAgent(ctx, agentId), { trust: "owner" });
-  return viewFor(ctx, { items: await loadSkills(agent, ctx.app.env, ctx.app.protectedPaths) });
+  const agent = requireAgent(ctx, agentId);
+  const skills = await skillsFor(ctx.app, agent, { trust: "owner", sandboxed: agent.sandbox.mode === "all" });
+  return viewFor(ctx, { items: skills.map(({ mounted: _mounted, variables: _variables, ...info }) => info) });
 }
 
 export function readSkillFile(ctx: Ctx, { agentId, path }: SkillInput): Promise<WorkspaceFile> {

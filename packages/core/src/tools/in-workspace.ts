@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type ApprovalSubject, MusterError, type ToolResult } from "@muster/protocol";
 import { LOCKED_RULE, type Sandbox } from "@muster/sandbox";
 import { agentIn } from "../folders/places.ts";
-import type { SandboxConfig } from "../kernel/config.ts";
+import type { AgentConfig, SandboxConfig } from "../kernel/config.ts";
 import { type App, type Ctx, perApp, type SessionActor } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
 import { confinedSandboxOf, type Confinement, confinementAt, confinesAt } from "./confinement.ts";
@@ -13,6 +13,7 @@ import { networkedSandbox } from "./network/networked-sandbox.ts";
 import { egressOf } from "./network/proxy.ts";
 import { rehearsal } from "./rehearsal.ts";
 import { claimsOf, containerSandbox, shareAt } from "./sandboxes.ts";
+import { lendingSkills, withSharedSkills } from "./shared-skills.ts";
 import { requireFolder, withSkills } from "./task-folder.ts";
 import { receivedCtx, type SentActor, type Tool, type ToolContext } from "./tool.ts";
 
@@ -85,7 +86,8 @@ const forward = remote(
 );
 
 /** The sandbox as a tool gets it. */
-function handedTo({ app, actor }: Ctx<SessionActor>, sandbox: Sandbox): Sandbox {
+function handedTo({ app, actor }: Ctx<SessionActor>, agent: AgentConfig, own: Sandbox): Sandbox {
+  const sandbox = withSharedSkills(app, agent, actor.rights.sandboxed, own);
   return maskedSandbox(app, actor.dryRun ? rehearsal(sandbox) : sandbox);
 }
 
@@ -114,7 +116,7 @@ async function atHolder(app: App, call: SandboxedCall, signal: AbortSignal, onOu
   const closed = confinement
     ? confinedSandboxOf(app, confinement, egress)
     : withSkills(app, agent, true, containerSandbox(ctx, agent, { ...call, egress }, onProgress));
-  const sandbox = handedTo(ctx, egress ? networkedSandbox(closed, { ctx, ...call.network }) : closed);
+  const sandbox = handedTo(ctx, agent, egress ? networkedSandbox(closed, { ctx, ...call.network }) : closed);
   const where = { sandboxed: !confinement, confinedAs: confinement && call.share };
   return tool.executeHere(call.params, { ...where, ctx, agent, limits, sandbox, signal, onOutput });
 }
@@ -146,7 +148,7 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
           ? confinedSandboxOf(app, confinementAt(app, site, locked, approved))
           : hostSandboxOf(filesAt(app, site, locked, approved));
       const open = networkedSandbox(withSkills(app, agent, false, files), { ctx, incognito, approved: null });
-      const sandbox = handedTo(ctx, open);
+      const sandbox = handedTo(ctx, agent, open);
       return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
     }
     const wanted = call.confined || !hasOwnNetwork(agent) ? tool.hosts?.(params) : undefined;
@@ -162,7 +164,7 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
       share: shareAt(app, site),
       sandbox: agent.sandbox,
     };
-    const confinement = call.confined && confinementAt(app, site, locked);
+    const confinement = call.confined && lendingSkills(app, agent, confinementAt(app, site, locked));
     const where = confinement && { confinement, share: confinement.share };
     return atHolder(app, { ...sent, ...where, network, locked: approved ? [] : locked }, signal, onOutput);
   }

@@ -7,6 +7,7 @@ import { WORKSPACE_FILES } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
+import { copiesRoot } from "../skills/installed.ts";
 import { callSite, toolsAt, withOutsideTools } from "./call-site.ts";
 import type { CallSite } from "./tool.ts";
 import { guestFolderAt } from "./guest-folder.ts";
@@ -27,6 +28,11 @@ export async function lockedPaths(app: App, site: CallSite): Promise<string[]> {
     const folder = relative(workspace, agent.workspace);
     if (leavesFolder(folder) || (await hasRightsOf(app, site, agent))) continue;
     for (const name of [...WORKSPACE_FILES, "skills"]) locked.add(join(folder, name));
+  }
+  // Every agent obeys the shared skills, and an installed one is pinned.
+  const { shared, linked } = site.agent.skillFolders;
+  for (const folder of [copiesRoot(app), ...shared, ...linked].map((each) => relative(workspace, each))) {
+    if (!leavesFolder(folder)) locked.add(folder || ".");
   }
   if (site.rights.trust !== "owner") {
     const folders = [workspace, guestFolderAt(site) ?? workspace];

@@ -18,6 +18,7 @@ import {
   sessionsSearchTool,
   sessionStatusTool,
 } from "./builtin/sessions-read.ts";
+import { webTools } from "./builtin/web-tools.ts";
 import { writeTool } from "./builtin/write.ts";
 import type { Tool } from "./tool.ts";
 
@@ -46,5 +47,6 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
     ...deviceTools,
     ...gatewayTools,
     askUserTool,
+    ...webTools,
   ].map((tool) => [tool.name, tool as Tool]),
 );

@@ -9,6 +9,7 @@ import { logFailure } from "../kernel/failures.ts";
 import { claimResource, releaseResource } from "../kernel/ownership.ts";
 import { anyOf, q, sql } from "../kernel/sql.ts";
 import { secretsOf } from "../secrets/store.ts";
+import { sharedFolders } from "../skills/shared.ts";
 import { setScratch } from "../tasks/ledger.ts";
 import { hiddenFrom } from "./task-folder.ts";
 import type { CallSite } from "./tool.ts";
@@ -130,6 +131,7 @@ export function containerSandbox(
   const { workspace } = agent;
   return containersOf(app).sandbox({
     workspace,
+    lent: sharedFolders(app, agent).map(({ folder, mount }) => ({ source: folder, target: mount })),
     skillsOf: agent.configured?.workspace,
     throwaway: agent.configured !== undefined,
     protectedPaths,

@@ -4,10 +4,11 @@ import { modelSources } from "../agents/find.ts";
 import { ensureStarters } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
-import { withSecretVariables } from "../secrets/placeholders.ts";
 import type { Context } from "../sessions/context.ts";
 import { HELD_BACK } from "../sessions/voices.ts";
 import { workspacePrompt } from "../skills/prompt.ts";
+import { sharedFolders } from "../skills/shared.ts";
+import { asSkillsSee } from "../skills/variables.ts";
 import type { RunSettings } from "../tasks/records.ts";
 import { toolsAt } from "../tools/call-site.ts";
 import { withheldTools } from "../tools/caller/hand-out.ts";
@@ -75,9 +76,11 @@ export async function promptAt(
   const tools = offered.map(({ info }) => info);
   if (!started.has(agent)) await ensureStarters(agent.workspace);
   started.add(agent);
-  const workspace = await workspacePrompt(withSecretVariables(app, agent, site.rights), app.env, {
+  const workspace = await workspacePrompt(asSkillsSee(app, agent, site.rights), app.env, {
     canRead: tools.some((tool) => tool.name === "read"),
     protectedPaths: app.protectedPaths,
+    shared: sharedFolders(app, agent),
+    sandboxed: site.rights.sandboxed,
     skillsFrom: session.folderId ? skillsHomeAt(site) : "",
   });
   const where = `Your workspace is ${workspaceAt(site)}; paths are relative to it.`;

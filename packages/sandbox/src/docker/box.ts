@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { mkdir } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
+import { contains, type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { explain } from "../system-error.ts";
 import { containerOptions } from "./container-options.ts";
 import { Container } from "./container.ts";
@@ -107,7 +107,8 @@ export class Box {
     if (this.scratch) await makeFolder(this.scratch.path, this.owner);
     for (const { source, target, readOnly } of mounts) {
       // The engine would make a missing mount point as root, and the gateway could not then remove it.
-      if (this.scratch) await makeFolder(join(this.scratch.path, relative(WORKSPACE_MOUNT, target)), this.owner);
+      if (this.scratch && contains(WORKSPACE_MOUNT, target))
+        await makeFolder(join(this.scratch.path, relative(WORKSPACE_MOUNT, target)), this.owner);
       if (!readOnly && this.owner?.uid === NOBODY && exposed.length === 0) await handOver(source, this.owner);
     }
   }

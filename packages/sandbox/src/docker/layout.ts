@@ -21,6 +21,8 @@ export interface DockerOptions extends HostOptions {
   settings: ContainerSettings;
   /** Another workspace, whose skills commands can read at `/skills`. */
   skillsOf?: string | undefined;
+  /** More folders for commands to read. */
+  lent?: Pick<Mount, "source" | "target">[] | undefined;
   /** Commands reach it at `PROXY_PORT`. */
   egress?: Egress | undefined;
   /** Hears of the build or pull of an image that this caller waits for. */
@@ -80,6 +82,11 @@ export async function layoutOf(options: DockerOptions): Promise<Layout> {
       : [{ source: root, target: WORKSPACE_MOUNT, readOnly: access === "ro", inode: stats.ino }];
   const lender = options.skillsOf && (await realpath(options.skillsOf).catch(() => null));
   if (lender) mounts.push(...(await skillsMounts(lender, "/")));
+  for (const { source, target } of options.lent ?? []) {
+    const folder = await stat(source).catch(() => null);
+    if (folder?.isDirectory())
+      mounts.push({ source: await realpath(source), target, readOnly: true, inode: folder.ino });
+  }
   const exposed = hidden.filter((path) =>
     mounts.some(({ source }) => contains(source, path) || contains(path, source)),
   );

@@ -28,7 +28,7 @@ function stringsIn(value: unknown): string[] {
 }
 
 /** By its place in the config. Servers and accounts are taken as written, since one that is off keeps its credentials. */
-function destinationsOf({ providers, written, signIn }: Config, env: Env): Map<string, Destination> {
+function destinationsOf({ agents, providers, written, signIn }: Config, env: Env): Map<string, Destination> {
   const found = new Map<string, Destination>();
   function add(place: string, url: string | undefined, sent: unknown): void {
     const server = URL.parse(expand(url ?? "", env))?.origin ?? "the service's own address";
@@ -41,6 +41,10 @@ function destinationsOf({ providers, written, signIn }: Config, env: Env): Map<s
   const { mcp, channels } = written as { mcp?: { servers?: Record<string, Block> }; channels?: Record<string, Block> };
   for (const [name, { url, headers }] of Object.entries(mcp?.servers ?? {})) add(`mcp.servers.${name}`, url, headers);
   if (signIn) add("signIn", signIn.issuer, signIn.clientSecret);
+  for (const { id, web } of agents.values()) {
+    for (const { name, baseUrl, apiKey } of web.search.services)
+      add(`tools.web.search.${name} of ${id}`, baseUrl, apiKey);
+  }
   // A webhook has no apiRoot. Its secret only signs, and is not sent.
   for (const channel of CHANNEL_NAMES) {
     const { accounts = {}, ...own } = channels?.[channel] ?? {};

@@ -2,6 +2,7 @@ import { MusterError, textContent, type ApprovalSubject } from "@muster/protocol
 import { hostWorkdir } from "@muster/sandbox";
 import { z } from "zod";
 import type { AgentConfig } from "../../kernel/config.ts";
+import { skillVariables } from "../../skills/variables.ts";
 import { inWorkspace } from "../in-workspace.ts";
 import { bashDialect } from "../mend/dialects.ts";
 import { NOT_ONE_HOST, oneHost } from "../network/hosts.ts";
@@ -66,7 +67,8 @@ export const bashTool = inWorkspace<Params>({
     }
     // On the host, a command runs in exactly the folder that its approver was shown.
     const workdir = call.sandboxed || call.confinedAs ? (params.workdir ?? ".") : command(params, agent).workdir;
-    const request = { command: params.command, workdir, env: { ...agent.exec.env, ...params.env } };
+    const ofSkills = await skillVariables(call.ctx.app, agent, call.ctx.actor.rights);
+    const request = { command: params.command, workdir, env: { ...ofSkills, ...agent.exec.env, ...params.env } };
     if (call.ctx.actor.dryRun) {
       // Only its folder is left to refuse. Without one there is no reason to start a sandbox.
       if (params.workdir)

@@ -2,12 +2,15 @@ import { MusterError, textContent } from "@muster/protocol";
 import { z } from "zod";
 import { imageContent, imageTypeOf, MAX_IMAGE_BYTES } from "../../kernel/images/fit.ts";
 import type { Detailed } from "../../runs/task-report.ts";
-import { inWorkspace } from "../in-workspace.ts";
+import { isPdf, MAX_PDF_BYTES, readDocument } from "../documents/document.ts";
+import { inWorkspace, type WorkspaceCall } from "../in-workspace.ts";
 import { readDialect } from "../mend/dialects.ts";
 import { BINARY, type Encoding, encodingOf, isBinary } from "./encodings.ts";
 import { TextPage } from "./text-page.ts";
 
 export const encodingParameter = z.string().max(40).optional();
+
+const PDF_LINES = 2000;
 
 const parameters = z.strictObject({
   path: z.string().min(1),
@@ -24,21 +27,51 @@ interface Reader {
   >;
 }
 
-function imageReader(path: string, mimeType: string): Reader {
+/** For a file that means nothing in part. */
+function wholeReader(
+  path: string,
+  kind: string,
+  most: number,
+  finish: (file: Buffer) => ReturnType<Reader["finish"]>,
+): Reader {
   const chunks: Buffer[] = [];
   let bytes = 0;
   return {
     push(chunk) {
       chunks.push(chunk);
       bytes += chunk.length;
-      if (bytes <= MAX_IMAGE_BYTES) return true;
-      throw new MusterError("tool_error", `${path} is over the limit of ${MAX_IMAGE_BYTES} bytes for an image`);
+      if (bytes <= most) return true;
+      throw new MusterError("tool_error", `${path} is over the limit of ${most} bytes for ${kind}`);
     },
-    finish: async () => ({
-      content: await imageContent(Buffer.concat(chunks)),
-      details: { path, mimeType, bytes },
-    }),
+    finish: () => finish(Buffer.concat(chunks)),
   };
+}
+
+function imageReader(path: string, mimeType: string): Reader {
+  return wholeReader(path, "an image", MAX_IMAGE_BYTES, async (file) => ({
+    content: await imageContent(file),
+    details: { path, mimeType, bytes: file.length },
+  }));
+}
+
+/** Only the pages up to the last wanted line are parsed. */
+function pdfReader(
+  path: string,
+  range: { offset: number; limit: number },
+  { ctx, signal, limits }: WorkspaceCall,
+): Reader {
+  const limit = Math.min(range.limit, PDF_LINES);
+  const page = new TextPage(range.offset, limit, limits.toolOutputModelBytes);
+  return wholeReader(path, "a PDF", MAX_PDF_BYTES, async (bytes) => {
+    const pdf = await readDocument({ name: path, kind: "pdf", bytes, enough: { lines: range.offset + limit } }, signal);
+    page.push(Buffer.from(ctx.app.secrets.text(pdf.text)));
+    return pageOf(path, page);
+  });
+}
+
+function pageOf(path: string, page: TextPage): Awaited<ReturnType<Reader["finish"]>> {
+  const { text, ...position } = page.finish();
+  return { content: textContent(text), details: { path, ...position } };
 }
 
 function textReader(path: string, page: TextPage, { mark, transcoder }: Encoding): Reader {
@@ -50,10 +83,7 @@ function textReader(path: string, page: TextPage, { mark, transcoder }: Encoding
       skip = 0;
       return page.push(toUtf8(bytes));
     },
-    async finish() {
-      const { text, ...position } = page.finish();
-      return { content: textContent(text), details: { path, ...position } };
-    },
+    finish: async () => pageOf(path, page),
   };
 }
 
@@ -62,23 +92,24 @@ async function readerFor(path: string, start: Buffer, page: TextPage, named: str
   if (mimeType) return imageReader(path, mimeType);
   const encoding = await encodingOf(start, named);
   if (!isBinary(start, encoding)) return textReader(path, page, encoding);
-  throw new MusterError("tool_error", `${path} is ${BINARY}; read takes text and images`);
+  throw new MusterError("tool_error", `${path} is ${BINARY}; read takes text, images and PDFs`);
 }
 
 export const readTool = inWorkspace<z.infer<typeof parameters>>({
   name: "read",
-  description: "Read a text file or an image in the workspace. Long files come a page at a time.",
+  description: "Read a text file, image or PDF in the workspace. Long files come a page at a time.",
   parameters,
   groups: ["fs"],
   profiles: ["coding"],
   aliases: ["file_read"],
   dialect: readDialect,
   changes: () => false,
-  async execute({ path, offset = 1, limit = Infinity, encoding }, { sandbox, signal, limits }) {
+  async execute({ path, offset = 1, limit = Infinity, encoding }, call) {
+    const { sandbox, signal, limits } = call;
     const page = new TextPage(offset, limit, limits.toolOutputModelBytes);
     let reader: Reader | undefined;
     for await (const chunk of sandbox.read(path, signal)) {
-      reader ??= await readerFor(path, chunk, page, encoding);
+      reader ??= isPdf(chunk) ? pdfReader(path, { offset, limit }, call) : await readerFor(path, chunk, page, encoding);
       if (!reader.push(chunk)) break;
     }
     return (reader ?? (await readerFor(path, Buffer.alloc(0), page, encoding))).finish();
