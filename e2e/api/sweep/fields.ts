@@ -52,6 +52,7 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     script: { plain: "1", wrap: [(text) => `1 //${oneLine(text)}`] },
     url: { plain: given.site, wrap: [(text) => `${given.site}/${text}`] },
     callbackUrl: { wrap: [(text) => `${given.site}/${text}`] },
+    redirectUrl: { plain: `${given.site}/back`, wrap: [(text) => `${given.site}/${text}`] },
     // It names a row, and nothing on disk.
     fileId: { wrap: [(text) => text] },
     origin: { wrap: [(text) => `${given.site}/${text}`] },
