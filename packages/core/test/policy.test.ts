@@ -97,6 +97,7 @@ describe("decideTool", () => {
     const tools = { alsoAllow: GUARDED };
     const conversations = ["conversations_list", "conversations_send", "conversations_turn"];
     expect(removed(inputFor({ tools }, { subagent: true }))).toEqual([
+      "ask_user",
       ...conversations,
       "gateway.config",
       "gateway.restart",
@@ -107,7 +108,11 @@ describe("decideTool", () => {
       "sessions_spawn",
     ]);
     const lifted = { ...tools, subagents: { tools: { alsoAllow: ["conversations_*"] } } };
-    expect(removed(inputFor({ tools: lifted }, { subagent: true }))).toEqual(["gateway.config", "gateway.restart"]);
+    expect(removed(inputFor({ tools: lifted }, { subagent: true }))).toEqual([
+      "ask_user",
+      "gateway.config",
+      "gateway.restart",
+    ]);
   });
 
   test("an agent's allow replaces the default's, and their deny lists add up", () => {

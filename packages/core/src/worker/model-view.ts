@@ -17,7 +17,9 @@ export async function getModelView(ctx: Ctx, { sessionKey }: SessionInput): Prom
   authorizeKey(ctx, "operate");
   const { app } = ctx;
   const chosen = await withOutsideTools(app, await directSite(ctx, { sessionKey }, "run"));
-  const site = { ...chosen, model: await nextModel(app, chosen) };
+  // The next turn is taken to be a chat's, whose asker is there to answer.
+  const rights = { ...chosen.rights, attended: true } as const;
+  const site = { ...chosen, rights, model: await nextModel(app, chosen) };
   const context = withTellingAuthors(withoutSecrets(app, await readContext(app.db, site.session.key)));
   const prompt = await promptAt(app, site, context);
   await makeSendable(context, { model: site.model, prompt });
