@@ -6,6 +6,7 @@ import { sessionKeyFor } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
 import { invoke, issue, obedient, order, refusalOf } from "../support/access.ts";
 import { hook, HOOK_SECRET, startReceiver } from "../support/chat/webhook.ts";
+import { cliFor } from "../support/cli-process.ts";
 import { configFor, finished, startGateway, startModel, turn, until, watch } from "../support/index.ts";
 import { addPerson } from "../support/people.ts";
 
@@ -69,6 +70,17 @@ test("each key has its own default session, the first admin key has main, and na
   expect(await placeOf(key.key)).toMatchObject({ sessionKey: `agent:main:key:${key.id}` });
   expect(await placeOf(key.key, "main")).toMatchObject({ sessionKey: "agent:main:main" });
   expect(await placeOf(olga.key, "main")).toMatchObject({ sessionKey: "agent:main:main" });
+});
+
+test("the CLI talks in the caller's own session, and shares it by a name", async () => {
+  const dee = await addPerson(gateway, "Dee", [team, "member"]);
+  const { json } = cliFor({ url: gateway.url, adminKey: dee.key });
+  const { sessionKey } = await json("agent", "-m", "hello");
+  expect(sessionKey).toBe(`agent:main:key:${dee.keyId}`);
+  expect((await json("sessions", "share", sessionKey, "support", "--write")).items).toEqual([
+    { with: `team:${team.id}`, name: "Support", level: "write" },
+  ]);
+  expect((await json("sessions", "unshare", sessionKey, "Support")).items).toEqual([]);
 });
 
 test("nobody takes another's default session by making it first", async () => {
