@@ -18,7 +18,7 @@ const [slack, telegram, discord] = [
 ];
 const receiver = stack.use(await startReceiver());
 const approvals = {
-  approvers: ["telegram:1", "telegram:2", "slack:U2", "discord:2", "webhook:ops:boss"],
+  approvers: ["telegram:1", "telegram:2", "slack:U2", "discord:2", "webhook:ops:boss", "Ada@example.com"],
   rooms: ["slack:C1"],
   selfApproval: false,
 };
@@ -41,9 +41,9 @@ const STRANGER = "You are not an approver of such a request.";
 const heard = (chat: number, text: string) =>
   until(() => telegram.sent.find((post) => post.chat_id === String(chat) && post.text.includes(text)), 25_000);
 
-async function request(command: string) {
+async function request(command: string, session = "work") {
   const { taskId } = await api.sessions.send.mutate({
-    sessionKey: "agent:main:work",
+    sessionKey: `agent:main:${session}`,
     message: order("bash", { command }),
   });
   const { id } = await until(async () =>
@@ -65,6 +65,20 @@ test("Telegram: the asker and a stranger cannot allow, an approver who may not c
   await heard(2, "was allowed by");
   const { items } = await api.audit.list.query({ action: "approval.decide" });
   expect(items).toMatchObject([{ actorKind: "sender", actorId: "sender:telegram:default:2" }]);
+});
+
+test("a person is reached through their linked sender, who decides in their name until the link ends", async () => {
+  const { id: personId } = await api.people.create.mutate({ name: "Ada", email: "ada@example.com" });
+  await api.people.link.mutate({ personId, channel: "telegram", senderId: "5" });
+  const [first, second] = [await request("echo linked"), await request("echo unlinked", "other")];
+  await heard(5, "echo linked");
+  expect(await telegram.press(5, `/approve ${first.id}`)).toBeNull();
+  expect(await first.result()).toContain("linked");
+  const { items } = await api.approvals.list.query({ status: "allowed" });
+  expect(items[0]).toMatchObject({ id: first.id, decidedBy: "Ada", decidedById: `person:${personId}` });
+  await api.people.unlink.mutate({ sender: "sender:telegram:default:5" });
+  expect(await telegram.press(5, `/approve ${second.id}`)).toBe(STRANGER);
+  await api.approvals.decide.mutate({ id: second.id, decision: "deny" });
 });
 
 test("Slack: a button in a room serves only an approver, and a long request still has its buttons", async () => {

@@ -48,7 +48,7 @@ async function findQuestions(
   );
 }
 
-/** Newest first, as soon as there is one or the time is up. */
+/** Newest first, as soon as there is one or the time is up, or somebody's rights change. */
 export async function listQuestions(
   ctx: Ctx,
   input: ListQuestionsInput,
@@ -67,11 +67,18 @@ export async function listQuestions(
   const over = signal ? AbortSignal.any([signal, timeIsUp]) : timeIsUp;
   using wakeup = new Wakeup(over);
   using _changes = ctx.app.bus.on("changed", "questions", wakeup.notify);
+  // The caller's rights were read when the call began. If any change, it must ask again.
+  let isStale = false;
+  using _rights = ctx.app.bus.on("credentials", null, () => {
+    isStale = true;
+    wakeup.notify();
+  });
   using _resyncs = ctx.app.bus.on("resync", null, wakeup.notify);
   for (;;) {
     const page = await findQuestions(ctx, filter, limit);
     if (page.items.length > 0 || timeoutSeconds === 0 || over.aborted) return viewFor(ctx, page);
     await wakeup.next();
+    if (isStale) return page;
   }
 }
 
