@@ -51,12 +51,12 @@ test("usage is totalled by agent, model and key, within what the caller may see"
   await turn(gateway.client, "agent:main:a", "hi");
   const usage = { inputTokens: 200, outputTokens: 40, cacheReadTokens: 0, cacheWriteTokens: 0 };
   const totals = { at: null, calls: 2, failedCalls: 0, usage, cost: expect.closeTo(2 * COST, 9) };
-  for (const [by, name] of [
-    ["agent", "counted"],
-    ["model", "local/small"],
-    ["key", key.id],
+  for (const [by, name, label] of [
+    ["agent", "counted", null],
+    ["model", "local/small", null],
+    ["key", key.id, "test"],
   ] as const)
-    expect((await key.client.api.usage.summary.query({ by })).items).toEqual([{ name, ...totals }]);
+    expect((await key.client.api.usage.summary.query({ by })).items).toEqual([{ name, label, ...totals }]);
   expect((await api.usage.summary.query()).items.map(({ name }) => name)).toEqual(["counted", "main"]);
   expect((await api.usage.summary.query({ interval: "day" })).items[0]?.at).toMatch(/T00:00:00\.000Z$/);
   expect((await api.usage.summary.query({ until: "2020-01-01T00:00:00Z" })).items).toEqual([]);
@@ -68,10 +68,13 @@ test("usage is totalled by agent, model and key, within what the caller may see"
 test("a task tree's cost holds its child and the run that the child's result starts", async () => {
   const root = await turn(gateway.client, "agent:lead:a", "delegate hi");
   await expect
-    .poll(async () => (await api.usage.trees.query({ agentId: "lead" })).items)
+    .poll(async () => (await api.usage.trees.query({ limit: 1 })).items)
     .toMatchObject([
       { root: { id: root.id }, tasks: 3, usage: { inputTokens: 400 }, cost: expect.closeTo(4 * COST, 9) },
     ]);
+  expect((await api.usage.trees.query({ agentId: "helper" })).items).toMatchObject([
+    { root: { id: root.id }, tasks: 1, cost: expect.closeTo(COST, 9) },
+  ]);
 });
 
 test("a daily limit stops a run and refuses the next with no model call, until it is raised", async () => {

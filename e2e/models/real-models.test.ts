@@ -182,7 +182,8 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
 
   test("a session outlives a restart of the gateway, and one of its server with a smaller window", async () => {
     using session = await open("llamacpp/tiny");
-    for (let count = 0; count < 3; count++) await session.say(filler(1100));
+    do await session.say(filler(400));
+    while ((await session.view()).estimatedTokens <= 5120 && session.compactions().length === 0);
     const before = await session.view();
     await Promise.all([gateway.restart(), llamaCpp[Symbol.asyncDispose]()]);
     expect(await session.view()).toMatchObject({ estimatedTokens: before.estimatedTokens, windowTokens: null });

@@ -7,8 +7,6 @@ export interface UsageRow {
   name: string;
   /** The name of the key, person or team, if it still has one. */
   label: string | null;
-  /** Null unless the rows are by key. */
-  keyName: string | null;
   /** The start of the hour or the UTC day; null without an `interval`. */
   at: string | null;
   calls: number;

@@ -64,7 +64,7 @@ export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: Us
     ])
     .where(filter)
     .groupBy(["name", "at"]);
-  const rows = await ctx.app.db.list(
+  const items = await ctx.app.db.list(
     q
       .selectFrom(totals.as("total"))
       .selectAll()
@@ -74,7 +74,6 @@ export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: Us
       .orderBy("name")
       .limit(MAX_ROWS + 1),
   );
-  const items = rows.map((row) => ({ ...row, keyName: input.by === "key" ? row.label : null }));
   if (items.length <= MAX_ROWS) return { items };
   throw new MusterError(
     "invalid_request",
