@@ -5,6 +5,7 @@ import { ActionButton } from "../../ui/action.tsx";
 import { Button, IconButton } from "../../ui/button.tsx";
 import { FileButton } from "../../ui/file-button.tsx";
 import { ModelDialog } from "../sessions/session-dialogs.tsx";
+import { usePendingQuestions } from "../waiting/question-card.tsx";
 import { AttachmentList } from "./attachment-list.tsx";
 import { useCommandHints } from "./command-hints.tsx";
 import { ModelPickers, NextRunNote } from "./model-pickers.tsx";
@@ -18,6 +19,9 @@ interface ComposerProps {
 }
 
 export function Composer({ status, running, onSend }: ComposerProps): ReactNode {
+  const isAsked = usePendingQuestions(status.session.sessionKey).some(
+    ({ yours, taskId }) => yours && taskId === running?.id,
+  );
   const { session } = status;
   const draft = useDraft(session.sessionKey, onSend);
   const hints = useCommandHints(draft.text, draft.setText);
@@ -53,7 +57,13 @@ export function Composer({ status, running, onSend }: ComposerProps): ReactNode 
       <AttachmentList attachments={draft.attachments} onRemove={draft.detach} />
       <textarea
         aria-label="Message"
-        placeholder={running ? "Queue a message, or steer the run" : `Message ${session.agentId}, or / for commands`}
+        placeholder={
+          isAsked
+            ? "Write your answer"
+            : running
+              ? "Queue a message, or steer the run"
+              : `Message ${session.agentId}, or / for commands`
+        }
         rows={1}
         value={draft.text}
         onChange={(event) => draft.setText(event.target.value)}
@@ -93,7 +103,7 @@ export function Composer({ status, running, onSend }: ComposerProps): ReactNode 
             </>
           )}
           <IconButton
-            label={running ? "Queue" : "Send"}
+            label={running && !isAsked ? "Queue" : "Send"}
             icon={ArrowUp}
             variant="primary"
             disabled={!draft.ready}
