@@ -27,6 +27,7 @@ const SHOWS: Record<string, string> = {
   "/people": "ada@example.test",
   "/secrets": "DEPLOY_TOKEN",
   "/sessions": "Delegate the count",
+  "/skills": "tides",
   "/tasks": "Fail at once",
   "/teams": "Support",
   "/tools": "Console",
@@ -103,6 +104,8 @@ async function seed(gateway: Gateway): Promise<string[]> {
     key: null,
     body: { code, name: "Kitchen tablet", commands: ["camera.snap"] },
   });
+  const folder = { path: "tides", files: [{ path: "SKILL.md", data: btoa("Reads the harbour's tide tables.") }] };
+  await api.skills.install.mutate({ folder, digest: (await api.skills.preview.mutate({ folder })).preview!.digest });
   await api.secrets.set.mutate({
     name: "DEPLOY_TOKEN",
     value: "a secret value",

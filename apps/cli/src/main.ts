@@ -20,6 +20,7 @@ import { runCommand } from "./commands/run.ts";
 import { secretsCommand } from "./commands/secrets.ts";
 import { sendersCommand } from "./commands/senders.ts";
 import { sessionsCommand } from "./commands/sessions.ts";
+import { skillsCommand } from "./commands/skills.ts";
 import { tasksCommand } from "./commands/tasks.ts";
 import { teamsCommand } from "./commands/teams.ts";
 import { toolsCommand } from "./commands/tools.ts";
@@ -43,6 +44,7 @@ for (const command of [
   teamsCommand,
   keysCommand,
   secretsCommand,
+  skillsCommand,
   authProfilesCommand,
   automationsCommand,
   sendersCommand,

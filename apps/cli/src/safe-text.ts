@@ -4,6 +4,7 @@
 const CONTROLS =
   /\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\r(?!\n)|[\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]/g;
 const COLOUR = /^\x1b\[[\d;:]*m$/;
+const INVISIBLE = /[\x7f-\x9f\u2800\p{Cf}\p{Default_Ignorable_Code_Point}]|[^\P{Z} ]/gu;
 const UNFINISHED = /(?:\x1b(?:\[[0-?]{0,60}|[\]PX^_][^\x07\x1b\n]{0,2000}\x1b?)?|\r)$/;
 
 /** Text that cannot drive a terminal. On one it keeps its colours, and cannot return to overwrite a line. */
@@ -30,10 +31,12 @@ export function oneLine(text: string): string {
 
 /** Exact, with every invisible character escaped. */
 export function safeJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value ?? null, null, indent).replace(
-    /[\x7f-\x9f\u2800\p{Cf}\p{Default_Ignorable_Code_Point}]|[^\P{Z} ]/gu,
-    escape,
-  );
+  return JSON.stringify(value ?? null, null, indent).replace(INVISIBLE, escape);
+}
+
+/** A line to be read before it is trusted. Only a tab is left as it is. */
+export function visibly(line: string): string {
+  return line.replace(INVISIBLE, escape).replace(/[\0-\x08\n-\x1f]/g, escape);
 }
 
 /** For what will run: no letter of another script, and no typographic quote or dash, can pass for a plain one. */

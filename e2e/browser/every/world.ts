@@ -1,6 +1,7 @@
 import { expect, type Locator, type Page } from "@playwright/test";
 import { obedient } from "../../support/access.ts";
 import { HOOK_SECRET, startReceiver } from "../../support/chat/webhook.ts";
+import { startRepository } from "../../support/git.ts";
 import { startGuardedMcpServer } from "../../support/guarded-mcp-server.ts";
 import { configFor, startGateway, startModel } from "../../support/index.ts";
 import { follow, signIn } from "../fixtures.ts";
@@ -56,6 +57,7 @@ export async function startWorld() {
     }),
   );
   const receiver = stack.use(await startReceiver());
+  const repository = stack.use(await startRepository({ "README.md": "Skills" }));
   const mcpServer = stack.adopt(await startGuardedMcpServer(), (each) => each.stop());
   const gateway = stack.use(await startGateway({ privatePostgres: true }));
   const { api } = gateway.client;
@@ -70,7 +72,7 @@ export async function startWorld() {
     mcp: { servers: { tracker: { url: mcpServer.url } } },
   });
   await api.config.set.mutate({ document: config, baseRevision: "0" });
-  return { gateway, api, config, model, receiver, stop: () => stack.disposeAsync() };
+  return { gateway, api, config, model, receiver, repository, stop: () => stack.disposeAsync() };
 }
 
 /** The page's clock is installed, and is put forward here, so that no test waits for a control to be armed. */

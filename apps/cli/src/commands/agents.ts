@@ -57,7 +57,7 @@ export function agentsCommand(): Command {
     (page) =>
       printTable(page, {
         name: (skill) => skill.name,
-        problem: (skill) => skill.error ?? skill.unmet,
+        problem: (skill) => skill.error ?? skill.unmet ?? skill.notes,
         description: (skill) => skill.description,
       }),
   );

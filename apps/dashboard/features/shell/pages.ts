@@ -1,6 +1,7 @@
 import { type Grant, grantMay, type Permission } from "@muster/protocol";
 import {
   Bell,
+  BookOpen,
   Bot,
   CalendarClock,
   ChartColumn,
@@ -38,6 +39,7 @@ export const PAGES: PageEntry[] = [
   { path: "/conversations", label: "Conversations", icon: Inbox, needs: "oversee", section: "Work" },
   { path: "/usage", label: "Usage", icon: ChartColumn, needs: "oversee", section: "Work" },
   { path: "/agents", label: "Agents", icon: Bot, needs: "oversee", section: "Agents" },
+  { path: "/skills", label: "Skills", icon: BookOpen, needs: "administer", section: "Agents" },
   { path: "/automations", label: "Automations", icon: CalendarClock, needs: "oversee", section: "Agents" },
   { path: "/tools", label: "Tools", icon: SquareTerminal, needs: "invoke", section: "Agents" },
   { path: "/mcp-servers", label: "MCP servers", icon: Plug, needs: "administer", section: "Agents" },

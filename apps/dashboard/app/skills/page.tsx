@@ -1,0 +1,3 @@
+export { SkillsPage as default } from "../../features/skills/skills-page.tsx";
+
+export const metadata = { title: "Skills" };
