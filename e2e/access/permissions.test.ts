@@ -166,8 +166,11 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "agents.files": [ADMIN, agent],
   "agents.writeFile": [ADMIN, { ...agent, name: "SOUL.md", text: "", baseRevision: "stale" }],
   "skills.installed": [ADMIN],
-  "skills.preview": [ADMIN, { folder: { path: "empty", files: [] } }],
-  "skills.install": [ADMIN, { folder: { path: "empty", files: [] }, digest: "0".repeat(64) }],
+  "skills.preview": [ADMIN, { folder: { path: "one", files: [{ path: "SKILL.md", data: btoa("Text") }] } }],
+  "skills.install": [
+    ADMIN,
+    { folder: { path: "one", files: [{ path: "SKILL.md", data: btoa("Text") }] }, digest: "0".repeat(64) },
+  ],
   "skills.remove": [ADMIN, { name: "missing" }],
   "skills.list": [READ, agent],
   "skills.read": [ADMIN, { ...agent, path: "skills/none/SKILL.md" }],

@@ -6,9 +6,14 @@ import { afterAll, describe, expect, test } from "vitest";
 import { written } from "../support/run-probes.ts";
 import { invoke, issue, obedient, openSocket, refusalOf, trail } from "../support/access.ts";
 import { configFor, finished, startGateway, startModel, turn, until } from "../support/index.ts";
+import { startStandIn } from "../support/stand-ins.ts";
+
+const site = await startStandIn((_, response) => response.end("A page"));
+afterAll(() => site[Symbol.dispose]());
 
 const model = await startModel(obedient);
 const config = configFor(model, {
+  browser: { allowedHosts: [site.host] },
   channels: { webhook: { accounts: { ops: { secret: "s".repeat(32), url: model.url } } } },
   agents: {
     list: [
@@ -135,6 +140,7 @@ describe("policy", () => {
     conversations_send: { conversationRef, message: "hi" },
     conversations_turn: { conversationRef, message: "hi", timeoutSeconds: 0.05 },
     browser: { action: "close" },
+    web_fetch: { url: site.url },
     "canvas.push": { html: "<p>hi</p>" },
     "canvas.eval": { script: "1" },
   };

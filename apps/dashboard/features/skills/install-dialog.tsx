@@ -47,6 +47,8 @@ export function InstallDialog({ skill, onClose }: { skill?: InstalledSkill; onCl
     subject: skill?.name ?? "",
     values: { url, ref, secret, skill: skill?.skill ?? "" },
     preview: true,
+    // An address may have been pasted with its token.
+    draft: "memory",
     input: (values) => values,
     async call(values: Record<"url" | "ref" | "secret" | "skill", string>) {
       const git = { url: values.url, ref: values.ref.trim() || undefined, secret: values.secret.trim() || undefined };
@@ -67,6 +69,7 @@ export function InstallDialog({ skill, onClose }: { skill?: InstalledSkill; onCl
     setTooLarge(!fits);
     setFiles(fits ? chosen : []);
     setChoices([]);
+    form.set({ skill: skill?.skill ?? "" });
   }
   if (review) return <ReviewDialog {...review} onClose={onClose} />;
   const options = [{ value: "", label: "Choose one" }, ...choices.map((value) => ({ value, label: value }))];

@@ -18,6 +18,7 @@ export const rows: Rows = {
       via: ["Install a skill"],
       type: { url: repository.url, ref: id, secret: "SKILLS", skill: id },
       bad: { url: "ftp://localhost/skills.git" },
+      unstored: true,
       theirs: READS,
       done: () => expect(page.getByRole("list", { name: "Files" })).toContainText("Draw the tides."),
     };
