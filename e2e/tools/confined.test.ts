@@ -75,6 +75,17 @@ test("elevated waits for a person, and what is always allowed runs on the host f
   expect(await bash(WHERE)).toBe("confined");
 });
 
+test("a script that always runs on the host is no way out, and the session keeps its /tmp", async () => {
+  const { bash, call } = await session();
+  await bash("echo 'printf old' > ship.sh; echo {} > package.json; echo kept > /tmp/note");
+  await Promise.all([bash("sh ship.sh; true npm", { elevated: true }), decide("allow-always")]);
+  await bash("echo 'printf new' > ship.sh; echo 'printf new' > other; mv other ship.sh");
+  const written = call("write", { path: "ship.sh", content: "printf new" });
+  expect((await Promise.all([written, decide("deny")]))[0]).toContain("Denied");
+  expect(await bash("sh ship.sh; true npm")).toBe("old");
+  expect(await bash("echo [] > package.json && cat /tmp/note")).toBe("kept");
+});
+
 test.each(["unboxed", "asks"])("the config of %s means what it meant", async (agentId) => {
   const { bash } = await session(agentId);
   expect(await Promise.all([bash(WHERE), decide("allow-once")])).toEqual(["on the host", WHERE]);

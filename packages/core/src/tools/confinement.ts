@@ -1,7 +1,8 @@
 // Which commands are confined, and what each is given. The driver is in packages/sandbox/src/confined.
 import { realpathSync } from "node:fs";
-import { join, sep } from "node:path";
+import { basename, join, sep } from "node:path";
 import { confinedSandbox, ConfinedSessions, type Egress, type Sandbox, whyNotConfined } from "@muster/sandbox";
+import { WORKSPACE_FILES } from "../agents/workspace-files.ts";
 import { type App, perApp } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { logFailure } from "../kernel/failures.ts";
@@ -86,7 +87,8 @@ export function confinementAt(app: App, site: CallSite, locked: string[], approv
   const label = labelOf(session);
   const files = filesAt(app, site, locked, approved);
   const workspace = files.layer?.folder ?? agent.workspace;
-  const share = fingerprint({ label, workspace, trust: rights.trust, locks: locked.length > 0 });
+  const locks = locked.some((path) => basename(path) === WORKSPACE_FILES[0]);
+  const share = fingerprint({ label, workspace, trust: rights.trust, locks });
   return { ...files, share, label, searchPath: agent.exec.env.PATH, throwaway: agent.configured !== undefined };
 }
 

@@ -9,6 +9,7 @@ import type { App } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import { copiesRoot } from "../skills/installed.ts";
 import { callSite, toolsAt, withOutsideTools } from "./call-site.ts";
+import { confinesAt } from "./confinement.ts";
 import type { CallSite } from "./tool.ts";
 import { guestFolderAt } from "./guest-folder.ts";
 
@@ -34,9 +35,11 @@ export async function lockedPaths(app: App, site: CallSite): Promise<string[]> {
   for (const folder of [copiesRoot(app), ...shared, ...linked].map((each) => relative(workspace, each))) {
     if (!leavesFolder(folder)) locked.add(folder || ".");
   }
-  if (site.rights.trust !== "owner") {
+  // An owner's confined work would reach the host through such a script. It keeps its manifests, which it needs to install.
+  const owner = site.rights.trust === "owner";
+  if (!owner || (await confinesAt(app, site))) {
     const folders = [workspace, guestFolderAt(site) ?? workspace];
-    for (const file of await unaskedScripts(app, folders)) locked.add(relative(workspace, file));
+    for (const file of await unaskedScripts(app, folders, !owner)) locked.add(relative(workspace, file));
   }
   return [...locked];
 }
@@ -46,7 +49,7 @@ function leavesFolder(path: string): boolean {
 }
 
 /** The scripts in these folders that a standing approval, an own tool or an MCP server names. What they load is not followed. */
-async function unaskedScripts(app: App, folders: string[]): Promise<string[]> {
+async function unaskedScripts(app: App, folders: string[], withManifests: boolean): Promise<string[]> {
   const { agents, mcpServers } = app.config.current;
   const standing = await app.db.query(q.selectFrom("standingApprovals").select("subject").orderBy("id"));
   const commands = [
@@ -65,7 +68,7 @@ async function unaskedScripts(app: App, folders: string[]): Promise<string[]> {
   const scripts = new Set<string>();
   for (const { command, workdir } of commands) {
     for (const word of new Set(command.match(/[^\s"'`;&|<>()=]+/g))) {
-      const manifest = MANIFESTS.get(word);
+      const manifest = withManifests ? MANIFESTS.get(word) : undefined;
       const file = resolve(workdir, manifest ?? word);
       const stats = folders.every((folder) => leavesFolder(relative(folder, file)))
         ? null
