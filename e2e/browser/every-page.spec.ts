@@ -23,6 +23,7 @@ const SHOWS: Record<string, string> = {
   "/keys": "leaver",
   "/login": "You are signed in with a key",
   "/mcp-servers": "MCP",
+  "/memory": "Reports go out on Fridays.",
   "/notifications": "Notifications",
   "/people": "ada@example.test",
   "/secrets": "DEPLOY_TOKEN",
@@ -106,6 +107,7 @@ async function seed(gateway: Gateway): Promise<string[]> {
   });
   const folder = { path: "tides", files: [{ path: "SKILL.md", data: btoa("Reads the harbour's tide tables.") }] };
   await api.skills.install.mutate({ folder, digest: (await api.skills.preview.mutate({ folder })).preview!.digest });
+  await api.memory.add.mutate({ agentId: "main", text: "Reports go out on Fridays." });
   await api.secrets.set.mutate({
     name: "DEPLOY_TOKEN",
     value: "a secret value",

@@ -2,7 +2,7 @@ import { textOf } from "@muster/protocol";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { bash, storedEvents, transcript } from "../support/run-probes.ts";
 import { configFor, type Gateway, type Model, type ModelRequest, type Script } from "../support/index.ts";
-import { startGateway, startModel, turn } from "../support/index.ts";
+import { startGateway, startModel, turn, withoutTime } from "../support/index.ts";
 
 const WINDOW = 24_000;
 const LONG = "lorem ipsum ".repeat(1000);
@@ -73,7 +73,7 @@ test("a long session's requests stay bounded, and only a compaction changes thei
   await say("long", "next");
   const sent = model.requests.at(-1)!;
   expect(sent.messages.slice(0, -1).map(({ text }) => text)).toEqual(
-    view.messages.map(({ content }) => textOf(content)),
+    view.messages.map(({ content }) => withoutTime(textOf(content))),
   );
   expect([sent.system, sent.tools]).toEqual([view.systemPrompt, view.tools.map(({ name }) => name)]);
 });

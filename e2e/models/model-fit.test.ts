@@ -40,7 +40,7 @@ async function expectViewIsSent(sessionKey: string) {
   expect(seen.model).toBe(`local/${sent.model}`);
   expect(seen.thinking).toBe(sent.body["reasoning_effort"] ?? "off");
   expect(seen.messages.map(({ content }) => textOf(content))).toEqual(
-    sent.messages.slice(0, -1).map(({ text }) => text),
+    sent.messages.slice(0, -1).map(({ text, sent: time }) => (time ? `[${time}] ${text}` : text)),
   );
   expect(JSON.stringify(seen.messages).includes('"image"')).toBe(JSON.stringify(sent.messages).includes("image_url"));
   return seen;

@@ -11,6 +11,7 @@ import {
   startGateway,
   startHosted,
   startModel,
+  withoutTime,
 } from "../support/index.ts";
 import { animatedGif, flat } from "../support/pictures.ts";
 
@@ -22,7 +23,7 @@ const HOSTED = {
 const hosted = await startHosted(
   new LLMock({ port: 0, host: "127.0.0.1" })
     .on(
-      { predicate: ({ messages }) => messages.at(-1)?.content === "read" },
+      { predicate: ({ messages }) => withoutTime(String(messages.at(-1)?.content as string)) === "read" },
       {
         reasoning: "Look first.",
         toolCalls: [{ name: "read", arguments: '{"path":"page.png"}' }],

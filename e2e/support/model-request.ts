@@ -13,18 +13,25 @@ export interface WireRequest extends Record<string, unknown> {
   tools?: { function: { name: string; description: string; parameters: Record<string, unknown> } }[];
 }
 
-/** `text` is without the fence that names its author. */
+/** `text` is without its time, and without the fence that names its author. */
 interface Said {
   text: string;
   author?: string;
+  sent?: string;
 }
+
+const SENT = /^\[(\w{3} \d{4}-\d\d-\d\d [\d:]{8} [+-]\d\d:\d\d \S+)\] ?/;
+
+/** A message's text as its sender wrote it, for a test that reads the wire. */
+export const withoutTime = (text: string): string => text.replace(SENT, "");
 
 const AUTHORED = /^From the \w+ (".*"), who wrote all that is inside the (\S+) tag\.\n<\2>\n([^]*)\n<\/\2>$/;
 
 function saidIn({ content }: WireMessage): Said {
-  const text = Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? "");
+  const whole = Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? "");
+  const [text, sent] = [withoutTime(whole), SENT.exec(whole)?.[1]];
   const [, name, , words = ""] = AUTHORED.exec(text) ?? [];
-  return name ? { text: words, author: JSON.parse(name) as string } : { text };
+  return { ...(name ? { text: words, author: JSON.parse(name) as string } : { text }), ...(sent && { sent }) };
 }
 
 export interface ModelRequest {

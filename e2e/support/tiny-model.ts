@@ -33,15 +33,23 @@ export const JINJA_TEMPLATE = `
 {%- endfor %}
 {%- if add_generation_prompt %}
   {{- '<|im_start|>assistant\\n' }}
-  {%- if messages[-1].content == '${ASK.read}' and tools %}{{ '\\t' }}{% endif %}
-  {%- if messages[-1].content == '${ASK.think}' and enable_thinking %}{{ '\\r' }}{% endif %}
-  {%- if messages[-1].content == '${ASK.ramble}' %}{{ '\\f' }}{% endif %}
+  {%- if '${ASK.read}' in (messages[-1].content or '') and tools %}{{ '\\t' }}{% endif %}
+  {%- if '${ASK.think}' in (messages[-1].content or '') and enable_thinking %}{{ '\\r' }}{% endif %}
+  {%- if '${ASK.ramble}' in (messages[-1].content or '') %}{{ '\\f' }}{% endif %}
 {%- endif %}`;
+
+/** Go's templates cannot search a text, so this cuts a message down to the request that it ends in. */
+const WITHOUT_TIME = Object.values(ASK)
+  .map(
+    (ask) =>
+      `{{ if lt (len $last) 100 }}{{ $text := $last }}{{ range $at := len $text }}{{ if eq (slice $text $at) "${ask}" }}{{ $last = "${ask}" }}{{ end }}{{ end }}{{ end }}`,
+  )
+  .join("");
 
 /** For Ollama, which learns from it that the model takes tools and thinks. */
 export const GO_TEMPLATE = `{{ $last := "" }}{{ if .Tools }}<|im_start|>system
 {{ .Tools }}${END}
-{{ end }}{{ range .Messages }}{{ $last = .Content }}<|im_start|>{{ .Role }}
+{{ end }}{{ range .Messages }}{{ $last = .Content }}${WITHOUT_TIME}<|im_start|>{{ .Role }}
 {{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}{{ .Content }}{{ if .ToolCalls }}{{ range .ToolCalls }}<tool_call>
 {"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
 </tool_call>{{ end }}{{ end }}${END}

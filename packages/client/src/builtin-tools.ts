@@ -144,6 +144,27 @@ export interface BuiltinTools {
       truncated: boolean;
     };
   };
+  memory_forget: {
+    parameters: { text: string };
+    details: { paths: string[] };
+  };
+  memory_get: {
+    parameters: { path: string; from?: number | undefined; lines?: number | undefined };
+    details:
+      | { nextFrom?: number | undefined; cut?: boolean | undefined; path: string; text: string }
+      | { path: string; text: string; missing: boolean };
+  };
+  memory_save: {
+    parameters: { text: string; daily?: boolean | undefined };
+    details: { path: string };
+  };
+  memory_search: {
+    parameters: { query: string; maxResults?: number | undefined; minScore?: number | undefined };
+    details: {
+      results: { path: string; startLine: number; endLine: number; score: number; snippet: string }[];
+      problems?: string[] | undefined;
+    };
+  };
   "node.invoke": {
     parameters: {
       node: string;

@@ -95,3 +95,4 @@ export * from "./tools/check-host.ts";
 export { secretFingerprint } from "./kernel/migrate.ts";
 export { installSkill, listInstalledSkills, removeSkill } from "./folders/skills/manage.ts";
 export { previewSkill } from "./folders/skills/preview.ts";
+export * from "./tools/memory/manage.ts";

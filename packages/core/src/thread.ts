@@ -2,12 +2,14 @@
 import { MusterError } from "@muster/protocol";
 import type { ThreadAnswer, ThreadJob } from "./kernel/off-loop.ts";
 import { redactWith } from "./kernel/redaction/redactor.ts";
+import { indexFiles } from "./tools/memory/search/file-index.ts";
 import { excerptWith, termsOfEach } from "./sessions/search/message-text.ts";
 import { applyEdits } from "./tools/builtin/apply-edits.ts";
 import { rewrite } from "./tools/builtin/rewrite.ts";
 import { parseDocument } from "./tools/documents/parse.ts";
 
 const JOBS: ((...args: never[]) => unknown)[] = [
+  indexFiles,
   redactWith,
   termsOfEach,
   excerptWith,

@@ -33,6 +33,17 @@ export const timeSchema = z.iso
   .refine((time) => time >= "0001-01-02" && time < "9999-12-31", "a time lies between the years 1 and 9999")
   .refine((time) => !/[+-](1[6-9]|2\d):\d\d$/.test(time), "no time zone is 16 hours or more from UTC");
 
+export const timeZoneSchema = z
+  .string()
+  .max(100)
+  .refine((timeZone) => {
+    try {
+      return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+    } catch {
+      return false;
+    }
+  }, "not a time zone. Use an IANA name, such as Europe/Berlin");
+
 /** A position in a sequence that only grows: an event's number, or a row's. */
 export const positionSchema = z.string().regex(/^\d{1,15}$/, "not a cursor that this gateway gave out");
 

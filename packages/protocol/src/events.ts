@@ -3,7 +3,8 @@ import type { Message } from "./messages.ts";
 import type { Task } from "./tasks.ts";
 
 export type EventBody =
-  | { type: "message"; taskId: string | null; message: Message }
+  /** `sent` is an input's time, as its model is told it. */
+  | { type: "message"; taskId: string | null; message: Message; sent?: string }
   | { type: "task"; taskId: string; task: Task }
   | { type: "approval"; taskId: string; approval: Approval }
   /** The summary now stands, in the model's context, for the messages up to `throughSeq`. With `error`, no model wrote it. */
@@ -91,6 +92,7 @@ export const ACTIVITY_TOPICS = [
   "mcp",
   "notifications",
   "budgets",
+  "memory",
 ] as const;
 export type ActivityTopic = (typeof ACTIVITY_TOPICS)[number];
 

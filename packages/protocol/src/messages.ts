@@ -41,6 +41,8 @@ export interface UserMessage {
   content: ContentBlock[];
   /** Set by the gateway from the credential. Absent for the first admin key, and for what the gateway or a session wrote. */
   author?: Author;
+  /** Only in a model's context: when it was sent, in its asker's zone. */
+  sent?: string;
   /** Set when another session wrote this: a message it sent, or the result of work it did. */
   origin?: { kind: "message" | "result"; sessionKey: string; taskId?: string };
   /** A chat command. The model never sees it. */

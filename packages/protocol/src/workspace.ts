@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { agentIdSchema } from "./common.ts";
 
+export * from "./memory.ts";
+
 export * from "./skills.ts";
 
 export interface SkillInfo {

@@ -10,3 +10,4 @@ export { knownModels } from "./known-models.ts";
 export { priceOf } from "./price.ts";
 export { markOrigin } from "./origin.ts";
 export { flawOfCall, openCalls } from "./transcript.ts";
+export { type Embedder, findEmbedder } from "./embeddings.ts";

@@ -1,11 +1,24 @@
 import { hash } from "node:crypto";
 import { type ContentBlock, textContent, textOf, type UserMessage } from "@muster/protocol";
 
+/** A user's message as a model reads it: after its time, and fenced if need be. */
+export function markOrigin(message: UserMessage): ContentBlock[] {
+  return afterTime(withFence(message), message.sent);
+}
+
+function afterTime(content: ContentBlock[], sent: string | undefined): ContentBlock[] {
+  if (!sent) return content;
+  const [first, ...rest] = content;
+  return first?.type === "text"
+    ? [...textContent(`[${sent}] ${first.text}`), ...rest]
+    : [...textContent(`[${sent}]`), ...content];
+}
+
 /**
  * Fences what another session or a named author wrote. The fence's tag is a hash of the text, so the text cannot hold its own closing
  * line, and it is the same in every request, so the provider's cache stays warm.
  */
-export function markOrigin({ content, origin, author }: UserMessage): ContentBlock[] {
+function withFence({ content, origin, author }: UserMessage): ContentBlock[] {
   if (!origin && !author) return content;
   const digest = hash("sha256", JSON.stringify([origin ?? author, textOf(content)])).slice(0, 24);
   if (!origin) {

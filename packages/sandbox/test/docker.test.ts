@@ -83,6 +83,24 @@ describe.skipIf(!engine)("in Docker", { timeout: 60_000 }, () => {
     expect(readFileSync(at("a"), "utf8")).toBe("one");
   });
 
+  test.each(["ro", "rw"] as const)(
+    "with %s, neither reads what is withheld, even once it is replaced",
+    async (access) => {
+      const files = { open: "word", "memory.md": "word", "memory/a.md": "word" };
+      const withheld = (workspace: string) => ["MEMORY.md", "memory"].map((name) => join(workspace, name));
+      const driver: Driver = (place) =>
+        gateway().driver({ access, locked: ["memory"], withheld: withheld(place.workspace) })(place);
+      const { run, read, grep, at } = fixture(driver, files);
+      for (const _ of ["at first", "replaced"]) {
+        expect((await run("cat open memory.md memory/*")).stdout).toBe("word");
+        expect(await grep("word")).toHaveLength(1);
+        await expect(read("memory/a.md")).rejects.toThrow("owners' private sessions");
+        writeFileSync(at("new"), "word");
+        renameSync(at("new"), at("memory.md"));
+      }
+    },
+  );
+
   test("none gives a scratch folder, with the skills in it to read", async () => {
     const files = { private: "word", "skills/s/SKILL.md": "word" };
     const { run, read, write, glob, grep, at } = fixture(gateway().driver({ access: "none" }), files);

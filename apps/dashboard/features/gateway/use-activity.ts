@@ -59,6 +59,7 @@ const STALE: Record<ActivityTopic, string[]> = {
   mcp: ["mcp", "tools"],
   notifications: ["notifications.deliveries"],
   budgets: ["usage.budgets", "budgets"],
+  memory: ["memory"],
   devices: ["devices"],
   conversations: ["conversations", "channels", "outbox", "senders"],
   automations: ["automations"],

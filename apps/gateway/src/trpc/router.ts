@@ -4,6 +4,7 @@ import { tracked } from "@trpc/server";
 import { agentRouters } from "./agent-routers.ts";
 import { automationRouter } from "./automation-router.ts";
 import { canvasRouter } from "./canvas-router.ts";
+import { memoryRouter } from "./memory-router.ts";
 import { cliRouters } from "./cli-routers.ts";
 import { conversationRouters } from "./conversation-routers.ts";
 import { deviceRouter } from "./device-router.ts";
@@ -36,6 +37,7 @@ export const appRouter = router({
   ...reachRouters,
   automations: automationRouter,
   canvas: canvasRouter,
+  memory: memoryRouter,
   devices: deviceRouter,
   ledger: ledgerRouter,
   sessions: {

@@ -14,7 +14,8 @@ const TRUST_WATCHERS_MS = 10_000;
 const TICK_MS = 20;
 const ABSENT = "absent";
 
-function stampOf(path: string): string | null {
+/** Changes with the file. Null while that cannot be relied on. */
+export function stampOf(path: string): string | null {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) return ABSENT;

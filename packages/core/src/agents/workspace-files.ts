@@ -9,6 +9,8 @@ import { causeOf, listFolder, MAX_FILE_BYTES, readHead, spellingOf, textOfFile }
 import type { Place } from "./workspace-reader.ts";
 
 export const WORKSPACE_FILES = ["AGENTS.md", "SOUL.md", "TOOLS.md"] as const;
+/** It joins the prompt before them, and has no starter. */
+export const IDENTITY_FILE = "IDENTITY.md";
 type FileName = (typeof WORKSPACE_FILES)[number];
 
 export interface WorkspaceFile<Name = FileName> {
@@ -26,7 +28,7 @@ const STARTERS: Record<FileName, string> = {
   "TOOLS.md": "# Tools\n\nRead a file before you change it. Keep what you make in the workspace.\n",
 };
 
-const cache = new WorkspaceCache<WorkspaceFile[]>();
+const cache = new WorkspaceCache<WorkspaceFile<string>[]>();
 
 function revisionOf(bytes: Buffer): string {
   return hash("sha256", bytes);
@@ -97,10 +99,11 @@ export async function readWorkspaceFile<Name extends string>(
 export function readWorkspaceFiles(
   workspace: string,
   protectedPaths: readonly string[] = [],
-): Promise<WorkspaceFile[]> {
-  return cache.get([workspace, protectedPaths], (dependOn) => {
+  names: readonly string[] = WORKSPACE_FILES,
+): Promise<WorkspaceFile<string>[]> {
+  return cache.get([workspace, protectedPaths, names], (dependOn) => {
     dependOn(workspace);
-    return Promise.all(WORKSPACE_FILES.map((name) => readWorkspaceFile({ workspace, protectedPaths }, name, dependOn)));
+    return Promise.all(names.map((name) => readWorkspaceFile({ workspace, protectedPaths }, name, dependOn)));
   });
 }
 

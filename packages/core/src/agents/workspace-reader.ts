@@ -20,13 +20,14 @@ export const MAX_FILE_BYTES = 64 * 1024;
 const NEVER = new AbortController().signal;
 
 /** Confined as the `read` tool is, or an agent could link any file of the host into its own prompt. */
-export async function readHead(place: Place, path: string): Promise<FileHead> {
-  let bytes = Buffer.alloc(0);
+export async function readHead(place: Place, path: string, maxBytes = MAX_FILE_BYTES): Promise<FileHead> {
+  const chunks: Buffer[] = [];
+  let size = 0;
   for await (const chunk of hostSandbox(place).read(path, NEVER)) {
-    bytes = Buffer.concat([bytes, chunk]);
-    if (bytes.length > MAX_FILE_BYTES) break;
+    chunks.push(chunk);
+    if ((size += chunk.length) > maxBytes) break;
   }
-  return { bytes: bytes.subarray(0, MAX_FILE_BYTES), cut: bytes.length > MAX_FILE_BYTES };
+  return { bytes: Buffer.concat(chunks, Math.min(size, maxBytes)), cut: size > maxBytes };
 }
 
 /** With no BOM, and with LF line ends. */

@@ -2,6 +2,7 @@ import { agentIdSchema, periodLimitsSchema, THINKING_LEVELS } from "@muster/prot
 import { z } from "zod";
 import { approvalsSchema } from "./approvals-schema.ts";
 import { ignored, refused } from "./foreign-keys.ts";
+import { memorySettings } from "./memory-schema.ts";
 import { toolsSchema } from "./tools-schema.ts";
 
 const text = z
@@ -103,16 +104,8 @@ const settings = {
   approvals: approvalsSchema.optional().describe("Who approves what the agent may not do by itself"),
   sandbox: sandboxSchema.optional().describe("Running commands and file tools in Docker"),
   maxConcurrent: z.int().min(1).optional().describe("The agent's runs at once, in the whole fleet"),
-  ...ignored([
-    "heartbeat",
-    "compaction",
-    "contextPruning",
-    "memory",
-    "memorySearch",
-    "identity",
-    "groupChat",
-    "params",
-  ]),
+  ...memorySettings,
+  ...ignored(["heartbeat", "contextPruning", "identity", "groupChat", "params"]),
 };
 
 export const defaultsSchema = z.looseObject({

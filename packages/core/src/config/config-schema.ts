@@ -7,6 +7,7 @@ import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
 import { bindingsSchema, channelsSchema, commandsSchema, sessionSchema } from "./channels-schema.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
 import { gitSchema } from "./git-schema.ts";
+import { memorySchema } from "./memory-schema.ts";
 import { notificationsSchema } from "./notification-rules.ts";
 import { browserSchema, httpUrl, mcpSchema } from "./outside-schema.ts";
 import { signInSchema } from "./sign-in-schema.ts";
@@ -139,6 +140,7 @@ export const configSchema = z.looseObject({
       ...ignored(["redactSensitive"], "ignored; redaction is always on"),
     })
     .optional(),
+  memory: memorySchema.optional().describe("What agents remember between sessions"),
   git: gitSchema.optional(),
   browser: browserSchema.prefault({}),
   callbacks: z
@@ -169,7 +171,7 @@ export const configSchema = z.looseObject({
   ),
   canvasHost: partly({ enabled }, "only enabled: false counts, and denies the canvas tools"),
   ...ignored(["env"], "ignored; set variables in the gateway's environment, or in tools.exec.env for commands"),
-  ...ignored(["hooks", "cron", "messages", "memory", "auth", "talk", "tts", "acp"]),
+  ...ignored(["hooks", "cron", "messages", "auth", "talk", "tts", "acp"]),
 });
 
 export type ConfigFile = z.output<typeof configSchema>;

@@ -102,6 +102,7 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     defaults,
     defaultAgentId: chooseDefaultAgent(blocks),
     globalTools,
+    globalMemory: { path: [], value: { memory: file.memory } },
     isOwnTool: (pattern) =>
       customNames.some((name) => options.toolNames.matches(pattern, name)) ||
       servers.some(([name]) => pattern.toLowerCase().startsWith(name.toLowerCase())),

@@ -7,6 +7,7 @@ import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { resolveApprovals } from "./approvals-schema.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
+import { type MemorySettings, resolveMemory } from "./memory-schema.ts";
 import type { Env } from "./prepare-values.ts";
 import { resolveExec, resolvePolicy, reviewToolLists } from "./resolve-policy.ts";
 import { type ModelNames, resolveModelChoice } from "./resolve-models.ts";
@@ -29,6 +30,7 @@ export interface Shared extends ParseOptions {
   defaults: Located<DefaultsBlock>[];
   defaultAgentId: string;
   globalTools: Located<ToolsBlock>[];
+  globalMemory: Located<MemorySettings>;
   denials: PatternList[];
   skills: Pick<AgentConfig, "skillEntries" | "skillFolders">;
   models: ModelNames;
@@ -148,6 +150,8 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     customTools,
     exec: resolveExec(tools, last(field(field(settings, "sandbox"), "mode")), warn),
     web: resolveWeb(tools, shared),
+    memory: resolveMemory([shared.globalMemory, ...defaults, own], warn),
+    userTimezone: last([...field(defaults, "userTimezone"), ...field([own], "userTimezone")]) ?? null,
     visibility: resolveVisibility(tools),
     sandbox,
     subagents: {

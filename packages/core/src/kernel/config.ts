@@ -150,6 +150,14 @@ export interface WebConfig {
   search: { services: SearchService[]; maxResults: number; timeoutSeconds: number };
 }
 
+export interface MemoryConfig {
+  enabled: boolean;
+  /** Whether lasting facts are saved before a compaction. */
+  flush: boolean;
+  /** `provider` is one of embeddings, "none", or "auto" for the agent's own if that is known to have them. */
+  search: { enabled: boolean; provider: string; model: string | null; maxResults: number; minScore: number };
+}
+
 /** An agent with every default and every global setting folded in. */
 /** A direct chat by its user's id, or a group by its own. */
 export interface ChatAddress {
@@ -195,6 +203,9 @@ export interface AgentConfig {
   customTools: Record<string, CustomToolConfig>;
   exec: { ask: AskMode; env: Record<string, string>; allowedHosts: string[] };
   web: WebConfig;
+  memory: MemoryConfig;
+  /** For askers whose own is not known. Null for the machine's. */
+  userTimezone: string | null;
   visibility: VisibilityScope;
   sandbox: SandboxConfig;
   /** `allowAgents` may hold `*`. An agent may always spawn itself. */

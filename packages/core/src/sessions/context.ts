@@ -44,7 +44,7 @@ export async function readContext(reader: Reader, key: string): Promise<Context>
   for (const { seq, body } of rows) {
     if (!seq || !body) continue;
     const { message } = body;
-    if (isForModel(message)) entries.push({ seq, message: withoutDetails(message) });
+    if (isForModel(message)) entries.push({ seq, message: withTime(withoutDetails(message), body.sent) });
     else if (message.role === "assistant" && message.stopReason === "aborted" && !message.local)
       tellOfStop(entries, seq, textOf(message.content));
   }
@@ -85,6 +85,10 @@ export function withTellingAuthors(context: Context): Context {
     return { ...entry, message };
   });
   return { ...context, entries };
+}
+
+export function withTime(message: Message, sent: string | undefined): Message {
+  return sent && message.role === "user" ? { ...message, sent } : message;
 }
 
 /** A result's structured details are for people and programs. */

@@ -1,5 +1,5 @@
 import { headOf } from "@muster/sandbox";
-import { readWorkspaceFiles, type WorkspaceFile } from "../agents/workspace-files.ts";
+import { IDENTITY_FILE, readWorkspaceFiles, WORKSPACE_FILES, type WorkspaceFile } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { Env } from "./command-environment.ts";
 import { loadSkills, type Skill } from "./load.ts";
@@ -10,7 +10,7 @@ const DESCRIPTIONS_BYTES = 48 * 1024;
 
 const rendered = new WeakMap<Skill[], Map<string, string>>();
 
-function fileSection({ name, text, error }: WorkspaceFile): string {
+export function fileSection({ name, text, error }: WorkspaceFile<string>): string {
   const body = [text?.trim(), error && `[${error}]`].filter(Boolean).join("\n");
   return body && `<file name="${name}">\n${body}\n</file>`;
 }
@@ -46,7 +46,7 @@ export async function workspacePrompt(
   { canRead, protectedPaths, skillsFrom = "", shared, sandboxed = false }: PromptOptions,
 ): Promise<string> {
   const [files, skills] = await Promise.all([
-    readWorkspaceFiles(agent.workspace, protectedPaths),
+    readWorkspaceFiles(agent.workspace, protectedPaths, [IDENTITY_FILE, ...WORKSPACE_FILES]),
     canRead ? loadSkills(agent, env, protectedPaths, shared) : [],
   ]);
   const sections = rendered.get(skills) ?? new Map<string, string>();

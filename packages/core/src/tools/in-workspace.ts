@@ -5,6 +5,7 @@ import { agentIn } from "../folders/places.ts";
 import type { AgentConfig, SandboxConfig } from "../kernel/config.ts";
 import { type App, type Ctx, perApp, type SessionActor } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
+import { withheldAt } from "./memory/owners.ts";
 import { confinedSandboxOf, type Confinement, confinementAt, confinesAt } from "./confinement.ts";
 import { filesAt, hostSandboxOf } from "./guest-folder.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
@@ -46,6 +47,7 @@ interface SandboxedCall {
   actor: SentActor;
   share: string;
   locked: string[];
+  withheld: string[];
   direct: boolean;
   sandbox: SandboxConfig;
   network: { incognito: boolean; approved: string[] };
@@ -140,13 +142,14 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
     const { site, ctx, agent, limits, signal, direct, onOutput } = call;
     const { app, actor } = ctx;
     const { folderId, incognito } = site.session;
+    const closed = { withheld: withheldAt(app, site) };
     if (folderId && direct) await requireFolder(app, folderId);
     if (!site.rights.sandboxed && !call.confined) {
       // A file tool needs nothing that another gateway holds.
       const files =
         !tool.command && (await confinesAt(app, site))
-          ? confinedSandboxOf(app, confinementAt(app, site, locked, approved))
-          : hostSandboxOf(filesAt(app, site, locked, approved));
+          ? confinedSandboxOf(app, { ...confinementAt(app, site, locked, approved), ...closed })
+          : hostSandboxOf({ ...filesAt(app, site, locked, approved), ...closed });
       const open = networkedSandbox(withSkills(app, agent, false, files), { ctx, incognito, approved: null });
       const sandbox = handedTo(ctx, agent, open);
       return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
@@ -161,10 +164,11 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
       actor,
       direct,
       folderId,
+      ...closed,
       share: shareAt(app, site),
       sandbox: agent.sandbox,
     };
-    const confinement = call.confined && lendingSkills(app, agent, confinementAt(app, site, locked));
+    const confinement = call.confined && lendingSkills(app, agent, { ...confinementAt(app, site, locked), ...closed });
     const where = confinement && { confinement, share: confinement.share };
     return atHolder(app, { ...sent, ...where, network, locked: approved ? [] : locked }, signal, onOutput);
   }

@@ -5,6 +5,7 @@ import { canvasTools } from "./builtin/canvas-tools.ts";
 import { conversationTools } from "./builtin/conversation-tools.ts";
 import { deviceTools } from "./builtin/device-tools.ts";
 import { gatewayTools } from "./builtin/gateway-tools.ts";
+import { memoryTools } from "./builtin/memory-tools.ts";
 import { processTools } from "./builtin/process-tools.ts";
 import { editTool } from "./builtin/edit.ts";
 import { globTool } from "./builtin/glob.ts";
@@ -48,5 +49,6 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
     ...gatewayTools,
     askUserTool,
     ...webTools,
+    ...memoryTools,
   ].map((tool) => [tool.name, tool as Tool]),
 );

@@ -120,7 +120,13 @@ export function shareAt(app: App, { agent, session, rights }: CallSite): string 
 export function containerSandbox(
   ctx: Ctx<SessionActor>,
   agent: AgentConfig,
-  { share, locked, direct, egress }: { share: string; locked: string[]; direct: boolean; egress: Egress | undefined },
+  {
+    share,
+    locked,
+    withheld,
+    direct,
+    egress,
+  }: { share: string; locked: string[]; withheld: string[]; direct: boolean; egress: Egress | undefined },
   onProgress?: (line: string) => void,
 ): Sandbox {
   const { app, actor } = ctx;
@@ -135,6 +141,7 @@ export function containerSandbox(
     skillsOf: agent.configured?.workspace,
     throwaway: agent.configured !== undefined,
     protectedPaths,
+    withheld,
     locked,
     share,
     access,

@@ -11,6 +11,7 @@ import { BYTES_PER_TOKEN, requestMessages, SUMMARY_SHARE, tokensOf, tokensOfText
 import { Meter } from "./meter.ts";
 import { mayHaveCollided } from "./model-choice.ts";
 import type { Prompt } from "./prompt.ts";
+import { ASK_FOR_FACTS, saveFacts, savesBeforeCompaction, splitFacts } from "./remember.ts";
 
 const TRIES = 2;
 const MAX_PARTS = 6;
@@ -41,15 +42,20 @@ export async function compact(
   const partBytes = Math.floor(room * 0.7) * BYTES_PER_TOKEN;
   let summary = context.summary ?? "";
   let error: string | null = null;
+  const site = await run.site();
+  const saves = savesBeforeCompaction(site);
   for (const part of inParts(
     old.map(({ message }) => render(message, Math.floor(partBytes / 4))),
     partBytes,
   )) {
     const material = summary ? `Summary of what came before:\n${summary}\n\n${part}` : part;
-    const outcome: Outcome = error === null ? await summarize(run, material, models) : { error };
+    const outcome: Outcome =
+      error === null ? await summarize(run, saves ? PROMPT + ASK_FOR_FACTS : PROMPT, material, models) : { error };
     if ("outage" in outcome) return outcome;
     if ("error" in outcome) error = outcome.error;
-    summary = headAndTail("error" in outcome ? material : outcome.text, summaryBytes).text;
+    const written = "error" in outcome ? { summary: material, facts: [] } : splitFacts(outcome.text);
+    if (saves) await saveFacts(run, site, written.facts);
+    summary = headAndTail(written.summary, summaryBytes).text;
   }
   const entries = context.entries.slice(count);
   // A long run can outgrow its own request, which no summary should be trusted with.
@@ -75,13 +81,13 @@ export async function compact(
 
 type Outcome = { text: string } | { error: string } | { outage: Outage };
 
-async function summarize(run: ActiveRun, question: string, models: string[]): Promise<Outcome> {
+async function summarize(run: ActiveRun, prompt: string, question: string, models: string[]): Promise<Outcome> {
   const { app } = run;
   let error = "The agent has no model to write a summary.";
   for (const model of [...models, ...models].slice(0, TRIES)) {
     const exhausted = await exhaustedBudget(app, run.claim.task);
     if (exhausted) return { error: exhausted.error };
-    const reply = await ask(run, model, PROMPT, question);
+    const reply = await ask(run, model, prompt, question);
     const text = answerOf(textOf(reply.content));
     if (text && !reply.error) return { text };
     error = app.redactor.text(reply.error ?? `${model} wrote an empty summary.`);
@@ -129,7 +135,8 @@ function render(message: Message, maxBytes: number): string {
       ? toolCallsOf(message).map((call) => `[called ${call.name} ${JSON.stringify(call.arguments)}]`)
       : [];
   const text = [textOf(message.content), ...calls].filter(Boolean).join("\n");
-  return `${speaker}: ${headAndTail(text, message.role === "user" ? maxBytes : Math.min(maxBytes, 4000)).text}`;
+  const sent = message.role === "user" && message.sent ? `[${message.sent}] ` : "";
+  return `${sent}${speaker}: ${headAndTail(text, message.role === "user" ? maxBytes : Math.min(maxBytes, 4000)).text}`;
 }
 
 /** A change to a much smaller model can leave more than is worth summarizing; the start and the latest parts are kept. */

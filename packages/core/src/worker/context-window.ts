@@ -42,7 +42,7 @@ export function tokensOf(messages: Message[]): number {
   for (const message of messages) {
     let tokens = estimates.get(message);
     if (tokens === undefined) {
-      tokens = MESSAGE_TOKENS;
+      tokens = MESSAGE_TOKENS + (message.role === "user" ? tokensOfText(message.sent ?? "") : 0);
       for (const block of message.content)
         tokens += block.type === "image" ? tokensOfImage(block) : tokensOfText(JSON.stringify(block));
       estimates.set(message, tokens);

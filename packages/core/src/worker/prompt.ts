@@ -14,6 +14,7 @@ import { toolsAt } from "../tools/call-site.ts";
 import { withheldTools } from "../tools/caller/hand-out.ts";
 import { describeConfinement } from "../tools/confinement.ts";
 import { describeGuestFolder } from "../tools/guest-folder.ts";
+import { memoryPrompt } from "../tools/memory/prompt.ts";
 import { modelToolName } from "../tools/names.ts";
 import { describeNetwork } from "../tools/network/hosts.ts";
 import { describeLeftOut, fitTools } from "../tools/outside/catalog.ts";
@@ -87,6 +88,7 @@ export async function promptAt(
   const parts = [
     `You are ${agent.name}, an agent run by Muster.${session.folderId ? "" : ` ${where}`}`,
     workspace,
+    await memoryPrompt(app, { ...site, agent }, described?.contextWindow ?? null),
     // After what all tasks share, so that a provider's cache serves them all.
     session.folderId && `${where} ${await describeFolder(app, session.folderId)}`,
     tools.some(({ name }) => name === "write" || name === "edit") && describeGuestFolder(site),

@@ -25,9 +25,11 @@ function earlierTurns(messages: Message[]): string {
 export function promptBlocks(systemPrompt: string, transcript: Message[], takesImages: boolean): ContentBlock[] {
   const firstNew = transcript.findLastIndex((message) => message.role !== "user") + 1;
   const earlier = earlierTurns(transcript.slice(0, firstNew));
+  const sent = transcript.findLast((message) => message.role === "user")?.sent;
   const context = [
     systemPrompt && `<instructions>\n${systemPrompt}\n</instructions>`,
     earlier && `<earlier_turns>\n${earlier}\n</earlier_turns>`,
+    sent && `The time is ${sent}.`,
     firstNew === transcript.length && "Continue.",
   ];
   const fresh = transcript.slice(firstNew).flatMap((message) => (message.role === "user" ? message.content : []));

@@ -44,6 +44,6 @@ export function plainMessage(message: Message): object {
   return {
     role: message.role,
     content,
-    ...(message.role === "user" && { origin: message.origin, author: message.author }),
+    ...(message.role === "user" && { origin: message.origin, author: message.author, sent: message.sent }),
   };
 }

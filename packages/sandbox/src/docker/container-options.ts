@@ -1,6 +1,6 @@
 import type Docker from "dockerode";
 import { DEFAULT_IMAGE } from "./images.ts";
-import { WORKSPACE_MOUNT } from "../files/workspace.ts";
+import { contains, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import type { Layout, Mount } from "./layout.ts";
 
 export const CONTAINER_HOME = "/tmp";
@@ -12,7 +12,12 @@ function bytesOf(size: string): number {
   return Math.round(Number.parseFloat(size) * 1024 ** "bkmg".indexOf(unit));
 }
 
-export function containerOptions({ settings, user }: Layout, mounts: Mount[]): Docker.ContainerCreateOptions {
+export function containerOptions({ settings, user, masks }: Layout, given: Mount[]): Docker.ContainerCreateOptions {
+  const mounts = [
+    ...given.filter(({ target }) => !masks.some((mask) => contains(mask.target, target))),
+    ...masks.flatMap(({ target, isFolder }) => (isFolder ? [] : { source: "/dev/null", target, readOnly: true })),
+  ];
+  const emptied = Object.fromEntries(masks.flatMap(({ target, isFolder }) => (isFolder ? [[target, "ro"]] : [])));
   const { image = DEFAULT_IMAGE, memory = DEFAULT_MEMORY, cpus = 0, network = "none" } = settings;
   return {
     Image: image,
@@ -33,7 +38,7 @@ export function containerOptions({ settings, user }: Layout, mounts: Mount[]): D
       CapDrop: ["ALL"],
       SecurityOpt: ["no-new-privileges"],
       ReadonlyRootfs: true,
-      Tmpfs: { [CONTAINER_HOME]: "rw,exec,nosuid,nodev,mode=1777" },
+      Tmpfs: { [CONTAINER_HOME]: "rw,exec,nosuid,nodev,mode=1777", ...emptied },
       PidsLimit: MAX_PROCESSES,
       Memory: bytesOf(memory),
       MemorySwap: bytesOf(memory),

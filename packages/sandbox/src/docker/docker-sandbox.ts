@@ -37,7 +37,8 @@ export function dockerSandbox(options: DockerOptions, lease: (layout: Layout) =>
     return {
       root: WORKSPACE_MOUNT,
       home: CONTAINER_HOME,
-      protectedPaths: box.files.inside(layout.exposed),
+      protectedPaths: box.files.inside([...layout.exposed, ...layout.withheld]),
+      withheld: box.files.inside(layout.withheld),
       owner: box.owner,
       destination: (path) => box.files.destination(path, options.workspace),
       onHost: (path) => box.files.onHost(path),

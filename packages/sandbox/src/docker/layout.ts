@@ -1,5 +1,5 @@
-import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { lstat, readdir, realpath, stat } from "node:fs/promises";
+import { join, relative } from "node:path";
 import { contains, type Owner, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import { destination, type HostOptions, realPaths } from "../host/workspace.ts";
 import type { Egress } from "../relay.ts";
@@ -39,6 +39,13 @@ export interface Mount {
   inode?: number;
 }
 
+/** A mask falls off a file that is replaced, so the new file gets a new container. */
+export interface Mask {
+  target: string;
+  isFolder: boolean;
+  inode: number;
+}
+
 /** All that tells one container from another. */
 export interface Layout {
   share: string;
@@ -51,6 +58,10 @@ export interface Layout {
   covers: Mount[] | null;
   /** The gateway's own files that the mounts hold, as the host names them. */
   exposed: string[];
+  /** What is withheld and in the mounts, likewise. */
+  withheld: string[];
+  /** Laid over those of them that exist. */
+  masks: Mask[];
 }
 
 async function skillsMounts(root: string, into = WORKSPACE_MOUNT): Promise<Mount[]> {
@@ -71,10 +82,20 @@ function userFor(workspace: Owner): Owner {
   return { uid: workspace.uid || NOBODY, gid: (workspace.uid && workspace.gid) || NOBODY };
 }
 
+async function masksOf(root: string, paths: string[]): Promise<Mask[]> {
+  const masks: Mask[] = [];
+  for (const path of new Set(paths)) {
+    const stats = await lstat(path).catch(() => null);
+    const target = join(WORKSPACE_MOUNT, relative(root, path));
+    if (stats) masks.push({ target, isFolder: stats.isDirectory(), inode: stats.ino });
+  }
+  return masks;
+}
+
 export async function layoutOf(options: DockerOptions): Promise<Layout> {
   const { share, access } = options;
   const { image, memory, cpus, network } = options.settings;
-  const { root, hidden } = await realPaths(options);
+  const { root, hidden, withheld: closed } = await realPaths(options);
   const stats = await stat(root);
   const mounts =
     access === "none"
@@ -94,5 +115,8 @@ export async function layoutOf(options: DockerOptions): Promise<Layout> {
   const covers =
     access === "rw" && exposed.length === 0 ? await coversOf(root, options.locked ?? [], user, options.throwaway) : [];
   const proxySocket = options.egress?.socket;
-  return { share, settings: { image, memory, cpus, network }, user, proxySocket, mounts, covers, exposed };
+  const withheld = access === "none" ? [] : closed;
+  const masks = await masksOf(root, withheld);
+  const settings = { image, memory, cpus, network };
+  return { share, settings, user, proxySocket, mounts, covers, exposed, withheld, masks };
 }

@@ -24,6 +24,8 @@ export interface Workspace extends Disposable {
   root: string;
   home: string;
   protectedPaths: string[];
+  /** Those of them that are not the gateway's, but the workspace's owners'. */
+  withheld: string[];
   /** Whose new files are, if not the gateway's. */
   owner?: Owner;
   /** Where an absolute path leads, whether or not anything is there. */
@@ -93,6 +95,10 @@ export function isProtected(workspace: Workspace, real: string): boolean {
   return workspace.protectedPaths.some((hidden) => contains(hidden, real));
 }
 
+export function isWithheld(workspace: Workspace, real: string): boolean {
+  return workspace.withheld.some((hidden) => contains(hidden, real));
+}
+
 /** The real path to use in place of `path`. The refusal is the same whether or not anything exists outside. */
 export async function confine(workspace: Workspace, path: string, folder?: string): Promise<string> {
   if (path.includes("\0")) throw new MusterError("tool_error", "A path cannot contain a NUL character");
@@ -105,7 +111,8 @@ export async function confine(workspace: Workspace, path: string, folder?: strin
     throw new MusterError("forbidden", `${path} is outside the workspace`, { rule: "workspace" });
   }
   if (isProtected(workspace, real)) {
-    throw new MusterError("forbidden", `${path} belongs to the gateway and is protected`, { rule: "workspace" });
+    const whose = isWithheld(workspace, real) ? "is for the owners' private sessions" : "belongs to the gateway";
+    throw new MusterError("forbidden", `${path} ${whose} and is protected`, { rule: "workspace" });
   }
   return real;
 }

@@ -11,7 +11,7 @@ import { exec } from "./exec.ts";
 import { destination, type HostOptions, realPaths } from "./workspace.ts";
 
 export async function openWorkspace(options: HostOptions): Promise<Workspace> {
-  const { root, hidden } = await realPaths(options);
+  const { root, hidden, withheld } = await realPaths(options);
   // A confined command may be at work in the same folder, whoever this is for.
   const files = new MountedFiles([{ source: root, target: root, readOnly: false }], options.owner);
   return {
@@ -19,7 +19,8 @@ export async function openWorkspace(options: HostOptions): Promise<Workspace> {
     owner: options.owner,
     home: homedir(),
     // /proc shows the gateway's environment, and with it the keys.
-    protectedPaths: [...hidden, "/proc"],
+    protectedPaths: [...hidden, ...withheld, "/proc"],
+    withheld,
     destination,
     onHost: (path) => path,
     hold: (path, purpose) => files.hold(path, purpose),

@@ -6,7 +6,7 @@ import { MusterError } from "@muster/protocol";
 import { guardWrites, LOCKED_RULE } from "../files/guard.ts";
 import { explainPath, MissingPath } from "../files/near-path.ts";
 import { inOrder, readToEdit, requirePlainName, requireRegular } from "../files/read-write.ts";
-import { confine, contains, shownPath, type Workspace } from "../files/workspace.ts";
+import { confine, contains, isWithheld, shownPath, type Workspace } from "../files/workspace.ts";
 import type { GrepRequest, Sandbox } from "../sandbox.ts";
 import { hasCode, unlessMissing } from "../system-error.ts";
 import { hostSandbox, openWorkspace } from "./host-sandbox.ts";
@@ -27,6 +27,8 @@ interface Located {
   name: string;
   /** What the private folder has there. */
   own: Stats | undefined;
+  /** The workspace's file of that name is withheld, so only the private folder's counts. */
+  apart: boolean;
 }
 
 function look(path: string): Promise<Stats | undefined> {
@@ -53,9 +55,10 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
 
   async function locate(path: string): Promise<Located> {
     const workspace = await open();
-    const real = await confine(workspace, inWorkspace(path));
+    const protectedPaths = workspace.protectedPaths.filter((each) => !workspace.withheld.includes(each));
+    const real = await confine({ ...workspace, protectedPaths }, inWorkspace(path));
     const name = shownPath(workspace, real).replace(/^@|^$/, "./$&");
-    return { workspace, real, name, own: await look(join(folder, name)) };
+    return { workspace, real, name, own: await look(join(folder, name)), apart: isWithheld(workspace, real) };
   }
 
   /** Refuses what the workspace's guards refuse, so that a private copy cannot pass for a change to such a file. */
@@ -81,7 +84,7 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
   /** Gives `write` the layer that takes this file, and the file's name there. */
   function put(path: string, write: (layer: Sandbox, name: string) => Promise<void>): Promise<void> {
     return change(path, async (at) => {
-      if (at.own) return write(own, at.name);
+      if (at.own || at.apart) return write(own, at.name);
       const stats = await lstat(at.real).catch(unlessMissing);
       if (stats) requireRegular(stats, path);
       else requirePlainName(at.workspace, path);
@@ -97,6 +100,7 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
   ): AsyncGenerator<Found> {
     const at = await locate(request.path);
     const pattern = inWorkspace(request[patternKey] ?? "");
+    if (at.apart && !at.own) return;
     if (at.own) {
       try {
         yield* run(own, { ...request, path: at.name, [patternKey]: moved(pattern, root, folder) });
@@ -105,7 +109,7 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
         if (!(error instanceof MissingPath || (error instanceof MusterError && error.type === "forbidden")))
           throw error;
       }
-      if (at.own.isFile() || !(await look(at.real))) return;
+      if (at.apart || at.own.isFile() || !(await look(at.real))) return;
     }
     for await (const found of run(shared, { ...request, path: inWorkspace(request.path), [patternKey]: pattern })) {
       if (!at.own || !(await look(join(folder, pathOf(found))))) yield found;
@@ -125,7 +129,7 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
 
     async *read(path, signal) {
       const at = await locate(path);
-      if (at.own) return yield* own.read(at.name, signal);
+      if (at.own || at.apart) return yield* own.read(at.name, signal);
       try {
         yield* shared.read(inWorkspace(path), signal);
       } catch (error) {
@@ -140,7 +144,7 @@ export function layeredSandbox({ folder, approved, ...options }: LayeredOptions)
 
     update: (path, maxBytes, edit) =>
       change(path, async (at) => {
-        if (at.own) return own.update(at.name, maxBytes, edit);
+        if (at.own || at.apart) return own.update(at.name, maxBytes, edit);
         if (await changesWorkspace(at)) return shared.update(inWorkspace(path), maxBytes, edit);
         return own.write(at.name, await edit(await readToEdit(at.real, path, maxBytes)));
       }),

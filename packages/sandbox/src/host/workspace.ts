@@ -1,14 +1,17 @@
 import { mkdir, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { countLink, from, type Owner } from "../files/workspace.ts";
+import { contains, countLink, from, type Owner } from "../files/workspace.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { explain } from "../system-error.ts";
+import { allWithheld } from "./withheld.ts";
 
 export interface HostOptions {
   /** Absolute. It is created on first use. */
   workspace: string;
   /** Absolute files and folders that file operations cannot reach, even inside the workspace. */
   protectedPaths?: readonly string[];
+  /** Absolute files and folders that neither file operations nor confined commands can reach. They need not exist. */
+  withheld?: readonly string[] | undefined;
   /** Files and folders, relative to the workspace, that can be read and not changed. */
   locked?: readonly string[];
   /** All of it is a stranger's, as a task's checkout is. Commands are then kept only from what git obeys. */
@@ -41,11 +44,12 @@ async function createRoot(workspace: string): Promise<string> {
 }
 
 /** The options' paths, with no links in them. */
-export async function realPaths(options: HostOptions): Promise<{ root: string; hidden: string[] }> {
+export async function realPaths(options: HostOptions): Promise<{ root: string; hidden: string[]; withheld: string[] }> {
   const { workspace, protectedPaths = [] } = options;
   const [root, ...hidden] = await Promise.all([
     realpath(workspace).catch(() => createRoot(workspace)),
     ...protectedPaths.map((path) => destination(path)),
   ]);
-  return { root, hidden };
+  const withheld = await Promise.all((await allWithheld(options.withheld ?? [])).map((path) => destination(path)));
+  return { root, hidden, withheld: withheld.filter((path) => path !== root && contains(root, path)) };
 }

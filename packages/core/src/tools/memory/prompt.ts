@@ -1,0 +1,42 @@
+// What a memory adds to the system prompt, and the time zone that it names.
+import { headAndTail } from "@muster/sandbox";
+import { readWorkspaceFiles, type WorkspaceFile } from "../../agents/workspace-files.ts";
+import { hostTimeZone, timeZoneNamed } from "../../kernel/clock.ts";
+import type { App } from "../../kernel/context.ts";
+import { fileSection } from "../../skills/prompt.ts";
+import type { CallSite } from "../tool.ts";
+import { withoutSources } from "./entry.ts";
+import { PROMPT_FILES } from "./owners.ts";
+import { memoryAt } from "./place.ts";
+
+const MAX_BYTES = 20_000;
+/** A file takes about a tenth of a small window at most, so that no memory leaves a session without room. */
+const BYTES_PER_WINDOW_TOKEN = 0.3;
+const ZONE_LINE = /^[-*\s]*time ?zone[*\s]*:[*\s]*([a-z_]+(?:\/[\w+-]+){0,2})/gim;
+
+type Site = Pick<CallSite, "agent" | "session" | "rights">;
+
+async function promptFilesAt(app: App, site: Site): Promise<WorkspaceFile<string>[]> {
+  const memory = memoryAt(app, site);
+  return memory ? readWorkspaceFiles(memory.workspace, memory.protectedPaths, PROMPT_FILES) : [];
+}
+
+export async function memoryPrompt(app: App, site: Site, windowTokens: number | null): Promise<string> {
+  const maxBytes = Math.min(MAX_BYTES, Math.floor((windowTokens ?? Infinity) * BYTES_PER_WINDOW_TOKEN));
+  const sections = (await promptFilesAt(app, site)).map((file) => {
+    const whole = withoutSources(file.text ?? "");
+    const { text } = headAndTail(whole, maxBytes);
+    return fileSection({ ...file, text, ...(text !== whole && { error: "Cut to fit. memory_search finds the rest" }) });
+  });
+  return sections.filter(Boolean).join("\n\n");
+}
+
+/** The asker's: the last that a `Timezone:` line of their memory names, or else the agent's, or else the machine's. */
+export async function timeZoneAt(app: App, site: Site): Promise<string> {
+  const named = (await promptFilesAt(app, site)).flatMap(({ text }) => [...(text ?? "").matchAll(ZONE_LINE)]);
+  for (const [, name = ""] of named.slice(-3).toReversed()) {
+    const zone = timeZoneNamed(name);
+    if (zone) return zone;
+  }
+  return site.agent.userTimezone ?? hostTimeZone();
+}
