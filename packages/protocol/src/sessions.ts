@@ -10,7 +10,7 @@ import {
   THINKING_LEVELS,
   type ThinkingLevel,
   type Usage,
-} from "./common.ts";
+timeZoneSchema } from "./common.ts";
 import type { DurableEvent } from "./events.ts";
 import type { Message, TranscriptItem } from "./messages.ts";
 import type { Task } from "./tasks.ts";
@@ -145,6 +145,8 @@ export const sendInput = z.strictObject({
   mode: z.enum(["queue", "steer"]).optional(),
   /** The session's model from now on. `default` returns to its agent's. */
   model: modelRefSchema.optional(),
+  /** The sender's, in which the model is told the time. */
+  timeZone: timeZoneSchema.optional(),
   /** Becomes the task's kind. */
   source: z.literal("cli").optional(),
   /** False if nobody is there to answer, so that the model gets no `ask_user`, and the message answers no question. */

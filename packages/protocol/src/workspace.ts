@@ -1,8 +1,6 @@
 import * as z from "zod";
 import { agentIdSchema } from "./common.ts";
 
-export * from "./memory.ts";
-
 export * from "./skills.ts";
 
 export interface SkillInfo {

@@ -41,7 +41,8 @@ export function useDraft(sessionKey: string, onSend: () => void): DraftControls 
   // Each waits for the one before, so that a small message cannot overtake a large one.
   const latest = useRef<Promise<unknown>>(Promise.resolve());
   function sendInTurn({ draft, sending }: { draft: Draft; sending: Sending }): Promise<unknown> {
-    const input = { sessionKey, ...compose(draft.text, draft.attachments), ...sending };
+    const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+    const input = { sessionKey, timeZone, ...compose(draft.text, draft.attachments), ...sending };
     return (latest.current = latest.current.catch(() => {}).then(() => api.sessions.send.mutate(input)));
   }
   const sender = useAction("chat.send", sendInTurn, {

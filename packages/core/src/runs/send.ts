@@ -47,6 +47,7 @@ export interface Submission {
   model?: SendInput["model"];
   /** The sender is there to answer questions, and this message answers one that waits for them. */
   interactive?: boolean | undefined;
+  timeZone?: SendInput["timeZone"];
   source?: SendInput["source"];
   idempotencyKey?: string | undefined;
 }
@@ -100,6 +101,7 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
     const before = session.lastSeq;
     const input: RunInput = {
       message: sign({ role: "user", content, ...(command && { local: true }) }),
+      timeZone: submission.timeZone,
       ...(command?.immediate && { immediate: true }),
       ...(earlier.length > 0 && before === 0 && { earlier: earlier.map(sign) }),
       ...(later.length > 0 && { later }),

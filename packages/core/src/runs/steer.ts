@@ -2,12 +2,13 @@ import { covers } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
-import type { ContextEntry } from "../sessions/context.ts";
+import { type ContextEntry, withTime } from "../sessions/context.ts";
 import { appendMessage, lockedSession } from "../sessions/journal.ts";
+import type { SessionRow } from "../sessions/records.ts";
 import { inState } from "../sessions/run-states.ts";
 import { addVoice, hasPrivateThings } from "../sessions/voices.ts";
 import { joinTask, markSteered } from "../tasks/ledger.ts";
-import { headOf, readInput, type TaskRow, TASKS } from "../tasks/records.ts";
+import { headOf, readInput, type RunInput, type TaskRow, TASKS } from "../tasks/records.ts";
 
 /** Returns the live run's task if the sender may steer it. The caller holds the session's lock. */
 export async function askToSteer(tx: Tx, sessionKey: string, sender: Rights): Promise<string | undefined> {
@@ -38,16 +39,18 @@ export function waitingSteers(reader: Reader, task: TaskRow): Promise<TaskRow[]>
 }
 
 /** Moves the messages that wait to steer a run into its transcript. One that comes too late runs in its own turn. */
-export async function joinSteers(app: App, tx: Tx, task: TaskRow): Promise<ContextEntry[]> {
+export async function joinSteers(app: App, tx: Tx, task: TaskRow, sentTime: (app: App, session: SessionRow, steer: TaskRow, input: RunInput) => Promise<string | undefined>): Promise<ContextEntry[]> {
   const entries: ContextEntry[] = [];
   for (const steer of await waitingSteers(tx, task)) {
     const [input] = await Promise.all([readInput(tx, steer.id), joinTask(tx, steer)]);
-    addVoice(lockedSession(tx, task.sessionKey), steer.rights);
-    if (input)
-      entries.push({
-        seq: appendMessage(app, tx, task.sessionKey, steer.id, input.message),
-        message: app.secrets.value(input.message),
-      });
+    const session = lockedSession(tx, task.sessionKey);
+    addVoice(session, steer.rights);
+    if (!input) continue;
+    const sent = await sentTime(app, session, steer, input);
+    entries.push({
+      seq: appendMessage(app, tx, task.sessionKey, steer.id, input.message, sent),
+      message: withTime(app.secrets.value(input.message), sent),
+    });
   }
   return entries;
 }

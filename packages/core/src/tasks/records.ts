@@ -58,6 +58,8 @@ export interface RunSettings {
 
 export interface RunInput extends RunSettings {
   message: UserMessage;
+  /** The sender's, if their client told it. */
+  timeZone?: string | undefined;
   /** Turns that a client brought with it, written ahead of the message. */
   earlier?: Message[];
   /** Tool calls and their results that it brought, written after the message. */

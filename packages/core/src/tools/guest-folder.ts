@@ -4,6 +4,7 @@ import { hostSandbox, layeredSandbox, type Sandbox } from "@muster/sandbox";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
+import { withheldAt } from "./memory/owners.ts";
 import { hiddenFrom, skillsFolders } from "./task-folder.ts";
 import type { CallSite } from "./tool.ts";
 
@@ -33,6 +34,7 @@ export function guestFolderOf(agent: AgentConfig, key: string): string {
 export interface Files {
   workspace: string;
   protectedPaths: string[];
+  withheld: string[];
   locked: string[];
   readable?: string[];
   layer?: { folder: string; approved: boolean };
@@ -48,9 +50,10 @@ export function filesAt(app: App, site: CallSite, locked: string[], approved: bo
     ...others.filter((path) => path.startsWith(join(workspace, sep))),
   ];
   const folder = guestFolderAt(site);
+  const withheld = withheldAt(app, site);
   return folder
-    ? { workspace, protectedPaths, locked, layer: { folder, approved } }
-    : { workspace, protectedPaths, locked: approved ? [] : locked, readable: skillsFolders(site.agent) };
+    ? { workspace, protectedPaths, withheld, locked, layer: { folder, approved } }
+    : { workspace, protectedPaths, withheld, locked: approved ? [] : locked, readable: skillsFolders(site.agent) };
 }
 
 export function hostSandboxOf({ layer, ...files }: Files): Sandbox {

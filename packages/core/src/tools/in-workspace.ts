@@ -142,14 +142,13 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
     const { site, ctx, agent, limits, signal, direct, onOutput } = call;
     const { app, actor } = ctx;
     const { folderId, incognito } = site.session;
-    const closed = { withheld: withheldAt(app, site) };
     if (folderId && direct) await requireFolder(app, folderId);
     if (!site.rights.sandboxed && !call.confined) {
       // A file tool needs nothing that another gateway holds.
       const files =
         !tool.command && (await confinesAt(app, site))
-          ? confinedSandboxOf(app, { ...confinementAt(app, site, locked, approved), ...closed })
-          : hostSandboxOf({ ...filesAt(app, site, locked, approved), ...closed });
+          ? confinedSandboxOf(app, confinementAt(app, site, locked, approved))
+          : hostSandboxOf(filesAt(app, site, locked, approved));
       const open = networkedSandbox(withSkills(app, agent, false, files), { ctx, incognito, approved: null });
       const sandbox = handedTo(ctx, agent, open);
       return tool.execute(params, { ctx, sandboxed: false, agent, limits, sandbox, signal, onOutput });
@@ -164,11 +163,11 @@ export function inWorkspace<Params>(tool: WorkspaceToolDefinition<Params>): Work
       actor,
       direct,
       folderId,
-      ...closed,
+      withheld: withheldAt(app, site),
       share: shareAt(app, site),
       sandbox: agent.sandbox,
     };
-    const confinement = call.confined && lendingSkills(app, agent, { ...confinementAt(app, site, locked), ...closed });
+    const confinement = call.confined && lendingSkills(app, agent, confinementAt(app, site, locked));
     const where = confinement && { confinement, share: confinement.share };
     return atHolder(app, { ...sent, ...where, network, locked: approved ? [] : locked }, signal, onOutput);
   }

@@ -18,6 +18,7 @@ import {
   withRequestToAnswer,
 } from "./answer.ts";
 import { toolCaller } from "./call-tool.ts";
+import { sentTime } from "./clock.ts";
 import { compact } from "./compact.ts";
 import { cutToFit, requestMessages, tokensOf } from "./context-window.ts";
 import { engineOf } from "./engines.ts";
@@ -149,7 +150,7 @@ export class AgentLoop {
     if (run.task.callUncounted && !isProgram) await meter.countLost();
     await this.#checkBudget();
     if (run.task.steered && cutParts.length === 0)
-      context.entries.push(...(await run.commit((tx, task) => joinSteers(app, tx, task))));
+      context.entries.push(...(await run.commit((tx, task) => joinSteers(app, tx, task, sentTime))));
     if (run.folder && cutParts.length === 0) await tellOfLoss(run, run.folder);
     await this.#makeSendable(stretch);
     const cut = Math.max(cutToFit(context, room, prompt.room), cutUnsentImages(context.entries));

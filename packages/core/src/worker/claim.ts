@@ -8,13 +8,14 @@ import { claimResource, releaseResource } from "../kernel/ownership.ts";
 import { anyOf, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { finishTask } from "../runs/finish.ts";
-import { type Context, readContext, withoutSecrets, withTellingAuthors } from "../sessions/context.ts";
+import { type Context, readContext, withoutSecrets, withTellingAuthors, withTime } from "../sessions/context.ts";
 import { appendMessage, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { allows, inState, stateOf } from "../sessions/run-states.ts";
 import { addVoice } from "../sessions/voices.ts";
 import { awaitSlot, beginTrial, type Ending, SLOT_WANTED, startTask } from "../tasks/ledger.ts";
 import { lockTask, readInput, type RunInput, type TaskRow } from "../tasks/records.ts";
+import { sentTime } from "./clock.ts";
 import { CLAIMING, isSuspect, readHistory, trialSeconds, verdictOn } from "./suspects.ts";
 
 export interface Claim {
@@ -107,8 +108,10 @@ function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
     // The input joins the transcript only now, so that queued messages do not land inside an earlier run's turns.
     const unwritten = found.inputWritten ? [] : [...(input.earlier ?? []), input.message, ...(input.later ?? [])];
     for (const message of unwritten) {
-      const seq = appendMessage(app, tx, sessionKey, message === input.message ? taskId : null, message);
-      if (isForModel(message)) context.entries.push({ seq, message });
+      const isInput = message === input.message;
+      const sent = isInput ? await sentTime(app, session, task, input) : undefined;
+      const seq = appendMessage(app, tx, sessionKey, isInput ? taskId : null, message, sent);
+      if (isForModel(message)) context.entries.push({ seq, message: withTime(message, sent) });
     }
     if (!input.message.local) addVoice(session, task.rights);
     return { task, session, input, context: withTellingAuthors(withoutSecrets(app, context)) };
