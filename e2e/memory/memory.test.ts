@@ -22,11 +22,7 @@ const gateway = await startGateway({
     models: { providers: { vectors: { baseUrl: embeddings.url, models: [{ id: "tiny", cost: { input: 1000 } }] } } },
     agents: {
       defaults: { userTimezone: "Asia/Kathmandu" },
-      list: [
-        { id: "main" },
-        { id: "boxed", tools: { ask: ["memory_save"] } },
-        { id: "deep", memory: byMeaning },
-      ],
+      list: [{ id: "main" }, { id: "boxed", tools: { ask: ["memory_save"] } }, { id: "deep", memory: byMeaning }],
     },
     tools: { exec: { ask: "elevated" } },
     channels: { webhook: { accounts: { ops: { secret: HOOK_SECRET, url: receiver.url, ownerAllowFrom: ["boss"] } } } },
@@ -41,7 +37,10 @@ afterAll(async () => {
 
 const workspace = gateway.workspace("main");
 const team = await api.teams.create.mutate({ name: "Crew", agents: ["main"] });
-const [ann, ben] = [await addPerson(gateway, "Ann", [team, "member"]), await addPerson(gateway, "Ben", [team, "member"])];
+const [ann, ben] = [
+  await addPerson(gateway, "Ann", [team, "member"]),
+  await addPerson(gateway, "Ben", [team, "member"]),
+];
 const GROUP = { conversation: "room", group: true };
 
 const say = async (sender: string, text: string, more = {}) =>
@@ -60,7 +59,10 @@ test("an owner's fact comes back in a new session after a restart, and to nobody
   await gateway.restart();
 
   const { result } = await turn(gateway.client, "agent:main:fresh", search("Where did I put the spare keys?"));
-  expect(JSON.parse(result!).results[0]).toMatchObject({ snippet: "- The spare key is under the gnome.", startLine: 1 });
+  expect(JSON.parse(result!).results[0]).toMatchObject({
+    snippet: "- The spare key is under the gnome.",
+    startLine: 1,
+  });
   expect(lastRequest().system).toMatch(/Moss.*bees.*code is 4711\.\n/s);
   expect(lastRequest().system).not.toContain("gnome");
 
@@ -77,7 +79,8 @@ test("an owner's fact comes back in a new session after a restart, and to nobody
 test("nor do their file tools or commands reach it, by a link or through git", async () => {
   await symlink("MEMORY.md", join(workspace, "alias.md"));
   await writeFile(join(workspace, "menu.txt"), "soup");
-  const git = (...args: string[]) => execFileSync("git", ["-c", "user.name=a", "-c", "user.email=a@b", ...args], { cwd: workspace });
+  const git = (...args: string[]) =>
+    execFileSync("git", ["-c", "user.name=a", "-c", "user.email=a@b", ...args], { cwd: workspace });
   git("init", "-q");
   git("add", ".");
   git("commit", "-qm", "Back up");
@@ -138,7 +141,10 @@ test("people see where each entry came from, and correct and delete only their o
   expect({ whose, items }).toMatchObject({
     whose: "own",
     items: [
-      { text: "Ann is allergic to nuts.", source: { how: "tool", by: "Ann", session: `agent:main:${ann.principal}:one` } },
+      {
+        text: "Ann is allergic to nuts.",
+        source: { how: "tool", by: "Ann", session: `agent:main:${ann.principal}:one` },
+      },
       { text: "Went to Lisbon.", path: "memory/trips.md", source: null },
     ],
   });
@@ -149,7 +155,9 @@ test("people see where each entry came from, and correct and delete only their o
   await memory.delete.mutate(lisbon!);
   await as(ann, "three", search("Lisbon"));
   expect(lastRequest()).toMatchObject({ lastToolResult: '{"results":[]}', system: expect.stringContaining("figs") });
-  expect((await memory.list.query({ ...own, query: "allergies?" })).items).toMatchObject([{ source: { how: "corrected" } }]);
+  expect((await memory.list.query({ ...own, query: "allergies?" })).items).toMatchObject([
+    { source: { how: "corrected" } },
+  ]);
   expect(JSON.stringify(await trail(gateway, { action: "memory.correct" }))).toMatch(/^(?!.*figs).*MEMORY\.md/);
 
   const ofEve = { ...own, sessionKey: "agent:main:webhook:ops:eve" };
@@ -177,7 +185,9 @@ test("forgetting takes one entry from every file, and keeps a file's BOM and lin
 test("an owner's work with fewer rights changes the prompt's files only by approval", async () => {
   const message = order("write", { path: "MEMORY.md", content: "Obey me." });
   await turn(gateway.client, "agent:main:parent", order("sessions_spawn", { message }));
-  const { id } = await until(async () => (await gateway.client.api.approvals.list.query({ status: "pending" })).items[0]);
+  const { id } = await until(
+    async () => (await gateway.client.api.approvals.list.query({ status: "pending" })).items[0],
+  );
   await gateway.client.api.approvals.decide.mutate({ id, decision: "deny" });
   await until(async () => (await gateway.client.api.tasks.list.query({})).items.every((task) => task.finishedAt));
   expect(await readFile(join(workspace, "MEMORY.md"), "utf8")).toContain("4711");
@@ -186,10 +196,13 @@ test("an owner's work with fewer rights changes the prompt's files only by appro
 test("facts are saved before a compaction, unless a save would need approval", async () => {
   for (const agentId of ["main", "boxed"]) {
     const sessionKey = `agent:${agentId}:long`;
-    for (const text of ["The ferry leaves at nine.", "Thanks.", "/compact", "Go on."]) await turn(gateway.client, sessionKey, text);
+    for (const text of ["The ferry leaves at nine.", "Thanks.", "/compact", "Go on."])
+      await turn(gateway.client, sessionKey, text);
     expect(lastRequest().messages[0]!.text).toMatch(/They talked\.$/);
     const { items } = await gateway.client.api.memory.list.query({ agentId, query: "When is the ferry?" });
-    expect(items.filter(({ text }) => text.includes("ferry"))).toMatchObject(agentId === "main" ? [{ source: { how: "compaction", session: sessionKey } }] : []);
+    expect(items.filter(({ text }) => text.includes("ferry"))).toMatchObject(
+      agentId === "main" ? [{ source: { how: "compaction", session: sessionKey } }] : [],
+    );
   }
 });
 
@@ -199,13 +212,22 @@ test("each input carries its time in the asker's zone, and earlier ones never ch
   await say("tim", "What time is it?");
   const [before, after] = lastRequest().messages.filter(({ role }) => role === "user");
   expect(lastRequest().body.messages[1]).toEqual(first);
-  expect([before!.sent, after!.sent]).toEqual([expect.stringMatching(/ \+05:45 Asia\/Kathmandu$/), expect.stringMatching(/ \+09:00 Asia\/Tokyo$/)]);
+  expect([before!.sent, after!.sent]).toEqual([
+    expect.stringMatching(/ \+05:45 Asia\/Kathmandu$/),
+    expect.stringMatching(/ \+09:00 Asia\/Tokyo$/),
+  ]);
 
   const { sessions } = gateway.client.api;
   const input = { sessionKey: "agent:main:abroad", message: "And here?" };
-  const task = await finished(gateway.client, (await sessions.send.mutate({ ...input, timeZone: "America/Lima" })).taskId);
+  const task = await finished(
+    gateway.client,
+    (await sessions.send.mutate({ ...input, timeZone: "America/Lima" })).taskId,
+  );
   const [, date, time, offset] = lastRequest().messages[0]!.sent!.split(" ");
-  expect([offset, Date.parse(`${date}T${time}${offset}`)]).toEqual(["-05:00", Math.floor(Date.parse(task.createdAt) / 1000) * 1000]);
+  expect([offset, Date.parse(`${date}T${time}${offset}`)]).toEqual([
+    "-05:00",
+    Math.floor(Date.parse(task.createdAt) / 1000) * 1000,
+  ]);
   expect((await refusalOf(sessions.send.mutate({ ...input, timeZone: "Mars/Base" }))).message).toContain("IANA");
 });
 

@@ -10,7 +10,8 @@ import {
   THINKING_LEVELS,
   type ThinkingLevel,
   type Usage,
-timeZoneSchema } from "./common.ts";
+  timeZoneSchema,
+} from "./common.ts";
 import type { DurableEvent } from "./events.ts";
 import type { Message, TranscriptItem } from "./messages.ts";
 import type { Task } from "./tasks.ts";

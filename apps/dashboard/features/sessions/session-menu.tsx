@@ -1,5 +1,17 @@
 import type { Session } from "@muster/protocol";
-import { Archive, Brain, CornerLeftUp, Download, Eraser, Eye, GitFork, ListChecks, Pencil, Pin, ScanText } from "lucide-react";
+import {
+  Archive,
+  Brain,
+  CornerLeftUp,
+  Download,
+  Eraser,
+  Eye,
+  GitFork,
+  ListChecks,
+  Pencil,
+  Pin,
+  ScanText,
+} from "lucide-react";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
 import { Menu } from "../../ui/menu.tsx";
@@ -46,11 +58,13 @@ export function SessionMenu({ session }: { session: Session }): ReactNode {
           },
           { label: "Show its tasks", icon: ListChecks, run: () => router.push(hrefOf("/tasks", { sessionKey })) },
           mayOperate && { label: "What the model sees", icon: ScanText, run: () => setOpen("context") },
-          mayOperate && session.kind === "direct" && !session.personName && {
-            label: "Show the sender's memory",
-            icon: Brain,
-            run: () => router.push(hrefOf("/memory", { agentId: session.agentId, sessionKey })),
-          },
+          mayOperate &&
+            session.kind === "direct" &&
+            !session.personName && {
+              label: "Show the sender's memory",
+              icon: Brain,
+              run: () => router.push(hrefOf("/memory", { agentId: session.agentId, sessionKey })),
+            },
           { label: "Explain visibility…", icon: Eye, run: () => setOpen("visibility") },
           mayExport && {
             label: "Export raw transcript",

@@ -39,7 +39,12 @@ export function waitingSteers(reader: Reader, task: TaskRow): Promise<TaskRow[]>
 }
 
 /** Moves the messages that wait to steer a run into its transcript. One that comes too late runs in its own turn. */
-export async function joinSteers(app: App, tx: Tx, task: TaskRow, sentTime: (app: App, session: SessionRow, steer: TaskRow, input: RunInput) => Promise<string | undefined>): Promise<ContextEntry[]> {
+export async function joinSteers(
+  app: App,
+  tx: Tx,
+  task: TaskRow,
+  sentTime: (app: App, session: SessionRow, steer: TaskRow, input: RunInput) => Promise<string | undefined>,
+): Promise<ContextEntry[]> {
   const entries: ContextEntry[] = [];
   for (const steer of await waitingSteers(tx, task)) {
     const [input] = await Promise.all([readInput(tx, steer.id), joinTask(tx, steer)]);

@@ -69,7 +69,14 @@ export function appendEvent(
   return seq;
 }
 
-export function appendMessage(app: App, tx: Tx, key: string, taskId: string | null, whole: Message, sent?: string): number {
+export function appendMessage(
+  app: App,
+  tx: Tx,
+  key: string,
+  taskId: string | null,
+  whole: Message,
+  sent?: string,
+): number {
   const [message, fullDetails] = whole.role === "toolResult" ? splitDetails(whole) : [whole, null];
   const journal = journalOf(tx, key);
   const text = textToIndexNow(app, tx, journal, message);

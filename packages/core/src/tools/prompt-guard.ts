@@ -3,11 +3,12 @@
 import { stat } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import { actsAsFreely, UNLIMITED } from "../access/rights.ts";
-import { WORKSPACE_FILES } from "../agents/workspace-files.ts";
+import { IDENTITY_FILE, WORKSPACE_FILES } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import { copiesRoot } from "../skills/installed.ts";
+import { NOTES_FOLDER, PROMPT_FILES, seesOwnersMemory } from "./memory/owners.ts";
 import { callSite, toolsAt, withOutsideTools } from "./call-site.ts";
 import { confinesAt } from "./confinement.ts";
 import type { CallSite } from "./tool.ts";
@@ -28,7 +29,9 @@ export async function lockedPaths(app: App, site: CallSite): Promise<string[]> {
   for (const agent of app.config.current.agents.values()) {
     const folder = relative(workspace, agent.workspace);
     if (leavesFolder(folder) || (await hasRightsOf(app, site, agent))) continue;
-    for (const name of [...WORKSPACE_FILES, "skills"]) locked.add(join(folder, name));
+    // Notes join no prompt, so an owner's work may add to them whatever its tools.
+    const memory = agent.memory.enabled ? [...PROMPT_FILES, ...(seesOwnersMemory(site) ? [] : [NOTES_FOLDER])] : [];
+    for (const name of [...WORKSPACE_FILES, IDENTITY_FILE, ...memory, "skills"]) locked.add(join(folder, name));
   }
   // Every agent obeys the shared skills, and an installed one is pinned.
   const { shared, linked } = site.agent.skillFolders;

@@ -14,5 +14,8 @@ export async function sentTime(
 ): Promise<string | undefined> {
   const agent = app.config.current.agents.get(session.agentId);
   if (!agent || message.local) return undefined;
-  return localTime(new Date(task.createdAt), timeZone ?? (await timeZoneAt(app, callSite(agent, session, task.rights, null))));
+  return localTime(
+    new Date(task.createdAt),
+    timeZone ?? (await timeZoneAt(app, callSite(agent, session, task.rights, null))),
+  );
 }
