@@ -43,7 +43,12 @@ export const memoryTextSchema = z.string().trim().min(1).max(2000);
 export const memoryInput = z.strictObject({ agentId: agentIdSchema, sessionKey: sessionKeySchema.optional() });
 export type MemoryInput = z.output<typeof memoryInput>;
 
-export const listMemoryInput = memoryInput.extend({ query: z.string().trim().max(1000).optional(), ...pageInput });
+/** Not strict, since tRPC's paged queries add a key of their own. */
+export const listMemoryInput = z.object({
+  ...memoryInput.shape,
+  query: z.string().trim().max(1000).optional(),
+  ...pageInput,
+});
 export type ListMemoryInput = z.output<typeof listMemoryInput>;
 
 export const addMemoryInput = memoryInput.extend({ text: memoryTextSchema });
