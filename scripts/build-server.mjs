@@ -21,8 +21,9 @@ const { outputFiles } = await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
-  // The first four find files of their own at run time, so an install needs them. The rest are optional native add-ons.
+  // The first five are found, or find files, at run time, so an install needs them. The rest are optional native add-ons.
   external: [
+    "@grpc/grpc-js",
     "@vscode/ripgrep",
     "playwright-core",
     "sharp",

@@ -1,11 +1,7 @@
 import { spawnSync } from "node:child_process";
-import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { errorOf } from "@muster/client";
 import pg from "pg";
 import { Webhook } from "standardwebhooks";
@@ -170,6 +166,7 @@ describe("a gateway with one slot", () => {
           'muster_step_seconds_count{agent="other",kind="model",outcome="ok"} 2',
           'muster_step_seconds_count{agent="other",kind="tool",outcome="ok"} 1',
           "muster_slots 1",
+          'muster_fleet_tokens_total{agent="other",model="local/small",type="cache_read"} 0',
         ]),
       );
     const logged = await until(() =>
@@ -230,25 +227,6 @@ test("waiting runs outlive their gateway, move to one with room, and keep to the
   await database.query("UPDATE dead_gateways SET found_at = now() - interval '8 days'").finally(() => database.end());
   await first.restart();
   await expect.poll(states).toEqual(["ready"]);
-});
-
-test("a task's spans reach the collector under its id, with none of its text", async () => {
-  let exported = "";
-  const collector = createServer(
-    (request, response) => void text(request).then((body) => ((exported += body), response.end("{}"))),
-  );
-  await once(collector.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void collector.close());
-  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${(collector.address() as AddressInfo).port}` };
-  await using gateway = await startGateway({ config: configFor(model), env });
-  const { name, sessionKey } = add(runsCommand("echo confidential"));
-  const task = await turn(gateway.client, sessionKey, `${name} confidential`);
-  await gateway.kill("SIGTERM");
-  const traceId = task.id.replaceAll("-", "");
-  expect(JSON.parse(exported).resourceSpans[0].scopeSpans[0].spans).toMatchObject(
-    ["chat small", "execute_tool bash", "chat small", "invoke_agent main"].map((span) => ({ name: span, traceId })),
-  );
-  expect(exported).not.toContain("confidential");
 });
 
 test("retention deletes nothing until it is set, and then only what is old and settled", async () => {

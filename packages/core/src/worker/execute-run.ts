@@ -33,7 +33,7 @@ function isNoFault(hold: Hold, error: unknown): boolean {
 }
 
 async function execute(app: App, claim: Claim, hold: Hold): Promise<void> {
-  using _observed = observeRun(app, claim.task);
+  using _observed = observeRun(app, claim);
   using run = new ActiveRun(app, claim, hold, await BlockStream.open(app, claim.task));
   try {
     const command = claim.input.message.local && parseChatCommand(textOf(claim.input.message.content));

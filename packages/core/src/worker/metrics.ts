@@ -1,6 +1,7 @@
 import type { Fleet } from "@muster/protocol";
 import { type Ctx, perApp } from "../kernel/context.ts";
 import { getFleet } from "./fleet.ts";
+import { countBacklog, lifetimeUsage } from "./fleet-totals.ts";
 import { observersOf } from "./observe.ts";
 
 export interface Metrics {
@@ -22,11 +23,17 @@ const rendererOf = perApp(async (app) => {
   prometheus.collectDefaultMetrics({ register: registry });
   const gauge = (name: string, help: string, ...labelNames: string[]): InstanceType<typeof prometheus.Gauge> =>
     new prometheus.Gauge({ name: `muster_${name}`, help, labelNames, registers: [registry] });
+  const counter = (name: string, help: string, ...labelNames: string[]): InstanceType<typeof prometheus.Counter> =>
+    new prometheus.Counter({ name: `muster_${name}_total`, help, labelNames, registers: [registry] });
   const timer = (name: string, help: string, ...labelNames: string[]): InstanceType<typeof prometheus.Histogram> =>
     new prometheus.Histogram({ name: `muster_${name}_seconds`, help, labelNames, buckets, registers: [registry] });
 
   const members = gauge("fleet_gateways", "Gateways in the fleet", "state");
   const open = gauge("fleet_runs", "Runs in the fleet that have not ended", "agent", "state");
+  const waiting = gauge("fleet_waiting", "Approvals and questions that wait for a person", "kind");
+  const undelivered = gauge("fleet_failed_deliveries", "Deliveries that were given up and not dismissed", "kind");
+  const tokens = counter("fleet_tokens", "Tokens of every model call in the ledger", "agent", "model", "type");
+  const cost = counter("fleet_cost_usd", "What those calls cost", "agent", "model");
   const slots = gauge("slots", "This gateway's limits.concurrentRuns");
   const running = gauge("runs", "Runs on this gateway");
   const connections = gauge("database_connections", "This gateway's pooled connections, and waits for one", "state");
@@ -43,6 +50,18 @@ const rendererOf = perApp(async (app) => {
   });
 
   return async ({ gateways, agents }: Fleet): Promise<Metrics> => {
+    const [backlog, totals] = await Promise.all([countBacklog(app), lifetimeUsage(app)]);
+    for (const kind of ["approval", "question"] as const) waiting.set({ kind }, backlog[kind]);
+    for (const kind of ["result", "message", "notification"] as const) undelivered.set({ kind }, backlog[kind]);
+    tokens.reset();
+    cost.reset();
+    for (const { agentId: agent, model, usage, cost: dollars } of totals) {
+      tokens.inc({ agent, model, type: "input" }, usage.inputTokens);
+      tokens.inc({ agent, model, type: "output" }, usage.outputTokens);
+      tokens.inc({ agent, model, type: "cache_read" }, usage.cacheReadTokens);
+      tokens.inc({ agent, model, type: "cache_write" }, usage.cacheWriteTokens);
+      cost.inc({ agent, model }, dollars);
+    }
     for (const state of ["ready", "draining", "silent"]) {
       members.set({ state }, gateways.filter((each) => each.state === state).length);
     }
