@@ -87,6 +87,7 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "sessions.send": [CHAT, { ...session, message: "hi" }],
   "sessions.spawn": [OPERATE, { ...session, message: "hi" }],
   "sessions.patch": [CHAT, { ...session, pinned: true }],
+  "sessions.fork": [CHAT, { ...session, messageId: "999999" }],
   "sessions.reset": [CHAT, session],
   "sessions.sharing": [READ, session],
   "sessions.share": [CHAT, { sessionKey: "agent:main:missing", with: "team:missing", level: "read" }],

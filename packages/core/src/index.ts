@@ -54,6 +54,7 @@ export * from "./tools/approvals/standing.ts";
 export * from "./tools/outside/mcp-sign-in.ts";
 export { packId, unpackId } from "./tasks/caller-calls.ts";
 export { answerCallerCall, listCalls } from "./tools/caller/answers.ts";
+export { forkSession } from "./turns/fork.ts";
 export { compactHistory, openSummary } from "./turns/history.ts";
 export * from "./turns/steps.ts";
 export * from "./turns/take-turn.ts";

@@ -189,6 +189,13 @@ export type EventsInput = z.output<typeof eventsInput>;
 export const outputInput = sessionInput.extend({ messageId: positionSchema });
 export type OutputInput = z.output<typeof outputInput>;
 
+/** `messageId` names a message or any part of its reply. Without `message`, it is asked again as it was. */
+export const forkInput = outputInput.extend({
+  ...sendInput.pick({ timeZone: true, interactive: true, idempotencyKey: true }).shape,
+  message: messageSchema.optional(),
+});
+export type ForkInput = z.output<typeof forkInput>;
+
 export const searchInput = z.object({
   query: z.string().trim().min(1).max(500),
   sessionKey: sessionKeySchema.optional(),

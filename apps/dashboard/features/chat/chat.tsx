@@ -108,7 +108,13 @@ function Conversation({ status, newest, pages, readAgain, children }: Conversati
               </Empty>
             </div>
           )}
-          <Transcript sessionKey={sessionKey} rows={rows} live={live} running={running} />
+          <Transcript
+            sessionKey={sessionKey}
+            rows={rows}
+            live={live}
+            running={running}
+            mayFork={Boolean(mayWrite) && status.session.depth === 0}
+          />
           <RunState status={status} last={rows.at(-1)} live={live} running={running} queued={queued} />
           {needsModel && <ProviderSetup problem={needsModel} />}
           <Failure error={error} retry={readAgain} />

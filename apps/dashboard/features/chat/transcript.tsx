@@ -3,6 +3,7 @@ import clsx from "clsx";
 import { type ReactNode, useCallback } from "react";
 import { useUrlState } from "../../ui/url-state.ts";
 import { CompactionView } from "./compaction-view.tsx";
+import { Fork } from "./fork.tsx";
 import { MessageView } from "./message-view.tsx";
 import { reveal } from "./reveal.ts";
 import { holds, type Row } from "./rows.ts";
@@ -13,9 +14,10 @@ interface TranscriptProps {
   rows: Row[];
   live: LiveState | null;
   running: Task | undefined;
+  mayFork: boolean;
 }
 
-export function Transcript({ sessionKey, rows, live, running }: TranscriptProps): ReactNode {
+export function Transcript({ sessionKey, rows, live, running, mayFork }: TranscriptProps): ReactNode {
   const { message, find = "" } = useUrlState().params;
   const revealHit = useCallback((element: HTMLElement | null) => (element ? reveal(element, find) : undefined), [find]);
   return rows.map((row) => {
@@ -42,6 +44,7 @@ export function Transcript({ sessionKey, rows, live, running }: TranscriptProps)
             sought={sought}
           />
         )}
+        {mayFork && row.kind === "message" && <Fork sessionKey={sessionKey} item={row.item} />}
       </div>
     );
   });

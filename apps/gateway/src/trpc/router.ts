@@ -54,6 +54,7 @@ export const appRouter = router({
       .query(({ ctx, input }) => core.explainVisibility(ctx, input)),
     create: procedure.input(protocol.createSessionInput).mutation(({ ctx, input }) => core.createSession(ctx, input)),
     send: procedure.input(protocol.sendInput).mutation(({ ctx, input }) => core.sendMessage(ctx, input)),
+    fork: procedure.input(protocol.forkInput).mutation(({ ctx, input }) => core.forkSession(ctx, input)),
     spawn: procedure.input(protocol.spawnInput).mutation(({ ctx, input }) => core.spawnFor(ctx, input)),
     patch: procedure.input(protocol.patchSessionInput).mutation(({ ctx, input }) => core.patchSession(ctx, input)),
     sharing: bySession.query(({ ctx, input }) => core.getSharing(ctx, input)),

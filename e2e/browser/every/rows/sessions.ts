@@ -11,7 +11,38 @@ async function session({ api }: Given) {
   return { at: `/sessions?key=${sessionKey}`, sessionKey, read, tasks };
 }
 
+/** A session with one turn, and the messages of every other session that begins as it does. */
+async function forkable(given: Given) {
+  const { api, gateway, id } = given;
+  const { at, sessionKey } = await session(given);
+  await turn(gateway.client, sessionKey, `First ${id}`);
+  async function forks() {
+    const { items } = await api.sessions.list.query({ search: id });
+    return items.filter((each) => each.sessionKey !== sessionKey).map(({ title }) => title);
+  }
+  return { at, forks };
+}
+
 export const rows: Rows = {
+  async "message.reword"(given) {
+    const { at, forks } = await forkable(given);
+    return {
+      at,
+      via: ["Reword"],
+      type: { message: `Second ${given.id}` },
+      bad: "Its one text box takes any text.",
+      theirs: NEW,
+      done: has(forks, [`Second ${given.id}`]),
+    };
+  },
+  async "message.regenerate"(given) {
+    const { at, forks } = await forkable(given);
+    return {
+      at,
+      press: given.page.getByRole("button", { name: "Regenerate" }),
+      done: has(forks, [`First ${given.id}`]),
+    };
+  },
   "session.create": async ({ api, id }) => ({
     at: "/sessions",
     via: ["New session"],

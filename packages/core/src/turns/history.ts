@@ -19,6 +19,7 @@ import { submitMessage } from "../runs/send.ts";
 import { summaryMessage } from "../sessions/context.ts";
 import { requireSession } from "../sessions/find.ts";
 import { COMPACTIONS, MESSAGES } from "../sessions/history.ts";
+import type { SessionRow } from "../sessions/records.ts";
 import { qualifySessionKey } from "../sessions/session-keys.ts";
 import { endOf, followStep, NOT_COPIED, readEndedStep, type StepEnd, type StepId } from "./steps.ts";
 
@@ -73,26 +74,31 @@ export async function withStorableImages(messages: Message[]): Promise<Message[]
   return stored;
 }
 
-/** The model's context as the step left it, the agent's own tool calls included, to begin another session with. */
-export async function historyThrough(ctx: Ctx, { task, endSeq, calls }: StepEnd): Promise<Message[]> {
-  const { db } = ctx.app;
-  const { key, resetSeq, incognito } = await requireSession(ctx, task.sessionKey, "content");
-  if (incognito) throw new MusterError("conflict", NOT_COPIED);
-  const [compaction] = await db.query(
+/** The model's context before an event, the agent's own tool calls included, to begin another session with. */
+export async function contextBefore({ app }: Ctx, { key, resetSeq }: SessionRow, seq: number): Promise<Message[]> {
+  const [compaction] = await app.db.query(
     COMPACTIONS.where("sessionKey", "=", key)
       .where("seq", ">", resetSeq)
-      .where("seq", "<", endSeq)
+      .where("seq", "<", seq)
       .orderBy("seq", "desc")
       .limit(1),
   );
-  const rows = await db.query(
+  const rows = await app.db.query(
     MESSAGES.where("sessionKey", "=", key)
       .where("seq", ">", compaction?.body.throughSeq ?? resetSeq)
-      .where("seq", "<", endSeq)
+      .where("seq", "<", seq)
       .where((row) => row.not("leftOut"))
       .orderBy("seq"),
   );
   const messages = rows.flatMap(({ body }) => (isForModel(body.message) ? withoutRecords(body.message) : []));
+  return compaction ? [summaryMessage(compaction.body.summary), ...messages] : messages;
+}
+
+/** The model's context as the step left it. */
+export async function historyThrough(ctx: Ctx, { task, endSeq, calls }: StepEnd): Promise<Message[]> {
+  const session = await requireSession(ctx, task.sessionKey, "content");
+  if (session.incognito) throw new MusterError("conflict", NOT_COPIED);
+  const messages = await contextBefore(ctx, session, endSeq);
   const open = openCalls(messages).map(({ call }) => call);
   const asking = messages.findLast(({ role }) => role === "assistant");
   // The client knows the calls that it was handed by other ids, and never heard of those that were to follow.
@@ -102,7 +108,7 @@ export async function historyThrough(ctx: Ctx, { task, endSeq, calls }: StepEnd)
       const handed = calls[open.indexOf(block)];
       return handed ? [{ ...block, id: handed.id }] : [];
     });
-  return compaction ? [summaryMessage(compaction.body.summary), ...messages] : messages;
+  return messages;
 }
 
 /** Usage, details and the like stay with the session in which they arose. */

@@ -1,0 +1,79 @@
+import { type ContentBlock, type ForkInput, MusterError, textContent } from "@muster/protocol";
+import { authorizeKey } from "../access/authorize.ts";
+import type { Ctx, KeyActor } from "../kernel/context.ts";
+import { json, q, sql } from "../kernel/sql.ts";
+import { submitMessage } from "../runs/send.ts";
+import { createSession } from "../sessions/create.ts";
+import { requireSession } from "../sessions/find.ts";
+import { MESSAGES } from "../sessions/history.ts";
+import type { SessionRow } from "../sessions/records.ts";
+import { contextBefore } from "./history.ts";
+
+interface Asked {
+  seq: number;
+  at: string;
+  taskId: string | null;
+  content: ContentBlock[];
+}
+
+/** Asks a message again, as it was or reworded, in a new session that begins with the history before it. */
+export async function forkSession(ctx: Ctx, input: ForkInput): Promise<{ sessionKey: string; taskId: string }> {
+  authorizeKey(ctx, "chat");
+  const { message, timeZone, idempotencyKey } = input;
+  const source = await requireSession(ctx, input.sessionKey, "chat");
+  if (source.ancestors.length > 0 || source.folderId)
+    throw new MusterError("invalid_request", "A sub-agent's or a started task's session cannot be forked.");
+  const asked = await askedAtOrBefore(ctx, source, Number(input.messageId));
+  await requireOwnHistory(ctx, source, asked);
+  const earlier = await contextBefore(ctx, source, asked.seq);
+  const { agentId, incognito, model, thinking, guest, voices } = source;
+  const { sessionKey } = await createSession(ctx, { agentId, incognito, idempotencyKey });
+  // Words that came by a key with fewer rights hold the new session to them too.
+  const inherited = q.updateTable("sessions").set({ model, thinking, guest, voices: json(voices) });
+  await ctx.app.db.transaction(ctx.actor, async (tx) =>
+    tx.write(inherited.where("key", "=", sessionKey).where("lastSeq", "=", 0)),
+  );
+  const images = asked.content.filter(({ type }) => type === "image");
+  const content = message === undefined ? asked.content : [...textContent(message), ...images];
+  const sending = { timeZone, idempotencyKey, interactive: input.interactive ?? true, asked: input };
+  const { taskId } = await submitMessage(ctx, { sessionKey, earlier, content, ...sending });
+  return { sessionKey, taskId };
+}
+
+/** A reply stands for the message that it answers. A child's result or a chat command is no such message. */
+async function askedAtOrBefore({ app }: Ctx, { key, resetSeq, lastSeq }: SessionRow, seq: number): Promise<Asked> {
+  const written = MESSAGES.where("sessionKey", "=", key).where("role", "=", "user").where("seq", ">", resetSeq);
+  let upTo = seq <= lastSeq ? seq : 0;
+  for (;;) {
+    const [row] = await app.db.query(written.where("seq", "<=", upTo).orderBy("seq", "desc").limit(1));
+    if (!row) throw new MusterError("not_found", `The session has no message ${seq} that can be asked again.`);
+    const { message, taskId } = row.body;
+    if (message.role === "user" && !message.origin && !message.local)
+      return { ...row, taskId, content: message.content };
+    upTo = row.seq - 1;
+  }
+}
+
+/** A copy of another's words would outlast their erasure, and pass for the caller's own. */
+async function requireOwnHistory({ app, actor }: Ctx<KeyActor>, session: SessionRow, asked: Asked): Promise<void> {
+  const reset = q.selectFrom("sessionEvents").select("at").where("sessionKey", "=", session.key);
+  const since = sql<string>`coalesce(${reset.where("seq", "=", session.resetSeq)}, '-infinity')`;
+  const place = q.selectFrom("tasks").select("position").where("id", "=", asked.taskId);
+  const others = await app.db.query(
+    q
+      .selectFrom("tasks")
+      .select("id")
+      .where("sessionKey", "=", session.key)
+      .where("kind", "<>", "tool")
+      // A later message can have steered an earlier run.
+      .where((task) => task("position", "<=", place).or("createdAt", "<", asked.at))
+      .where((task) => task("finishedAt", "is", null).or("finishedAt", ">", since))
+      .where((task) => task(sql`${task.ref("rights")} ->> 'asker'`, "is distinct from", actor.principal.id))
+      .limit(1),
+  );
+  if (others.length > 0)
+    throw new MusterError(
+      "forbidden",
+      "Someone else wrote in this session before that message, so it cannot be forked.",
+    );
+}
