@@ -11,7 +11,7 @@ const CORE_ROWS = [
   ["runs", "folders"],
   ["conversations", "automations"],
   ["tools"],
-  ["worker", "turns"],
+  ["worker", "turns", "leaving"],
 ];
 
 const WORKSPACES = ["protocol", "client", "runtime", "sandbox", "core", "gateway", "dashboard", "cli"];

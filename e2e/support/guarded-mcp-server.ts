@@ -1,6 +1,6 @@
 // An MCP server that takes only the tokens of its own real provider, which lets a refresh token be used once.
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { startIdentityProvider } from "./identity-provider.ts";
@@ -38,7 +38,7 @@ export async function startGuardedMcpServer() {
     },
   };
 
-  http.on("request", async (request, response) => {
+  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     if (request.url === "/resource") {
       const metadata = { resource: handle.url, authorization_servers: [identity.issuer] };
       return void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(metadata));
@@ -57,6 +57,7 @@ export async function startGuardedMcpServer() {
     const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
     await createMcpServer().connect(transport);
     await transport.handleRequest(request, response);
-  });
+  }
+  http.on("request", (request, response) => void answer(request, response));
   return handle;
 }

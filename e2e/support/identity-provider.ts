@@ -1,6 +1,6 @@
 // A real OAuth and OpenID Connect provider, whose sign-in page lets in whoever `account` names.
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Provider } from "oidc-provider";
 
@@ -22,10 +22,10 @@ export async function startIdentityProvider(configuration: object = {}) {
     provider,
     account: "someone",
     down: false,
-    stop: () => void http.close().closeAllConnections(),
+    stop: () => http.close().closeAllConnections(),
   };
 
-  http.on("request", async (request, response) => {
+  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     if (handle.down) return void response.writeHead(503).end();
     if (!request.url?.startsWith("/interaction/")) return serve(request, response);
     const { params } = await provider.interactionDetails(request, response);
@@ -34,7 +34,8 @@ export async function startIdentityProvider(configuration: object = {}) {
     if (params.resource) grant.addResourceScope(params.resource, params.scope ?? "");
     const result = { login: { accountId: handle.account }, consent: { grantId: await grant.save() } };
     await provider.interactionFinished(request, response, result);
-  });
+  }
+  http.on("request", (request, response) => void answer(request, response));
   return handle;
 }
 

@@ -56,7 +56,7 @@ const control = createServer((request, response) => {
     .finally(() => response.end());
 });
 await once(control.listen(0, "127.0.0.1"), "listening");
-afterAll(() => Promise.all([gateway.stop(), model.stop(), control.close()]));
+afterAll(() => (control.close(), Promise.all([gateway.stop(), model.stop()])));
 
 test("the gateway passes every client scenario but those of what it lacks", { timeout: 200_000 }, async () => {
   const { port } = control.address() as AddressInfo;

@@ -11,7 +11,7 @@ const config = configWith(server.url);
 const gateway = await startGateway({ config });
 const peer = await startGateway({ config, databaseUrl: gateway.databaseUrl });
 const { mcp } = gateway.client.api;
-afterAll(() => Promise.all([gateway.stop(), peer.stop(), model.stop(), server.stop()]));
+afterAll(() => (server.stop(), Promise.all([gateway.stop(), peer.stop(), model.stop()])));
 
 const redirectUrl = `${gateway.url}/mcp-servers`;
 const status = async () => (await mcp.list.query()).items[0];

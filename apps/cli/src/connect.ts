@@ -85,8 +85,8 @@ export function reasonOf(error: unknown): string {
 }
 
 export const callGateway = async (url: string | URL | Request, init?: RequestInit): Promise<Response> => {
-  // A file takes as long as it takes, and is not JSON.
-  if (/\/v1\/files(?:\/[^/]+)?$/.test(url as string)) return fetch(url, init);
+  // A file or an export takes as long as it takes, and is not JSON.
+  if (/\/v1\/(?:files(?:\/[^/]+)?$|people\/export\?)/.test(url as string)) return fetch(url, init);
   const timeout = AbortSignal.timeout(CALL_SECONDS * 1000);
   const signal = init?.signal ? AbortSignal.any([init.signal, timeout]) : timeout;
   const response = await fetch(url, { ...init, signal }).catch((error: unknown) => {

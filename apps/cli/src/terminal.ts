@@ -1,5 +1,6 @@
+import { once } from "node:events";
 import { EXIT } from "./failure.ts";
-import { oneLine, safeJson, safeText, splitUnfinished } from "./safe-text.ts";
+import { oneLine, safeJson, safeText, splitUnfinished, visibly } from "./safe-text.ts";
 
 type StreamName = "stdout" | "stderr";
 
@@ -47,6 +48,14 @@ export function print(text: string): void {
 
 export function printJson(value: unknown): void {
   print(safeJson(value, 2));
+}
+
+/** Exact, as `printJson` is. It waits for a slow reader, so that the text does not gather in memory. */
+export async function writeJsonLines(pieces: AsyncIterable<string>): Promise<void> {
+  for await (const piece of pieces) {
+    write("stdout", piece.split("\n").map(visibly).join("\n"));
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+  }
 }
 
 /** One line for the person, on stderr, so that stdout holds only the result. */

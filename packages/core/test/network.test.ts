@@ -36,7 +36,7 @@ test.each([
 
 test("no name or wildcard opens a private address, and listing it opens only its own port", () => {
   const privateAddress = fc.tuple(fc.constantFrom("10.0", "127.0", "169.254", "192.168"), fc.nat(255), fc.nat(255));
-  fc.assert(
+  void fc.assert(
     fc.property(fc.domain(), privateAddress, (host, parts) => {
       const [address, names] = [parts.join("."), ["*", host, `*.${host}`, "localhost"]];
       expect(allowsAddress(names, { host, port: 80 }, address)).toBe(false);
@@ -67,7 +67,7 @@ test.each([
 
 test("work has a secret only if every agent that it came through has it, and its asker is trusted enough", () => {
   const agent = fc.constantFrom("a", "b", "c");
-  fc.assert(
+  void fc.assert(
     fc.property(agent, fc.array(agent), fc.constantFrom("guest", "limited", "owner"), (agentId, through, trust) => {
       const granted = ![agentId, ...through].includes("c");
       expect(mayUse(secret, { agentId, through, trust })).toBe(granted && trust !== "guest");

@@ -17,6 +17,7 @@ export * from "./json-size.ts";
 export * from "./keys.ts";
 export * from "./ledger.ts";
 export * from "./mcp-servers.ts";
+export * from "./leaving.ts";
 export * from "./memory.ts";
 export * from "./messages.ts";
 export * from "./network.ts";

@@ -6,7 +6,7 @@ import { inputFilesSchema } from "../src/files.ts";
 test("an accepted path names one file inside the folder, and none of git's", () => {
   const piece = fc.constantFrom("a", "é", ".", "..", "/", "./", "\\", ".git", ".GIT", "\0", " ");
   let accepted = 0;
-  fc.assert(
+  void fc.assert(
     fc.property(fc.array(piece, { maxLength: 6 }), (pieces) => {
       const path = inputFilesSchema.safeParse([{ path: pieces.join(""), text: "" }]).data?.[0]?.path;
       if (path === undefined) return;

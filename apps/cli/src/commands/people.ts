@@ -6,6 +6,7 @@ import { EXIT, Failure } from "../failure.ts";
 import { findPerson, findTeam } from "../find.ts";
 import { printTable, time } from "../table.ts";
 import { note, print } from "../terminal.ts";
+import { addLeaving } from "./leaving.ts";
 import { roleOption } from "./teams.ts";
 
 interface Details {
@@ -84,6 +85,7 @@ export function peopleCommand(): Command {
       api.people.endSignIn.mutate({ personId: (await findPerson(api, person)).id, id }),
     ({ ended }) => print(`Ended ${ended}.`),
   );
+  addLeaving(people);
   return people;
 }
 

@@ -2,6 +2,7 @@ import { fullHistory, type History, type Message } from "@muster/client";
 import type { Sharing } from "@muster/protocol";
 import { Command } from "commander";
 import { answers, listOf, paged, type Paging, wholeNumber } from "../command.ts";
+import { confirm } from "../confirm.ts";
 import { findGrantee } from "../find.ts";
 import { safeJson } from "../safe-text.ts";
 import { dollars, printFields, printTable, time } from "../table.ts";
@@ -63,6 +64,17 @@ export function sessionsCommand(): Command {
     sessions.command("reset <key>").description("start the model's context afresh"),
     (api, sessionKey: string) => api.sessions.reset.mutate({ sessionKey }),
     ({ sessionKey }) => print(`The next run in ${sessionKey} starts afresh.`),
+  );
+  answers(
+    sessions
+      .command("delete <key>")
+      .description("delete a session and those beneath it, with their tasks and files")
+      .option("-y, --yes", "do not ask"),
+    async (api, sessionKey: string, { yes }: { yes?: boolean }) => {
+      if (!yes) await confirm(`Delete ${sessionKey}, for good?`, "Nothing was deleted.");
+      return api.sessions.delete.mutate({ sessionKey });
+    },
+    ({ deleted }) => print(`Deleted ${deleted === 1 ? "1 session" : `${deleted} sessions`}.`),
   );
   answers(
     sessions

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { createInterface } from "node:readline/promises";
 import {
   type InstalledSkill,
   isSkillClutter,
@@ -13,6 +12,7 @@ import {
 import { Command } from "commander";
 import { answers, commaList, listOf } from "../command.ts";
 import type { Api } from "../connect.ts";
+import { confirm } from "../confirm.ts";
 import { Failure } from "../failure.ts";
 import { oneLine, visibly } from "../safe-text.ts";
 import { printTable, time } from "../table.ts";
@@ -133,14 +133,6 @@ function show({ name, description, files, removed, notes, replaces, commit, dige
   write("stderr", `${[...lines, ...summary.map(oneLine)].join("\n")}\n`);
 }
 
-async function confirm({ name, digest }: SkillPreview): Promise<void> {
-  if (!process.stdin.isTTY) throw new Failure(`Nothing was installed. To trust these files, add --digest ${digest}`);
-  using lines = createInterface({ input: process.stdin, terminal: false });
-  note(`Agents will follow ${name} and run its programs. Install it? [y/N]`);
-  const { value } = await lines[Symbol.asyncIterator]().next();
-  if (!/^y(?:es)?$/i.test(String(value).trim())) throw new Failure("Nothing was installed.");
-}
-
 async function install(api: Api, source: PreviewSkillInput, options: Options): Promise<InstalledSkill> {
   const { preview, choices } = await api.skills.preview.mutate(source);
   if (!preview) throw new Failure(`It holds ${choices.length} skills. Name one with --skill: ${choices.join(", ")}`);
@@ -149,7 +141,12 @@ async function install(api: Api, source: PreviewSkillInput, options: Options): P
   if (replaces?.digest === digest) note("Its files have not changed.");
   else {
     show(preview);
-    if (!options.yes && !options.digest) await confirm(preview);
+    if (!options.yes && !options.digest)
+      await confirm(
+        `Agents will follow ${preview.name} and run its programs. Install it?`,
+        "Nothing was installed.",
+        `To trust these files, add --digest ${digest}`,
+      );
   }
   return api.skills.install.mutate({ ...source, digest, commit, replaces: replaces?.digest, agents: options.agents });
 }

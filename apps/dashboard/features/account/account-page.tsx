@@ -1,12 +1,13 @@
 "use client";
 import { type Holder, isSignedInPerson } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
-import { Link2, Plus } from "lucide-react";
+import { Download, Link2, Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { Button } from "../../ui/button.tsx";
+import { Button, buttonStyle } from "../../ui/button.tsx";
 import { Code } from "../../ui/code.tsx";
 import { Facts, Page, Section } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
+import { hrefOf } from "../../ui/url-state.ts";
 import { useGateway, useTRPC } from "../gateway/api.ts";
 import { useSignInMethods } from "../gateway/auth.ts";
 import { CreateKeyDialog } from "../keys/create-key-dialog.tsx";
@@ -32,6 +33,7 @@ export function AccountPage(): ReactNode {
           <Facts facts={{ Name: person.name, Admin: person.admin && "Yes", Teams: teamsOf(person) }} />
           <SignIns personId={person.id} />
           <OwnKeys personId={person.id} keyDays={methods?.keyDays ?? null} />
+          <OwnData personId={person.id} />
           {linking && <InviteDialog person={person} onClose={() => setLinking(false)} />}
         </>
       ) : (
@@ -67,6 +69,20 @@ function OwnKeys(own: { personId: string; keyDays: number | null }): ReactNode {
         }}
       </Loaded>
       {creating && <CreateKeyDialog own={own} onClose={() => setCreating(false)} />}
+    </Section>
+  );
+}
+
+function OwnData({ personId }: { personId: string }): ReactNode {
+  const download = (
+    <a download href={hrefOf("/v1/people/export", { id: personId })} className={buttonStyle()}>
+      <Download className="size-3.5" />
+      Export
+    </a>
+  );
+  return (
+    <Section title="Your data" action={download}>
+      <p className="text-muted">Your messages, tasks, files and memory, in one file. An admin can erase them.</p>
     </Section>
   );
 }

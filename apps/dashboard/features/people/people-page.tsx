@@ -12,6 +12,7 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { useGateway, useTRPC } from "../gateway/api.ts";
 import { AddPersonDialog } from "./person-dialogs.tsx";
 import { PersonMenu } from "./person-menu.tsx";
+import { useErasure } from "./use-erasure.ts";
 
 const MOST_SHOWN = 200;
 
@@ -88,12 +89,14 @@ function PeopleTable({ people }: { people: Person[] }): ReactNode {
 
 function PersonName({ person: { id, name, email, admin, leftAt } }: { person: Person }): ReactNode {
   const { you } = useGateway();
+  const erasure = useErasure(id);
+  const gone = erasure ? { under_way: "being erased", done: "erased" }[erasure] : "left";
   return (
     <>
       <p className="flex flex-wrap items-center gap-x-2">
         <span className="truncate font-medium">{name}</span>
         {id === you.person?.id && <Badge tone="accent">you</Badge>}
-        {leftAt ? <Badge tone="bad">left</Badge> : admin && <Badge tone="warn">admin</Badge>}
+        {leftAt ? <Badge tone="bad">{gone}</Badge> : admin && <Badge tone="warn">admin</Badge>}
       </p>
       <p className="truncate text-xs text-muted">{email}</p>
     </>

@@ -4,6 +4,7 @@ import { Code } from "../../ui/code.tsx";
 import { Field, Input, Select, Textarea } from "../../ui/field.tsx";
 import { FormDialog } from "../../ui/form/form.tsx";
 import { useForm } from "../../ui/form/use-form.ts";
+import { useUrlState } from "../../ui/url-state.ts";
 import { useAgentIds } from "../agents/use-agents.ts";
 import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { ModelInput } from "../providers/model-input.tsx";
@@ -72,6 +73,27 @@ export function ResetDialog({ session: { sessionKey }, onClose }: SessionDialogP
       <p>
         The model starts again with an empty context, once any current run has ended. The transcript so far is kept for
         an admin's export.
+      </p>
+    </FormDialog>
+  );
+}
+
+export function DeleteDialog({ session, onClose }: SessionDialogProps): ReactNode {
+  const { sessionKey, hasChildren, parentSessionKey } = session;
+  const { set } = useUrlState();
+  const form = useForm("session.delete", {
+    input: () => ({ sessionKey }),
+    call: useTRPCClient().sessions.delete.mutate,
+    onDone() {
+      onClose();
+      set({ key: parentSessionKey ?? "", message: "", find: "" }, "replace");
+    },
+  });
+  return (
+    <FormDialog form={form} title="Delete this session?" submit="Delete" danger onClose={onClose}>
+      <p>
+        Its transcript, tasks and files are deleted{hasChildren && ", and so are those of its sub-agents"}. This cannot
+        be undone. The audit trail keeps its tool calls.
       </p>
     </FormDialog>
   );

@@ -11,6 +11,7 @@ import {
   Pencil,
   Pin,
   ScanText,
+  Trash2,
 } from "lucide-react";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
@@ -18,12 +19,13 @@ import { Menu } from "../../ui/menu.tsx";
 import { hrefOf, useUrlState } from "../../ui/url-state.ts";
 import { useMay } from "../gateway/api.ts";
 import { ModelViewPanel } from "./model-view-panel.tsx";
-import { EditDialog, ResetDialog, SpawnDialog } from "./session-dialogs.tsx";
+import { DeleteDialog, EditDialog, ResetDialog, SpawnDialog } from "./session-dialogs.tsx";
 import { usePatch } from "./use-patch.ts";
 import { VisibilityDialog } from "./visibility-dialog.tsx";
 
 const DIALOGS = {
   context: ModelViewPanel,
+  delete: DeleteDialog,
   edit: EditDialog,
   reset: ResetDialog,
   spawn: SpawnDialog,
@@ -35,6 +37,7 @@ export function SessionMenu({ session }: { session: Session }): ReactNode {
   const router = useRouter();
   const { set } = useUrlState();
   const mayOperate = useMay("operate");
+  const mayChat = useMay("chat");
   const mayExport = useMay("administer") && !incognito;
   const patch = usePatch();
   const [open, setOpen] = useState<keyof typeof DIALOGS>();
@@ -44,8 +47,8 @@ export function SessionMenu({ session }: { session: Session }): ReactNode {
       <Menu
         label="Session actions"
         items={[
-          mayOperate && { label: "Edit details…", icon: Pencil, run: () => setOpen("edit") },
-          mayOperate && {
+          mayChat && { label: "Edit details…", icon: Pencil, run: () => setOpen("edit") },
+          mayChat && {
             label: pinned ? "Unpin" : "Pin",
             icon: Pin,
             run: () => patch.run({ sessionKey, pinned: !pinned }),
@@ -71,12 +74,13 @@ export function SessionMenu({ session }: { session: Session }): ReactNode {
             icon: Download,
             run: () => void window.open(hrefOf("/v1/sessions/export", { sessionKey })),
           },
-          mayOperate && {
+          mayChat && {
             label: archived ? "Unarchive" : "Archive",
             icon: Archive,
             run: () => patch.run({ sessionKey, archived: !archived }),
           },
-          mayOperate && { label: "Reset…", icon: Eraser, run: () => setOpen("reset") },
+          mayChat && { label: "Reset…", icon: Eraser, run: () => setOpen("reset") },
+          mayChat && { label: "Delete…", icon: Trash2, run: () => setOpen("delete") },
         ]}
       />
       {OpenDialog && <OpenDialog session={session} onClose={() => setOpen(undefined)} />}

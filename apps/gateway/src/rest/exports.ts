@@ -1,6 +1,13 @@
 import { Readable } from "node:stream";
-import { exportAudit, exportSession, exportTasks } from "@muster/core";
-import { type AuditEntry, exportAuditQuery, exportTasksQuery, sessionInput, type Task } from "@muster/protocol";
+import { exportAudit, exportPerson, exportSession, exportTasks } from "@muster/core";
+import {
+  type AuditEntry,
+  byIdInput,
+  exportAuditQuery,
+  exportTasksQuery,
+  sessionInput,
+  type Task,
+} from "@muster/protocol";
 import type { FastifyReply } from "fastify";
 import { type Route, route } from "./route.ts";
 import { withMetadata } from "./tasks.ts";
@@ -105,6 +112,15 @@ export const exportRoutes: Route[] = [
     produces: [JSON_LINES],
     handle: async (input, { ctx }, reply) =>
       download(reply, "session.jsonl", JSON_LINES, jsonLines(await exportSession(ctx, input))),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/people/export",
+    summary: "All that is one person's",
+    input: byIdInput,
+    produces: [JSON_LINES],
+    handle: async (input, { ctx }, reply) =>
+      download(reply, "person.jsonl", JSON_LINES, jsonLines(await exportPerson(ctx, input))),
   }),
 ];
 

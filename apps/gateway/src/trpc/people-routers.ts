@@ -13,6 +13,10 @@ export const peopleRouters = {
     invite: procedure.input(protocol.byIdInput).mutation(({ ctx, input }) => core.invitePerson(ctx, input)),
     signIns: procedure.input(protocol.byIdInput).query(({ ctx, input }) => core.listSignIns(ctx, input)),
     endSignIn: procedure.input(protocol.endSignInInput).mutation(({ ctx, input }) => core.endSignIns(ctx, input)),
+    holdings: procedure.input(protocol.byIdInput).query(({ ctx, input }) => core.getHoldings(ctx, input)),
+    leave: procedure.input(protocol.leaveInput).mutation(({ ctx, input }) => core.leavePerson(ctx, input)),
+    erase: procedure.input(protocol.byIdInput).mutation(({ ctx, input }) => core.erasePerson(ctx, input)),
+    erasures: procedure.query(({ ctx }) => core.listErasures(ctx)),
   },
   teams: {
     list: procedure.query(({ ctx }) => core.listTeams(ctx)),

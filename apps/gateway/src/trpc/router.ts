@@ -60,6 +60,7 @@ export const appRouter = router({
     sharing: bySession.query(({ ctx, input }) => core.getSharing(ctx, input)),
     share: procedure.input(protocol.shareInput).mutation(({ ctx, input }) => core.shareSession(ctx, input)),
     reset: bySession.mutation(({ ctx, input }) => core.resetSession(ctx, input)),
+    delete: bySession.mutation(({ ctx, input }) => core.deleteSession(ctx, input)),
     events: procedure.input(protocol.eventsInput).subscription(async function* ({ ctx, input, signal }) {
       const events = paced(ctx, signal, (stop) => core.subscribeToSession(ctx, input, stop));
       for await (const { id, event } of events) yield tracked(id, event);

@@ -1,3 +1,4 @@
+import { ERASED_NAME } from "@muster/protocol";
 import { expect } from "@playwright/test";
 import { startSingleSignOn } from "../../../support/single-sign-on.ts";
 import { has, NEW, ONE_WAY } from "../row-helpers.ts";
@@ -116,6 +117,20 @@ export const rows: Rows = {
         await has(signIns, [{ method: null }])();
       },
     };
+  },
+  async "person.leave"(given) {
+    const { menu, read } = await person(given);
+    return {
+      at: "/people",
+      via: [menu, "End their access…"],
+      theirs: ONE_WAY,
+      done: has(read, { leftAt: expect.any(String) }),
+    };
+  },
+  async "person.erase"(given) {
+    const { personId, menu, read } = await person(given);
+    await given.api.people.leave.mutate({ id: personId });
+    return { at: "/people", via: [menu, "Erase…"], theirs: ONE_WAY, done: has(read, { name: ERASED_NAME }) };
   },
 
   "team.create": async ({ api, id }) => ({

@@ -101,6 +101,13 @@ export const rows: Rows = {
       done: has(history, expect.not.stringContaining("Remember this")),
     };
   },
+  async "session.delete"(given) {
+    const { at, sessionKey } = await session(given);
+    const keys = async () => (await given.api.sessions.list.query({})).items.map((each) => each.sessionKey);
+    expect(await keys()).toContain(sessionKey);
+    const done = has(keys, expect.not.arrayContaining([sessionKey]));
+    return { at, via: ["Session actions", "Delete…"], theirs: ONE_WAY, done };
+  },
   async "session.spawn"(given) {
     const { at } = await session(given);
     const { api, id } = given;

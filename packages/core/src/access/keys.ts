@@ -144,19 +144,25 @@ export async function revokeKey(
     const row = await requireIssuedKey(tx, caller, id);
     const issued = keepIssued ? [] : issuedBy(await orm.apiKey.findMany({ where: managedBy(caller) }), id, callerId);
     const ending = [...(row.revokedAt ? [] : [row]), ...issued];
-    await orm.apiKey.updateMany({
-      where: { id: { in: ending.map((key) => key.id) } },
-      data: { revokedAt: new Date() },
-    });
+    await endKeys(ctx, tx, ending, (target) => (target === id ? keepIssued && { keepIssued } : { with: id }));
     await orm.apiKey.updateMany({ where: { issuerId: id, revokedAt: null }, data: { issuerId: callerId } });
-    await orm.standingApproval.deleteMany({ where: { asker: { in: ending.map((key) => keyPrincipal(key).id) } } });
-    for (const { id: target, name } of ending) {
-      const cause = target === id ? keepIssued && { keepIssued } : { with: id };
-      writeAudit(ctx, tx, { action: "key.revoke", target, arguments: { name, ...cause } });
-    }
-    announce(tx);
     return { ...toApiKey(await requireKeyRow(orm, id)), alsoRevoked: issued.map(({ name }) => name) };
   });
+}
+
+/** The caller holds `lockKeys`. `causeOf` adds to a key's audit row. */
+export async function endKeys(
+  ctx: Ctx,
+  tx: Tx,
+  keys: KeyRow[],
+  causeOf: (id: string) => object | false | undefined,
+): Promise<void> {
+  const orm = await tx.orm();
+  await orm.apiKey.updateMany({ where: { id: { in: keys.map(({ id }) => id) } }, data: { revokedAt: new Date() } });
+  await orm.standingApproval.deleteMany({ where: { asker: { in: keys.map((key) => keyPrincipal(key).id) } } });
+  for (const { id, name } of keys)
+    writeAudit(ctx, tx, { action: "key.revoke", target: id, arguments: { name, ...causeOf(id) } });
+  announce(tx);
 }
 
 function ownedBy(personId: string): Prisma.ApiKeyWhereInput {
@@ -176,7 +182,7 @@ async function requireIssuedKey(tx: Tx, caller: Grant, id: string): Promise<KeyR
 }
 
 /** Keys are issued and revoked one at a time, so that a key that is being revoked cannot issue another. */
-function lockKeys(tx: Tx): void {
+export function lockKeys(tx: Tx): void {
   tx.write(advisoryLock("keys"));
 }
 

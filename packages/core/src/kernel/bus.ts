@@ -23,6 +23,10 @@ export type BusMessage =
   | { topic: "approval"; key: string }
   | { topic: "changed"; key: ActivityTopic; sessionKey?: string }
   | { topic: "canvas"; key: string }
+  /** The session was deleted. */
+  | { topic: "deleted"; key: string }
+  /** A person or a folder is to be erased. */
+  | { topic: "erase"; key?: undefined }
   | { topic: "model"; key: string; health: ModelHealth }
   | { topic: "request"; key: string; id: string; input: unknown }
   | { topic: "reply"; key: string; output?: unknown; error?: ErrorBody | undefined }

@@ -14,6 +14,9 @@ const FULL_MESSAGE = /could not (extend|write|create) .*No space left on device/
 export const UNREACHABLE = "The database is not reachable.";
 export const DISK_FULL = "The database's disk is full. Accepted work is kept, and goes on once there is room.";
 
+/** A session or a task was deleted while something still pointed at it. */
+export class Gone extends Error {}
+
 function matches(error: unknown, code: RegExp, message: RegExp): boolean {
   if (!(error instanceof Error) || error instanceof MusterError) return false;
   return code.test(String((error as NodeJS.ErrnoException).code)) || message.test(error.message);
@@ -40,6 +43,7 @@ export function logFailure(app: App, what: string, error: unknown): void {
 /** What the caller may be told. The cause of an unexpected error goes to the log only. */
 export function toPublicError(app: App, error: unknown): MusterError {
   if (error instanceof MusterError) return error;
+  if (error instanceof Gone) return new MusterError("not_found", "The session was deleted.");
   if (isDatabaseAway(error)) {
     app.db.disk.note(error);
     return app.db.disk.full

@@ -1,6 +1,7 @@
 import { type EventBody, type Message, spokenOf, textOf, type ToolResultMessage } from "@muster/protocol";
 import type { RawBuilder } from "kysely";
 import type { App } from "../kernel/context.ts";
+import { Gone } from "../kernel/failures.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { type Condition, json, now, q, sql } from "../kernel/sql.ts";
 import type { JsonText } from "../kernel/stored.ts";
@@ -32,7 +33,7 @@ const lockedIn = new WeakMap<Tx, Map<string, Journal>>();
 /** The lock orders a session's events and its queue. It is taken before any lock on one of the session's tasks. */
 export async function lockSession(tx: Tx, key: string): Promise<SessionRow> {
   const session = lockedIn.get(tx)?.get(key)?.session ?? (await tryLockSession(tx, key));
-  if (!session) throw new Error(`Session ${key} is gone`);
+  if (!session) throw new Gone(`Session ${key} is gone`);
   return session;
 }
 

@@ -30,6 +30,7 @@ export async function* subscribeToSession(
   // A secret can span two deltas, so those who get redacted views get whole messages only.
   let streams = seesRaw(ctx.actor);
   let mustCheck = false;
+  let isDeleted = false;
   let backlog: SessionEvent[] = [];
   let stale = false;
   using wakeup = new Wakeup(signal);
@@ -52,6 +53,8 @@ export async function* subscribeToSession(
 
   const session = await awaitSession(ctx, sessionKey, wakeup, signal);
   if (!session) return;
+  // Another session may take its key, with other readers and its events numbered afresh.
+  using _deletion = app.bus.on("deleted", sessionKey, () => ((isDeleted = true), wakeup.notify()));
   streams = seesRaw(ctx.actor, session);
   if (Number(lastEventId) > session.lastSeq) {
     throw new MusterError("invalid_request", `lastEventId: this session's last event is ${session.lastSeq}.`);
@@ -72,6 +75,7 @@ export async function* subscribeToSession(
   stale ||= cursor < session.lastSeq;
   if (!stale) catchUpLive();
   while (!signal.aborted) {
+    if (isDeleted) throw new MusterError("not_found", "The session was deleted.");
     if (mustCheck) {
       mustCheck = false;
       await requireSession(ctx, sessionKey, "content");

@@ -504,6 +504,12 @@ function withTerms(terms: string): RawBuilder<string> {
   return sql`strip(${tasks.ref("titleTerms")} || ${terms}::tsvector)`;
 }
 
+/** For a task that has ended. What its asker wrote stays, and what came of it goes. */
+export function eraseOutcome(tx: Tx, { id, title }: Pick<TaskRow, "id" | "title">): void {
+  const titleTerms = sql<string>`${toTsvector(title)}::tsvector`;
+  set(tx, id, { result: null, error: null, deliveryError: null, replay: null, notices: null, titleTerms });
+}
+
 export function markRetried(tx: Tx, taskId: string, retriedAs: string): void {
   set(tx, taskId, { retriedAs });
 }

@@ -44,8 +44,9 @@ async function loadCompiler(): Promise<(schema: OutputSchema) => ValidateFunctio
     const ajv = new Ajv({ strict: false });
     return { Ajv, isSchema: ajv.compile({ $ref: ajv.defaultMeta() as string }) };
   });
-  // `$async` is ajv's own, and would make every value pass.
-  return ({ $schema, $async: _, ...schema }) => {
+  return ({ $schema, ...schema }) => {
+    // This is ajv's own, and would make every value pass.
+    delete schema.$async;
     const tried = typeof $schema === "string" && $schema.includes("/draft-0") ? drafts.toReversed() : drafts;
     const draft = tried.find(({ isSchema }) => isSchema(schema));
     if (!draft) throw new Error(describeFaults(tried[0]?.isSchema.errors?.slice(0, 1) ?? []));

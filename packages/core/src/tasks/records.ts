@@ -14,6 +14,7 @@ import {
 import type { Sampling } from "@muster/runtime";
 import type { RawBuilder } from "kysely";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
+import { Gone } from "../kernel/failures.ts";
 import { aliased, q, type RowOf, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 
@@ -247,7 +248,7 @@ export function plusUsage(
 
 export async function lockTask(tx: Tx, id: string): Promise<TaskRow> {
   const [task] = await tx.query(TASKS.where("t.id", "=", id).forNoKeyUpdate());
-  if (!task) throw new Error(`Task ${id} is gone`);
+  if (!task) throw new Gone(`Task ${id} is gone`);
   return task;
 }
 

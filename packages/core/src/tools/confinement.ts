@@ -120,7 +120,7 @@ export function startConfinement(app: App): void {
   const sweep = (): Promise<void> =>
     sessionsOf(app).sweep(async (stored) => {
       const recent = stored.filter(({ usedAt }) => Date.now() - usedAt < KEPT_MS);
-      const keys = recent.flatMap(({ label }) => (label ? [(JSON.parse(label) as [string])[0]] : []));
+      const keys = recent.flatMap(({ label }) => sessionKeyIn(label) ?? []);
       const rows = await app.db.query(
         q.selectFrom("sessions").select(["key", "createdAt"]).where("key", "=", anyOf(keys)),
       );
@@ -131,4 +131,15 @@ export function startConfinement(app: App): void {
     sweep().catch((error: unknown) => logFailure(app, "Could not remove a session's private folders", error));
   }, SWEEP_MS).unref();
   app.onStop(() => clearInterval(timer));
+}
+
+/** Removes the home and /tmp of these sessions now, unless a command is using them. */
+export function dropConfinedFolders(app: App, keys: string[]): Promise<void> {
+  return sessionsOf(app).sweep(async (stored) =>
+    stored.filter(({ label }) => !keys.includes(sessionKeyIn(label) ?? "")),
+  );
+}
+
+function sessionKeyIn(label: string): string | null {
+  return label ? (JSON.parse(label) as [string])[0] : null;
 }

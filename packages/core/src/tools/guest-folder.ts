@@ -9,7 +9,7 @@ import { hiddenFrom, skillsFolders } from "./task-folder.ts";
 import type { CallSite } from "./tool.ts";
 
 /** Beside the workspace: on the file system that a fleet shares, but in no container's mount and no repository. */
-export function guestsRoot({ workspace }: AgentConfig): string {
+export function guestsRoot({ workspace }: Pick<AgentConfig, "workspace">): string {
   return `${workspace}.guests`;
 }
 
@@ -27,7 +27,7 @@ export function guestFolderAt({ agent, session, rights }: CallSite): string | nu
 }
 
 /** `key` is a session's key, or a member's principal id. */
-export function guestFolderOf(agent: AgentConfig, key: string): string {
+export function guestFolderOf(agent: Pick<AgentConfig, "workspace">, key: string): string {
   return join(guestsRoot(agent), `${key.slice(-60).replaceAll(/\W+/g, "-")}-${sha256(key).slice(0, 24)}`);
 }
 

@@ -2,12 +2,14 @@ import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   runTaskList,
+  type Task,
   type TaskList,
   type WorkerEvents,
   type WorkerPool,
   type WorkerPoolOptions,
 } from "graphile-worker";
 import type pg from "pg";
+import { Gone } from "../kernel/failures.ts";
 
 const FIRST_FETCH_MS = 1000;
 
@@ -32,7 +34,7 @@ export function keepTakingJobs(
       unproven = false;
       if (!stopping) open();
     });
-    pool = runTaskList({ ...options, events }, tasks, pgPool);
+    pool = runTaskList({ ...options, events }, forgiving(tasks), pgPool);
     pool.promise.catch(() => {});
     onPool(pool.id);
     void replaceWhile(() => unproven, pool, pgPool);
@@ -42,6 +44,21 @@ export function keepTakingJobs(
     stopping = true;
     await pool.gracefulShutdown();
   };
+}
+
+/** A job can outlast its session, as a time limit does. It then has nothing left to do. */
+function forgiving(tasks: TaskList): TaskList {
+  const entries = Object.entries(tasks).map(([name, task]): [string, Task] => [
+    name,
+    async (payload, helpers) => {
+      try {
+        await task?.(payload, helpers);
+      } catch (error) {
+        if (!(error instanceof Gone)) throw error;
+      }
+    },
+  ]);
+  return Object.fromEntries(entries);
 }
 
 async function replaceWhile(unproven: () => boolean, pool: WorkerPool, pgPool: pg.Pool): Promise<void> {

@@ -1,10 +1,9 @@
-import { rm } from "node:fs/promises";
 import { deleteUnusedFiles } from "../files/store.ts";
 import { removeIdleFolders } from "../folders/disk.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { aliased, anyOf, q, sql } from "../kernel/sql.ts";
-import { guestFolderOf } from "../tools/guest-folder.ts";
+import { LIVE_PROCESSES, removeSessions } from "../leaving/delete-session.ts";
 import { indexOlderOutcomes } from "./index-outcomes.ts";
 
 const EVERY_MS = 3_600_000;
@@ -12,8 +11,8 @@ const SESSIONS_AT_ONCE = 50;
 const ROWS_AT_ONCE = 5000;
 /** Longer than a month, since a notification's row is what keeps a monthly budget from being told of twice. */
 const NOTIFICATION_DAYS = 35;
-const OF_TASKS = ["outbox", "replyWaits", "taskAttempts", "approvals"] as const;
-const OF_SESSIONS = ["tasks", "sessionEvents", "searchEntries", "artifacts", "canvases"] as const;
+/** How long a gateway may be away and still learn which deleted sessions' folders to remove. An erasure's order stays. */
+const REMOVAL_DAYS = 90;
 
 const ONE = sql.lit(1).as("one");
 
@@ -24,14 +23,7 @@ const ONE = sql.lit(1).as("one");
 export function startRetention(app: App): void {
   const stop = new AbortController();
   async function sweep(): Promise<void> {
-    for (const doSome of [
-      deleteDeadGateways,
-      deleteSessions,
-      deleteAudit,
-      deleteNotifications,
-      deleteUnusedFiles,
-      indexOlderOutcomes,
-    ]) {
+    for (const doSome of [deleteSessions, deleteAudit, deleteOldRecords, deleteUnusedFiles, indexOlderOutcomes]) {
       for (let more = true; more && !stop.signal.aborted;) more = await doSome(app);
     }
     await removeIdleFolders(app, stop.signal);
@@ -79,11 +71,7 @@ async function deleteSessions(app: App): Promise<boolean> {
       const needs = [
         selectFrom("sessions as child").whereRef("child.parentKey", "=", "s.key").select(ONE),
         selectFrom("automations").whereRef("sessionKey", "=", "s.key").select(ONE),
-        selectFrom("processes")
-          .whereRef("sessionKey", "=", "s.key")
-          .where("status", "=", "running")
-          .where("gatewayId", "in", q.selectFrom("gateways").select("id"))
-          .select(ONE),
+        LIVE_PROCESSES.where("sessionKey", "=", aliased<"sessions", "s">().ref("s.key")).select(ONE),
         selectFrom("tasks as t")
           .whereRef("t.sessionKey", "=", "s.key")
           .where(t.or([unsettled, exists(unsent)]))
@@ -96,33 +84,24 @@ async function deleteSessions(app: App): Promise<boolean> {
       ];
       return and(needs.map((need) => not(exists(need))));
     });
-  const deleted = await app.db.transaction(SYSTEM, async (tx) => {
+  return app.db.transaction(SYSTEM, async (tx) => {
     const locked = await tx.query(expired.limit(SESSIONS_AT_ONCE).forUpdate().skipLocked());
     // Asked again, since a task can have been committed while the first question was being answered.
     const confirmed = await tx.query(expired.where("s.key", "=", anyOf(locked.map(({ key }) => key))));
     const keys = confirmed.map(({ key }) => key);
-    if (keys.length === 0) return keys;
-    const tasks = q.selectFrom("tasks").select("id").where("sessionKey", "=", anyOf(keys));
-    for (const table of OF_TASKS) tx.write(q.deleteFrom(table).where("taskId", "in", tasks));
-    for (const table of OF_SESSIONS) tx.write(q.deleteFrom(table).where("sessionKey", "=", anyOf(keys)));
-    tx.write(q.deleteFrom("sessions").where("key", "=", anyOf(keys)));
-    return keys;
+    if (keys.length > 0) removeSessions(tx, keys, null);
+    return keys.length > 0;
   });
-  // A guest's files are part of the chat. Left behind, they would also pass to the next session with its key.
-  for (const agent of app.config.current.agents.values())
-    for (const key of deleted) await rm(guestFolderOf(agent, key), { recursive: true, force: true });
-  return deleted.length > 0;
 }
 
-async function deleteDeadGateways(app: App): Promise<boolean> {
-  const limit = daysAgo(app.config.current.limits.retainDeadGatewayDays);
-  await app.db.transaction(SYSTEM, async (tx) => tx.write(q.deleteFrom("deadGateways").where("foundAt", "<", limit)));
-  return false;
-}
-
-async function deleteNotifications(app: App): Promise<boolean> {
-  const old = q.deleteFrom("notifications").where("createdAt", "<", daysAgo(NOTIFICATION_DAYS));
-  await app.db.transaction(SYSTEM, async (tx) => tx.write(old));
+async function deleteOldRecords(app: App): Promise<boolean> {
+  const { retainDeadGatewayDays } = app.config.current.limits;
+  await app.db.transaction(SYSTEM, async (tx) => {
+    tx.write(q.deleteFrom("deadGateways").where("foundAt", "<", daysAgo(retainDeadGatewayDays)));
+    tx.write(q.deleteFrom("notifications").where("createdAt", "<", daysAgo(NOTIFICATION_DAYS)));
+    const removals = q.deleteFrom("folderRemovals").where("personId", "is", null);
+    tx.write(removals.where("createdAt", "<", daysAgo(REMOVAL_DAYS)));
+  });
   return false;
 }
 

@@ -19,6 +19,7 @@ import { expireQuestion } from "../runs/questions.ts";
 import { receiveFromChat, receivePress } from "./inbound.ts";
 import { expireApproval } from "../tools/approvals/decide.ts";
 import { sendWebhook } from "../webhooks/send.ts";
+import { startEraser } from "./eraser.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { keepTakingJobs } from "./job-pool.ts";
 import { gatherLate, keepFilesLate } from "./late-files.ts";
@@ -60,6 +61,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   await heartbeat.join();
   slots.open();
   startRetention(app);
+  startEraser(app, homeId);
   watchRevocations(app);
   tendOutages(app);
   startNotifier(app);
