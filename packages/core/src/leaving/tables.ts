@@ -1,7 +1,8 @@
 // What becomes of each table when tasks, sessions or a person are erased. A table that has no entry fails the type check.
 // Statements run in the order of the entries, so a table comes before those that it refers to.
 import { ERASED_NAME } from "@muster/protocol";
-import { anyOf, q, type Select, sql, type Statement, type Tables } from "../kernel/sql.ts";
+import type { RawBuilder } from "kysely";
+import { aliased, anyOf, q, type Select, sql, type Statement, type Tables } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { isTheirSender, type Subject, theirDirectChats } from "./subject.ts";
 
@@ -24,6 +25,38 @@ const bySession = (table: "sessionEvents" | "searchEntries" | "artifacts" | "can
   ofSessions: (keys) => q.deleteFrom(table).where("sessionKey", "=", anyOf(keys)),
 });
 
+/** A decision in another's work stays. Its event, and what told a chat of it, repeat the decider's name. */
+function unnameDecider({ principals }: Subject): Statement[] {
+  const { ref } = aliased<"approvals", "approvals">();
+  const isTheirs = sql<boolean>`${ref("approvals.decidedById")} = ${anyOf(principals)}`;
+  const [name, id] = (["decidedBy", "decidedById"] as const).map(
+    (each) => sql`to_json(${ref(`approvals.${each}`)})::text`,
+  );
+  const signed = (by: unknown): RawBuilder<string> => sql`'"decidedBy":' || ${by} || ',"decidedById":' || ${id}`;
+  // As text, since Postgres's JSON operators refuse a value that holds NUL anywhere.
+  return [
+    q
+      .updateTable("sessionEvents as e")
+      .from("approvals")
+      .set((e) => ({
+        body: sql`replace(${e.ref("e.body")}::text, ${signed(name)}, ${signed(JSON.stringify(ERASED_NAME))})::json`,
+      }))
+      .where(isTheirs)
+      .whereRef("e.sessionKey", "=", "approvals.sessionKey")
+      .where("e.type", "=", "approval")
+      .where((e) => sql`strpos(${e.ref("e.body")}::text, ${signed(name)}) > 0`),
+    q
+      .deleteFrom("outbox as o")
+      .using("approvals")
+      .where(isTheirs)
+      .whereRef("o.taskId", "=", "approvals.taskId")
+      .where("o.isReply", "=", false)
+      .where("o.status", "<>", "pending")
+      .where((o) => sql`strpos(${o.ref("o.text")}::text, ' by ' || btrim(${name}, '"')) > 0`),
+    q.updateTable("approvals").set({ decidedBy: ERASED_NAME }).where(isTheirs),
+  ];
+}
+
 export const FATES: Record<keyof Tables, Fate> = {
   outbox: {
     ...byTask("outbox"),
@@ -36,9 +69,7 @@ export const FATES: Record<keyof Tables, Fate> = {
   processes: byTask("processes"),
   approvals: {
     ...byTask("approvals"),
-    ofPerson: ({ principals }) => [
-      q.updateTable("approvals").set({ decidedBy: ERASED_NAME }).where("decidedById", "=", anyOf(principals)),
-    ],
+    ofPerson: unnameDecider,
   },
   automationFirings: {
     ofTasks: (ids) => q.updateTable("automationFirings").set({ reason: null }).where("taskId", "in", ids),

@@ -5,6 +5,7 @@ import {
   historyInput,
   invokeInput,
   listAuditInput,
+  listQuestionsInput,
   startTaskInput,
   textContent,
   textOf,
@@ -25,12 +26,13 @@ const [PHRASE, KEPT] = ["zq7planted", "zq7kept"];
 /** It says again whatever it is told, so that replies, results and summaries hold the phrase too. */
 const model = await startModel((request) => {
   if (request.lastUser.includes("refuse this")) return { status: 400, text: `refused ${PHRASE}` };
+  if (request.lastUser.includes("refuse mine")) return { status: 400, text: "refused" };
   const reply = obedient(request);
   return reply === "ok" ? `You said: ${request.lastUser.replaceAll("CALL", "call")}` : reply;
 });
 const [chat, hooks] = [await startReceiver(), await serve(() => ({}))];
 afterAll(() => (hooks.close(), chat.close(), model.stop()));
-const { app, admin, newKey, newPerson, newTeam } = await startCore({
+const { app, admin, asPerson, newKey, newPerson, newTeam } = await startCore({
   worker: true,
   config: configFor(model, {
     agents: { list: [{ id: "main" }, { id: "ops" }, { id: "guarded", tools: { ask: ["write"] } }] },
@@ -45,7 +47,7 @@ const bob = await newPerson("Bob", [members, "member"], [operators, "operator"])
 
 const quiet = () =>
   until(async () => {
-    const busy = `select from tasks where (finished_at is null and parked ->> 'on' is distinct from 'approval')
+    const busy = `select from tasks where (finished_at is null and coalesce(parked ->> 'on', '') not in ('approval', 'question'))
       or delivery_status = 'pending'`;
     return (await app.db.pool.query(busy)).rowCount === 0;
   });
@@ -88,6 +90,7 @@ test("a person's words get in by every way", { timeout: 180_000 }, async () => {
   const key = await newKey({ name: `${PHRASE} script`, personId: ann.id });
   const own = await open(ann, "main", { label: PHRASE });
   await say(ann, own, `With NUL \0 ${PHRASE}${write(`${PHRASE}.txt`)}${write("MEMORY.md")}`);
+  await say(ann, await open(ann, "main"), order("memory_save", { text: `Saved ${PHRASE}`, daily: true }));
   await say(key, own, order("sessions_spawn", { message: `Child ${PHRASE}` }));
   await say(ann, own, `${PHRASE} refuse this`);
   await say(ann, own, "/new");
@@ -145,6 +148,17 @@ test("a person's words get in by every way", { timeout: 180_000 }, async () => {
   await say(bob, places.steered, `Steered ${KEPT}${write("yes.txt", "yes")}`);
   await core.sendMessage(ann, { sessionKey: places.steered, message: `Also ${PHRASE}`, mode: "steer" });
   await core.decideApproval(admin, { id: await waiting(places.steered), decision: "allow-once" });
+  const allowed = await open(bob, "guarded");
+  await say(bob, allowed, write("allowed.txt", "yes"));
+  await core.decideApproval(ann, { id: await waiting(allowed), decision: "allow-once" });
+  const questions = [{ id: "which", header: "Which", question: "Which?", options: [{ label: "A" }, { label: "B" }] }];
+  const taskId = await say(admin, await open(admin, "ops"), order("ask_user", { questions }), { interactive: true });
+  await core.updatePerson(admin, { id: ann.id, admin: true });
+  const promoted = await asPerson(ann.id);
+  const [question] = (await core.listQuestions(promoted, listQuestionsInput.parse({ taskId }))).items;
+  await core.answerQuestion(promoted, { id: question!.id, answers: { which: [PHRASE] } });
+  await core.dismissFailure(ann, { id: await say(bob, await open(bob, "ops"), "refuse mine") });
+  await core.setSecret(promoted, { name: "TOKEN", value: "a-value-for-the-table" });
   await say(ann, await open(ann, "guarded"), write("waits.txt"));
   places.bobs = await open(bob, "main");
   await say(bob, places.bobs, write("bobs.txt", KEPT));
@@ -154,6 +168,7 @@ test("a person's words get in by every way", { timeout: 180_000 }, async () => {
       `api_keys.name approvals.reason approvals.subject audit_entries.actor audit_entries.arguments automations.message
       canvases.html conversations.label file_chunks.data files.name notifications.body outbox.text people.email
       search_entries.terms session_events.body sessions.label sessions.last_line sessions.summary task_folders.source
+      questions.answers secrets.updated_by tasks.failure_dismissed_by
       tasks.error tasks.input tasks.metadata tasks.result tasks.title_terms webhooks.event`.split(/\s+/),
     ),
   );
