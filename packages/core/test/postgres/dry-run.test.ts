@@ -59,7 +59,8 @@ test.for([
 test("a dry run says that a locked file would need approval, and asks nobody", async () => {
   const limited = await newKey({ tools: ["write"] });
   const dry = async (ctx, path: string) =>
-    (await invokeTool(ctx, { tool: "write", parameters: { path, content: "x" }, dryRun: true })).result.details;
+    (await invokeTool(ctx, { tool: "write", sessionKey: "main", parameters: { path, content: "x" }, dryRun: true }))
+      .result.details;
   const before = await state();
   expect(await dry(limited, "AGENTS.md")).toMatchObject({ needsApproval: true, rehearsed: true });
   expect(await dry(limited, "plain.md")).toMatchObject({ needsApproval: false });
