@@ -252,7 +252,6 @@ describe("OpenAI's client", () => {
     [/model:/, { model: "gpt-5" }],
     [/nobody/, { model: "muster/nobody" }],
     [/messages:/, { messages: [{ role: "assistant", content: "hello" }] }],
-    [/tools\[0\]:/, { tools: [{ type: "function", function: { name: "bash" } }] }],
     [/functions:/, { functions: [{ name: "mine" }] }],
     [/n:/, { n: 2 }],
   ])("a 400 names %s", async ([cause, body]) => {

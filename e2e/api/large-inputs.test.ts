@@ -146,7 +146,8 @@ test("a reply's many calls are not kept in its task's row, and each is answered 
 
   const [, reply, ...results] = (await client.api.sessions.history.query({ sessionKey, limit: 200 })).items;
   const asked = reply!.content.flatMap((block) => (block.type === "toolCall" ? block.id : []));
-  expect(results).toMatchObject(asked.map((toolCallId, index) => ({ toolCallId, isError: index >= 50 })));
+  const answers = asked.map((toolCallId, index) => ({ toolCallId, isError: index >= 50 }));
+  expect(results).toMatchObject([...answers, { role: "assistant", stopReason: "aborted" }]);
   expect(asked).toHaveLength(61);
 });
 

@@ -12,7 +12,15 @@ afterAll(() => sweep[Symbol.asyncDispose]());
 
 test("the sweep finds tools and procedures of every kind", () => {
   expect(sweep.targets.map(({ name }) => name)).toEqual(
-    expect.arrayContaining(["edit", "gateway.config", "config.set", "sessions.history", "sessions.events", "/mcp"]),
+    expect.arrayContaining([
+      "edit",
+      "ask_user",
+      "gateway.config",
+      "config.set",
+      "sessions.history",
+      "sessions.events",
+      "/mcp",
+    ]),
   );
 });
 

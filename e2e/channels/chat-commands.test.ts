@@ -163,7 +163,7 @@ test("an image reaches a model that sees, and one that does not is told of it", 
   const { taskId } = await client.api.sessions.send.mutate({ sessionKey: "agent:main:image", message: "look", images });
   await finished(client, taskId);
   expect(model.requests.at(-1)?.messages[0]?.content).toMatchObject([
-    { text: "look" },
+    { text: expect.stringMatching(/^\[.+\] look$/) },
     { image_url: { url: `data:image/png;base64,${PIXEL}` } },
   ]);
   await say("image", "/model default");

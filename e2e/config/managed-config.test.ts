@@ -217,7 +217,7 @@ describe("muster config", () => {
         defaults: { model: { primary: "lab/imported", fallbacks: ["openai/small"] }, workspace: "desk" },
         list: [{ id: "main" }, { id: "watch" }],
       },
-      tools: { web: { search: { apiKey: HEADER } } },
+      talk: { apiKey: HEADER },
     };
     await writeFile(file, `\uFEFF// Saved on Windows\r\n${JSON.stringify(written)}\r\n`);
     const { revision } = await api.config.get.query();
@@ -226,7 +226,7 @@ describe("muster config", () => {
     expect(JSON.parse(dry.stdout)).toEqual({
       baseRevision: (await api.config.get.query()).revision,
       took: expect.arrayContaining(["models.providers.lab", "agents.defaults.model", "agents.list[1] (watch)"]),
-      left: [expect.stringMatching(/^wizard: /), expect.stringMatching(/^tools\.web: /)],
+      left: [expect.stringMatching(/^wizard: /), expect.stringMatching(/^talk: /)],
       differences: expect.arrayContaining([expect.stringMatching(/^tools\.exec\.ask: /)]),
       problems: [expect.stringContaining("OPENAI_API_KEY"), expect.stringContaining("models.providers.far.apiKey")],
       revision: null,
@@ -235,7 +235,7 @@ describe("muster config", () => {
 
     const real = await muster(["config", "import", file]);
     expect(real.stdout).toContain(`The config is now revision ${Number(revision) + 1}.`);
-    expect(real.stdout).toContain("it is ignored:\n    wizard\n    tools.web\n");
+    expect(real.stdout).toContain("it is ignored:\n    wizard\n    talk\n");
     expect(real.stdout + dry.stdout).not.toMatch(SECRETS);
     expect((await api.agents.list.query()).items[0]).toMatchObject({
       model: "lab/imported",

@@ -76,7 +76,7 @@ afterAll(async () => {
 });
 
 const bash = async (command: string, agentId = "main", by = client) =>
-  (await turn(by, `agent:${agentId}:main`, order("bash", { command }))).result ?? "";
+  (await turn(by, `agent:${agentId}:${by === client ? "main" : "limited"}`, order("bash", { command }))).result ?? "";
 const CURL = 'curl -sS -H "Authorization: $TOKEN"';
 const lastSeen = ({ requests }: typeof api) => requests.at(-1)?.headers.authorization;
 const connections = async (taskId: string) =>

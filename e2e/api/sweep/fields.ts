@@ -79,6 +79,7 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     [/^network\./, { host: { plain: new URL(given.site).host, wrap: [(text) => `${text}.invalid`] } }],
     [/^secrets\./, { value: { plain: "sweep-7Kq92mZp4" }, baseRevision: { wrap: [() => null] } }],
     [/^conversations_/, { conversationRef: { plain: given.conversationRef }, timeoutSeconds: briefly }],
+    [/^questions\.list/, { timeoutSeconds: briefly }],
     [/^(glob|grep)$/, { path: { ...inScratch, plain: "scratch" } }],
     [/^write$/, { path: { ...inScratch, plain: "scratch/written.txt" } }],
     [/^edit$/, { oldText: { plain: "the end" }, newText: { plain: "the end" } }],

@@ -45,6 +45,13 @@ interface Operation {
   parameters?: { content?: Record<string, { schema: Schema }> }[];
 }
 
+interface Offered {
+  name: string;
+  parameters: Schema;
+}
+
+/** No direct call can reach these. */
+const FOR_MODELS = ["ask_user"];
 const ORDER = ["tool", "route", "mutation", "query", "subscription"];
 const [CHAT, HOOK, MCP] = ["/v1/chat/completions", "/hooks/{account}", "/mcp"];
 /** The gateway's own description of `/mcp` says only that it takes JSON-RPC. */
@@ -67,10 +74,14 @@ const UNCLEAR = /Something went wrong in the gateway|The database is not reachab
 export async function startSweep(options: GatewayOptions = {}): Promise<Sweep> {
   await using stack = new AsyncDisposableStack();
   let call: NonNullable<Reply["calls"]>[number] | undefined;
+  let offered: Offered[] = [];
   const model = stack.use(
     await startModel(
-      ({ lastUser, lastToolResult }) =>
-        call && lastUser === "call" && lastToolResult === undefined ? { calls: [call] } : "ok",
+      ({ lastUser, lastToolResult, body }) => {
+        if (lastUser === "offer")
+          offered = (body as { tools: { function: Offered }[] }).tools.map((tool) => tool.function);
+        return call && lastUser === "call" && lastToolResult === undefined ? { calls: [call] } : "ok";
+      },
       { record: false },
     ),
   );
@@ -79,7 +90,11 @@ export async function startSweep(options: GatewayOptions = {}): Promise<Sweep> {
   const { api } = gateway.client;
   const document = configFor(model, {
     agents: { entries: { main: { default: true }, spare: {} } },
-    tools: { alsoAllow: ["gateway.*", "node.invoke"], sessions: { visibility: "all" } },
+    tools: {
+      alsoAllow: ["gateway.*", "node.invoke"],
+      sessions: { visibility: "all" },
+      web: { search: { searxng: { baseUrl: site.url } } },
+    },
     browser: { allowedHosts: [new URL(site.url).host] },
     channels: { webhook: { accounts: { ops: { secret: HOOK_SECRET, url: site.url } } } },
     limits: { keyCallsPerSecond: 100_000 },
@@ -143,11 +158,12 @@ export async function startSweep(options: GatewayOptions = {}): Promise<Sweep> {
     if (kind === "route") return name === HOOK ? postHook(input as object) : post(name, input, key);
     if (kind !== "tool") return post(`/trpc/${name}`, input, key);
     const dryRun = name === "gateway.restart";
-    if (other && !dryRun) return byModel(name, input);
+    if ((other || FOR_MODELS.includes(name)) && !dryRun) return byModel(name, input);
     return post("/v1/tools/invoke", { tool: name, sessionKey: SESSION, parameters: input, dryRun }, key);
   }
 
-  const targets = (await findTargets(gateway)).map(({ name, kind, schema }): Target => ({
+  await finished(gateway.client, (await api.sessions.send.mutate({ sessionKey: SESSION, message: "offer" })).taskId);
+  const targets = (await findTargets(gateway, offered)).map(({ name, kind, schema }): Target => ({
     name,
     kind,
     inputs: async (seed, numRuns) =>
@@ -181,6 +197,7 @@ export async function startSweep(options: GatewayOptions = {}): Promise<Sweep> {
 /** Asked of the gateway, which answers from its router and its registry of tools. So a new one is swept too. */
 async function findTargets(
   gateway: Gateway,
+  offered: Offered[],
 ): Promise<{ name: string; kind: Target["kind"]; schema: Schema | undefined }[]> {
   const { paths } = (await (await gateway.fetch("/openapi.json")).json()) as {
     paths: Record<string, Record<string, Operation>>;
@@ -197,13 +214,19 @@ async function findTargets(
     return { name, kind: "route" as const, schema: name === MCP ? MCP_MESSAGE : described };
   });
   const { tools } = gateway.client.api;
-  const off = (await tools.explain.query({})).items.filter(({ allowed }) => !allowed);
+  const off = (await tools.explain.query({})).items.filter(
+    ({ allowed, tool }) => !allowed && !FOR_MODELS.includes(tool),
+  );
   if (off.length > 0) throw new Error(`Allow these in the sweep's config: ${off.map(({ tool }) => tool).join(", ")}`);
   const { tools: items } = await tools.list.query({});
   return [
     ...procedures,
     ...routes,
-    ...items.map(({ name, parameters }) => ({ name, kind: "tool" as const, schema: parameters })),
+    ...[...items, ...offered.filter(({ name }) => FOR_MODELS.includes(name))].map(({ name, parameters }) => ({
+      name,
+      kind: "tool" as const,
+      schema: parameters,
+    })),
   ];
 }
 

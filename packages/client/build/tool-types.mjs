@@ -52,7 +52,7 @@ function describe(tool) {
     .map((each) => fieldOf(each, "details"))
     .filter((each) => each && !(each.flags & TypeFlags.Undefined));
   const parameters = fieldOf(fieldOf(fieldOf(type, "parameters"), "_zod"), "input");
-  return `{\nparameters: ${print(parameters)}; details: ${union(details) || "unknown"} }`;
+  return `{\nparameters: ${print(parameters)}; details: ${union(details) || (outcomes.every((each) => fieldOf(each, "wait")) ? "never" : "unknown")} }`;
 }
 
 const tools = [];

@@ -12,7 +12,7 @@ export interface BuiltinTools {
       }[];
       timeoutSeconds?: number | undefined;
     };
-    details: unknown;
+    details: never;
   };
   bash: {
     parameters: {

@@ -22,7 +22,11 @@ function setUp(files: Record<string, string | Buffer> = {}, limits: Partial<Limi
   const workspace = mkdtempSync(join(tmpdir(), "muster-tools-"));
   onTestFinished(() => rmSync(workspace, { recursive: true }));
   for (const [name, data] of Object.entries(files)) writeFileSync(join(workspace, name), data);
-  const agent = { workspace, exec: { ask: "off", env: { A: "agent", B: "agent" } } } as unknown as AgentConfig;
+  const agent = {
+    workspace,
+    skillEntries: {},
+    exec: { ask: "off", env: { A: "agent", B: "agent" } },
+  } as unknown as AgentConfig;
   const call = {
     ctx: { actor: {} },
     agent,

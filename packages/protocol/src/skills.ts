@@ -1,12 +1,6 @@
 import * as z from "zod";
 import { agentIdSchema } from "./common.ts";
-
-export const SKILL_LIMITS = { files: 1000, bytes: 10_000_000 } as const;
-
-/** Folders that are never part of a skill. */
-export function isSkillClutter(path: string): boolean {
-  return /(?:^|\/)(?:\.git|node_modules|__pycache__|\.venv|\.DS_Store|\.env)(?:\/|$)/i.test(path);
-}
+import { SKILL_LIMITS } from "./skill-files.ts";
 
 const inside = z
   .string()

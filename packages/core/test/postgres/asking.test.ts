@@ -1,5 +1,6 @@
 // Who may allow and who may answer.
 import { listApprovalsInput, listQuestionsInput } from "@muster/protocol";
+import * as fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { obedient, order } from "../../../../e2e/support/access.ts";
 import { configFor, startModel, until } from "../../../../e2e/support/index.ts";
@@ -78,6 +79,32 @@ test("nobody allows their own request, by another key or by what they always all
   expect(await (await send(admin, order("bash", { command: "echo always" }))).result()).toContain("always");
   const again = await request(max, "echo always");
   expect((await allow(lea, again.id)).status).toBe("allowed");
+});
+
+test("whoever asks and whoever decides, by any of their keys, only another named approver allows", async () => {
+  const actors = [{ ctx: admin, who: "admin", isNamed: false }];
+  for (const [who, person] of Object.entries({ ann, bob, lea, max })) {
+    const key = await newKey({ personId: person.id, role: "member" });
+    for (const ctx of [person, key]) actors.push({ ctx, who, isNamed: person === lea || person === max });
+  }
+  const anyone = fc.constantFrom(...actors.keys()).map((index) => actors[index]!);
+  const outcomes = new Set<boolean>();
+  const property = fc.asyncProperty(anyone, anyone, async (asker, decider) => {
+    const { id, taskId } = await request(asker.ctx, "echo anyone");
+    const allowed = await allow(decider.ctx, id).then(
+      () => true,
+      (error) => (error.type === "forbidden" ? false : Promise.reject(error)),
+    );
+    await cancelTask(admin, { id: taskId }).catch(() => {});
+    outcomes.add(allowed);
+    expect([asker.who, decider.who, allowed]).toEqual([
+      asker.who,
+      decider.who,
+      decider.isNamed && decider.who !== asker.who,
+    ]);
+  });
+  await fc.assert(property, { seed: 21, numRuns: 40 });
+  expect(outcomes.size).toBe(2);
 });
 
 test("a request that has run out of time cannot be allowed, and one that nobody could allow does not wait", async () => {
