@@ -69,7 +69,7 @@ test("an agent is created, edited and removed", async ({ page, managed, fleet })
   await mkdir(join(workspace, "skills/plot"), { recursive: true });
   const needs = "metadata: { openclaw: { requires: { bins: [no-such-plotter] } } }";
   await writeFile(join(workspace, "skills/plot/SKILL.md"), `---\nname: plot\ndescription: Draws\n${needs}\n---\nDraw.`);
-  await page.getByRole("link", { name: "Skills" }).click();
+  await page.getByRole("main").getByRole("link", { name: "Skills" }).click();
   await expect(page.getByRole("list", { name: "Skills" })).toContainText(/unavailable.*no-such-plotter/);
 
   await choose(page, "Agent actions", "Remove…");

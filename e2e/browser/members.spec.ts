@@ -18,6 +18,7 @@ test("a member chats from a plain home and shares the chat, which the other can 
     "Sessions",
     "Tasks",
     "Approvals",
+    "Memory",
   ]);
   await page.getByRole("link", { name: "Talk to main" }).click();
   await say(page, "My review is on Friday");

@@ -31,6 +31,7 @@ export const rows: Rows = {
       via: ["Reword"],
       type: { message: `Second ${given.id}` },
       bad: "Its one text box takes any text.",
+      unstored: true,
       theirs: NEW,
       done: has(forks, [`Second ${given.id}`]),
     };
