@@ -163,6 +163,16 @@ test("cookies belong to one session, and end with its reset", async () => {
   expect(seen(await mine("text", { url })).text).toContain("no cookie");
 });
 
+test("a session with the key of a deleted one has neither its page nor its cookies", async () => {
+  await using browser = await newBrowser();
+  const { sessionKey } = browser;
+  await browser("navigate", { url: `${site.url}/sign-in` });
+  await gateway.client.api.sessions.delete.mutate({ sessionKey });
+  await turn(gateway.client, sessionKey, "Hello");
+  expect((await browser("text")).error?.message).toContain("no page open");
+  expect(seen(await browser("text", { url: `${site.url}/account` })).text).toContain("no cookie");
+});
+
 test("other schemes, missing parameters and downloads are refused", async () => {
   await using browser = await newBrowser();
   const file = pathToFileURL(join(gateway.home, "muster.json5")).href;

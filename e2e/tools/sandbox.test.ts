@@ -87,6 +87,14 @@ describe.skipIf(!engine)("the sandbox", () => {
     for (const name of names) expect(name).toMatch(/^[0-9a-f]{12}$/);
   });
 
+  test("a session with the key of a deleted one has none of its files", async () => {
+    const sessionKey = await open("main");
+    expect(await bash(sessionKey, "touch private.txt; ls")).toContain("private.txt");
+    await gateway.client.api.sessions.delete.mutate({ sessionKey });
+    await turn(gateway.client, sessionKey, "Hello");
+    expect(await bash(sessionKey, "touch new.txt; echo *.txt")).toBe("new.txt");
+  });
+
   test("a model's command runs with no approval, reads its skills and sees nothing else of the host", async () => {
     await mkdir(join(gateway.workspace("team"), "skills/greet"), { recursive: true });
     await writeFile(join(gateway.workspace("team"), "skills/greet/SKILL.md"), "Say hello.");

@@ -110,6 +110,8 @@ export function shareAt(app: App, { agent, session, rights }: CallSite): string 
   return fingerprint({
     scope,
     group,
+    // A session's key can be used again once it is deleted.
+    ...(group === session.key && { createdAt: session.createdAt }),
     workspaceAccess,
     docker,
     folder: session.folderId,

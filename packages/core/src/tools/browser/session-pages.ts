@@ -17,6 +17,8 @@ interface PageCall extends PageAction {
   sessionKey: string;
   /** A session that was reset starts with no page and no cookies. */
   resetSeq: number;
+  /** So does one that has the key of a deleted session. */
+  createdAt: string;
 }
 
 export interface PageReport extends Omit<PageState, "png"> {
@@ -29,6 +31,7 @@ interface Held {
   context: BrowserContext;
   proxy: GuardProxy;
   resetSeq: number;
+  createdAt: string;
   idle?: NodeJS.Timeout;
 }
 
@@ -67,7 +70,8 @@ async function actHere(app: App, call: PageCall, signal: AbortSignal): Promise<P
   const { commandSeconds, browserIdleSeconds, toolOutputModelBytes } = app.config.current.limits;
   signal.throwIfAborted();
   const earlier = held.get(sessionKey);
-  if (earlier && (call.action === "close" || earlier.resetSeq < call.resetSeq)) await earlier.context.close();
+  const isStale = earlier && (earlier.resetSeq < call.resetSeq || earlier.createdAt !== call.createdAt);
+  if (earlier && (call.action === "close" || isStale)) await earlier.context.close();
   if (call.action === "close") return null;
 
   const current = held.get(sessionKey) ?? (await open(app, call));
@@ -91,7 +95,7 @@ async function actHere(app: App, call: PageCall, signal: AbortSignal): Promise<P
   }
 }
 
-async function open(app: App, { sessionKey, resetSeq, url }: PageCall): Promise<Held> {
+async function open(app: App, { sessionKey, resetSeq, createdAt, url }: PageCall): Promise<Held> {
   if (!url) throw new MusterError("tool_error", "This session has no page open. Navigate to one first.");
   // An earlier turn may have given the session up since this call was sent here.
   if ((await claimResource(app, KIND, sessionKey)) !== app.gatewayId)
@@ -100,7 +104,7 @@ async function open(app: App, { sessionKey, resetSeq, url }: PageCall): Promise<
   const proxy = stack.use(await startGuardProxy(() => app.config.current.browser));
   const context = await openContext(app, "browser", proxy.url);
   const owned = stack.move();
-  const opened: Held = { context, proxy, resetSeq };
+  const opened: Held = { context, proxy, resetSeq, createdAt };
   const { held } = stateOf(app);
   held.set(sessionKey, opened);
   context.on("page", (page) => page.once("crash", () => closeLater(app, sessionKey, context)));

@@ -42,8 +42,8 @@ const browserTool: Tool<z.infer<typeof parameters>> = {
   },
   async execute(params, { ctx, site, signal }) {
     const { actOnPage } = await import("../browser/session-pages.ts");
-    const { key: sessionKey, resetSeq } = site.session;
-    const report = await actOnPage(ctx.app, { ...params, actor: ctx.actor, sessionKey, resetSeq }, signal);
+    const { key: sessionKey, resetSeq, createdAt } = site.session;
+    const report = await actOnPage(ctx.app, { ...params, actor: ctx.actor, sessionKey, resetSeq, createdAt }, signal);
     if (!report) return { content: textContent("The browser is closed."), details: { closed: true } };
     const content: ContentBlock[] = [{ type: "text", text: describe(report) }];
     for (const artifact of report.artifacts ?? []) {
