@@ -1,12 +1,13 @@
 import { type ContentBlock, type ForkInput, MusterError, textContent } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
-import { json, q, sql } from "../kernel/sql.ts";
+import { aliased, json, q } from "../kernel/sql.ts";
 import { submitMessage } from "../runs/send.ts";
 import { createSession } from "../sessions/create.ts";
 import { requireSession } from "../sessions/find.ts";
 import { MESSAGES } from "../sessions/history.ts";
 import type { SessionRow } from "../sessions/records.ts";
+import { answerersOf, askersOf, tasksInContext } from "./contributors.ts";
 import { contextBefore } from "./history.ts";
 
 interface Asked {
@@ -54,26 +55,18 @@ async function askedAtOrBefore({ app }: Ctx, { key, resetSeq, lastSeq }: Session
   }
 }
 
-/** A copy of another's words would outlast their erasure, and pass for the caller's own. */
 async function requireOwnHistory({ app, actor }: Ctx<KeyActor>, session: SessionRow, asked: Asked): Promise<void> {
-  const reset = q.selectFrom("sessionEvents").select("at").where("sessionKey", "=", session.key);
-  const since = sql<string>`coalesce(${reset.where("seq", "=", session.resetSeq)}, '-infinity')`;
+  const t = aliased<"tasks", "t">();
   const place = q.selectFrom("tasks").select("position").where("id", "=", asked.taskId);
-  const others = await app.db.query(
-    q
-      .selectFrom("tasks")
-      .select("id")
-      .where("sessionKey", "=", session.key)
-      .where("kind", "<>", "tool")
-      // A later message can have steered an earlier run.
-      .where((task) => task("position", "<=", place).or("createdAt", "<", asked.at))
-      .where((task) => task("finishedAt", "is", null).or("finishedAt", ">", since))
-      .where((task) => task(sql`${task.ref("rights")} ->> 'asker'`, "is distinct from", actor.principal.id))
-      .limit(1),
-  );
-  if (others.length > 0)
-    throw new MusterError(
-      "forbidden",
-      "Someone else wrote in this session before that message, so it cannot be forked.",
-    );
+  const [askers, answerers] = await Promise.all([
+    // A later message can have steered an earlier run.
+    askersOf(app.db, tasksInContext(session, t("t.position", "<=", place).or("t.createdAt", "<", asked.at))),
+    // The run that is asked again is not copied, so what was said to it does not count.
+    answerersOf(app.db, session, tasksInContext(session, t("t.position", "<", place))),
+  ]);
+  const isAnother = (id: string | null): boolean => id !== actor.principal.id;
+  const what =
+    (askers.some(isAnother) && "wrote in this session") ||
+    (answerers.some(isAnother) && "gave the agent a reason or an answer");
+  if (what) throw new MusterError("forbidden", `Someone else ${what} before that message, so it cannot be forked.`);
 }

@@ -12,15 +12,18 @@ import {
 } from "@muster/protocol";
 import { openCalls } from "@muster/runtime";
 import { authorizeKey } from "../access/authorize.ts";
+import { personIdOf } from "../access/principals.ts";
 import { requireAgent } from "../agents/find.ts";
-import type { Ctx } from "../kernel/context.ts";
+import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { storableImage } from "../kernel/images/fit.ts";
+import { aliased, q } from "../kernel/sql.ts";
 import { submitMessage } from "../runs/send.ts";
 import { summaryMessage } from "../sessions/context.ts";
 import { requireSession } from "../sessions/find.ts";
 import { COMPACTIONS, MESSAGES } from "../sessions/history.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { qualifySessionKey } from "../sessions/session-keys.ts";
+import { answerersOf, askersOf, tasksInContext } from "./contributors.ts";
 import { endOf, followStep, NOT_COPIED, readEndedStep, type StepEnd, type StepId } from "./steps.ts";
 
 /** Tells a sealed summary from anything else that the vault has sealed. */
@@ -95,9 +98,10 @@ export async function contextBefore({ app }: Ctx, { key, resetSeq }: SessionRow,
 }
 
 /** The model's context as the step left it. */
-export async function historyThrough(ctx: Ctx, { task, endSeq, calls }: StepEnd): Promise<Message[]> {
+export async function historyThrough(ctx: Ctx<KeyActor>, { task, endSeq, calls }: StepEnd): Promise<Message[]> {
   const session = await requireSession(ctx, task.sessionKey, "content");
   if (session.incognito) throw new MusterError("conflict", NOT_COPIED);
+  await refuseOtherPeoplesWords(ctx, session, task.id);
   const messages = await contextBefore(ctx, session, endSeq);
   const open = openCalls(messages).map(({ call }) => call);
   const asking = messages.findLast(({ role }) => role === "assistant");
@@ -109,6 +113,16 @@ export async function historyThrough(ctx: Ctx, { task, endSeq, calls }: StepEnd)
       return handed ? [{ ...block, id: handed.id }] : [];
     });
   return messages;
+}
+
+/** One key may go on from another key's step, since only a person can be erased. */
+async function refuseOtherPeoplesWords({ app, actor }: Ctx<KeyActor>, session: SessionRow, id: string): Promise<void> {
+  const t = aliased<"tasks", "t">();
+  const place = q.selectFrom("tasks").select("position").where("id", "=", id);
+  const copied = tasksInContext(session, t("t.position", "<=", place).or("t.steersTaskId", "=", id));
+  const contributors = (await Promise.all([askersOf(app.db, copied), answerersOf(app.db, session, copied)])).flat();
+  if (contributors.some((each) => personIdOf(each) !== null && each !== actor.principal.id))
+    throw new MusterError("forbidden", "That history has another person's words in it, so it cannot be copied.");
 }
 
 /** Usage, details and the like stay with the session in which they arose. */

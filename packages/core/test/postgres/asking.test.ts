@@ -1,5 +1,5 @@
 // Who may allow and who may answer.
-import { listApprovalsInput, listQuestionsInput } from "@muster/protocol";
+import { historyInput, listApprovalsInput, listQuestionsInput } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
 import { obedient, order } from "../../../../e2e/support/access.ts";
 import { configFor, startModel, until } from "../../../../e2e/support/index.ts";
@@ -7,6 +7,8 @@ import {
   answerQuestion,
   cancelTask,
   decideApproval,
+  forkSession,
+  getHistory,
   getQuestion,
   getTask,
   listApprovals,
@@ -126,4 +128,28 @@ test("a question ends with its time, or with its task", async () => {
   const { id, taskId } = await asked(ann);
   await cancelTask(ann, { id: taskId });
   expect((await getQuestion(ann, { id })).status).toBe("cancelled");
+});
+
+test("a fork copies no reason or answer that someone else gave, and can ask that very run again", async () => {
+  const denied = await request(ann, "touch forked");
+  await decideApproval(lea, { id: denied.id, decision: "deny", reason: "Not before my review" });
+  const [answered, own] = [await asked(admin), await asked(ann)];
+  await answerQuestion(await newKey({ role: "admin" }), { id: answered.id, answers: { where: ["Staging"] } });
+  await answerQuestion(ann, { id: own.id, answers: { where: ["Staging"] } });
+  async function forkAtEnd(ctx: Ctx, sessionKey: string) {
+    const { items } = await getHistory(ctx, historyInput.parse({ sessionKey }));
+    return forkSession(ctx, { sessionKey, messageId: items.at(-1)!.id, message: "Once more" });
+  }
+  for (const [ctx, { sessionKey, result }] of [
+    [ann, denied],
+    [admin, answered],
+    [ann, own],
+  ] as const) {
+    await result();
+    await expect(forkAtEnd(ctx, sessionKey)).resolves.toHaveProperty("taskId");
+    await (await send(ctx, "Next", sessionKey)).result();
+  }
+  await expect(forkAtEnd(ann, denied.sessionKey)).rejects.toThrow("a reason or an answer");
+  await expect(forkAtEnd(admin, answered.sessionKey)).rejects.toThrow("a reason or an answer");
+  await expect(forkAtEnd(ann, own.sessionKey)).resolves.toHaveProperty("taskId");
 });

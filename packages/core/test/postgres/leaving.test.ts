@@ -1,4 +1,4 @@
-import { createAutomationInput, createKeyInput, historyInput } from "@muster/protocol";
+import { createAutomationInput, createKeyInput, historyInput, textContent } from "@muster/protocol";
 import { afterAll, expect, test } from "vitest";
 import { obedient, order } from "../../../../e2e/support/access.ts";
 import { configFor } from "../../../../e2e/support/config.ts";
@@ -134,4 +134,17 @@ test("a session that work or an automation needs is not deleted, and a main sess
   );
   const left = "select from graphile_worker._private_jobs where payload ->> 'sessionKey' = $1";
   await until(async () => (await app.db.pool.query(left, [sessionKey])).rowCount === 0);
+});
+
+test("nobody goes on from another person's response in a copy, which would outlast their erasure", async () => {
+  const [hal, ida] = [await newPerson("Hal", [team, "member"]), await newPerson("Ida", [team, "operator"])];
+  const sessionKey = await open(hal);
+  const { taskId } = await core.sendMessage(hal, { sessionKey, message: "My review is on Friday" });
+  await idle(sessionKey);
+  await core.sendMessage(hal, { sessionKey, message: "And more" });
+  await idle(sessionKey);
+  const messages = [{ role: "user" as const, content: textContent("Go on") }];
+  const turn = { agentId: "main", previous: { taskId, seq: 0 }, messages, settings: {} };
+  await expect(core.takeTurn(ida, turn)).rejects.toThrow("another person's words");
+  await expect(core.takeTurn(hal, turn)).resolves.toHaveProperty("taskId");
 });
