@@ -52,6 +52,10 @@ export function heardFrom(subject: Subject): Condition {
   return t.or([t("t.id", "in", ids), t("t.id", "in", steered), t("t.steersTaskId", "in", theirs.select("t.id"))]);
 }
 
+export function isMadeForItsFirstTask({ kind }: Pick<SessionRow, "kind">): boolean {
+  return ["direct", "subagent", "automation"].includes(kind);
+}
+
 export interface Turns {
   /** The person's own tasks, which go whole. */
   own: string[];
@@ -85,6 +89,12 @@ export async function eraseTurns(tx: Tx, subject: Subject, session: SessionRow, 
   if (turns.own.length > 0) orderRemoval(tx, [key], own, subject.id);
   if (folderId && turns.own.includes(folderId))
     tx.write(q.updateTable("sessions").set({ folderId: null }).where("folderId", "=", folderId));
+  if (isMadeForItsFirstTask(session)) {
+    // That task gave it its label: a sub-agent's, an automation's name, or a chat sender's.
+    const first = q.selectFrom("tasks").select("id").where("sessionKey", "=", key).orderBy("position").limit(1);
+    const unlabel = q.updateTable("sessions").set({ label: null }).where("key", "=", key);
+    tx.write(unlabel.where(first, "=", anyOf(turns.own)));
+  }
   deleteTaskRows(tx, own);
   for (const table of ["approvals", "questions", "outbox", "webhooks", "notifications", "callerCalls"] as const)
     tx.write(q.deleteFrom(table).where("taskId", "=", anyOf(turns.heard)));

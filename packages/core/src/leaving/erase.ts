@@ -13,7 +13,7 @@ import { tryLockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { reachProcess } from "../tools/processes/running.ts";
 import { LIVE_PROCESSES, removeSessions } from "./delete-session.ts";
-import { eraseTurns, heardFrom } from "./erase-turns.ts";
+import { eraseTurns, heardFrom, isMadeForItsFirstTask } from "./erase-turns.ts";
 import { ERASURE_WANTED, orderRemoval } from "./folder-removals.ts";
 import { askedBy, doneByOrFor, readSubject, type Subject } from "./subject.ts";
 import { erasePersonRows } from "./tables.ts";
@@ -153,8 +153,7 @@ async function eraseInSession(app: App, subject: Subject, key: string, heard: st
 }
 
 async function isTheirsAlone(tx: Tx, subject: Subject, { key, kind, starter }: SessionRow): Promise<boolean> {
-  const isMadeForThem = ["direct", "subagent", "automation"].includes(kind);
-  if (!isMadeForThem && !subject.principals.includes(starter ?? "")) return false;
+  if (!isMadeForItsFirstTask({ kind }) && !subject.principals.includes(starter ?? "")) return false;
   const others = q
     .selectFrom("tasks as t")
     .select("t.id")

@@ -133,7 +133,17 @@ test("a person's words get in by every way", { timeout: 180_000 }, async () => {
 
   const schedule = { kind: "interval", everySeconds: 86_400 };
   const automation = createAutomationInput.parse({ name: PHRASE, agentId: "ops", message: PHRASE, schedule });
-  await core.runAutomation(ann, await core.createAutomation(ann, automation));
+  const made = await core.createAutomation(ann, automation);
+  await core.runAutomation(ann, made);
+  await quiet();
+
+  // These two sessions outlast her, since Bob writes in them, and her work gave them their labels.
+  const fired = await core.getTask(admin, { id: (await core.runAutomation(bob, made)).taskId });
+  await say(bob, fired.sessionKey, "And then?");
+  const parent = await open(bob, "ops");
+  await say(ann, parent, order("sessions_spawn", { message: "Look", label: PHRASE }));
+  const { rows: children } = await app.db.pool.query("select key from sessions where parent_key = $1", [parent]);
+  await say(bob, children[0].key, "And then?");
 
   await chatAs("ann", "direct", `Not yet linked ${PHRASE}${write("chat.txt")}`);
   await core.linkSender(admin, { personId: ann.id, channel: "webhook", account: "default", senderId: "ann" });
