@@ -43,7 +43,11 @@ test("an erasure outlasts its gateway's death, and reaches the disk of a gateway
   expect(await filesWith(PHRASE, dying.home)).toHaveLength(1);
 
   await Promise.all([away.restart(), dying.restart()]);
-  expect(await cliFor(away).muster("people", "erase", ann.id, "--yes")).toMatchObject({ code: 0, stdout: "Erased.\n" });
+  expect(await cliFor(away).muster("people", "erase", ann.id, "--yes")).toMatchObject({
+    code: 0,
+    stdout: "Erased.\n",
+    stderr: expect.stringContaining("shared memory"),
+  });
   expect(await columnsWith(PHRASE, db)).toEqual([]);
   expect([...(await filesWith(PHRASE, away.home)), ...(await filesWith(PHRASE, dying.home))]).toEqual([]);
 }, 180_000);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Departure } from "@muster/protocol";
+import { type Departure, NOT_ERASED } from "@muster/protocol";
 import type { Command } from "commander";
 import { answers } from "../command.ts";
 import { confirm } from "../confirm.ts";
@@ -44,7 +44,8 @@ export function addLeaving(people: Command): void {
       .option("-y, --yes", "do not ask"),
     async (api, person: string, { yes }: { yes?: boolean }) => {
       const { id, name } = await findPerson(api, person);
-      if (!yes) await confirm(`Erase all that is ${name}'s, for good?`, "Nothing was erased.");
+      note(NOT_ERASED);
+      if (!yes) await confirm(`Erase ${name}'s words, own files and name, for good?`, "Nothing was erased.");
       let erasure = await api.people.erase.mutate({ id });
       if (erasure.status !== "done") note("Erasing. It goes on if you stop waiting.");
       while (erasure.status !== "done") erasure = await sleep(POLL_MS).then(() => api.people.erase.mutate({ id }));

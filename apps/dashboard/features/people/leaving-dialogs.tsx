@@ -1,4 +1,4 @@
-import { type Departure, type Holdings, leaveInput, type Person } from "@muster/protocol";
+import { type Departure, type Holdings, leaveInput, NOT_ERASED, type Person } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Dialog } from "../../ui/dialog.tsx";
@@ -100,9 +100,11 @@ export function EraseDialog({ person: { id, name }, onClose }: Props): ReactNode
   return (
     <FormDialog form={form} title={`Erase ${name}?`} submit="Erase" danger onClose={onClose}>
       <p>
-        Their messages, tasks, files, memory and name are deleted, also from sessions that they shared with others. The
-        audit trail keeps that things happened. This cannot be undone, so export their data first if you need it.
+        Their messages, tasks, own files, own memory and name are deleted, also from sessions that they shared with
+        others. The audit trail keeps that things happened. This cannot be undone, so export their data first if you
+        need it.
       </p>
+      <p>{NOT_ERASED}</p>
     </FormDialog>
   );
 }
