@@ -46,7 +46,7 @@ test("an erasure outlasts its gateway's death, and reaches the disk of a gateway
   expect(await cliFor(away).muster("people", "erase", ann.id, "--yes")).toMatchObject({
     code: 0,
     stdout: "Erased.\n",
-    stderr: expect.stringContaining("shared memory"),
+    stderr: expect.stringContaining("workspace"),
   });
   expect(await columnsWith(PHRASE, db)).toEqual([]);
   expect([...(await filesWith(PHRASE, away.home)), ...(await filesWith(PHRASE, dying.home))]).toEqual([]);

@@ -95,7 +95,7 @@ test("a second click neither acts again nor acts on something else, and all that
   const writes = watchWrites(page);
   await each(Object.keys(ROWS), async (use) => {
     writes.length = 0;
-    await open(page, world, use);
+    await open(page, world, use, "load");
     if (use.press !== null) {
       // A page may read by POST before it shows the form.
       await use.form.or(use.button).first().waitFor();

@@ -4,7 +4,7 @@ import { HOOK_SECRET, startReceiver } from "../../support/chat/webhook.ts";
 import { startRepository } from "../../support/git.ts";
 import { startGuardedMcpServer } from "../../support/guarded-mcp-server.ts";
 import { configFor, startGateway, startModel } from "../../support/index.ts";
-import { follow, signIn } from "../fixtures.ts";
+import { follow, settle, signIn } from "../fixtures.ts";
 
 /** By the controls' names. A select takes an option's value. */
 export type Typed = Record<string, string | boolean>;
@@ -75,14 +75,18 @@ export async function startWorld() {
   return { gateway, api, config, model, receiver, repository, stop: () => stack.disposeAsync() };
 }
 
-/** The page's clock is installed, and is put forward here, so that no test waits for a control to be armed. */
-export async function open(page: Page, { gateway }: World, use: Use): Promise<void> {
+/**
+ * The page's clock is installed, and is put forward here, so that no test waits for a control to be armed.
+ * A link first shows what the page had before, so a click that is aimed only once needs `load`.
+ */
+export async function open(page: Page, { gateway }: World, use: Use, by: "link" | "load" = "link"): Promise<void> {
   const signedIn = (await page.context().cookies()).length > 0;
   if (use.signedOut) {
     await page.context().clearCookies();
     await page.goto(gateway.url + use.at);
-  } else if (signedIn) await follow(page, use.at);
-  else await signIn(page, gateway.url + use.at, gateway.adminKey);
+  } else if (!signedIn) await signIn(page, gateway.url + use.at, gateway.adminKey);
+  else await (by === "link" ? follow(page, use.at) : page.goto(gateway.url + use.at));
+  if (by === "load" && !use.signedOut) await settle(page);
   const named = (role: "button" | "menuitem", name: string) => page.getByRole(role, { name, exact: true });
   for (const step of use.via ?? []) {
     await (typeof step === "string" ? click(page, named("button", step).or(named("menuitem", step)).first()) : step());

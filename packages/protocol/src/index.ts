@@ -23,6 +23,7 @@ export * from "./messages.ts";
 export * from "./network.ts";
 export * from "./notifications.ts";
 export * from "./budgets.ts";
+export * from "./not-erased.ts";
 export * from "./people.ts";
 export * from "./permissions.ts";
 export * from "./question-text.ts";

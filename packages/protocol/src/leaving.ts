@@ -36,7 +36,3 @@ export interface Holdings {
   automations: string[];
   openTasks: number;
 }
-
-/** Said to whoever orders an erasure. */
-export const NOT_ERASED =
-  "What they saved as an operator or an admin stays in the agents' workspaces and shared memory, with their name. Look for it on the Memory page.";

@@ -7,6 +7,8 @@ export const memorySourceSchema = z.object({
   how: z.enum(["tool", "compaction", "written", "corrected"]),
   /** The asker's name at that time. */
   by: z.string().optional(),
+  /** Their principal id, by which an erasure finds the entry. */
+  asker: z.string().optional(),
   session: z.string().optional(),
 });
 export type MemorySource = z.output<typeof memorySourceSchema>;

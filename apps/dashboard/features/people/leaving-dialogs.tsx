@@ -100,9 +100,8 @@ export function EraseDialog({ person: { id, name }, onClose }: Props): ReactNode
   return (
     <FormDialog form={form} title={`Erase ${name}?`} submit="Erase" danger onClose={onClose}>
       <p>
-        Their messages, tasks, own files, own memory and name are deleted, also from sessions that they shared with
-        others. The audit trail keeps that things happened. This cannot be undone, so export their data first if you
-        need it.
+        Their messages, tasks, own files, memory and name are deleted, also from sessions that they shared with others.
+        The audit trail keeps that things happened. This cannot be undone, so export their data first if you need it.
       </p>
       <p>{NOT_ERASED}</p>
     </FormDialog>

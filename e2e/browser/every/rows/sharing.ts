@@ -43,7 +43,6 @@ export const rows: Rows = {
   async "sender.unlink"(given) {
     const { at, personId, read } = await unlinked(given);
     await given.api.people.link.mutate({ personId, channel: "webhook", account: "ops", senderId: given.id });
-    const shown = () => given.page.getByText(`webhook:ops:${given.id}`).waitFor();
-    return { at, via: [shown], done: has(read, []) };
+    return { at, done: has(read, []) };
   },
 };

@@ -14,7 +14,9 @@ import { requirePerson } from "../people/records.ts";
 import { everyEvent } from "../sessions/history.ts";
 import { TASKS, toTask } from "../tasks/records.ts";
 import { guestFolderOf } from "../tools/guest-folder.ts";
+import { readEntry } from "../tools/memory/entry.ts";
 import { workspacesOf } from "./folder-removals.ts";
+import { entriesBy } from "./shared-memory.ts";
 import { askedBy, doneByOrFor, readSubject, type Subject, withTasks } from "./subject.ts";
 
 const PER_PAGE = 200;
@@ -44,8 +46,11 @@ export async function exportPerson(ctx: Ctx, { id }: { id: string }): Promise<As
     yield automations.map((automation) => ({ record: "automation", ...automation }));
     yield* sessionsOf(app, subject, withIncognito);
     yield* storedFilesOf(app, subject);
-    for (const agent of await workspacesOf(app))
+    for (const agent of await workspacesOf(app)) {
       for (const holder of subject.principals) yield* filesIn(guestFolderOf(agent, holder), { agentId: agent.id });
+      for await (const { path, lines } of entriesBy(app, agent, subject.principals))
+        yield lines.map((line) => ({ record: "memory", agentId: agent.id, path, ...readEntry(line) }));
+    }
     const audit = ENTRIES.where(doneByOrFor(subject)).orderBy("a.id");
     const from = (after: number): typeof audit => audit.where("a.id", ">", after);
     for await (const rows of inPages(app, from, "id", "arguments"))

@@ -1,5 +1,6 @@
 // A folder is on some gateway's disk, and that gateway may be away. So its removal is stored, and each home carries it out.
 import { lstat } from "node:fs/promises";
+import { personIdOf } from "../access/principals.ts";
 import { removeFolder } from "../folders/disk.ts";
 import { placesOf } from "../folders/places.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
@@ -7,6 +8,7 @@ import { anyOf, q, type RowOf, type Select, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { dropConfinedFolders } from "../tools/confinement.ts";
 import { guestFolderOf } from "../tools/guest-folder.ts";
+import { eraseEntriesBy } from "./shared-memory.ts";
 
 const AT_ONCE = 100;
 
@@ -63,10 +65,11 @@ export async function removeOrderedFolders(app: App, homeId: string): Promise<bo
 async function carryOut(
   app: App,
   { holders, taskIds, createdAt }: RowOf<"folderRemovals">,
-  workspaces: { workspace: string }[],
+  workspaces: { id: string; workspace: string }[],
 ): Promise<void> {
   for (const id of taskIds) await removeFolder(placesOf(app, id).root);
   await dropConfinedFolders(app, holders);
+  if (holders.some(personIdOf)) for (const agent of workspaces) await eraseEntriesBy(app, agent, holders);
   const inUse = await app.db.query(q.selectFrom("sessions").select("key").where("key", "=", anyOf(holders)));
   for (const holder of holders) {
     for (const folder of workspaces.map((agent) => guestFolderOf(agent, holder))) {

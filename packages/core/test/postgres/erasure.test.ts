@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { Readable } from "node:stream";
 import {
   createAutomationInput,
@@ -103,6 +104,9 @@ test("a person's words get in by every way", { timeout: 180_000 }, async () => {
   await say(bob, places.shared, "/compact");
   await say(bob, places.shared, `After ${KEPT}`);
 
+  await say(ann, await open(ann, "ops"), order("memory_save", { text: `For all owners ${PHRASE}` }));
+  await core.addMemory(ann, { agentId: "ops", text: `By hand ${PHRASE}` });
+  await core.addMemory(bob, { agentId: "ops", text: `By hand ${KEPT}` });
   await say(admin, places.main, `Main ${KEPT}`);
   await say(ann, places.main, order("canvas.push", { html: PHRASE }));
   await core.patchSession(ann, { sessionKey: places.main, label: PHRASE });
@@ -191,7 +195,7 @@ test("an export has their turns and files, nobody else's, and their incognito se
     expect(admins.text).toContain(word);
   expect(admins.text).not.toContain(KEPT);
   expect([theirs, admins].map(({ text }) => text.includes("Unseen"))).toEqual([true, false]);
-  const kinds = "person key automation session task event file bytes audit end".split(" ");
+  const kinds = "person key automation session task event file bytes memory audit end".split(" ");
   expect(new Set(admins.records.map(({ record }) => record))).toEqual(new Set(kinds));
   await expect(core.exportPerson(bob, ann)).rejects.toMatchObject({ type: "forbidden" });
 });
@@ -220,7 +224,10 @@ test("others keep their words, their files and their sessions, which go on worki
     "[A message and its replies were erased here.]",
   ]);
   expect(await transcript(places.denied)).toEqual([expect.stringContaining(KEPT), "[A reply was erased here.]"]);
-  expect(await filesWith(KEPT, app.homePath)).toHaveLength(1);
+  expect((await filesWith(KEPT, app.homePath)).map((path) => basename(path)).toSorted()).toEqual([
+    "MEMORY.md",
+    "bobs.txt",
+  ]);
   for (const sessionKey of [...Object.values(places), "agent:ops:seeded"]) {
     const id = await say(sessionKey.includes("seeded") ? admin : bob, sessionKey, "Still there?");
     expect(await core.getTask(admin, { id })).toMatchObject({ status: "succeeded" });

@@ -65,6 +65,16 @@ export async function replaceEntry(
   });
 }
 
+export async function dropEntries(
+  tx: Tx,
+  memory: Memory,
+  path: string,
+  goes: (line: string) => boolean,
+): Promise<void> {
+  await lock(tx, memory);
+  await changeLines(memory, path, (lines) => lines.filter((line) => !goes(line)));
+}
+
 /**
  * The one entry that is, or else holds, these words, wherever it is written. Several that differ are refused, so that a
  * short word cannot empty a memory.

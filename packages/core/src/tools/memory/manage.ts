@@ -104,7 +104,12 @@ async function change(
   refuseMasks(input);
   const how = action === "memory.add" ? "written" : "corrected";
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
-    await work(tx, memory, { at: new Date().toISOString(), how, by: ctx.actor.principal.name });
+    await work(tx, memory, {
+      at: new Date().toISOString(),
+      how,
+      by: ctx.actor.principal.name,
+      asker: ctx.actor.principal.id,
+    });
     const of = { holder: memory.holder };
     writeAudit(ctx, tx, { action, target: input.path.split("/")[0] as string, agentId: memory.agentId, arguments: of });
   });

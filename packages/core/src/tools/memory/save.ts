@@ -15,5 +15,6 @@ export async function todaysNotes(app: App, site: CallSite): Promise<string> {
 
 export async function sourceAt(tx: Tx, { session, rights }: CallSite, how: MemorySource["how"]): Promise<MemorySource> {
   const [asker] = await tx.query(q.selectNoFrom(principalName(sql`${rights.asker}::text`).as("name")));
-  return { at: new Date().toISOString(), how, ...(asker?.name && { by: asker.name }), session: session.key };
+  const who = { ...(asker?.name && { by: asker.name }), ...(rights.asker && { asker: rights.asker }) };
+  return { at: new Date().toISOString(), how, ...who, session: session.key };
 }
