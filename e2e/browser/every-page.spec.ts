@@ -1,9 +1,11 @@
 // What holds for every page, each of its tabs and the panels that its rows open, at desktop and at phone width.
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { TEAM_ROLES } from "@muster/protocol";
 import { expect } from "@playwright/test";
 import { hook, HOOK_SECRET, startReceiver } from "../support/chat/webhook.ts";
 import { configFor, finished, type Gateway, type Script, turn, until } from "../support/index.ts";
+import { addPerson } from "../support/people.ts";
 import { follow, settle, signIn, test } from "./fixtures.ts";
 
 /** For each page, something of the seeded data that it must show. A new page needs a row, and data in `seed`. */
@@ -224,6 +226,22 @@ test("no page shows a bare id or a validator's words, or scrolls sideways", asyn
   for (const path of Object.keys(SHOWS)) {
     await page.goto(`${gateway.url}${path}?${BAD_QUERY}`);
     await check(`${path}, bad link`);
+  }
+
+  // A person with fewer rights is offered only pages that work for them.
+  const [team] = (await gateway.client.api.teams.list.query()).items;
+  for (const role of TEAM_ROLES) {
+    await page.context().clearCookies();
+    await signIn(page, `${gateway.url}/sessions`, (await addPerson(gateway, role, [team!, role])).key);
+    await settle(page);
+    const links = page.getByRole("navigation", { name: "Main" }).getByRole("link", { includeHidden: true });
+    const paths = await links.evaluateAll((all) => all.map((link) => link.getAttribute("href")!));
+    expect(paths).toContain("/tasks");
+    for (const path of paths) {
+      await follow(page, path);
+      await checkWithPanel(`${path} for a person who is ${role}`);
+      await expect.soft(page.getByRole("main").getByRole("button", { name: "Try again" }), path).toHaveCount(0);
+    }
   }
   expect([...faults]).toEqual([]);
 });
