@@ -4,6 +4,7 @@ import { ERASED_NAME } from "@muster/protocol";
 import type { RawBuilder } from "kysely";
 import { aliased, anyOf, q, type Select, sql, type Statement, type Tables } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
+import { renameDismissers } from "../tasks/ledger.ts";
 import { isTheirSender, type Subject, theirDirectChats } from "./subject.ts";
 
 type TaskIds = Select<{ id: string }>;
@@ -83,9 +84,7 @@ export const FATES: Record<keyof Tables, Fate> = {
   },
   tasks: {
     ofTasks: (ids) => q.deleteFrom("tasks").where("id", "in", ids),
-    ofPerson: ({ names }) => [
-      q.updateTable("tasks").set({ failureDismissedBy: ERASED_NAME }).where("failureDismissedBy", "=", anyOf(names)),
-    ],
+    ofPerson: ({ names }) => [renameDismissers(names, ERASED_NAME)],
   },
   laterCalls: { goesWith: "tasks" },
   callerCalls: { goesWith: "tasks" },

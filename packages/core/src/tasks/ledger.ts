@@ -26,6 +26,7 @@ import {
   type Select,
   sql,
   type Tables,
+  type Statement,
 } from "../kernel/sql.ts";
 import type { JsonText } from "../kernel/stored.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
@@ -493,6 +494,10 @@ export function markFailureDismissed(tx: Tx, task: TaskRow, failureDismissedBy: 
   set(tx, task.id, { failureDismissedBy });
   tx.publish({ topic: "changed", key: "tasks", sessionKey: task.sessionKey });
   return { ...task, failureDismissedBy };
+}
+
+export function renameDismissers(names: string[], failureDismissedBy: string): Statement {
+  return UPDATE.set({ failureDismissedBy }).where("failureDismissedBy", "=", anyOf(names));
 }
 
 export function addTerms(tx: Tx, taskId: string, terms: string): void {

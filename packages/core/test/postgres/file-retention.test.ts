@@ -4,6 +4,7 @@ import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { cancelTask, createSession, startTask, uploadFile } from "../../src/index.ts";
 import { guestFolderOf } from "../../src/tools/guest-folder.ts";
+import { startEraser } from "../../src/worker/eraser.ts";
 import { startRetention } from "../../src/worker/retention.ts";
 import { startCore } from "./harness.ts";
 
@@ -33,8 +34,9 @@ test("a deleted session takes with it its files, its guest's folder, and nothing
     UPDATE tasks SET finished_at = finished_at - interval '2 days';
     UPDATE files SET keep_until = now() - interval '1 hour'`);
   startRetention(app);
+  startEraser(app, "home");
   const ids = async () =>
     (await app.db.pool.query("SELECT id FROM files WHERE owner = $1", [admin.actor.principal.id])).rows;
   await expect.poll(ids, { timeout: 15_000 }).toEqual([{ id: fileId }]);
-  expect([existsSync(gone), existsSync(kept)]).toEqual([false, true]);
+  await expect.poll(() => [existsSync(gone), existsSync(kept)]).toEqual([false, true]);
 });

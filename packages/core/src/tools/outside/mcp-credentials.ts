@@ -49,29 +49,42 @@ export async function readSignIn(
   return { ...row, credentials };
 }
 
-export function writeSignIn(tx: Tx, { id }: RemoteServer, changes: UpdateObject<Tables, "mcpSignIns">): void {
+/** With `version`, nothing changes if the credentials have since that one. */
+export function writeSignIn(
+  tx: Tx,
+  { id }: RemoteServer,
+  changes: UpdateObject<Tables, "mcpSignIns">,
+  version?: number,
+): void {
   tx.write(
     q
       .insertInto("mcpSignIns")
       .values({ id })
       .onConflict((conflict) => conflict.doNothing()),
   );
-  tx.write(q.updateTable("mcpSignIns").set(changes).where("id", "=", id));
+  const update = q.updateTable("mcpSignIns").set(changes).where("id", "=", id);
+  tx.write(version === undefined ? update : update.where("version", "=", version));
 }
 
-/** Notes that only a person can make the server answer again, and with what it asked for. */
+/**
+ * Notes that only a person can make the server answer again, and with what it asked for. A refusal of an older token than
+ * the stored one, or of none, says nothing of a sign-in that has been finished since.
+ */
 export async function askForSignIn(
   app: App,
   server: RemoteServer,
   asked: { scope?: string | undefined; resourceMetadataUrl?: URL | undefined },
+  refused?: { token: string | undefined },
 ): Promise<void> {
   const known = await readSignIn(app, server);
+  const stored = known.credentials?.tokens?.access_token;
+  if (refused && stored !== undefined && stored !== refused.token) return;
   const scopes = [known.wantedScope, asked.scope].flatMap((scope) => scope?.split(" ").filter(Boolean) ?? []);
   const wantedScope = [...new Set(scopes)].join(" ") || null;
   const metadataUrl = asked.resourceMetadataUrl?.href ?? known.metadataUrl ?? null;
   if (known.wanted && known.wantedScope === wantedScope && known.metadataUrl === metadataUrl) return;
   await app.db.transaction(SYSTEM, async (tx) => {
-    writeSignIn(tx, server, { wanted: true, wantedScope, metadataUrl });
+    writeSignIn(tx, server, { wanted: true, wantedScope, metadataUrl }, known.version ?? 0);
     tx.publish({ topic: "changed", key: "mcp" });
   });
 }

@@ -73,8 +73,9 @@ export function bearerFor(app: App, server: RemoteServer): AuthProvider {
   return {
     token: async () => (sent = (await readSignIn(app, server)).credentials?.tokens?.access_token),
     async onUnauthorized({ response }) {
-      if (await renew(app, server, sent)) return;
-      await askForSignIn(app, server, extractWWWAuthenticateParams(response));
+      const token = sent;
+      if (await renew(app, server, token)) return;
+      await askForSignIn(app, server, extractWWWAuthenticateParams(response), { token });
       throw signInNeeded(server.name);
     },
   };
