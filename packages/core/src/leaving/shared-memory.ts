@@ -1,19 +1,13 @@
 // What a person saved to the memory that an agent's owners share. Each entry names its asker.
+import type { AgentConfig } from "../kernel/config.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import { dropEntries } from "../tools/memory/change.ts";
 import { readEntry } from "../tools/memory/entry.ts";
 import { linesOf, listFiles, readText } from "../tools/memory/files.ts";
-import { type Memory, OWNERS } from "../tools/memory/place.ts";
+import { memoryOf, OWNERS } from "../tools/memory/place.ts";
 
-interface Agent {
-  id: string;
-  workspace: string;
-}
-
-function ownersMemory({ protectedPaths }: App, { id, workspace }: Agent): Memory {
-  return { workspace, protectedPaths, agentId: id, holder: OWNERS };
-}
+type Agent = Pick<AgentConfig, "id" | "workspace">;
 
 const isSavedBy = (line: string, askers: string[]): boolean => askers.includes(readEntry(line).source?.asker ?? "");
 
@@ -23,7 +17,7 @@ export async function* entriesBy(
   agent: Agent,
   askers: string[],
 ): AsyncGenerator<{ path: string; lines: string[] }> {
-  const memory = ownersMemory(app, agent);
+  const memory = memoryOf(app, agent, OWNERS);
   for (const path of (await listFiles(memory)).paths) {
     const lines = linesOf((await readText(memory, path)) ?? "").filter((line) => isSavedBy(line, askers));
     if (lines.length > 0) yield { path, lines };
@@ -33,7 +27,7 @@ export async function* entriesBy(
 export async function eraseEntriesBy(app: App, agent: Agent, askers: string[]): Promise<void> {
   for await (const { path } of entriesBy(app, agent, askers)) {
     await app.db.transaction(SYSTEM, async (tx) => {
-      await dropEntries(tx, ownersMemory(app, agent), path, (line) => isSavedBy(line, askers));
+      await dropEntries(tx, memoryOf(app, agent, OWNERS), path, (line) => isSavedBy(line, askers));
       // A vector stands for several lines, and those that remain are embedded again.
       tx.write(q.deleteFrom("memoryVectors").where("holder", "=", OWNERS).where("agentId", "=", agent.id));
     });

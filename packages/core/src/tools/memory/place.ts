@@ -35,7 +35,7 @@ export function holderAt({ agent, session, rights }: Site): string | { none: str
 }
 
 /** Anyone's but the owners' is in the folder where their file tools write, so that `write` and `memory_search` agree. */
-export function memoryOf(app: App, agent: AgentConfig, holder: string): Memory {
+export function memoryOf(app: App, agent: Pick<AgentConfig, "id" | "workspace">, holder: string): Memory {
   const place =
     holder === OWNERS
       ? { workspace: agent.workspace, protectedPaths: app.protectedPaths }
