@@ -1,9 +1,31 @@
+import { buffer } from "node:stream/consumers";
 import { expect } from "@playwright/test";
 import { gate, type ModelRequest, turn } from "../support/index.ts";
 import { flat } from "../support/pictures.ts";
 import { callThen, choose, openChat, replies, say, test } from "./fixtures.ts";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+test("any other file is uploaded for the agent, and what the agent sends is a download", async ({ page, fleet }) => {
+  fleet.script(({ lastUser, lastToolResult }) => {
+    const [media] = /media\/inbound\/[^\]]+/.exec(lastUser) ?? [];
+    return lastToolResult ? `Once more.\nMEDIA:${media}` : { calls: [{ name: "message", args: { media } }] };
+  });
+  await openChat(page, fleet.gateway);
+  const file = { name: "data.bin", mimeType: "application/octet-stream", buffer: Buffer.of(0, 1) };
+  await page.locator("input[type=file]").setInputFiles(file);
+  await expect(page.getByRole("list", { name: "Attachments" })).toHaveText("data.bin");
+  await say(page, "Send it back");
+  const links = page.getByRole("link", { name: "Download data.bin" });
+  await expect(links).toHaveCount(3);
+  await expect(replies(page)).toHaveText("Once more.data.bin2 bytes");
+  if (process.env.PICTURES) await page.screenshot({ path: "test-results/chat-files.png" });
+  for (const link of await links.all()) {
+    const [download] = await Promise.all([page.waitForEvent("download"), link.click()]);
+    expect(download.suggestedFilename()).toBe("data.bin");
+    expect(await buffer(await download.createReadStream())).toEqual(file.buffer);
+  }
+});
 
 test("files go with a message, to the model that was picked, and the request can be inspected", async ({
   page,
@@ -18,9 +40,7 @@ test("files go with a message, to the model that was picked, and the request can
     // Over the gateway's limit on a request, unless the page encodes it again.
     { name: "large.png", mimeType: "image/png", buffer: Buffer.concat([pixel, Buffer.alloc(3_000_000)]) },
     { name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("port 443") },
-    { name: "data.bin", mimeType: "application/octet-stream", buffer: Buffer.of(0, 1) },
   ]);
-  await expect(page.getByText("data.bin is neither UTF-8 text").first()).toBeVisible();
   await expect(page.getByRole("list", { name: "Attachments" }).getByRole("listitem")).toHaveCount(3);
   await say(page, "Look");
   await expect(replies(page)).toHaveText("Seen.");

@@ -73,6 +73,7 @@ test("an image reaches the model, but only from Discord's own host", async () =>
   let fetched = 0;
   using elsewhere = await serve(() => ({ body: ++fetched }));
   const attachments = [discord, elsewhere].map(({ url }) => ({
+    filename: "image.png",
     content_type: "image/png",
     size: 70,
     url: `${url}/attachments/image`,

@@ -83,10 +83,12 @@ test("an image reaches the model, and what is too large or no image becomes a no
   await telegram.texts(3);
   expect(imagesIn(model.requests.at(-1)!)).toEqual([`data:image/png;base64,${PNG.toString("base64")}`]);
   telegram.say(3, undefined, photo("page"));
+  await telegram.texts(3, 3);
   telegram.say(3, undefined, photo("huge"));
-  telegram.say(3, undefined, { voice: { file_id: "voice", mime_type: "audio/ogg" } });
+  await telegram.texts(3, 5);
+  telegram.say(3, undefined, { voice: { file_id: "gone", mime_type: "audio/ogg" } });
   const texts = await telegram.texts(3, 7);
-  const reasons = /not a PNG.*over 20000000 bytes.*only images/;
+  const reasons = /not a PNG.*over 20000000 bytes.*voice.ogg could not be downloaded/s;
   // The sender is told, and the model, which repeats what it reads, was told too.
   expect(texts.filter((text) => text.startsWith("An attachment")).join()).toMatch(reasons);
   expect(texts.filter((text) => text.includes("[An attachment")).join()).toMatch(reasons);

@@ -143,6 +143,7 @@ describe("policy", () => {
     process: { action: "list" },
     conversations_send: { conversationRef, message: "hi" },
     conversations_turn: { conversationRef, message: "hi", timeoutSeconds: 0.05 },
+    message: { media: "valid.txt" },
     browser: { action: "close" },
     web_fetch: { url: site.url },
     "canvas.push": { html: "<p>hi</p>" },

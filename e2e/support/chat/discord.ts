@@ -1,6 +1,6 @@
 import { type WebSocket, WebSocketServer } from "ws";
 import { until } from "../waiting.ts";
-import { type Answer, type MockServer, PNG, serve } from "./server.ts";
+import { type Answer, formOf, type MockServer, PNG, type SentFile, serve } from "./server.ts";
 
 export const DISCORD_TOKEN = "mock-discord-token";
 export const DISCORD_BOT = { id: "900", username: "muster", bot: true };
@@ -18,6 +18,9 @@ export interface DiscordPost {
 export interface Discord extends MockServer {
   tries: DiscordPost[];
   sent: DiscordPost[];
+  sentFiles: SentFile[];
+  /** What `/attachments/<name>` serves. */
+  files: Record<string, Buffer>;
   /** The answers to the next messages. With `posted`, the message goes out all the same. */
   refusals: (Answer & { posted?: true })[];
   /** How each connection began. */
@@ -36,13 +39,17 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
   const [tries, sent]: [DiscordPost[], DiscordPost[]] = [[], []];
   const refusals: Discord["refusals"] = [];
   const handshakes: Discord["handshakes"] = [];
+  const sentFiles: SentFile[] = [];
+  const files: Discord["files"] = { image: PNG };
   let events: string[] = [];
   let live: WebSocket | undefined;
   let count = 0;
   const callbacks = new Map<string, { type: number; data?: { content: string; flags: number } }>();
 
-  const server = await serve(({ path, headers, body }): Answer => {
-    if (path === "/attachments/image") return { body: PNG };
+  const server = await serve((call): Answer => {
+    const { path, headers, body } = call;
+    if (path.startsWith("/attachments/"))
+      return files[path.slice(13)] ? { body: files[path.slice(13)] } : { status: 404 };
     const [, interaction] = /\/interactions\/(\d+)\/token-\1\/callback/.exec(path) ?? [];
     if (interaction) return { body: callbacks.set(interaction, JSON.parse(body)) && {} };
     if (headers.authorization !== `Bot ${DISCORD_TOKEN}`) {
@@ -58,7 +65,17 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
     const [, channelId = "", isPost] = /^\/channels\/(\d+)(\/messages)?$/.exec(route) ?? [];
     const parent = threads[channelId];
     if (!isPost) return { body: { id: channelId, name: "general", type: parent ? 11 : 0, parent_id: parent ?? "5" } };
-    const post: DiscordPost = { ...JSON.parse(body), channelId, at: Date.now() };
+    const form = formOf(call);
+    const post: DiscordPost = {
+      content: "",
+      ...JSON.parse(form?.fields.payload_json ?? body),
+      channelId,
+      at: Date.now(),
+    };
+    const file = form?.files.get("files[0]");
+    if (!file && !post.content) return { status: 400, body: { code: 50_006, message: "Cannot send an empty message" } };
+    if (file && file.data.length > 10 * 2 ** 20)
+      return { status: 413, body: { code: 40_005, message: "Request entity too large" } };
     tries.push(post);
     const buttons = post.components?.[0]?.components ?? [];
     const badButtons =
@@ -70,7 +87,10 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
     }
     const refusal = refusals.shift();
     const isRepeat = post.enforce_nonce && sent.some(({ nonce }) => nonce === post.nonce);
-    if (!isRepeat && (!refusal || refusal.posted)) sent.push(post);
+    if (!isRepeat && (!refusal || refusal.posted)) {
+      sent.push(post);
+      if (file) sentFiles.push({ ...file, to: channelId });
+    }
     return refusal ?? { body: { id: String(sent.length) } };
   });
   const socketUrl: string = server.url.replace("http", "ws");
@@ -118,5 +138,17 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
       const got = sent.filter((post) => post.channelId === channelId).map(({ content }) => content);
       return got.length >= wanted && got;
     }, 25_000);
-  return { ...server, tries, sent, refusals, handshakes, say, press, texts, hangUp: (code) => live?.close(code) };
+  return {
+    ...server,
+    tries,
+    sent,
+    sentFiles,
+    files,
+    refusals,
+    handshakes,
+    say,
+    press,
+    texts,
+    hangUp: (code) => live?.close(code),
+  };
 }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type Server } from "node:http";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { reservePort } from "../ports.ts";
 
 export interface Call {
@@ -8,6 +8,7 @@ export interface Call {
   path: string;
   headers: IncomingHttpHeaders;
   body: string;
+  bytes: Buffer;
   /** Aborts when the caller hangs up. */
   signal: AbortSignal;
 }
@@ -33,13 +34,40 @@ export const PNG = Buffer.from(
   "base64",
 );
 
+/** A file that a bot has sent to a chat. */
+export interface SentFile {
+  to: string;
+  thread?: string | undefined;
+  name: string;
+  data: Buffer;
+}
+
+/** Undefined unless the request is multipart. It takes names without quotes too, as the services do. */
+export function formOf({
+  headers,
+  bytes,
+}: Call): { fields: Record<string, string>; files: Map<string, Omit<SentFile, "to">> } | undefined {
+  const boundary = /^multipart\/form-data; ?boundary=(.+)$/.exec(headers["content-type"] ?? "")?.[1];
+  if (!boundary) return undefined;
+  const form = { fields: {} as Record<string, string>, files: new Map<string, Omit<SentFile, "to">>() };
+  for (const part of bytes.toString("latin1").split(`--${boundary}`).slice(1, -1)) {
+    const end = part.indexOf("\r\n\r\n");
+    const head = Buffer.from(part.slice(0, end), "latin1").toString();
+    const data = Buffer.from(part.slice(end + 4, -2), "latin1");
+    const [key = "", name] = [/\bname="?([^";\r]+)/, /filename="?([^";\r]+)/].map((each) => each.exec(head)?.[1]);
+    if (name) form.files.set(key, { name, data });
+    else form.fields[key] = data.toString();
+  }
+  return form;
+}
+
 export async function serve(answer: (call: Call) => Answer | Promise<Answer>): Promise<MockServer> {
   const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
     const hangUp = new AbortController();
     response.on("close", () => hangUp.abort());
     const { method = "", url: path = "", headers } = request;
-    text(request)
-      .then((body) => answer({ method, path, headers, body, signal: hangUp.signal }))
+    buffer(request)
+      .then((bytes) => answer({ method, path, headers, body: bytes.toString(), bytes, signal: hangUp.signal }))
       .catch((error: unknown): Answer => ({ status: 400, body: String(error) }))
       .then(({ status = 200, headers: extra, body = {} }) => {
         response.writeHead(status, { "content-type": "application/json", ...extra });

@@ -1,6 +1,6 @@
 import { type WebSocket, WebSocketServer } from "ws";
 import { until } from "../waiting.ts";
-import { type Answer, type MockServer, PNG, serve } from "./server.ts";
+import { type Answer, type MockServer, PNG, type SentFile, serve } from "./server.ts";
 
 export const SLACK_TOKENS = { botToken: "xoxb-mock-bot-token", appToken: "xapp-mock-app-token" };
 export const SLACK_BOT = "U900";
@@ -24,6 +24,9 @@ export function blocksOf({
 export interface Slack extends MockServer {
   tries: SlackPost[];
   sent: SlackPost[];
+  sentFiles: SentFile[];
+  /** What `/files/<name>` serves. */
+  files: Record<string, Buffer>;
   /** The answers to the next `chat.postMessage` calls. */
   refusals: Answer[];
   /** By envelope id. Each is sent again on every new connection. */
@@ -41,36 +44,56 @@ export interface Slack extends MockServer {
   refresh(): void;
 }
 
+const slackError = (error: string): Answer => ({ body: { ok: false, error } });
+
 /** The Web API and Socket Mode. A file is served only to the bot's token. */
 export async function startSlack(): Promise<Slack> {
   const [tries, sent]: [SlackPost[], SlackPost[]] = [[], []];
   const refusals: Answer[] = [];
   const unacknowledged = new Map<string, string>();
+  const sentFiles: SentFile[] = [];
+  const files: Slack["files"] = { image: PNG };
+  const uploads: { name: string; length: number; data?: Buffer }[] = [];
   let live: WebSocket | undefined;
   let count = 0;
   const ephemeral: Slack["ephemeral"] = [];
   const acknowledgements = new Map<string, { text?: string } | undefined>();
 
-  const server = await serve(({ path, headers, body }): Answer => {
+  const server: MockServer = await serve(({ path, headers, body, bytes }): Answer => {
+    const upload = path.startsWith("/upload/") && uploads[Number(path.slice(8))];
+    if (upload) return upload.length === bytes.length ? { body: (upload.data = bytes) && "OK" } : { status: 400 };
     const opens = path === "/apps.connections.open";
     if (headers.authorization !== `Bearer ${opens ? SLACK_TOKENS.appToken : SLACK_TOKENS.botToken}`) {
-      return { body: { ok: false, error: "invalid_auth" } };
+      return slackError("invalid_auth");
     }
     if (opens) return { body: { ok: true, url: socketUrl } };
     if (path === "/auth.test") return { body: { ok: true, user_id: SLACK_BOT, bot_id: "B900" } };
-    if (path === "/files/image") return { body: PNG };
+    if (path.startsWith("/files/")) return files[path.slice(7)] ? { body: files[path.slice(7)] } : { status: 404 };
+    const input = Object.fromEntries(new URLSearchParams(body));
+    if (path === "/files.getUploadURLExternal") {
+      if (!input.filename || !Number(input.length)) return slackError("invalid_arguments");
+      const id = uploads.push({ name: input.filename, length: Number(input.length) }) - 1;
+      return { body: { ok: true, file_id: `F${id}`, upload_url: `${server.url}/upload/${id}` } };
+    }
+    if (path === "/files.completeUploadExternal") {
+      const file = uploads[Number(JSON.parse(input.files ?? "[]")[0]?.id.slice(1))];
+      const { channel_id: to = "", thread_ts: thread } = input;
+      if (!file?.data) return slackError("file_not_found");
+      if (!/^[CGD]/.test(to)) return slackError("invalid_arguments");
+      return { body: { ok: sentFiles.push({ to, thread, name: file.name, data: file.data }) > 0 } };
+    }
     if (path === "/chat.postEphemeral") {
-      ephemeral.push(Object.fromEntries(new URLSearchParams(body)));
+      ephemeral.push(input);
       return { body: { ok: true } };
     }
-    if (path !== "/chat.postMessage") return { body: { ok: false, error: "unknown_method" } };
-    const post = { channel: "", text: "", ...Object.fromEntries(new URLSearchParams(body)), at: Date.now() };
+    if (path !== "/chat.postMessage") return slackError("unknown_method");
+    const post = { channel: "", text: "", ...input, at: Date.now() };
     tries.push(post);
     const overlong = blocksOf(post).some(
       ({ text, elements = [] }) =>
         (text?.text.length ?? 0) > 3000 || elements.some((button) => button.text.text.length > 75),
     );
-    if (overlong) return { body: { ok: false, error: "invalid_blocks" } };
+    if (overlong) return slackError("invalid_blocks");
     return refusals.shift() ?? { body: { ok: true, ts: `${sent.push(post)}.000100` } };
   });
   const socketUrl: string = server.url.replace("http", "ws");
@@ -109,5 +132,19 @@ export async function startSlack(): Promise<Slack> {
       return got.length >= wanted && got;
     }, 25_000);
   const refresh = (): void => live?.send(JSON.stringify({ type: "disconnect", reason: "refresh_requested" }));
-  return { ...server, tries, sent, refusals, unacknowledged, ephemeral, say, press, command, texts, refresh };
+  return {
+    ...server,
+    tries,
+    sent,
+    sentFiles,
+    files,
+    refusals,
+    unacknowledged,
+    ephemeral,
+    say,
+    press,
+    command,
+    texts,
+    refresh,
+  };
 }

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { until } from "../waiting.ts";
-import { type Answer, type MockServer, PNG, serve } from "./server.ts";
+import { type Answer, formOf, type MockServer, PNG, type SentFile, serve } from "./server.ts";
 
 export const TELEGRAM_TOKEN = "700:mock-telegram-token";
 export const TELEGRAM_BOT = { id: 700, is_bot: true, first_name: "Muster", username: "muster_bot" };
@@ -17,7 +17,11 @@ export interface TelegramPost {
 export interface Telegram extends MockServer {
   tries: TelegramPost[];
   sent: TelegramPost[];
-  /** The answers to the next `sendMessage` calls. */
+  /** What the bot has sent by `sendDocument` and `sendPhoto`. */
+  sentFiles: (SentFile & { method: string })[];
+  /** What `getFile` has, by id. */
+  files: Record<string, Buffer>;
+  /** The answers to the next calls that send a message or a file. */
   refusals: Answer[];
   /** The ids of the files that were asked for. */
   downloads: string[];
@@ -40,6 +44,7 @@ export function telegramError(status: number, description: string, parameters?: 
 export async function startTelegram(): Promise<Telegram> {
   const [tries, sent]: [TelegramPost[], TelegramPost[]] = [[], []];
   const refusals: Answer[] = [];
+  const sentFiles: Telegram["sentFiles"] = [];
   const downloads: string[] = [];
   const unconfirmed: Telegram["unconfirmed"] = [];
   const polls = { open: 0, most: 0 };
@@ -54,14 +59,30 @@ export async function startTelegram(): Promise<Telegram> {
   let count = 0;
   let allowed: string[] = [];
 
-  const server = await serve(async ({ path, body, signal }) => {
+  const server = await serve(async (call) => {
+    const { path, body, signal } = call;
     const [, isFile, token, method = ""] = /^(\/file)?\/bot([^/]+)\/(.+)$/.exec(path) ?? [];
     if (token !== TELEGRAM_TOKEN) return telegramError(401, "Unauthorized");
     if (isFile) return { body: files[method] };
-    const input = JSON.parse(body || "{}");
+    const form = formOf(call);
+    const input = form?.fields ?? JSON.parse(body || "{}");
+    if (method === "sendDocument" || method === "sendPhoto") {
+      const field = method.slice(4).toLowerCase();
+      const file = form?.files.get(input[field]?.replace("attach://", "") ?? field);
+      if (!file) return telegramError(400, `Bad Request: there is no ${field} in the request`);
+      if (file.data.length === 0) return telegramError(400, "Bad Request: file must be non-empty");
+      if (file.data.length > 50 * 2 ** 20) return telegramError(413, "Request Entity Too Large");
+      if (field === "photo" && (file.data.length > 10 * 2 ** 20 || ![0x89, 0xff].includes(file.data[0] ?? 0)))
+        return telegramError(400, "Bad Request: IMAGE_PROCESS_FAILED");
+      const sentFile = { ...file, method, to: input.chat_id, thread: input.message_thread_id };
+      return refusals.shift() ?? ok({ message_id: sentFiles.push(sentFile) });
+    }
     if (method === "getMe") return ok(TELEGRAM_BOT);
     if (method === "getFile") {
       downloads.push(input.file_id);
+      const size = files[input.file_id]?.length;
+      if (size === undefined) return telegramError(400, "Bad Request: invalid file_id");
+      if (size > 20 * 2 ** 20) return telegramError(400, "Bad Request: file is too big");
       return ok({ file_path: input.file_id });
     }
     if (method === "answerCallbackQuery") {
@@ -109,5 +130,5 @@ export async function startTelegram(): Promise<Telegram> {
       const got = sent.filter((post) => post.chat_id === String(chatId)).map(({ text }) => text);
       return got.length >= wanted && got;
     }, 25_000);
-  return { ...server, tries, sent, refusals, downloads, unconfirmed, polls, say, press, texts };
+  return { ...server, tries, sent, sentFiles, files, refusals, downloads, unconfirmed, polls, say, press, texts };
 }

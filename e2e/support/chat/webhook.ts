@@ -14,6 +14,7 @@ export interface Delivery {
   conversation: string;
   text: string;
   taskId: string;
+  file?: { name: string; data: string };
 }
 
 export interface Receiver extends MockServer {

@@ -165,6 +165,15 @@ export interface BuiltinTools {
       problems?: string[] | undefined;
     };
   };
+  message: {
+    parameters: {
+      action?: "send" | undefined;
+      message?: string | undefined;
+      media?: string | undefined;
+      attachments?: { media: string }[] | undefined;
+    };
+    details: { status: string; files: { name: string; fileId: string; bytes: number }[] };
+  };
   "node.invoke": {
     parameters: {
       node: string;

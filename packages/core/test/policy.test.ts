@@ -101,9 +101,11 @@ describe("decideTool", () => {
       ...conversations,
       "gateway.config",
       "gateway.restart",
+      "message",
     ]);
     expect(removed(inputFor({ tools }, { incognito: true }))).toEqual([
       ...conversations,
+      "message",
       "sessions_send",
       "sessions_spawn",
     ]);
@@ -112,6 +114,7 @@ describe("decideTool", () => {
       "ask_user",
       "gateway.config",
       "gateway.restart",
+      "message",
     ]);
   });
 

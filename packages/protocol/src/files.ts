@@ -24,6 +24,14 @@ export interface TaskCheckout {
 export const uploadSchema = z.object({ fileId: z.string(), bytes: z.int() });
 export type Upload = z.infer<typeof uploadSchema>;
 
+/** A file that was sent in a chat, in either direction. `GET /v1/files/<fileId>` gives its bytes. */
+export interface ChatFile extends Upload {
+  name: string;
+}
+
+/** The most files that go with one message. */
+export const FILES_PER_MESSAGE = 10;
+
 const pathSchema = z
   .string()
   .max(1000)

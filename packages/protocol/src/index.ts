@@ -18,6 +18,7 @@ export * from "./keys.ts";
 export * from "./ledger.ts";
 export * from "./mcp-servers.ts";
 export * from "./leaving.ts";
+export * from "./media-lines.ts";
 export * from "./memory.ts";
 export * from "./messages.ts";
 export * from "./network.ts";

@@ -1,10 +1,13 @@
 import type { Usage } from "./common.ts";
+import type { ChatFile } from "./files.ts";
 
 export interface TextBlock {
   type: "text";
   text: string;
   /** A note from the gateway, in brackets, that the asker is told too. */
   notice?: true;
+  /** The attachment that this text tells the model of. */
+  file?: ChatFile;
 }
 
 export interface ImageBlock {
@@ -70,6 +73,8 @@ export interface AssistantMessage {
   continues?: true;
   /** The provider gave this answer only once these were left out, so its later requests leave them out too. */
   omitted?: Omission[];
+  /** Set if its `MEDIA:` lines were acted on: the files that were sent. */
+  files?: ChatFile[];
   /** Absent when no model wrote the message. */
   source?: { provider: string; model: string; api: string };
   usage?: Usage;

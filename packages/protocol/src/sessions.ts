@@ -3,6 +3,7 @@ import type { Approval } from "./approvals.ts";
 import {
   agentIdSchema,
   idempotencyKeySchema,
+  idSchema,
   type Page,
   pageInput,
   positionSchema,
@@ -12,6 +13,7 @@ import {
   type Usage,
   timeZoneSchema,
 } from "./common.ts";
+import { FILES_PER_MESSAGE } from "./files.ts";
 import type { DurableEvent } from "./events.ts";
 import type { Message, TranscriptItem } from "./messages.ts";
 import type { Task } from "./tasks.ts";
@@ -141,6 +143,11 @@ export const sendInput = z.strictObject({
       }),
     )
     .max(20)
+    .optional(),
+  /** Uploads from `POST /v1/files`, for the agent to read. */
+  files: z
+    .array(z.strictObject({ fileId: idSchema, name: z.string().min(1).max(255) }))
+    .max(FILES_PER_MESSAGE)
     .optional(),
   /** While a run is live, `steer` joins it after its current tool calls; `queue` waits for it to end. */
   mode: z.enum(["queue", "steer"]).optional(),

@@ -1,8 +1,11 @@
-import type { SendInput } from "@muster/protocol";
+import type { SendInput, Upload } from "@muster/protocol";
 
 type Image = NonNullable<SendInput["images"]>[number];
 
-export type Attachment = { name: string; image: Image } | { name: string; text: string };
+export type Attachment =
+  | { name: string; image: Image }
+  | { name: string; text: string }
+  | { name: string; fileId: string };
 
 const IMAGE_TYPES: readonly string[] = [
   "image/png",
@@ -27,10 +30,16 @@ export async function readAttachment(file: File): Promise<Attachment> {
     const data = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
     return { name, image: { mimeType: blob.type as Image["mimeType"], data } };
   }
-  if (size > MAX_TEXT_BYTES) throw new Error(`${name} is not an image, and is over the limit of 1 MB for a text file.`);
-  const text = await file.text();
-  if (/[\0\uFFFD]/.test(text)) throw new Error(`${name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.`);
-  return { name, text };
+  const text = size > MAX_TEXT_BYTES || type === "application/pdf" ? null : await file.text();
+  return text === null || /[\0\uFFFD]/.test(text) ? { name, fileId: await upload(file) } : { name, text };
+}
+
+async function upload(file: File): Promise<string> {
+  const headers = { "content-type": "application/octet-stream" };
+  const response = await fetch("/v1/files", { method: "POST", headers, body: file }).catch(() => null);
+  const answer = (await response?.json().catch(() => null)) as (Upload & { error?: { message: string } }) | null;
+  if (response?.ok && answer) return answer.fileId;
+  throw new Error(`${file.name} could not be uploaded. ${answer?.error?.message ?? "It may be too large."}`);
 }
 
 async function scaledDown(file: File): Promise<Blob> {
@@ -58,10 +67,15 @@ function fenced(name: string, text: string): string {
   return `${name}:\n${fence}\n${text.replace(/\r?\n$/, "")}\n${fence}`;
 }
 
-/** Text files go inline. A message cannot be empty, so images alone go with their names. */
-export function compose(typed: string, attachments: Attachment[]): Pick<SendInput, "message" | "images"> {
+/** Text files go inline. A message cannot be empty, so other files alone go with their names. */
+export function compose(typed: string, attachments: Attachment[]): Pick<SendInput, "message" | "images" | "files"> {
   const images = attachments.flatMap((each) => ("image" in each ? [each.image] : []));
-  const files = attachments.flatMap((each) => ("text" in each ? [fenced(each.name, each.text)] : []));
-  const message = [typed, ...files].filter((part) => part.trim()).join("\n\n");
-  return { message: message || attachments.map((each) => each.name).join(", "), ...(images.length > 0 && { images }) };
+  const files = attachments.filter((each) => "fileId" in each);
+  const texts = attachments.flatMap((each) => ("text" in each ? [fenced(each.name, each.text)] : []));
+  const message = [typed, ...texts].filter((part) => part.trim()).join("\n\n");
+  return {
+    message: message || attachments.map((each) => each.name).join(", "),
+    ...(images.length > 0 && { images }),
+    ...(files.length > 0 && { files }),
+  };
 }

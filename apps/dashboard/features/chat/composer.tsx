@@ -77,7 +77,7 @@ export function Composer({ status, running, onSend }: ComposerProps): ReactNode 
           <FileButton
             multiple
             aria-label="Attach files"
-            title="Attach images or text files"
+            title="Attach files"
             variant="ghost"
             icon={Paperclip}
             className="px-2!"

@@ -1,4 +1,4 @@
-import { partReasoning, textOf, withoutToken } from "@muster/protocol";
+import { partMedia, partReasoning, textOf, withoutToken } from "@muster/protocol";
 import { memo, type ReactNode, useState } from "react";
 import { Disclosure } from "../../ui/disclosure.tsx";
 import { formatTime } from "../../ui/format.ts";
@@ -6,6 +6,7 @@ import { TEXT_LINK } from "../../ui/link.tsx";
 import { Markdown } from "../../ui/markdown.tsx";
 import { Notice } from "../../ui/notice.tsx";
 import { Images } from "../tools/result-view.tsx";
+import { FileLinks } from "./file-links.tsx";
 import { FromSession } from "./from-session.tsx";
 import { type ItemOf, modelOf } from "./rows.ts";
 
@@ -41,7 +42,7 @@ function UserMessageView({
   sought: boolean;
 }): ReactNode {
   const [whole, setWhole] = useState(sought);
-  const text = textOf(content);
+  const text = textOf(content.filter((block) => !("file" in block)));
   if (!origin) {
     const folded = !whole && text.length > FOLDED_CHARS;
     return (
@@ -54,6 +55,7 @@ function UserMessageView({
           </button>
         )}
         <Images content={content} />
+        <FileLinks files={content.flatMap((block) => (block.type === "text" && block.file) || [])} />
       </article>
     );
   }
@@ -71,11 +73,11 @@ function AssistantMessageView({
   item: ItemOf<"assistant">;
   nextModel: string | undefined;
 }): ReactNode {
-  const { content, stopReason, error } = item;
+  const { content, stopReason, error, files } = item;
   const parted = partReasoning(textOf(content));
   const thoughts = content.flatMap((block) => (block.type === "thinking" ? [block.thinking] : []));
   const thinking = [...thoughts, parted.reasoning].filter(Boolean).join("\n");
-  const text = withoutToken(parted);
+  const text = files ? partMedia(withoutToken(parted)).text : withoutToken(parted);
   if (!thinking && !text && stopReason === "toolUse") return null;
   const sequel = !nextModel
     ? ""
@@ -84,6 +86,7 @@ function AssistantMessageView({
       : `, so the run went on with ${nextModel}`;
   return (
     <Reply thinking={thinking} text={text}>
+      {files && <FileLinks files={files} />}
       {stopReason === "error" && (
         <Notice
           tone={nextModel || item.passing ? "warn" : "bad"}
@@ -92,7 +95,7 @@ function AssistantMessageView({
           {error}
         </Notice>
       )}
-      {parted.answer && !text && <p className="text-xs text-muted">The agent chose not to reply.</p>}
+      {parted.answer && !text && !files && <p className="text-xs text-muted">The agent chose not to reply.</p>}
       {stopReason === "aborted" && <Notice title={text ? "Stopped before the end" : "Stopped"}>{error}</Notice>}
       {stopReason === "length" && <p className="text-xs text-muted">Cut off at the model's output limit.</p>}
     </Reply>

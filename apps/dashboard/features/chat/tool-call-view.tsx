@@ -13,6 +13,7 @@ import { useTRPC } from "../gateway/api.ts";
 import { artifactsIn } from "../tools/artifacts.tsx";
 import { OutcomeBadge, ResultView } from "../tools/result-view.tsx";
 import { AskedChange, otherSessionIn } from "./call-views.tsx";
+import { FileLinks, filesSentBy } from "./file-links.tsx";
 import type { ItemOf } from "./rows.ts";
 
 /** Tools whose output is what the reader came for. The rest start folded. */
@@ -49,6 +50,7 @@ export const ToolCallView = memo(function ToolCallView({
   const otherSession = result && otherSessionIn(name, result.details);
   const worthSeeing = !!result && (result.isError || !!otherSession || artifactsIn(result.details).length > 0);
   const open = chosen ?? (sought || worthSeeing || (UNFOLDED.has(name) && (progress !== "waiting" || name === "edit")));
+  const files = filesSentBy(name, result?.details);
   const Chevron = open ? ChevronDown : ChevronRight;
   return (
     <article aria-label={`Tool call: ${name}`} className="rounded-lg border">
@@ -76,6 +78,11 @@ export const ToolCallView = memo(function ToolCallView({
           </Badge>
         )}
       </button>
+      {files.length > 0 && (
+        <div className="px-2.5 pb-2.5">
+          <FileLinks files={files} />
+        </div>
+      )}
       {open && (
         <div className="space-y-2 px-2.5 pb-2.5">
           {call && (name !== "edit" || !result || result.isError || result.detailsOmitted) && (

@@ -1,7 +1,8 @@
 // What passes between a channel's adapter and the rest of the gateway.
-import type { ChatButton, ContentBlock } from "@muster/protocol";
+import type { ChatButton } from "@muster/protocol";
 import type { ChannelAccount } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
+import type { Attachment } from "./attachments.ts";
 
 /** Where a message is sent. */
 export interface Address {
@@ -22,8 +23,8 @@ export interface InboundMessage {
   mentioned: boolean;
   /** Without the mention of the bot. */
   text: string;
-  /** Called only once the sender is let in, so that strangers cannot make the gateway download anything. */
-  attachments?(): Promise<ContentBlock[]>;
+  /** Opened only once the sender is let in, so that strangers cannot make the gateway download anything. */
+  attachments?: Attachment[];
 }
 
 export type InboundOutcome =
@@ -42,6 +43,12 @@ export interface Outgoing {
   /** Null for a notification. */
   taskId: string | null;
   signal: AbortSignal;
+}
+
+export interface OutgoingFile extends Omit<Outgoing, "text" | "buttons"> {
+  name: string;
+  /** Not empty, and within the channel's `fileBytes`. */
+  data: Buffer;
 }
 
 /** A button was pressed. A client can make up any `command`, so only the sender is vouched for. */
@@ -100,6 +107,7 @@ export function refusalByReceiver(status: number, retryAfter: string | null | un
 }
 
 export const TRY_SECONDS = 30;
+export const FILE_TRY_SECONDS = 300;
 const LONGEST_BACKOFF_SECONDS = 600;
 
 /** What becomes of a message in an outbox. `attempts` counts this try, and `wait` is the seconds until the next. */
@@ -127,6 +135,7 @@ export function describeChannelFailure(error: unknown): string {
 export interface ChannelAdapter {
   /** One try, with no retry of its own. The text must not be able to ping anyone. */
   send(account: ChannelAccount, outgoing: Outgoing): Promise<void>;
+  sendFile(account: ChannelAccount, outgoing: OutgoingFile): Promise<void>;
   /** Holds the account's connection until the signal aborts, and throws if it cannot. Absent if the service calls in. */
   listen?(account: ChannelAccount, listening: Listening): Promise<void>;
 }

@@ -86,6 +86,8 @@ export interface ChannelDefinition<Block = Record<string, unknown>> {
   apiRoot?: string;
   /** The longest message that the service takes; null for no limit. */
   textLimit: number | null;
+  /** The largest file that a bot may send there. */
+  fileBytes: number;
   /** Without this, any text is an id. */
   ids?: {
     direct: IdForm;

@@ -50,7 +50,8 @@ function topRules(blocks: Blocks, names: ToolNames): ToolRules {
     for (const { path, value } of switches) if (!value) rules.deny.push(toList({ path, value: [`web_${key}`] }));
   }
   for (const { path, value } of field(field(blocks, "message"), "crossContext")) {
-    if (Object.values(value).includes(false)) rules.deny.push(toList({ path, value: ["message"] }));
+    if (Object.values(value).includes(false))
+      rules.deny.push(toList({ path, value: ["conversations_send", "conversations_turn"] }));
   }
   return rules;
 }

@@ -5,6 +5,8 @@ import { shouldAudit } from "../access/throttle.ts";
 import { recordAnonymous } from "../audit/record.ts";
 import type { InboundMessage, InboundOutcome } from "../channels/adapter.ts";
 import { definitionOf } from "../channels/registry.ts";
+import { attachedIds } from "../files/attached.ts";
+import { useFiles } from "../files/store.ts";
 import type { ChannelAccount } from "../kernel/config.ts";
 import { type App, type KeyActor, type Rights, SYSTEM } from "../kernel/context.ts";
 import { aliased, q } from "../kernel/sql.ts";
@@ -18,6 +20,7 @@ import { answerWhatWaits } from "./answers.ts";
 import { findPairing, offerPairing } from "./pairing.ts";
 import { upsertConversation } from "./records.ts";
 import { type Admission, admit, chooseAgent, chooseSession } from "./route.ts";
+import { takeFiles } from "./take-files.ts";
 
 /** Returns once the message and its task are committed. The adapter has checked that it comes from the service. */
 export async function receiveMessage(
@@ -47,14 +50,14 @@ export async function receiveMessage(
     if (admission.verdict === "pair") await offerPairing(app, account, message);
     return { status: "refused", reason };
   }
-  const attachments = (await message.attachments?.()) ?? [];
-  if (!message.text.trim() && attachments.length === 0) return { status: "ignored" };
+  if (!message.text.trim() && !message.attachments?.length) return { status: "ignored" };
 
   const person = linked ? keyActor(linked, "key") : undefined;
   const { key, kind } = chooseSession(config, agentId, account, message, linked ?? undefined);
   // A direct chat is the person's own. In a group they are one guest among others, under their own name.
   const holder = kind === "group" ? undefined : person;
   const { id, name: authorName } = person?.principal ?? { id: sender.id, name: nameOf(message, account) };
+  const attachments = await takeFiles(app, id, message.attachments ?? []);
   const command = admission.known && attachments.length === 0 ? parseChatCommand(message.text) : null;
   const text = kind === "group" && !command ? `${speakerOf(message)}: ${message.text}` : message.text;
   const content: ContentBlock[] = [...(text.trim() ? textContent(text) : []), ...attachments];
@@ -116,6 +119,7 @@ export async function receiveMessage(
       waiter ??
       (await enqueueRun(app, tx, { kind: "chat", session, rights: linkedRights ?? rights, input, conversationId }))
         .taskId;
+    useFiles(tx, taskId, attachedIds(content), false);
     tx.write(q.updateTable("inboundMessages").set({ taskId }).where(isReceived));
     return { status: "accepted", taskId };
   });

@@ -1,11 +1,12 @@
-import type { Conversation } from "@muster/protocol";
-import { afterTry, ChannelError, describeChannelFailure, TRY_SECONDS } from "../channels/adapter.ts";
+import { type Conversation, MusterError } from "@muster/protocol";
+import { afterTry, ChannelError, describeChannelFailure, FILE_TRY_SECONDS, TRY_SECONDS } from "../channels/adapter.ts";
 import { adapterOf, findAccount } from "../channels/registry.ts";
+import { readWhole } from "../files/store.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { now, q, type RowOf, secondsFromNow, sql } from "../kernel/sql.ts";
 import { notifyOfTask } from "../notifications/record.ts";
-import { failPieces, settleDelivery } from "../runs/outbox.ts";
+import { failPieces, postText, settleDelivery } from "../runs/outbox.ts";
 import { lockTask } from "../tasks/records.ts";
 import { CONVERSATION_VIEW } from "./records.ts";
 import { closure, type Peer, peerOf } from "./standing.ts";
@@ -14,7 +15,12 @@ const RECHECK_SECONDS = 2;
 
 type Destination = Conversation & { peer: Peer };
 
-type Piece = Pick<RowOf<"outbox">, "id" | "taskId" | "isReply" | "text" | "buttons" | "attempts" | "pendingSince">;
+type Piece = Pick<
+  RowOf<"outbox">,
+  "id" | "taskId" | "isReply" | "text" | "buttons" | "file" | "attempts" | "pendingSince"
+>;
+
+const trySeconds = ({ file }: Piece): number => (file ? FILE_TRY_SECONDS : TRY_SECONDS);
 
 const FIRST_PENDING = q
   .selectFrom("outbox")
@@ -24,6 +30,7 @@ const FIRST_PENDING = q
     "isReply",
     "text",
     "buttons",
+    "file",
     "pendingSince",
     "senderGatewayId",
     eb("attempts", "+", 1).as("attempts"),
@@ -68,7 +75,7 @@ function claimNext(app: App, conversationId: string): Promise<{ conversation: De
         .set((eb) => ({
           attempts: eb("attempts", "+", 1),
           senderGatewayId: app.gatewayId,
-          nextTryAt: secondsFromNow(TRY_SECONDS + 5),
+          nextTryAt: secondsFromNow(trySeconds(first) + 5),
         }))
         .where("id", "=", first.id),
     );
@@ -76,11 +83,8 @@ function claimNext(app: App, conversationId: string): Promise<{ conversation: De
   });
 }
 
-async function trySending(
-  app: App,
-  conversation: Destination,
-  { id, taskId, text, buttons }: Piece,
-): Promise<ChannelError | null> {
+async function trySending(app: App, conversation: Destination, piece: Piece): Promise<ChannelError | null> {
+  const { id, taskId, text, buttons, file } = piece;
   const { channel, account: name, kind, peerId, threadId } = conversation;
   const account = findAccount(app.config.current.channels, conversation);
   if (!account)
@@ -89,18 +93,14 @@ async function trySending(
   if (closed) return new ChannelError(closed, { permanent: true });
   try {
     const adapter = await adapterOf(channel);
-    const signal = AbortSignal.timeout(TRY_SECONDS * 1000);
-    await adapter.send(account, {
-      address: { kind, peerId, threadId },
-      text,
-      buttons,
-      idempotencyKey: id,
-      taskId,
-      signal,
-    });
+    const signal = AbortSignal.timeout(trySeconds(piece) * 1000);
+    const outgoing = { address: { kind, peerId, threadId }, idempotencyKey: id, taskId, signal };
+    if (file) await adapter.sendFile(account, { ...outgoing, name: file.name, data: await readWhole(app, file) });
+    else await adapter.send(account, { ...outgoing, text, buttons });
     return null;
   } catch (error) {
-    return error instanceof ChannelError ? error : new ChannelError(describeChannelFailure(error));
+    const permanent = error instanceof MusterError && error.type === "not_found";
+    return error instanceof ChannelError ? error : new ChannelError(describeChannelFailure(error), { permanent });
   }
 }
 
@@ -131,7 +131,12 @@ async function recordTry(app: App, conversationId: string, piece: Piece, failure
     if (!task) return tx.publish({ topic: "changed", key: "notifications" });
     if (counted.length > 0 && status === "failed") {
       // The rest of a reply makes no sense without this piece, and is redelivered with it.
-      if (piece.isReply) failPieces(tx, task.id);
+      if (piece.isReply && !piece.file) failPieces(tx, task.id);
+      // The chat may well take text, and has been promised the file.
+      if (piece.file) {
+        const post = { conversationId, taskId: task.id, isReply: false };
+        await postText(app, tx, post, `The file ${piece.file.name} could not be sent (task ${task.id}).`);
+      }
       await notifyOfTask(
         app,
         tx,

@@ -129,10 +129,20 @@ export async function* readChunks(app: App, { fileId, bytes }: Upload): AsyncGen
   }
 }
 
+/** Only for a file that is known to be small enough to hold. */
+export async function readWhole(app: App, file: Upload): Promise<Buffer> {
+  return Buffer.concat(await Array.fromAsync(readChunks(app, file)));
+}
+
 /** From now on the files last as long as the task does, and are seen by those who see it. */
 export function useFiles(tx: Tx, taskId: string, fileIds: string[], isOutput: boolean): void {
   for (const fileId of new Set(fileIds)) {
-    tx.write(q.insertInto("fileUses").values({ taskId, fileId, isOutput }));
+    tx.write(
+      q
+        .insertInto("fileUses")
+        .values({ taskId, fileId, isOutput })
+        .onConflict((conflict) => conflict.doNothing()),
+    );
     tx.write(q.updateTable("files").set({ keepUntil: now }).where("id", "=", fileId).where("uploaded", "=", false));
   }
 }

@@ -1,4 +1,4 @@
-import { MusterError, type Upload } from "@muster/protocol";
+import { type ChatFile, MusterError, type Upload } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { recordAudit, writeAudit } from "../audit/record.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
@@ -6,10 +6,6 @@ import { anyOf, now, q } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { fileTooLarge, IS_UNUSED, readChunks, storeFile } from "./store.ts";
-
-export interface StoredFile extends Upload {
-  name: string;
-}
 
 /** `announced` is the size that the sender has named, if any. With it, a refusal need not wait for the bytes. */
 export async function uploadFile(ctx: Ctx, body: AsyncIterable<Buffer>, announced = 0): Promise<Upload> {
@@ -37,7 +33,7 @@ export async function uploadFile(ctx: Ctx, body: AsyncIterable<Buffer>, announce
 }
 
 /** A key sees its own uploads, and the files of the tasks that it sees. A hidden file answers as a missing one does. */
-export async function requireFiles(ctx: Ctx<KeyActor>, reader: Reader, ids: string[]): Promise<StoredFile[]> {
+export async function requireFiles(ctx: Ctx<KeyActor>, reader: Reader, ids: string[]): Promise<ChatFile[]> {
   if (ids.length === 0) return [];
   const found = await reader.query(
     q
@@ -72,7 +68,7 @@ function noSuchFile(id: string): never {
 export async function downloadFile(
   ctx: Ctx,
   { id }: { id: string },
-): Promise<StoredFile & { body: AsyncIterable<Buffer> }> {
+): Promise<ChatFile & { body: AsyncIterable<Buffer> }> {
   authorizeKey(ctx, "start");
   const [file = noSuchFile(id)] = await requireFiles(ctx, ctx.app.db, [id]);
   await recordAudit(ctx, { action: "file.download", target: id, arguments: { name: file.name, bytes: file.bytes } });

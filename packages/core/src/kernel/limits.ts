@@ -43,6 +43,7 @@ export const DEFAULT_LIMITS = {
   canvasBytes: 1_000_000,
   artifactBytes: 20_000_000,
   fileBytes: 256 * 1024 * 1024,
+  chatFileBytes: 50_000_000,
   unusedUploadBytes: 4 * 1024 * 1024 * 1024,
   taskFiles: 500,
   taskFilesBytes: 1024 * 1024 * 1024,

@@ -1,13 +1,14 @@
 // Writes to the outbox, in the transaction of whatever produced the text. conversations/send.ts empties it.
-import type { ChatButton, DeliveryStatus } from "@muster/protocol";
+import type { ChatButton, ChatFile, DeliveryStatus } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { findAccount } from "../channels/registry.ts";
+import { useFiles } from "../files/store.ts";
 import type { ChannelAccount } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { aliased, type Condition, json, now, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
-import { setNotices, writeDelivery } from "../tasks/ledger.ts";
+import { setFiles, setNotices, writeDelivery } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
 import { splitText } from "./split-text.ts";
 
@@ -22,6 +23,8 @@ export interface Post {
   about?: string | undefined;
   buttons?: ChatButton[] | undefined;
   notificationId?: string;
+  /** Goes in place of the text. */
+  file?: ChatFile;
 }
 
 /** Undefined if the account has left the config. Its messages then fail, and can be redelivered once it is back. */
@@ -39,7 +42,7 @@ export async function postText(app: App, tx: Tx, post: Post, text: string): Prom
 }
 
 /** The rest of a reply that has failed or was dismissed is stored as such, so that redelivery sends it whole. */
-export function postPieces(tx: Tx, { about, buttons, ...post }: Post, pieces: string[]): string[] {
+export function postPieces(tx: Tx, { about, buttons, file, ...post }: Post, pieces: string[]): string[] {
   const { conversationId, taskId, isReply } = post;
   // The lock keeps two writers' pieces apart, and commits them in the order of their positions.
   tx.write(q.selectFrom("conversations").select("id").where("id", "=", conversationId).forNoKeyUpdate());
@@ -52,7 +55,7 @@ export function postPieces(tx: Tx, { about, buttons, ...post }: Post, pieces: st
   const ids = pieces
     .filter((piece) => piece.trim())
     .map((piece, at, all) => {
-      const ending = at === all.length - 1 && { about: about ?? null, buttons: json(buttons) };
+      const ending = at === all.length - 1 && { about: about ?? null, buttons: json(buttons), file: json(file) };
       const id = uuid();
       tx.write(q.insertInto("outbox").values({ ...post, id, text: json(piece), status, ...ending }));
       return id;
@@ -60,6 +63,23 @@ export function postPieces(tx: Tx, { about, buttons, ...post }: Post, pieces: st
   if (ids.length > 0) addJob(tx, "send", { conversationId });
   tx.publish({ topic: "changed", key: "conversations" });
   return ids;
+}
+
+/** Lists files among a task's own, which keeps them and lets its asker download them. The caller has locked it. */
+export function keepSentFiles(tx: Tx, task: TaskRow, files: ChatFile[]): TaskRow {
+  if (files.length === 0) return task;
+  const kept = files.map(({ name, ...stored }) => ({ path: name, ...stored }));
+  useFiles(
+    tx,
+    task.id,
+    kept.map(({ fileId }) => fileId),
+    true,
+  );
+  return setFiles(tx, task, [...(task.files ?? []), ...kept]);
+}
+
+export function postFiles(tx: Tx, post: Post, files: ChatFile[]): void {
+  for (const file of files) postPieces(tx, { ...post, file }, [file.name]);
 }
 
 /** What was written before a question could be read is no answer to it. */

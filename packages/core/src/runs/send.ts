@@ -11,6 +11,7 @@ import { authorizeKey } from "../access/authorize.ts";
 import { signed } from "../access/principals.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
+import { attachUploads, keepAttached } from "../files/attached.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { openSession } from "../sessions/create.ts";
 import { chooseModel } from "../sessions/patch.ts";
@@ -66,9 +67,11 @@ export interface Receipt {
 
 export async function sendMessage(
   ctx: Ctx,
-  { message, images = [], interactive = true, ...input }: SendInput,
+  { message, images = [], files = [], interactive = true, ...input }: SendInput,
 ): Promise<{ taskId: string }> {
-  const content = [...textContent(message), ...images.map((image) => ({ type: "image", ...image }) as const)];
+  authorizeKey(ctx, "chat");
+  const pictures = images.map((image) => ({ type: "image", ...image }) as const);
+  const content = [...textContent(message), ...pictures, ...(await attachUploads(ctx, files))];
   const { taskId } = await submitMessage(ctx, { ...input, content, interactive });
   return { taskId };
 }
@@ -116,6 +119,7 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
     const accepted = await enqueueRun(app, tx, run);
     const isRepeat = session.lastSeq === before;
     if (!isRepeat && before !== (later.length > 0 ? 0 : (submission.onlyAtSeq ?? before))) throw SESSION_MOVED_ON;
+    if (!isRepeat) await keepAttached(ctx, tx, accepted.taskId, [...(input.earlier ?? []), input.message]);
     if (model !== undefined && !isRepeat) chooseModel(ctx, tx, session, model);
     return { ...accepted, lastEventId: String(isRepeat ? 0 : session.lastSeq) };
   });

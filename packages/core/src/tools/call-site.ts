@@ -84,8 +84,19 @@ export function decideAt(site: CallSite, tool: Tool): ToolDecision {
     narrowing: rights.narrowing,
   });
   const refusal =
-    decision.allowed && (tool.unavailableAt?.(site) ?? guestRefusal(site, tool) ?? hostRefusal(site, tool));
+    decision.allowed &&
+    (tool.unavailableAt?.(site) ?? guestRefusal(site, tool) ?? hostRefusal(site, tool) ?? includedRefusal(site, tool));
   return refusal ? { tool: tool.name, allowed: false, ...refusal } : decision;
+}
+
+function includedRefusal(site: CallSite, { name, includes }: Tool): Omit<ToolDecision, "tool" | "allowed"> | null {
+  const decision = includes && decideAt(site, includes);
+  if (!decision || decision.allowed) return null;
+  return {
+    layer: decision.layer,
+    rule: decision.rule,
+    reason: `${name} needs ${decision.tool}, and ${decision.reason}`,
+  };
 }
 
 function guestRefusal({ rights }: CallSite, { name }: Tool): Omit<ToolDecision, "tool" | "allowed"> | null {

@@ -6,6 +6,7 @@ import type { AgentConfig, SandboxConfig } from "../kernel/config.ts";
 import { type App, type Ctx, perApp, type SessionActor } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
 import { withheldAt } from "./memory/owners.ts";
+import { withAttachedFiles } from "./attached-files.ts";
 import { confinedSandboxOf, type Confinement, confinementAt, confinesAt } from "./confinement.ts";
 import { filesAt, hostSandboxOf } from "./guest-folder.ts";
 import { maskedSandbox } from "./masked-sandbox.ts";
@@ -89,7 +90,7 @@ const forward = remote(
 
 /** The sandbox as a tool gets it. */
 function handedTo({ app, actor }: Ctx<SessionActor>, agent: AgentConfig, own: Sandbox): Sandbox {
-  const sandbox = withSharedSkills(app, agent, actor.rights.sandboxed, own);
+  const sandbox = withAttachedFiles({ app, actor }, withSharedSkills(app, agent, actor.rights.sandboxed, own));
   return maskedSandbox(app, actor.dryRun ? rehearsal(sandbox) : sandbox);
 }
 

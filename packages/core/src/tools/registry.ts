@@ -6,6 +6,7 @@ import { conversationTools } from "./builtin/conversation-tools.ts";
 import { deviceTools } from "./builtin/device-tools.ts";
 import { gatewayTools } from "./builtin/gateway-tools.ts";
 import { memoryTools } from "./builtin/memory-tools.ts";
+import { messageTool } from "./builtin/message.ts";
 import { processTools } from "./builtin/process-tools.ts";
 import { editTool } from "./builtin/edit.ts";
 import { globTool } from "./builtin/glob.ts";
@@ -50,5 +51,6 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
     askUserTool,
     ...webTools,
     ...memoryTools,
+    messageTool,
   ].map((tool) => [tool.name, tool as Tool]),
 );

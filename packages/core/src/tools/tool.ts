@@ -74,6 +74,8 @@ export interface Tool<Params = unknown> {
   ofCaller?: true;
   /** It is allowed exactly where this other tool is. */
   governedBy?: Tool;
+  /** It does what this other tool does, and more. So it is off where that is, and waits for approval where that does. */
+  includes?: Tool;
   /** Why the tool cannot work at this site although policy allows it. It is then neither offered nor run. */
   unavailableAt?(site: CallSite): { layer: string; rule: string; reason: string } | null;
   /** What a direct call's task is titled with, in place of the parameters. */

@@ -34,8 +34,8 @@ export async function forkSession(ctx: Ctx, input: ForkInput): Promise<{ session
   await ctx.app.db.transaction(ctx.actor, async (tx) =>
     tx.write(inherited.where("key", "=", sessionKey).where("lastSeq", "=", 0)),
   );
-  const images = asked.content.filter(({ type }) => type === "image");
-  const content = message === undefined ? asked.content : [...textContent(message), ...images];
+  const attached = asked.content.filter((block) => block.type === "image" || block.file);
+  const content = message === undefined ? asked.content : [...textContent(message), ...attached];
   const sending = { timeZone, idempotencyKey, interactive: input.interactive ?? true, asked: input };
   const { taskId } = await submitMessage(ctx, { sessionKey, earlier, content, ...sending });
   return { sessionKey, taskId };

@@ -1,11 +1,19 @@
-import { type AssistantMessage, isForModel, MusterError, spokenOf, textOf, toolCallsOf } from "@muster/protocol";
+import {
+  type AssistantMessage,
+  isForModel,
+  MusterError,
+  partMedia,
+  spokenOf,
+  textOf,
+  toolCallsOf,
+} from "@muster/protocol";
 import { attachFiles, gatherFiles } from "../folders/keep.ts";
 import type { Folder } from "../folders/records.ts";
 import type { App } from "../kernel/context.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { endTurn } from "../runs/end-turn.ts";
 import { finishTask } from "../runs/finish.ts";
-import { addNotice, postText } from "../runs/outbox.ts";
+import { addNotice, keepSentFiles, postFiles, postText, settleDelivery } from "../runs/outbox.ts";
 import { type Context, leaveOut } from "../sessions/context.ts";
 import { appendMessage, lockedSession } from "../sessions/journal.ts";
 import { CUT_OFF } from "../tasks/explain-failure.ts";
@@ -158,7 +166,7 @@ export async function storeReply(
     if (model) await recordSpend(app, tx, task, model, message, true);
     if (ending) {
       if (!isForModel(message)) leaveOut(tx, task.sessionKey, unansweredOver(run.context, room));
-      await endTurn(app, tx, { ...task, openCalls, result }, { ...ending, unsent });
+      await endWithReply(app, tx, { ...task, openCalls, result }, { ...ending, unsent }, message);
       return { seq: stored, left: true };
     }
     const { conversationId, id: taskId } = task;
@@ -173,6 +181,23 @@ export async function storeReply(
   });
   if (isForModel(message)) run.context.entries.push({ seq, message });
   return left;
+}
+
+/** The reply's files follow its text, as part of the same delivery. */
+async function endWithReply(
+  app: App,
+  tx: Tx,
+  task: TaskRow,
+  ending: Ending,
+  { files }: AssistantMessage,
+): Promise<void> {
+  if (!files) return endTurn(app, tx, task, ending);
+  const unsent = partMedia(ending.unsent ?? task.result ?? "").text;
+  await endTurn(app, tx, keepSentFiles(tx, task, files), { ...ending, unsent });
+  const { conversationId, id: taskId } = task;
+  if (!conversationId) return;
+  postFiles(tx, { conversationId, taskId, isReply: true }, files);
+  settleDelivery(tx, taskId);
 }
 
 function endingOf(

@@ -1,4 +1,4 @@
-import { type AssistantMessage, isForModel, MusterError, type ToolCall } from "@muster/protocol";
+import { type AssistantMessage, isForModel, MusterError, spokenOf, type ToolCall, toolCallsOf } from "@muster/protocol";
 import { openCalls, type ToolStep } from "@muster/runtime";
 import { modelSources, NO_MODEL } from "../agents/find.ts";
 import { noteReply } from "../agents/model-health.ts";
@@ -28,6 +28,7 @@ import { mayHaveCollided, ModelChoice } from "./model-choice.ts";
 import { tokenScaleIn, withTokenScale } from "./model-fit.ts";
 import { type Prompt, promptAt } from "./prompt.ts";
 import { RefusedContent } from "./refused-content.ts";
+import { storeReplyFiles } from "./reply-files.ts";
 import { cutUnsentImages, makeSendable } from "./sendable.ts";
 import { tellOfLoss } from "./task-folder.ts";
 
@@ -201,7 +202,13 @@ export class AgentLoop {
     const recovery = isAtCallersLimit(reply, run.claim.input) ? null : this.#recoveryFrom(stretch, message);
     const { reply: stored, notices } = this.#refused.confirm(model, message);
     for (const notice of notices) await run.notify(notice);
-    const left = await storeReply(run, model, stored, { text, recovery, room: prompt.room });
+    const isAnswer = !recovery && isForModel(message) && !isCut(message) && toolCallsOf(message).length === 0;
+    const files = isAnswer && text.includes("MEDIA:") && (await storeReplyFiles(run, model, spokenOf(text)));
+    const left = await storeReply(run, model, files ? { ...stored, files } : stored, {
+      text,
+      recovery,
+      room: prompt.room,
+    });
     meter.recorded();
     stretch.cutParts = [];
     if (left) return "stop";

@@ -1,3 +1,4 @@
+import { partMedia } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import { accountOf, postPieces } from "../runs/outbox.ts";
 import { splitText } from "../runs/split-text.ts";
@@ -43,8 +44,10 @@ export class BlockStream {
     if (pieces.length === 0) return;
     this.#began = true;
     const post = { conversationId: this.#conversationId, taskId: this.#task.id, isReply: true };
+    // The files that it names follow at its end.
+    const texts = pieces.map((piece) => partMedia(piece).text);
     this.#sending = this.#sending.then(() =>
-      withLease(this.#app, this.#task, async (tx) => postPieces(tx, post, pieces)),
+      withLease(this.#app, this.#task, async (tx) => postPieces(tx, post, texts)),
     );
     this.#sending.catch(() => {});
   }

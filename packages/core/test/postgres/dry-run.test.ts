@@ -47,6 +47,8 @@ test.for([
   ["sessions_spawn", { message: "hi" }, "ok"],
   ["sessions", { action: "patch", label: "named" }, "ok"],
   ["conversations_send", { conversationRef: "none", message: "hi" }, "not_found"],
+  ["message", { media: "missing.txt" }, "tool_error"],
+  ["message", { media: "note.txt" }, "ok"],
   ["canvas.push", { html: "<p>" }, "ok"],
 ] as const)("a dry run of %s %j changes nothing, and ends as the real call does", async ([tool, parameters, said]) => {
   const before = await state();

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { DiscordAPIError, HTTPError, RateLimitError, REST } from "@discordjs/rest";
+import { DiscordAPIError, HTTPError, RateLimitError, type RequestData, REST } from "@discordjs/rest";
 import {
   type APIChannel,
   type APIUser,
@@ -12,8 +12,16 @@ import {
 } from "discord-api-types/v10";
 import { LRUCache } from "lru-cache";
 import type { ChannelAccount } from "../../kernel/config.ts";
-import { type ChannelAdapter, ChannelError, type InboundMessage, refusal } from "../adapter.ts";
-import { fetchFile, readAttachments } from "../attachments.ts";
+import {
+  type Address,
+  type ChannelAdapter,
+  ChannelError,
+  FILE_TRY_SECONDS,
+  type InboundMessage,
+  type Outgoing,
+  refusal,
+} from "../adapter.ts";
+import { type Attachment, fetchFile } from "../attachments.ts";
 import { rowOf, takePress } from "./buttons.ts";
 import { followMessages } from "./socket.ts";
 
@@ -23,11 +31,11 @@ const THREADS = [ChannelType.PublicThread, ChannelType.PrivateThread, ChannelTyp
 /** A client learns the rate limits from its replies, so it is kept. */
 const clients = new LRUCache<string, REST>({ max: 100 });
 
-function restOf({ settings: { token = "", apiRoot = "" } }: ChannelAccount): REST {
-  const key = `${apiRoot} ${token}`;
+function restOf({ settings: { token = "", apiRoot = "" } }: ChannelAccount, timeout = 15_000): REST {
+  const key = `${apiRoot} ${token} ${timeout}`;
   const rest =
     clients.get(key) ??
-    new REST({ api: apiRoot, retries: 0, rejectOnRateLimit: ({ method }) => method.toUpperCase() === "POST" });
+    new REST({ api: apiRoot, retries: 0, timeout, rejectOnRateLimit: ({ method }) => method.toUpperCase() === "POST" });
   clients.set(key, rest);
   // It forgets its token at a 401.
   return rest.setToken(token);
@@ -43,21 +51,45 @@ function explain(error: unknown): never {
   throw answered ? refusal(`Discord answered ${error.status}: ${error.message}`, error.status) : error;
 }
 
+/** The SDK's own form is never sent: its copy of undici and Node's do not know each other's `FormData`. */
+async function withFile(payload: object, file: File): Promise<RequestData> {
+  const form = new FormData();
+  form.append("payload_json", JSON.stringify(payload));
+  form.append("files[0]", file);
+  const encoded = new Response(form);
+  return { headers: Object.fromEntries(encoded.headers), body: await encoded.bytes(), passThroughBody: true };
+}
+
+async function post(
+  account: ChannelAccount,
+  { address, idempotencyKey, signal }: Omit<Outgoing, "text">,
+  content: RESTPostAPIChannelMessageJSONBody,
+  file?: File,
+): Promise<void> {
+  const body: RESTPostAPIChannelMessageJSONBody = {
+    ...content,
+    allowed_mentions: { parse: [] },
+    flags: MessageFlags.SuppressEmbeds,
+    // Discord takes 25 characters, and for a few minutes posts no second message with the same ones.
+    nonce: hash("sha256", idempotencyKey, "base64url").slice(0, 25),
+    enforce_nonce: true,
+  };
+  const route = Routes.channelMessages(await channelOf(account, address, signal));
+  const rest = restOf(account, file && FILE_TRY_SECONDS * 1000);
+  await rest.post(route, { signal, ...(file ? await withFile(body, file) : { body }) }).catch(explain);
+}
+
 export const adapter: ChannelAdapter = {
-  async send(account, { address: { kind, peerId, threadId }, text, buttons, idempotencyKey, signal }) {
-    const rest = restOf(account);
-    const body: RESTPostAPIChannelMessageJSONBody = {
-      content: text,
-      ...(buttons && { components: [rowOf(buttons)] }),
-      allowed_mentions: { parse: [] },
-      flags: MessageFlags.SuppressEmbeds,
-      // Discord takes 25 characters, and for a few minutes posts no second message with the same ones.
-      nonce: hash("sha256", idempotencyKey, "base64url").slice(0, 25),
-      enforce_nonce: true,
-    };
-    const channelId = kind === "direct" ? await directChannel(account, peerId, signal) : (threadId ?? peerId);
-    await rest.post(Routes.channelMessages(channelId), { body, signal }).catch(explain);
-  },
+  send: (account, { text, buttons, ...outgoing }) =>
+    post(account, outgoing, { content: text, ...(buttons && { components: [rowOf(buttons)] }) }),
+
+  sendFile: (account, { name, data, ...outgoing }) =>
+    post(
+      account,
+      outgoing,
+      { attachments: [{ id: 0, filename: name }] },
+      new File([data as Uint8Array<ArrayBuffer>], name),
+    ),
 
   async listen(account, listening) {
     const rest = restOf(account);
@@ -91,10 +123,15 @@ export const adapter: ChannelAdapter = {
 const directChannels = new LRUCache<string, string>({ max: 10_000 });
 
 /** A direct conversation is addressed by its user, as on the allow list. */
-async function directChannel(account: ChannelAccount, userId: string, signal: AbortSignal): Promise<string> {
-  const key = `${account.settings.token} ${userId}`;
+async function channelOf(
+  account: ChannelAccount,
+  { kind, peerId, threadId }: Address,
+  signal: AbortSignal,
+): Promise<string> {
+  if (kind === "group") return threadId ?? peerId;
+  const key = `${account.settings.token} ${peerId}`;
   const open = (): Promise<unknown> =>
-    restOf(account).post(Routes.userChannels(), { body: { recipient_id: userId }, signal });
+    restOf(account).post(Routes.userChannels(), { body: { recipient_id: peerId }, signal });
   const id = directChannels.get(key) ?? ((await open().catch(explain)) as APIChannel).id;
   directChannels.set(key, id);
   return id;
@@ -104,7 +141,6 @@ function toInbound(account: ChannelAccount, me: APIUser, message: Message, room?
   const { author, channel_id: channelId, guild_id: guildId } = message;
   // An ordinary channel's parent is its category.
   const parentId = room && THREADS.includes(room.type) && "parent_id" in room ? room.parent_id : null;
-  const origins = [FILE_HOST, account.settings.apiRoot ?? FILE_HOST];
   return {
     id: message.id,
     address: guildId
@@ -115,13 +151,16 @@ function toInbound(account: ChannelAccount, me: APIUser, message: Message, room?
     groupKeys: guildId ? [channelId, ...(parentId ? [parentId] : []), guildId] : [],
     mentioned: [...message.mentions, message.referenced_message?.author].some((user) => user?.id === me.id),
     text: message.content.replace(new RegExp(`<@!?${me.id}>`, "g"), "").trim(),
-    attachments: () =>
-      readAttachments(
-        message.attachments.map(({ content_type: mimeType, size, url }) => ({
-          mimeType,
-          bytes: size,
-          open: (signal) => fetchFile(url, origins, { signal }),
-        })),
-      ),
+    attachments: attachmentsOf(account, message),
   };
+}
+
+function attachmentsOf(account: ChannelAccount, { attachments }: Pick<Message, "attachments">): Attachment[] {
+  const origins = [FILE_HOST, account.settings.apiRoot ?? FILE_HOST];
+  return attachments.map(({ filename: name, content_type: mimeType, size, url }) => ({
+    name,
+    mimeType,
+    bytes: size,
+    open: (signal) => fetchFile(url, origins, { signal }),
+  }));
 }

@@ -8,6 +8,7 @@ export const discord = defineChannel({
   tokens: ["token"],
   apiRoot: "https://discord.com/api",
   textLimit: 2000,
+  fileBytes: 10 * 1024 * 1024,
   ids: { direct: ID, group: ID },
   groups: {
     key: "guilds",

@@ -12,7 +12,7 @@ import {
 } from "@slack/web-api";
 import type { ChannelAccount } from "../../kernel/config.ts";
 import { type ChannelAdapter, ChannelError, type InboundMessage, type Listening, refusal } from "../adapter.ts";
-import { fetchFile, readAttachments } from "../attachments.ts";
+import { fetchFile } from "../attachments.ts";
 import { escapeAngles, type Markup, render } from "../markup.ts";
 import { postsOf } from "./buttons.ts";
 
@@ -74,6 +74,10 @@ function optionsOf({ settings }: ChannelAccount): WebClientOptions {
   };
 }
 
+function clientOf(account: ChannelAccount): WebClient {
+  return new WebClient(account.settings.botToken, optionsOf(account));
+}
+
 function explain(error: unknown): never {
   if (error instanceof WebAPIRateLimitedError) throw refusal("Slack's rate limit was reached.", 429, error.retryAfter);
   if (error instanceof WebAPIHTTPError) throw refusal(`Slack answered ${error.statusCode}.`, error.statusCode);
@@ -85,8 +89,8 @@ function explain(error: unknown): never {
 export const adapter: ChannelAdapter = {
   async send(account, { address: { peerId, threadId }, text, buttons }) {
     for (const post of postsOf(render(text, MRKDWN), buttons)) {
-      await new WebClient(account.settings.botToken, optionsOf(account)).chat
-        .postMessage({
+      await clientOf(account)
+        .chat.postMessage({
           channel: peerId,
           ...(threadId && { thread_ts: threadId }),
           ...post,
@@ -98,9 +102,27 @@ export const adapter: ChannelAdapter = {
     }
   },
 
+  async sendFile(account, { address: { peerId, threadId }, name, data, signal }) {
+    const { files, conversations } = clientOf(account);
+    // A text can be posted to a user's id, and a file only to a channel's.
+    const opened = /^[UW]/.test(peerId) ? await conversations.open({ users: peerId }).catch(explain) : undefined;
+    const { upload_url: url = "", file_id: id = "" } = await files
+      .getUploadURLExternal({ filename: name, length: data.length })
+      .catch(explain);
+    const origins = [FILE_HOST, account.settings.apiRoot ?? FILE_HOST];
+    const response = await fetchFile(url, origins, { method: "POST", body: data as Uint8Array<ArrayBuffer>, signal });
+    await response.body?.cancel();
+    if (!response.ok) throw refusal(`Slack answered ${response.status} to the upload.`, response.status);
+    const shared = {
+      files: [{ id, title: name }] as [{ id: string; title: string }],
+      channel_id: opened?.channel?.id ?? peerId,
+    };
+    await files.completeUploadExternal(threadId ? { ...shared, thread_ts: threadId } : shared).catch(explain);
+  },
+
   async listen(account, listening) {
-    const { botToken, appToken = "" } = account.settings;
-    const { user_id: me } = await new WebClient(botToken, optionsOf(account)).auth.test().catch(explain);
+    const { appToken = "" } = account.settings;
+    const { user_id: me } = await clientOf(account).auth.test().catch(explain);
     if (!me) throw new ChannelError("botToken is not a bot's token.", { permanent: true });
     // The SDK's own reconnection throws where nothing can catch it. The caller connects again when this returns.
     const socket = new SocketModeClient({
@@ -147,8 +169,8 @@ async function takePress(
   const reply = command && (await listening.press({ senderId: user.id, command }));
   if (!reply || !channel) return;
   // Not awaited, since Slack gives the acknowledgement three seconds. The press has had its effect either way.
-  void new WebClient(account.settings.botToken, optionsOf(account)).chat
-    .postEphemeral({
+  void clientOf(account)
+    .chat.postEphemeral({
       channel: channel.id,
       user: user.id,
       text: escapeAngles(reply),
@@ -173,13 +195,11 @@ function toInbound(account: ChannelAccount, me: string, event: MessageEvent): In
     groupKeys: [channel],
     mentioned: text !== written || event.parent_user_id === me,
     text: text.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&").trim(),
-    attachments: () =>
-      readAttachments(
-        (event.files ?? []).map(({ mimetype, size, url_private: url = "" }) => ({
-          mimeType: mimetype,
-          bytes: size,
-          open: (signal) => fetchFile(url, [FILE_HOST, apiRoot], { signal, headers }),
-        })),
-      ),
+    attachments: (event.files ?? []).map(({ name, mimetype, size, url_private: url = "" }) => ({
+      name: name ?? "file",
+      mimeType: mimetype,
+      bytes: size,
+      open: (signal) => fetchFile(url, [FILE_HOST, apiRoot], { signal, headers }),
+    })),
   };
 }

@@ -13,6 +13,7 @@ export const slack = defineChannel({
   tokens: ["botToken", "appToken"],
   apiRoot: "https://slack.com/api",
   textLimit: 4000,
+  fileBytes: 1_000_000_000,
   ids: {
     direct: { pattern: /^[UW][A-Z\d]+$|^[uw](?=.*\d)[a-z\d]+$/, example: "U0123ABCD" },
     group: { pattern: /^[CG][A-Z\d]+$|^[cg](?=.*\d)[a-z\d]+$/, example: "C0123ABCD" },

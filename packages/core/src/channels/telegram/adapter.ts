@@ -1,12 +1,14 @@
-import { Api, GrammyError, HttpError } from "grammy";
-import type { Message, UserFromGetMe } from "grammy/types";
+import { Api, GrammyError, HttpError, InputFile } from "grammy";
+import type { Document, Message, UserFromGetMe } from "grammy/types";
 import type { ChannelAccount } from "../../kernel/config.ts";
-import { type ChannelAdapter, type InboundMessage, refusal, shortLabel } from "../adapter.ts";
-import { type Attachment, readAttachments } from "../attachments.ts";
+import { type ChannelAdapter, FILE_TRY_SECONDS, type InboundMessage, refusal, shortLabel } from "../adapter.ts";
+import type { Attachment } from "../attachments.ts";
 import { type Markup, render } from "../markup.ts";
 
 const POLL_SECONDS = 25;
 const ALERT_CHARS = 200;
+const PHOTO_BYTES = 10_000_000;
+const DOWNLOAD_BYTES = 20_000_000;
 /** Telegram drops the entities after this many, and would then find mentions in what was code. */
 const MAX_ENTITIES = 100;
 
@@ -31,8 +33,8 @@ function toHtml(markdown: string): string {
   return render(markdown, HTML).replace(codeTagOrSign, (found) => (found === "@" ? "＠" : found));
 }
 
-function apiOf({ settings: { botToken = "", apiRoot = "" } }: ChannelAccount): Api {
-  return new Api(botToken, { apiRoot, timeoutSeconds: POLL_SECONDS + 15 });
+function apiOf({ settings: { botToken = "", apiRoot = "" } }: ChannelAccount, timeoutSeconds = POLL_SECONDS + 15): Api {
+  return new Api(botToken, { apiRoot, timeoutSeconds });
 }
 
 function explain(error: unknown): never {
@@ -71,6 +73,20 @@ export const adapter: ChannelAdapter = {
         throw error;
       })
       .catch(explain);
+  },
+
+  async sendFile(account, { address: { peerId, threadId }, name, data, signal }) {
+    const api = apiOf(account, FILE_TRY_SECONDS);
+    const options = threadId ? { message_thread_id: Number(threadId) } : {};
+    const asDocument = (): Promise<unknown> =>
+      api.sendDocument(peerId, new InputFile(data, name), options, signal as Signal);
+    // Telegram takes as a photo only what it can read and what has usual proportions.
+    const asPhoto = (): Promise<unknown> =>
+      api.sendPhoto(peerId, new InputFile(data, name), options, signal as Signal).catch((error: unknown) => {
+        if (error instanceof GrammyError && error.error_code === 400) return asDocument();
+        throw error;
+      });
+    await (/\.(?:png|jpe?g)$/i.test(name) && data.length <= PHOTO_BYTES ? asPhoto() : asDocument()).catch(explain);
   },
 
   async listen(account, listening) {
@@ -120,18 +136,26 @@ function toInbound(account: ChannelAccount, me: UserFromGetMe, message: Message)
       (repliedTo?.from?.id === me.id && !repliedTo.forum_topic_created) ||
       entities.some((entity) => entity.type === "text_mention" && entity.user.id === me.id),
     text: text.trim(),
-    attachments: () => readAttachments(attachmentsOf(account, message)),
+    attachments: attachmentsOf(account, message),
   };
 }
 
-function attachmentsOf(account: ChannelAccount, { photo, document, voice, audio, video }: Message): Attachment[] {
+function attachmentsOf(account: ChannelAccount, message: Message): Attachment[] {
+  const { photo, document, voice, audio, video, video_note: videoNote } = message;
   const size = photo?.at(-1);
-  const file = size ? { ...size, mime_type: "image/jpeg" } : (document ?? voice ?? audio ?? video);
+  const file: Document | undefined =
+    (size && { ...size, file_name: "photo.jpg", mime_type: "image/jpeg" }) ??
+    (voice && { ...voice, file_name: "voice.ogg" }) ??
+    (videoNote && { ...videoNote, file_name: "video.mp4" }) ??
+    document ??
+    audio ??
+    video;
   if (!file) return [];
   const open = async (signal: AbortSignal): Promise<Response> => {
     const { file_path: path } = await apiOf(account).getFile(file.file_id, signal as Signal);
     const { apiRoot, botToken } = account.settings;
     return fetch(`${apiRoot}/file/bot${botToken}/${path}`, { signal, redirect: "error" });
   };
-  return [{ mimeType: file.mime_type, bytes: file.file_size, open }];
+  const { mime_type: mimeType, file_name: name = mimeType?.replace("/", ".") ?? "file" } = file;
+  return [{ name, mimeType, bytes: file.file_size, mostBytes: DOWNLOAD_BYTES, open }];
 }

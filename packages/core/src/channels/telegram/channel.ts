@@ -10,6 +10,7 @@ export const telegram = defineChannel({
   tokens: ["botToken"],
   apiRoot: "https://api.telegram.org",
   textLimit: 4096,
+  fileBytes: 50_000_000,
   ids: {
     direct: { pattern: /^\d+$/, example: "123456789" },
     group: { pattern: /^-\d+(?::topic:\d+)?$/, example: "-1001234567890" },

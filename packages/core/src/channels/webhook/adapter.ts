@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import type { ChannelAccount } from "../../kernel/config.ts";
-import { type ChannelAdapter, ChannelError, refusalByReceiver } from "../adapter.ts";
+import { type ChannelAdapter, ChannelError, type Outgoing, refusalByReceiver } from "../adapter.ts";
 
 /** Without the prefix, the secret's own bytes are the key. */
 function signerOf(secret: string): Webhook {
@@ -28,14 +28,22 @@ export function signedHeaders(secret: string, id: string, body: string): Record<
   };
 }
 
+async function post(
+  account: ChannelAccount,
+  { address, text, taskId, idempotencyKey, signal }: Outgoing,
+  file?: { name: string; data: string },
+): Promise<void> {
+  const { url, secret = "" } = account.settings;
+  if (!url) throw new ChannelError(`The webhook account "${account.account}" has no url.`, { permanent: true });
+  const body = JSON.stringify({ conversation: address.peerId, text, taskId, file });
+  const headers = signedHeaders(secret, idempotencyKey, body);
+  const response = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" });
+  await response.body?.cancel();
+  if (!response.ok) throw refusalByReceiver(response.status, response.headers.get("retry-after"));
+}
+
 export const adapter: ChannelAdapter = {
-  async send(account, { address, text, taskId, idempotencyKey, signal }) {
-    const { url, secret = "" } = account.settings;
-    if (!url) throw new ChannelError(`The webhook account "${account.account}" has no url.`, { permanent: true });
-    const body = JSON.stringify({ conversation: address.peerId, text, taskId });
-    const headers = signedHeaders(secret, idempotencyKey, body);
-    const response = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" });
-    await response.body?.cancel();
-    if (!response.ok) throw refusalByReceiver(response.status, response.headers.get("retry-after"));
-  },
+  send: post,
+  sendFile: (account, { name, data, ...outgoing }) =>
+    post(account, { ...outgoing, text: name }, { name, data: data.toString("base64") }),
 };

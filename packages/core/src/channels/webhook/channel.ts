@@ -14,6 +14,8 @@ export const webhook = defineChannel({
   }),
   tokens: ["secret"],
   textLimit: null,
+  // The body is signed on the event loop.
+  fileBytes: 5_000_000,
   groups: { key: "groups" },
   callsIn: true,
   vouchesForSenders: true,

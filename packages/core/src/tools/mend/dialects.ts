@@ -220,3 +220,13 @@ export function translate(dialect: Dialect | undefined, calledAs: string, args: 
   dialect.translate(draft, foldName(calledAs));
   return Object.fromEntries(draft.fields);
 }
+
+export const messageDialect: Dialect = {
+  names: "send_file",
+  translate(draft) {
+    draft.move("path file_path media_url", "media").move("caption text", "message");
+    draft.move("media_urls", "attachments", (all) =>
+      Array.isArray(all) ? all.map((media: unknown) => ({ media })) : undefined,
+    );
+  },
+};
