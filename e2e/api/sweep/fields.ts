@@ -54,7 +54,8 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     callbackUrl: { wrap: [(text) => `${given.site}/${text}`] },
     redirectUrl: { plain: `${given.site}/back`, wrap: [(text) => `${given.site}/${text}`] },
     // It names a row, and nothing on disk.
-    fileId: { wrap: [(text) => text] },
+    fileId: { plain: "none", wrap: [(text) => text] },
+    media: { ...inScratch, plain: "scratch/large.txt" },
     origin: { wrap: [(text) => `${given.site}/${text}`] },
     directory: { wrap: [(text) => `${given.home}/scratch/${text}`] },
     path: { ...inScratch, plain: "scratch/large.txt" },
