@@ -11,7 +11,8 @@ const CORE_ROWS = [
   ["runs", "folders"],
   ["conversations", "automations"],
   ["tools"],
-  ["worker", "turns", "leaving"],
+  ["versions"],
+  ["worker", "turns", "leaving", "evals"],
 ];
 
 const WORKSPACES = ["protocol", "client", "runtime", "sandbox", "core", "gateway", "dashboard", "cli"];

@@ -250,7 +250,7 @@ export interface BuiltinTools {
     details: {
       sessionKey: string;
       agentId: string;
-      kind: "automation" | "direct" | "group" | "main" | "other" | "subagent";
+      kind: "automation" | "direct" | "group" | "main" | "other" | "replay" | "subagent";
       label: null | string;
       title: string;
       resetPending: boolean;
@@ -279,7 +279,7 @@ export interface BuiltinTools {
       context: { usedTokens: number; windowTokens: null | number };
       queued: number;
       tasks: {
-        kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
+        kind: "acp" | "api" | "automation" | "chat" | "cli" | "replay" | "subagent" | "tool";
         status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
         waitingOn: "approval" | "caller" | "git" | "model" | "question" | "reply" | "task" | null;
         deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
@@ -305,7 +305,7 @@ export interface BuiltinTools {
     details: {
       sessionKey: string;
       agentId: string;
-      kind: "automation" | "direct" | "group" | "main" | "other" | "subagent";
+      kind: "automation" | "direct" | "group" | "main" | "other" | "replay" | "subagent";
       label: null | string;
       title: string;
       lastLine: null | string;
@@ -362,7 +362,7 @@ export interface BuiltinTools {
   };
   sessions_list: {
     parameters: {
-      kinds?: ("automation" | "direct" | "group" | "main" | "other" | "subagent")[] | undefined;
+      kinds?: ("automation" | "direct" | "group" | "main" | "other" | "replay" | "subagent")[] | undefined;
       activeMinutes?: number | undefined;
       label?: string | undefined;
       agentId?: string | undefined;
@@ -377,7 +377,7 @@ export interface BuiltinTools {
         sessionKey: string;
         key: string;
         agentId: string;
-        kind: "automation" | "direct" | "group" | "main" | "other" | "subagent";
+        kind: "automation" | "direct" | "group" | "main" | "other" | "replay" | "subagent";
         state: "idle" | "running" | "waiting";
         lastActive: string;
         label?: string | undefined;
@@ -456,7 +456,7 @@ export interface BuiltinTools {
     };
     details:
       | {
-          kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
+          kind: "acp" | "api" | "automation" | "chat" | "cli" | "replay" | "subagent" | "tool";
           status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
           waitingOn: "approval" | "caller" | "git" | "model" | "question" | "reply" | "task" | null;
           deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";
@@ -483,7 +483,7 @@ export interface BuiltinTools {
       | { taskId?: string | undefined; status: string; note: string }
       | {
           tasks: {
-            kind: "acp" | "api" | "automation" | "chat" | "cli" | "subagent" | "tool";
+            kind: "acp" | "api" | "automation" | "chat" | "cli" | "replay" | "subagent" | "tool";
             status: "cancelled" | "failed" | "lost" | "queued" | "running" | "succeeded" | "timed_out";
             waitingOn: "approval" | "caller" | "git" | "model" | "question" | "reply" | "task" | null;
             deliveryStatus: "delivered" | "dismissed" | "failed" | "not_applicable" | "pending";

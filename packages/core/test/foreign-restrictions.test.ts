@@ -3,9 +3,8 @@ import { configSchema } from "../src/config/config-schema.ts";
 import { parseConfig } from "../src/config/parse-config.ts";
 import { prepareValues } from "../src/config/prepare-values.ts";
 import { admit } from "../src/conversations/route.ts";
-import { workspacePrompt } from "../src/skills/prompt.ts";
 import { decideTool } from "../src/tools/policy.ts";
-import { folderWith, skillFile } from "./workspace-fixture.ts";
+import { folderWith, skillFile, workspaceText } from "./workspace-fixture.ts";
 import { toolNames } from "../src/tools/names.ts";
 
 /** As an import stores it, so that each test covers both ways in. */
@@ -24,7 +23,7 @@ test("a skill that skills.entries switches off is not offered, by its name, fold
   const off = { enabled: false, apiKey: "${UNSET}", config: { tools: [] } };
   const entries = { named: off, FOLDER: off, keyed: off, kept: { enabled: true } };
   const agent = parse({ agent: { workspace }, skills: { entries } }).agents.get("main")!;
-  const prompt = await workspacePrompt(agent, {}, { canRead: true });
+  const prompt = await workspaceText(agent, {}, { canRead: true });
   expect(prompt.match(/skills\/\w+\/SKILL.md/g)).toEqual(["skills/kept/SKILL.md"]);
 });
 

@@ -24,7 +24,7 @@ describe("a skill as people save it", () => {
     }),
   )("loads with %s", async (_, text) => {
     expect(await load({ "skills/git/SKILL.md": text })).toEqual([
-      { name: "git", description: "Use when: merging", path: "skills/git/SKILL.md" },
+      { name: "git", description: "Use when: merging", path: "skills/git/SKILL.md", revision: expect.any(String) },
     ]);
   });
 

@@ -8,8 +8,7 @@ import {
   writeWorkspaceFile,
 } from "../src/agents/workspace-files.ts";
 import { loadSkills } from "../src/skills/load.ts";
-import { workspacePrompt } from "../src/skills/prompt.ts";
-import { agentIn, folderWith, put, skillFile } from "./workspace-fixture.ts";
+import { agentIn, folderWith, put, skillFile, workspaceText } from "./workspace-fixture.ts";
 
 test("only a new or empty workspace gets starters", async () => {
   const fresh = join(folderWith(), "a/b");
@@ -48,7 +47,7 @@ test("links to outside or protected files are not followed, and a long file is c
   const root = folderWith({ "home/key": "secret", "TOOLS.md": `a${"é".repeat(50_000)}` });
   symlinkSync(outside, join(root, "AGENTS.md"));
   symlinkSync("home/key", join(root, "SOUL.md"));
-  const prompt = await workspacePrompt(agentIn(root), {}, { canRead: true, protectedPaths: [join(root, "home")] });
+  const prompt = await workspaceText(agentIn(root), {}, { canRead: true, protectedPaths: [join(root, "home")] });
   expect(prompt).not.toMatch(/secret|\uFFFD/);
   expect(prompt).toMatch(/outside the workspace.*is protected.*é\n\[TOOLS.md is over the limit of 65536 bytes/s);
   const save = (name: string) => writeWorkspaceFile(root, { name, text: "x", baseRevision: null });
@@ -67,17 +66,17 @@ test("the prompt has the files, then the usable skills without their bodies", as
       "skills/unmet/SKILL.md": skillFile("metadata: {openclaw: {os: [win32]}}"),
     }),
   );
-  const prompt = await workspacePrompt(agent, {}, { canRead: true });
+  const prompt = await workspaceText(agent, {}, { canRead: true });
   expect(prompt).toMatch(/First.*Third.*`read`.*- git \(skills\/git\/SKILL.md\): Merges\n<\/skills>$/s);
   expect(prompt).not.toMatch(/body|manual|unmet/);
-  expect(await workspacePrompt(agent, {}, { canRead: false })).not.toContain("git");
+  expect(await workspaceText(agent, {}, { canRead: false })).not.toContain("git");
 });
 
 test.each([2, 30])("with %i skills nothing is read twice, and each edit shows at once", async (count) => {
   const root = folderWith({ "AGENTS.md": "rule 0" });
   for (let n = 0; n < count; n++) put(root, { [`skills/s${n}/SKILL.md`]: "about 0" });
   const agent = agentIn(root);
-  const prompt = () => workspacePrompt(agent, {}, { canRead: true });
+  const prompt = () => workspaceText(agent, {}, { canRead: true });
   const edits: [() => void, RegExp][] = [
     [() => put(root, { "skills/s1/SKILL.md": "about 1" }), /about 1/],
     [() => put(root, { "AGENTS.md": "rule 1" }), /rule 1/],

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { AgentConfig } from "../src/kernel/config.ts";
+import { fileSection, workspacePrompt } from "../src/skills/prompt.ts";
 
 export function put(root: string, files: Record<string, string | Buffer>) {
   for (const [path, content] of Object.entries(files)) {
@@ -27,5 +28,11 @@ export const agentIn = (workspace: string, more: object = {}) =>
     sandbox: { mode: "off" },
     ...more,
   }) as AgentConfig;
+
+/** The workspace's part of the system prompt, as text. */
+export async function workspaceText(...args: Parameters<typeof workspacePrompt>) {
+  const { files, listed } = await workspacePrompt(...args);
+  return [...files.map(fileSection), listed].filter(Boolean).join("\n\n");
+}
 
 export const skillFile = (front: string) => `---\n${front}\n---\n\n# Heading\n\nThe body.\n`;

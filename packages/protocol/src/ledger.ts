@@ -12,6 +12,8 @@ export interface LedgerCounts {
   /** What the filter `only: "attention"` lists. */
   failures: number;
   undelivered: number;
+  /** What the filter `only: "badReplies"` lists. */
+  badReplies: number;
   /** Tasks of the last day, not counting their children, in which an approval expired. */
   skipped: number;
 }

@@ -19,7 +19,7 @@ import type { Message, TranscriptItem } from "./messages.ts";
 import type { Task } from "./tasks.ts";
 import type { ToolInfo } from "./tools.ts";
 
-export const SESSION_KINDS = ["main", "direct", "group", "subagent", "automation", "other"] as const;
+export const SESSION_KINDS = ["main", "direct", "group", "subagent", "automation", "other", "replay"] as const;
 export type SessionKind = (typeof SESSION_KINDS)[number];
 
 /** From the narrowest to the widest. */

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput, sessionKeySchema, timeSchema, type Usage } from "./common.ts";
+import { RATINGS } from "./feedback.ts";
 import type { TaskCheckout, TaskFile } from "./files.ts";
 
-export const TASK_KINDS = ["chat", "subagent", "automation", "acp", "cli", "api", "tool"] as const;
+export const TASK_KINDS = ["chat", "subagent", "automation", "acp", "cli", "api", "tool", "replay"] as const;
 export const TASK_STATUSES = ["queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost"] as const;
 export const FAILED_STATUSES = ["failed", "timed_out", "lost"] as const;
 export const DELIVERY_STATUSES = ["not_applicable", "pending", "delivered", "failed", "dismissed"] as const;
@@ -70,6 +71,12 @@ export interface Task {
   model: string | null;
   /** The config that its latest attempt ran under. */
   configRevision: string | null;
+  /** The agent's version at its latest model call. */
+  version?: string;
+  /** For a replay: the task that it runs again. */
+  replayOf?: string;
+  /** A replay that failed since its model made a call that the record lacks. `error` says which. */
+  diverged?: true;
   attempts: number;
   usage: Usage;
   /** US dollars. */
@@ -125,15 +132,17 @@ export const taskFilter = z.object({
   treeId: idSchema.optional().describe("A task that nothing started, with all the work beneath it"),
   keyId: idSchema.optional(),
   model: z.string().min(1).max(255).optional().describe("The model that answered last"),
+  version: idSchema.optional().describe("The agent's version at its latest model call"),
+  feedback: z.enum(RATINGS).optional(),
   search: z.string().trim().min(1).max(200).optional().describe("Words of the title, result or error, or a task's id"),
   metadata: metadataSchema.optional().describe("Has each of these values. In a query: metadata.<name>=<value>"),
   since: timeSchema.optional().describe("Accepted at or after this time"),
   until: timeSchema.optional().describe("Accepted before this time"),
   only: z
-    .enum(["failures", "attention", "unapproved"])
+    .enum(["failures", "attention", "unapproved", "badReplies"])
     .optional()
     .describe(
-      "unapproved: an approval expired or was denied. failures: failed, timed out or lost. attention: those of the last day that nobody has retried or dismissed",
+      "unapproved: an approval expired or was denied. failures: failed, timed out or lost. attention: those of the last day that nobody has retried or dismissed. badReplies: marked bad in the last week, and not yet a case",
     ),
 });
 export type TaskFilter = z.output<typeof taskFilter>;

@@ -43,6 +43,7 @@ const period = {
   since: timeSchema.optional(),
   until: timeSchema.optional(),
   agentId: agentIdSchema.optional(),
+  replays: z.boolean().optional().describe("True gives what replays and evaluations used, which is otherwise left out"),
 };
 
 export const usageInput = z.object({

@@ -8,6 +8,7 @@ import { memoryRouter } from "./memory-router.ts";
 import { cliRouters } from "./cli-routers.ts";
 import { conversationRouters } from "./conversation-routers.ts";
 import { deviceRouter } from "./device-router.ts";
+import { evalRouters } from "./eval-routers.ts";
 import { ledgerRouter } from "./ledger-router.ts";
 import { peopleRouters } from "./people-routers.ts";
 import { paced, procedure, router } from "./procedure.ts";
@@ -33,6 +34,7 @@ export const appRouter = router({
   ...agentRouters,
   ...cliRouters,
   ...conversationRouters,
+  ...evalRouters,
   ...peopleRouters,
   ...reachRouters,
   automations: automationRouter,
@@ -81,6 +83,8 @@ export const appRouter = router({
     answer: procedure.input(protocol.answerCallInput).mutation(({ ctx, input }) => core.answerCallerCall(ctx, input)),
     cancel: byId.mutation(({ ctx, input }) => core.cancelTask(ctx, input)),
     retry: byId.mutation(({ ctx, input }) => core.retryTask(ctx, input)),
+    replay: procedure.input(protocol.replayInput).mutation(({ ctx, input }) => core.replayTask(ctx, input)),
+    prompts: byId.query(({ ctx, input }) => core.getTaskPrompts(ctx, input)),
     redeliver: byId.mutation(({ ctx, input }) => core.redeliverTask(ctx, input)),
     dismiss: byId.mutation(({ ctx, input }) => core.dismissDelivery(ctx, input)),
   },

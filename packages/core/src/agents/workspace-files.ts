@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join, posix } from "node:path";
-import { MusterError, SKILL_PATH } from "@muster/protocol";
+import { MusterError, SKILL_PATH, VERSION_FILES } from "@muster/protocol";
 import { hostSandbox } from "@muster/sandbox";
 import { refuseStale, staleError } from "../kernel/revision.ts";
 import { type DependOn, WorkspaceCache } from "./workspace-cache.ts";
@@ -35,7 +35,7 @@ function revisionOf(bytes: Buffer): string {
 }
 
 /** False if the name is taken, even by a link, which is not followed. */
-async function create(workspace: string, name: FileName, text: string): Promise<boolean> {
+async function create(workspace: string, name: string, text: string): Promise<boolean> {
   try {
     await mkdir(workspace, { recursive: true });
     await writeFile(join(workspace, name), text, { flag: "wx" });
@@ -117,9 +117,9 @@ export async function writeWorkspaceFile(
   protectedPaths: readonly string[] = [],
   beforeWrite?: (revision: string) => Promise<void>,
 ): Promise<string> {
-  const known = WORKSPACE_FILES.find((each) => each === name);
+  const known = VERSION_FILES.find((each) => each === name);
   if (!known && !SKILL_PATH.test(name)) {
-    throw new MusterError("invalid_request", `name: must be one of ${WORKSPACE_FILES.join(", ")}`);
+    throw new MusterError("invalid_request", `name: must be one of ${VERSION_FILES.join(", ")}`);
   }
   if (text.includes("\0")) throw new MusterError("invalid_request", "text: cannot hold a NUL character");
   const bytes = Buffer.from(text);

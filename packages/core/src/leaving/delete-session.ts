@@ -7,6 +7,7 @@ import type { Tx } from "../kernel/transaction.ts";
 import { noSuchSession, requireSession } from "../sessions/find.ts";
 import { insertSession } from "../sessions/records.ts";
 import { inTreesOf } from "../sessions/visibility.ts";
+import { lockCopies } from "./copies.ts";
 import { orderRemoval } from "./folder-removals.ts";
 import { deleteSessionRows } from "./tables.ts";
 
@@ -36,8 +37,9 @@ export async function deleteSession(ctx: Ctx, { sessionKey }: SessionInput): Pro
     tx.write(tree);
     const keys = (await tx.query(tree)).map(({ key }) => key);
     if (keys.length === 0) noSuchSession(ctx, sessionKey);
-    await refuseIfNeeded(tx, keys);
-    removeSessions(tx, keys, null);
+    const all = [...keys, ...(await lockCopies(tx, keys))];
+    await refuseIfNeeded(tx, all);
+    removeSessions(tx, all, null);
     const { agentId, kind } = session;
     if (kind === "main") insertSession(tx, { key: sessionKey, agentId, kind, createdBy: null });
     writeAudit(ctx, tx, { action: "session.delete", target: sessionKey, session, arguments: { deleted: keys.length } });
@@ -53,7 +55,7 @@ async function refuseIfNeeded(tx: Tx, keys: string[]): Promise<void> {
     tx.query(
       q
         .selectFrom("tasks as t")
-        .select("t.finishedAt")
+        .select(["t.finishedAt", "t.inReplay"])
         .where(t("t.sessionKey", "=", anyOf(keys)).or("t.requesterSessionKey", "=", anyOf(keys)))
         .where(t.or([t("t.finishedAt", "is", null), t("t.deliveryStatus", "=", "pending"), t("t.id", "in", unsent)]))
         .limit(1),
@@ -62,6 +64,7 @@ async function refuseIfNeeded(tx: Tx, keys: string[]): Promise<void> {
     tx.query(q.selectFrom("automations").select("name").where("sessionKey", "=", anyOf(keys)).limit(1)),
   ]);
   const obstacle =
+    (task?.inReplay && "A replay of the session's work has not ended. Try again when it has.") ||
     (task?.finishedAt === null && "The session has work that has not ended. Stop it first.") ||
     (task && "A result of the session is still on its way. Wait for it, or dismiss it.") ||
     (process && `The session's background command ${process.id} is still running. Kill it first.`) ||

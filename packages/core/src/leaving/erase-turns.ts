@@ -96,7 +96,15 @@ export async function eraseTurns(tx: Tx, subject: Subject, session: SessionRow, 
     tx.write(unlabel.where(first, "=", anyOf(turns.own)));
   }
   deleteTaskRows(tx, own);
-  for (const table of ["approvals", "questions", "outbox", "webhooks", "notifications", "callerCalls"] as const)
+  for (const table of [
+    "approvals",
+    "questions",
+    "outbox",
+    "webhooks",
+    "notifications",
+    "callerCalls",
+    "feedback",
+  ] as const)
     tx.write(q.deleteFrom(table).where("taskId", "=", anyOf(turns.heard)));
   const heard = await tx.query(q.selectFrom("tasks").select(["id", "title"]).where("id", "=", anyOf(turns.heard)));
   for (const task of heard) eraseOutcome(tx, task);

@@ -12,6 +12,7 @@ import { stopTree } from "../runs/finish.ts";
 import { tryLockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { reachProcess } from "../tools/processes/running.ts";
+import { lockCopies, stopCopies } from "./copies.ts";
 import { LIVE_PROCESSES, removeSessions } from "./delete-session.ts";
 import { eraseTurns, heardFrom, isMadeForItsFirstTask } from "./erase-turns.ts";
 import { ERASURE_WANTED, orderRemoval } from "./folder-removals.ts";
@@ -143,6 +144,14 @@ async function eraseInSession(app: App, subject: Subject, key: string, heard: st
     const ending = { status: "cancelled", error: "Cancelled, since words in it were erased." } as const;
     for (const { id: taskId } of open) await stopTree(app, tx, { taskId, sessionKey: key }, ending, true);
     if (open.length > 0 || (executing && tasks.length > 0)) return false;
+    const copies = await lockCopies(tx, [key]);
+    if (await stopCopies(app, tx, copies)) return false;
+    if (copies.length > 0) {
+      tx.write(
+        q.updateTable("auditEntries").set({ arguments: null, reason: null }).where("sessionKey", "=", anyOf(copies)),
+      );
+      removeSessions(tx, copies, subject.id);
+    }
     const own = tasks.flatMap(({ id, isOwn }) => (isOwn ? id : []));
     if (await isTheirsAlone(tx, subject, session)) {
       tx.write(q.updateTable("auditEntries").set({ arguments: null, reason: null }).where("sessionKey", "=", key));

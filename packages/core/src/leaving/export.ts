@@ -44,6 +44,9 @@ export async function exportPerson(ctx: Ctx, { id }: { id: string }): Promise<As
         .where("keyId", "=", anyOf(subject.keyIds)),
     );
     yield automations.map((automation) => ({ record: "automation", ...automation }));
+    const feedback = q.selectFrom("feedback").select(["taskId", "rating", "note", "at"]);
+    const given = await app.db.query(feedback.where("giver", "=", anyOf(subject.principals)));
+    yield given.map((each) => ({ record: "feedback", ...each }));
     yield* sessionsOf(app, subject, withIncognito);
     yield* storedFilesOf(app, subject);
     for (const agent of await workspacesOf(app)) {
@@ -86,6 +89,8 @@ async function* sessionsOf(app: App, subject: Subject, withIncognito: boolean): 
       .selectFrom("sessions")
       .select(["key as sessionKey", "agentId", "kind", "label", "starter", "incognito", "createdAt"])
       .where((s) => s("starter", "=", anyOf(subject.principals)).or("key", "in", worked))
+      // The words in a replay are those of the task that it replays.
+      .where("copyOf", "is", null)
       .orderBy("createdAt"),
   );
   for (const { label, starter, ...session } of sessions) {

@@ -5,6 +5,7 @@ import type { RawBuilder } from "kysely";
 import { aliased, anyOf, q, type Select, sql, type Statement, type Tables } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { renameDismissers } from "../tasks/ledger.ts";
+import { OWNERS } from "../tools/memory/place.ts";
 import { isTheirSender, type Subject, theirDirectChats } from "./subject.ts";
 
 type TaskIds = Select<{ id: string }>;
@@ -86,6 +87,7 @@ export const FATES: Record<keyof Tables, Fate> = {
     ofTasks: (ids) => q.deleteFrom("tasks").where("id", "in", ids),
     ofPerson: ({ names }) => [renameDismissers(names, ERASED_NAME)],
   },
+  feedback: { ofPerson: ({ principals }) => [q.deleteFrom("feedback").where("giver", "=", anyOf(principals))] },
   laterCalls: { goesWith: "tasks" },
   callerCalls: { goesWith: "tasks" },
   questions: { goesWith: "tasks" },
@@ -100,6 +102,11 @@ export const FATES: Record<keyof Tables, Fate> = {
   memoryVectors: {
     ofSessions: (keys) => q.deleteFrom("memoryVectors").where("holder", "=", anyOf(keys)),
     ofPerson: ({ principals }) => [q.deleteFrom("memoryVectors").where("holder", "=", anyOf(principals))],
+  },
+  promptParts: {
+    ofSessions: (keys) => q.deleteFrom("promptParts").where("holder", "=", anyOf(keys)),
+    // What they saved to the owners' memory is in its earlier states too.
+    ofPerson: ({ principals }) => [q.deleteFrom("promptParts").where("holder", "=", anyOf([...principals, OWNERS]))],
   },
   conversations: {
     ofSessions: (keys) =>
@@ -173,6 +180,7 @@ export const FATES: Record<keyof Tables, Fate> = {
   signIns: {},
 
   agentRecords: { noWords: "Each agent's id and workspace path" },
+  agentVersions: { noWords: "Each agent's own files and settings" },
   budgets: { noWords: "Limits, by id" },
   channelStates: { noWords: "The state of each chat account's connection" },
   commitMarks: { noWords: "Numbers of transactions" },

@@ -37,7 +37,7 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
     endTask(app, tx, answered, incognito, { ...ending, filesDue }),
     task.head && hasWaitingWork(tx, sessionKey),
   ]);
-  if (ended.status !== "succeeded" && ended.status !== "cancelled")
+  if (ended.status !== "succeeded" && ended.status !== "cancelled" && !ended.inReplay)
     await notifyOfTask(app, tx, ended, "task.failed", {}, { error: ended.error });
   if (ended.conversationId) await postOutcome(app, tx, ended, ended.conversationId, ending.unsent);
   else if (ended.callbackUrl) postCallback(app, tx, ended, ended.callbackUrl);

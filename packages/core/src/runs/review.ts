@@ -30,6 +30,7 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }): Promise<Task>
       `The task is ${task.status}. Only one that ended without success can be retried.`,
     );
   }
+  if (task.inReplay) throw new MusterError("conflict", "A replay is not retried. Replay its task again.");
   const input = await readInput(app.db, id);
   if (!input) {
     throw new MusterError(

@@ -15,6 +15,7 @@ import { attachUploads, keepAttached } from "../files/attached.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { openSession } from "../sessions/create.ts";
 import { chooseModel } from "../sessions/patch.ts";
+import { refuseReplay } from "../sessions/records.ts";
 import { agentNamedBy } from "../sessions/session-keys.ts";
 import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
 import type { RunInput, RunSettings } from "../tasks/records.ts";
@@ -99,6 +100,7 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
     if (first) return { taskId: first.id, sessionKey: first.sessionKey, lastEventId: "0" };
     const session = await openSession(ctx, tx, sessionKey, "chat", submission.throwaway);
     checkSessionAgent(session, agentId);
+    refuseReplay(session);
     requireAgent(ctx, session.agentId);
     const rights = rightsOf(ctx, session.agentId);
     const before = session.lastSeq;

@@ -116,7 +116,8 @@ function whyUnanswered({ redactor }: App, message: Message): string {
 
 function textToIndexNow(app: App, tx: Tx, journal: Journal, message: Message): string | null {
   const { session } = journal;
-  if (session.incognito || journal.indexRoom < 0 || !isIndexed(app.toolNames, message)) return null;
+  if (session.incognito || session.kind === "replay" || session.copyOf) return null;
+  if (journal.indexRoom < 0 || !isIndexed(app.toolNames, message)) return null;
   journal.indexRoom -= textOf(message.content).length + MESSAGE_CHARS;
   if (journal.indexRoom >= 0) return searchableText(app.redactor, message);
   const after = session.lastSeq;

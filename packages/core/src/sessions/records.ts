@@ -1,4 +1,4 @@
-import type { Session, SessionKind, Usage } from "@muster/protocol";
+import { MusterError, type Session, type SessionKind, type Usage } from "@muster/protocol";
 import type { AliasedExpression, Expression, InferResult, RawBuilder } from "kysely";
 import { jsonBuildObject } from "kysely/helpers/postgres";
 import { keyName } from "../access/names.ts";
@@ -22,10 +22,17 @@ export const sessionRows = q
     "s.starter",
     "s.createdAt",
     "s.folderId",
+    "s.copyOf",
   ])
   .select(["s.model", "s.thinking", "s.lastSeq", "s.resetSeq", "s.resetPending", "s.contextTokens"]);
 
 export type SessionRow = InferResult<typeof sessionRows>[number];
+
+/** A replay holds a copy of others' words, which must not pass from it into work that outlasts their erasure. */
+export function refuseReplay({ kind, copyOf }: SessionRow): void {
+  if (kind === "replay" || copyOf)
+    throw new MusterError("invalid_request", "A replay's session takes no message, and cannot be copied.");
+}
 
 type TokenCount = "inputTokens" | "outputTokens" | "cacheReadTokens" | "cacheWriteTokens";
 
@@ -134,7 +141,7 @@ export interface NewSession {
   starter?: string | null;
   /** For a started task's own session. A child has its parent's. */
   folderId?: string | undefined;
-  parent?: Pick<SessionRow, "key" | "ancestors" | "guest" | "voices" | "starter" | "folderId">;
+  parent?: Pick<SessionRow, "key" | "ancestors" | "guest" | "voices" | "starter" | "folderId" | "copyOf">;
   label?: string | undefined;
   model?: string | null;
   incognito?: boolean;
@@ -150,6 +157,7 @@ export function insertSession(tx: Tx, session: NewSession): void {
     ancestors: parent ? [...parent.ancestors, parent.key] : [],
     guest: parent?.guest ?? false,
     folderId: parent?.folderId ?? session.folderId ?? null,
+    copyOf: parent?.copyOf ?? null,
     voices: json(parent?.voices),
     starter: parent ? parent.starter : (session.starter ?? null),
   };

@@ -20,7 +20,7 @@ export function agentNamedBy(key: string): string | undefined {
 
 /** Only the gateway makes these keys. No one can create one, so a hidden one answers as a missing one does. */
 export function isGeneratedKey(key: string): boolean {
-  return /^agent:[^:]+:(subagent|incognito):/.test(key);
+  return /^agent:[^:]+:(subagent|incognito|replay):/.test(key);
 }
 
 export function kindOfNamedSession(key: string, agentId: string): SessionKind {

@@ -61,6 +61,7 @@ export async function shareSession(ctx: Ctx, { sessionKey, with: grantee, level 
 /** Only its person or an admin shares a person's session. One that is nobody's is for its agent's operators to share. */
 function whyNotShared({ grant, principal }: KeyActor, session: SessionRow): string | null {
   if (session.incognito) return "An incognito session cannot be shared.";
+  if (session.kind === "replay") return "A replay cannot be shared.";
   if (session.ancestors.length > 0) return "A sub-agent's session is shared with the session that started it.";
   if (grant.sessions) return "A key that is limited to some sessions cannot share them.";
   if (grant.role === "admin" || session.starter === principal.id) return null;

@@ -1,4 +1,4 @@
-import { agentsFor, type Permission, roleMay, type VisibilityScope } from "@muster/protocol";
+import { agentsFor, type Grant, type Permission, roleMay, type VisibilityScope } from "@muster/protocol";
 import type { Expression } from "kysely";
 import { personIdOf, teamPrincipalId } from "../access/principals.ts";
 import { sessionLimit } from "../access/rights.ts";
@@ -59,6 +59,7 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
         // A person's key that has a list of sessions does not get the person's others with it.
         ...keyLimits(s, agents, sessions, { holds: grant.person ? own.and(made) : own, agentIds }),
         ...standingRules(s, actor, access),
+        ...(seesOthersReplays(grant) ? [] : [{ holds: eb(`${s}.copyOf`, "is", null).or(own), otherwise: A_REPLAY }]),
       ];
     }
     case "session":
@@ -67,6 +68,7 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
           holds: eb.or([eb.not(`${s}.incognito`), eb(`${s}.key`, "=", actor.sessionKey)]),
           otherwise: "It is incognito, and so hidden from other sessions at every scope.",
         },
+        { holds: eb(`${s}.copyOf`, "is", null).or(inTreesOf(s, [actor.sessionKey])), otherwise: A_REPLAY },
         ...keyLimits(s, actor.rights.agents, actor.rights.sessions),
         scopeRule(s, actor),
         privacyRule(s, actor, access),
@@ -76,6 +78,13 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
     default:
       return [{ holds: eb.lit(false), otherwise: `Unknown actor ${JSON.stringify(actor satisfies never)}.` }];
   }
+}
+
+const A_REPLAY = "It is somebody else's replay.";
+
+/** A replay has a copy of another session. So besides its replayer, only those see it who see all of its agent's sessions. */
+export function seesOthersReplays({ role, person, sessions }: Grant): boolean {
+  return roleMay(role, "oversee") && !sessions && (!person || person.admin);
 }
 
 function isReading(access: Access): access is "content" | "existence" {

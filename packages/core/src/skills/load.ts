@@ -4,6 +4,7 @@ import type { SkillInfo } from "@muster/protocol";
 import { type DependOn, WorkspaceCache } from "../agents/workspace-cache.ts";
 import { causeOf, type Place, readHead, textOfFile } from "../agents/workspace-reader.ts";
 import type { AgentConfig } from "../kernel/config.ts";
+import { sha256 } from "../kernel/digest.ts";
 import { type CommandEnvironment, commandEnvironment, type Env } from "./command-environment.ts";
 import { findSkillFolders, type SkillFolder } from "./find.ts";
 import { pathIn, type SharedFolder } from "./shared.ts";
@@ -12,6 +13,8 @@ import { pathIn, type SharedFolder } from "./shared.ts";
 export interface Skill extends SkillInfo {
   /** Where a container has its SKILL.md, if that is not in the workspace. */
   mounted?: string;
+  /** A digest of its SKILL.md. */
+  revision?: string;
   /** What `skills.entries` gives to commands for it. */
   variables?: Record<string, string>;
 }
@@ -38,7 +41,14 @@ async function readSkill(place: Place, { folder, path, error }: SkillFolder, loa
     const { unmet, notes, variables } = await judge([name, unread.name], front, loading);
     if (!offered) unmet.push("Its front matter sets disable-model-invocation");
     const extras = unmet.length > 0 ? { unmet } : Object.keys(variables).length > 0 && { variables };
-    return { name, description, path, ...extras, ...(notes.length > 0 && { notes }) };
+    return {
+      name,
+      description,
+      path,
+      revision: sha256(text).slice(0, 16),
+      ...extras,
+      ...(notes.length > 0 && { notes }),
+    };
   } catch (failure) {
     return { ...unread, error: causeOf(failure) };
   }

@@ -1,5 +1,6 @@
+import { VERSION_FILES } from "@muster/protocol";
 import { headOf } from "@muster/sandbox";
-import { IDENTITY_FILE, readWorkspaceFiles, WORKSPACE_FILES, type WorkspaceFile } from "../agents/workspace-files.ts";
+import { readWorkspaceFiles, type WorkspaceFile } from "../agents/workspace-files.ts";
 import type { AgentConfig } from "../kernel/config.ts";
 import type { Env } from "./command-environment.ts";
 import { loadSkills, type Skill } from "./load.ts";
@@ -10,7 +11,7 @@ const DESCRIPTIONS_BYTES = 48 * 1024;
 
 const rendered = new WeakMap<Skill[], Map<string, string>>();
 
-export function fileSection({ name, text, error }: WorkspaceFile<string>): string {
+export function fileSection({ name, text, error }: Omit<WorkspaceFile<string>, "revision">): string {
   const body = [text?.trim(), error && `[${error}]`].filter(Boolean).join("\n");
   return body && `<file name="${name}">\n${body}\n</file>`;
 }
@@ -39,18 +40,18 @@ interface PromptOptions {
   sandboxed?: boolean;
 }
 
-/** The workspace's part of the system prompt. It is the same, byte for byte, until a file changes. */
+/** The workspace's part of the system prompt is its `files` and `listed`. They are the same until a file changes. */
 export async function workspacePrompt(
   agent: AgentConfig,
   env: Env,
   { canRead, protectedPaths, skillsFrom = "", shared, sandboxed = false }: PromptOptions,
-): Promise<string> {
+): Promise<{ files: WorkspaceFile<string>[]; skills: Skill[]; listed: string }> {
   const [files, skills] = await Promise.all([
-    readWorkspaceFiles(agent.workspace, protectedPaths, [IDENTITY_FILE, ...WORKSPACE_FILES]),
-    canRead ? loadSkills(agent, env, protectedPaths, shared) : [],
+    readWorkspaceFiles(agent.workspace, protectedPaths, VERSION_FILES),
+    loadSkills(agent, env, protectedPaths, shared),
   ]);
   const sections = rendered.get(skills) ?? new Map<string, string>();
   const key = `${sandboxed} ${skillsFrom}`;
   if (!sections.has(key)) rendered.set(skills, sections.set(key, skillsSection(skills, skillsFrom, sandboxed)));
-  return [...files.map(fileSection), sections.get(key)].filter(Boolean).join("\n\n");
+  return { files, skills, listed: (canRead && sections.get(key)) || "" };
 }

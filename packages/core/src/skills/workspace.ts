@@ -15,7 +15,9 @@ export async function listSkills(ctx: Ctx, { agentId }: AgentInput): Promise<{ i
   authorize(ctx, "read");
   const agent = requireAgent(ctx, agentId);
   const skills = await skillsFor(ctx.app, agent, { trust: "owner", sandboxed: agent.sandbox.mode === "all" });
-  return viewFor(ctx, { items: skills.map(({ mounted: _mounted, variables: _variables, ...info }) => info) });
+  return viewFor(ctx, {
+    items: skills.map(({ mounted: _mounted, variables: _variables, revision: _revision, ...info }) => info),
+  });
 }
 
 export function readSkillFile(ctx: Ctx, { agentId, path }: SkillInput): Promise<WorkspaceFile> {

@@ -2,6 +2,7 @@ import {
   FAILED_STATUSES,
   isFinal,
   type Metadata,
+  type Rating,
   TASK_STATUSES,
   type TaskFilter,
   type TaskStatus,
@@ -24,7 +25,19 @@ export const NEEDS_ATTENTION = t.and([
   HAS_FAILED,
   t("t.retriedAs", "is", null),
   t("t.failureDismissedBy", "is", null),
+  t.not("t.inReplay"),
   t("t.finishedAt", ">", sql<string>`now() - interval '1 day'`),
+]);
+
+const RATED = q.selectFrom("feedback as f").select("f.taskId");
+
+export function hasFeedback(rating: Rating): Condition {
+  return t("t.id", "in", RATED.where("f.rating", "=", rating));
+}
+
+export const BAD_LATELY = t.and([
+  t("t.id", "in", RATED.where("f.rating", "=", "bad").where("f.at", ">", sql<string>`now() - interval '7 days'`)),
+  t.not("t.inReplay"),
 ]);
 
 /** Every 64th task. The index `tasks_milestones` holds these by their time. */
@@ -50,7 +63,10 @@ export async function filterBranches(reader: Reader, filter: TaskFilter): Promis
       "t.parentTaskId": filter.parentTaskId,
       "t.keyId": filter.keyId,
       "t.model": filter.model,
+      "t.version": filter.version,
     }),
+    filter.feedback && hasFeedback(filter.feedback),
+    only === "badReplies" && BAD_LATELY,
     treeId && t.or([t("t.id", "=", treeId), t("t.rootTaskId", "=", treeId)]),
     search && matches(search),
     ...Object.entries(filter.metadata ?? {}).map(([name, value]) => hasMetadata(name, value)),
@@ -60,8 +76,8 @@ export async function filterBranches(reader: Reader, filter: TaskFilter): Promis
   );
   const having = (status: TaskStatus): Condition => allOf(common, t("t.status", "=", status));
   if (only === "failures") return FAILED_STATUSES.map(having);
-  if (only || filter.status || !(search ?? filter.keyId ?? filter.model)) return [common];
-  // The indexes of titles, keys and models hold only tasks that have ended.
+  if (only || filter.status || !(search ?? filter.keyId ?? filter.model ?? filter.version)) return [common];
+  // The indexes of titles, keys, models and versions hold only tasks that have ended.
   return [allOf(common, inState("t", "ended")), ...TASK_STATUSES.filter((status) => !isFinal(status)).map(having)];
 }
 

@@ -41,6 +41,7 @@ import {
   type ModelWait,
   type Parked,
   plusUsage,
+  type Prompted,
   type Replay,
   type RunInput,
   TASK_FIELDS,
@@ -88,6 +89,7 @@ export interface NewTask {
   budget?: TaskBudget | null | undefined;
   metadata?: Metadata | null | undefined;
   callbackUrl?: string | null | undefined;
+  replayOf?: string | undefined;
 }
 
 export interface Ending {
@@ -132,9 +134,11 @@ export async function insertTask(app: App, tx: Tx, task: NewTask): Promise<TaskR
         ? {
             rootTaskId: parent.select(tasks.fn.coalesce("rootTaskId", "id").as("id")),
             whole: sql<boolean>`coalesce(${parent.select("whole")}, false)`,
+            inReplay: sql<boolean>`coalesce(${parent.select("inReplay")}, false)`,
             budget: sql<JsonText<TaskBudget> | null>`${parent.select("budget")}`,
           }
-        : { whole: hasSchema || (task.whole ?? false), budget: json(task.budget) }),
+        : { whole: hasSchema || (task.whole ?? false), budget: json(task.budget), inReplay: task.kind === "replay" }),
+      replayOf: task.replayOf ?? null,
       metadata: json(task.metadata),
       callbackUrl: task.callbackUrl ?? null,
       repairs: hasSchema ? 0 : null,
@@ -393,13 +397,20 @@ export function countCall(tx: Tx, taskId: string): void {
 export function spendOnTask(
   taskId: string,
   { model, calls, usage, cost }: { model: string; calls: number; usage: Usage; cost: number },
+  prompted: Prompted | null,
 ): UpdateQueryBuilder<Tables, "tasks", "tasks", UpdateResult> {
   const modelCalls = tasks("modelCalls", "+", calls);
-  return UPDATE.set({ ...plusUsage("tasks", usage, cost), model, modelCalls, lastProgressAt: now }).where(
-    "id",
-    "=",
-    taskId,
-  );
+  const line = sql<string | null>`${prompted?.record ? ` ${JSON.stringify(prompted.record)}\n` : null}::text`;
+  const kept = tasks.ref("prompts");
+  return UPDATE.set({
+    ...plusUsage("tasks", usage, cost),
+    model,
+    modelCalls,
+    lastProgressAt: now,
+    version: tasks.fn.coalesce(tasks.val(prompted?.version ?? null), "version"),
+    prompts: sql`CASE WHEN ${line} IS NULL OR right(${kept}, length(${line})) = ${line} THEN ${kept}
+      ELSE concat(${kept}, ${tasks.ref("modelCalls")}, ${line}) END`,
+  }).where("id", "=", taskId);
 }
 
 /** Passes over a task that is locked, or whose progress was recorded in the last two seconds. */

@@ -1,11 +1,13 @@
 import {
   type CallerTool,
+  DIVERGED,
   type ErrorBody,
   type GitSource,
   isFinal,
   type Message,
   type Task,
   type ThinkingLevel,
+  type ToolInfo,
   type ToolResult,
   type Upload,
   type Usage,
@@ -39,6 +41,54 @@ export interface StoredCallerTool extends CallerTool {
   callersName?: string;
 }
 
+/** The gateway's own part of a prompt: what comes before the prompt files, the list of skills, and what comes last. */
+export interface Frame {
+  intro: string;
+  skills: string;
+  rest: string;
+  tools: ToolInfo[];
+}
+
+export type PromptPart = Partial<Frame> & { memory?: string };
+
+/** What shaped a model call. `frame` and `memory` are ids of `prompt_parts`, and `own` is the rest of the frame. */
+export interface PromptRecord {
+  version: string | null;
+  frame: string;
+  memory?: string;
+  own?: Partial<Frame>;
+  model: string;
+  thinking: ThinkingLevel;
+  sampling?: Sampling | undefined;
+}
+
+/** What a task's row is told with each model call. An incognito task has no record. */
+export interface Prompted {
+  version: string | null;
+  record: PromptRecord | null;
+}
+
+export interface RecordedCall extends Pick<ToolResult, "content"> {
+  name: string;
+  /** Without them, it answers any call of the tool. */
+  arguments?: Record<string, unknown> | undefined;
+  isError: boolean;
+  endsRunWith?: string;
+}
+
+export interface ReplaySettings {
+  /** Null for a model that judges a replay. `judge` is then its whole prompt. */
+  version: string | null;
+  judge?: string;
+  /** The prompt of the task that is replayed, for all that the version does not decide. */
+  base?: PromptRecord | undefined;
+  memory?: string | undefined;
+  /** Absent if tools are live. */
+  calls?: RecordedCall[] | undefined;
+  /** How it differs from that task. */
+  notices: string[];
+}
+
 /** What a caller asks of one run, beyond its message. */
 export interface RunSettings {
   /** Added to the system prompt for this run. */
@@ -55,6 +105,7 @@ export interface RunSettings {
   sampling?: Sampling | undefined;
   /** In place of the session's or the agent's. */
   thinking?: ThinkingLevel | undefined;
+  replay?: ReplaySettings;
 }
 
 export interface RunInput extends RunSettings {
@@ -164,6 +215,9 @@ const INTERNAL = [
   "metadata",
   "callbackUrl",
   "repairs",
+  "version",
+  "replayOf",
+  "inReplay",
   "inputTokens",
   "outputTokens",
   "cacheReadTokens",
@@ -213,6 +267,9 @@ export function toTask(row: ListedTaskRow): Task {
     ...(row.notices && { notices: row.notices }),
     ...(row.failureDismissedBy !== null && { failureDismissedBy: row.failureDismissedBy }),
     ...(row.unapproved && { unapproved: row.unapproved }),
+    ...(row.version && { version: row.version }),
+    ...(row.replayOf && { replayOf: row.replayOf }),
+    ...(row.kind === "replay" && row.error?.startsWith(DIVERGED) && { diverged: true }),
     childSessionKey: row.sessionKey === row.requesterSessionKey ? null : row.sessionKey,
     conversationRef: row.conversationId,
     usage: { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, ...(usageEstimated && { estimated: true }) },

@@ -8,7 +8,7 @@ import { describeBudget, describeReset, limitsOn, notifyOfBudgets, withSpending 
 import { spendOnTask } from "./ledger.ts";
 import { payersOf, personOf, teamsOf } from "./payers.ts";
 import { settleSpending, type Spent, TOKENS } from "./period-spend.ts";
-import { plusUsage, type TaskRow } from "./records.ts";
+import { plusUsage, type Prompted, type TaskRow } from "./records.ts";
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 const BUDGET_EVENTS = ["budget.nearly_spent", "budget.spent"] as const;
@@ -21,6 +21,7 @@ export async function recordSpend(
   model: string,
   reply: AssistantMessage,
   inContext: boolean,
+  prompted: Prompted | null = null,
 ): Promise<void> {
   const payers = await payersOf(app, tx);
   const teamIds = teamsOf(payers, task);
@@ -36,7 +37,7 @@ export async function recordSpend(
     .where("key", "=", task.sessionKey);
   tx.write(
     q
-      .with("task", () => spendOnTask(task.id, { model, calls, usage, cost }))
+      .with("task", () => spendOnTask(task.id, { model, calls, usage, cost }, prompted))
       .with("session", () => onSession)
       .insertInto("usageHours")
       .values({
@@ -46,6 +47,7 @@ export async function recordSpend(
         keyId: task.keyId ?? "",
         personId: personOf(task) ?? "",
         teamIds: teamIds.join(),
+        inReplay: task.inReplay,
         // An hour has several rows, so that connections seldom wait for one another.
         slot: sql`pg_backend_pid() % 32`,
         calls: 1,
@@ -58,11 +60,13 @@ export async function recordSpend(
         usageEstimated: usage.estimated ?? false,
       })
       .onConflict((conflict) =>
-        conflict.columns(["hour", "agentId", "model", "keyId", "personId", "teamIds", "slot"]).doUpdateSet((hour) => ({
-          ...plusUsage("usageHours", usage, cost),
-          calls: hour("usageHours.calls", "+", 1),
-          failedCalls: hour("usageHours.failedCalls", "+", failedCalls),
-        })),
+        conflict
+          .columns(["hour", "agentId", "model", "keyId", "personId", "teamIds", "inReplay", "slot"])
+          .doUpdateSet((hour) => ({
+            ...plusUsage("usageHours", usage, cost),
+            calls: hour("usageHours.calls", "+", 1),
+            failedCalls: hour("usageHours.failedCalls", "+", failedCalls),
+          })),
       ),
   );
   if (isWanted(app, ...BUDGET_EVENTS))

@@ -5,7 +5,7 @@ import { authorizeKey } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
 import { visibleTo } from "../sessions/visibility.ts";
-import { acceptedBetween, HAS_FAILED, NEEDS_ATTENTION } from "./filter.ts";
+import { acceptedBetween, BAD_LATELY, HAS_FAILED, NEEDS_ATTENTION } from "./filter.ts";
 import { taskVisibleTo } from "./read.ts";
 
 const t = aliased<"tasks", "t">();
@@ -13,6 +13,7 @@ const COUNT = t.fn.countAll<number>();
 const SKIPPED_LATELY = t.and([
   t("t.unapproved", "=", sql.lit("expired")),
   t("t.rootTaskId", "is", null),
+  t.not("t.inReplay"),
   t("t.finishedAt", ">", sql<string>`now() - interval '1 day'`),
 ]);
 
@@ -46,6 +47,7 @@ export async function countLedger(ctx: Ctx): Promise<LedgerCounts> {
       count(t("t.status", "=", sql.lit("queued"))).as("queued"),
       count(NEEDS_ATTENTION).as("failures"),
       count(t("t.deliveryStatus", "=", sql.lit("failed"))).as("undelivered"),
+      count(BAD_LATELY).as("badReplies"),
       count(SKIPPED_LATELY).as("skipped"),
       approvals.as("approvals"),
       jsonArrayFrom(outages).as("outages"),
@@ -64,6 +66,7 @@ export async function getSeries(ctx: Ctx, input: SeriesInput): Promise<{ items: 
   const filter = allOf(
     await acceptedBetween(db, timeAt(0), timeAt(input.points)),
     t.and({ "t.agentId": input.agentId }),
+    t.not("t.inReplay"),
     taskVisibleTo(ctx),
   );
   const stepLength = sql`make_interval(secs => ${input.stepSeconds})`;

@@ -49,7 +49,7 @@ export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: Us
   const filter = allOf(
     u("u.hour", ">=", sql<string>`date_trunc('hour', ${sinceOf(input)}::timestamptz)`),
     input.until && u("u.hour", "<", input.until),
-    u.and({ "u.agentId": input.agentId }),
+    u.and({ "u.agentId": input.agentId, "u.inReplay": input.replays ?? false }),
     usageVisibleTo(ctx),
   );
   const totals = q
@@ -91,6 +91,7 @@ export async function listTaskTrees(ctx: Ctx, input: TaskTreesInput): Promise<{ 
   const counted = allOf(
     await acceptedBetween(db, sinceOf(input), input.until),
     t("t.kind", "<>", sql.lit("tool")),
+    t.not("t.inReplay"),
     t.and({ "t.agentId": input.agentId }),
   );
   const work = q

@@ -49,6 +49,8 @@ export interface Caller<Stored> {
   onParked?(): Stored;
   /** Present in a dry run, which is told of each approval that the call needs, and goes on as if it were given. */
   wouldAsk?(subject: ApprovalSubject, tool: Tool): Promise<void>;
+  /** Present in a replay. What it gives takes the place of the whole call, so that nothing is asked or run. */
+  recorded?(): Promise<CallEnd | null>;
   /** The caller begins to wait in place. */
   onWaiting?(approval: Approval): void;
   /** Stores the answer, and its `callEntry` in the audit trail. */
@@ -69,6 +71,7 @@ export interface CallEnd {
   /** The tool is unknown or denied, so the call would fail whatever its arguments. */
   unavailable?: boolean;
   endsRunWith?: string | undefined;
+  failsRunWith?: string;
 }
 
 export interface AdmittedCall {
@@ -96,6 +99,8 @@ export async function callTool<Stored>(
   request: CallRequest,
   admitted?: AdmittedCall,
 ): Promise<Stored> {
+  const recorded = caller.recorded && (await caller.recorded());
+  if (recorded) return caller.store(recorded);
   let end: CallEnd;
   let alwaysAllowedBy: string | undefined;
   const printed = caller.task && new PrintedOutput(caller.app, caller.task);

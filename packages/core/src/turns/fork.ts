@@ -6,7 +6,7 @@ import { submitMessage } from "../runs/send.ts";
 import { createSession } from "../sessions/create.ts";
 import { requireSession } from "../sessions/find.ts";
 import { MESSAGES } from "../sessions/history.ts";
-import type { SessionRow } from "../sessions/records.ts";
+import { refuseReplay, type SessionRow } from "../sessions/records.ts";
 import { answerersOf, askersOf, tasksInContext } from "./contributors.ts";
 import { contextBefore } from "./history.ts";
 
@@ -22,11 +22,12 @@ export async function forkSession(ctx: Ctx, input: ForkInput): Promise<{ session
   authorizeKey(ctx, "chat");
   const { message, timeZone, idempotencyKey } = input;
   const source = await requireSession(ctx, input.sessionKey, "chat");
+  refuseReplay(source);
   if (source.ancestors.length > 0 || source.folderId)
     throw new MusterError("invalid_request", "A sub-agent's or a started task's session cannot be forked.");
   const asked = await askedAtOrBefore(ctx, source, Number(input.messageId));
   await requireOwnHistory(ctx, source, asked);
-  const earlier = await contextBefore(ctx, source, asked.seq);
+  const earlier = await contextBefore(ctx.app.db, source, asked.seq);
   const { agentId, incognito, model, thinking, guest, voices } = source;
   const { sessionKey } = await createSession(ctx, { agentId, incognito, idempotencyKey });
   // Words that came by a key with fewer rights hold the new session to them too.

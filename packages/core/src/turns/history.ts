@@ -17,11 +17,12 @@ import { requireAgent } from "../agents/find.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { storableImage } from "../kernel/images/fit.ts";
 import { aliased, q } from "../kernel/sql.ts";
+import type { Reader } from "../kernel/transaction.ts";
 import { submitMessage } from "../runs/send.ts";
-import { summaryMessage } from "../sessions/context.ts";
+import { summaryMessage, withTime } from "../sessions/context.ts";
 import { requireSession } from "../sessions/find.ts";
 import { COMPACTIONS, MESSAGES } from "../sessions/history.ts";
-import type { SessionRow } from "../sessions/records.ts";
+import { refuseReplay, type SessionRow } from "../sessions/records.ts";
 import { qualifySessionKey } from "../sessions/session-keys.ts";
 import { answerersOf, askersOf, tasksInContext } from "./contributors.ts";
 import { endOf, followStep, NOT_COPIED, readEndedStep, type StepEnd, type StepId } from "./steps.ts";
@@ -78,22 +79,29 @@ export async function withStorableImages(messages: Message[]): Promise<Message[]
 }
 
 /** The model's context before an event, the agent's own tool calls included, to begin another session with. */
-export async function contextBefore({ app }: Ctx, { key, resetSeq }: SessionRow, seq: number): Promise<Message[]> {
-  const [compaction] = await app.db.query(
+export async function contextBefore(
+  reader: Reader,
+  { key, resetSeq }: SessionRow,
+  seq: number,
+  withTimes = false,
+): Promise<Message[]> {
+  const [compaction] = await reader.query(
     COMPACTIONS.where("sessionKey", "=", key)
       .where("seq", ">", resetSeq)
       .where("seq", "<", seq)
       .orderBy("seq", "desc")
       .limit(1),
   );
-  const rows = await app.db.query(
+  const rows = await reader.query(
     MESSAGES.where("sessionKey", "=", key)
       .where("seq", ">", compaction?.body.throughSeq ?? resetSeq)
       .where("seq", "<", seq)
       .where((row) => row.not("leftOut"))
       .orderBy("seq"),
   );
-  const messages = rows.flatMap(({ body }) => (isForModel(body.message) ? withoutRecords(body.message) : []));
+  const messages = rows.flatMap(({ body }) =>
+    isForModel(body.message) ? withTime(withoutRecords(body.message), withTimes ? body.sent : undefined) : [],
+  );
   return compaction ? [summaryMessage(compaction.body.summary), ...messages] : messages;
 }
 
@@ -101,8 +109,9 @@ export async function contextBefore({ app }: Ctx, { key, resetSeq }: SessionRow,
 export async function historyThrough(ctx: Ctx<KeyActor>, { task, endSeq, calls }: StepEnd): Promise<Message[]> {
   const session = await requireSession(ctx, task.sessionKey, "content");
   if (session.incognito) throw new MusterError("conflict", NOT_COPIED);
+  refuseReplay(session);
   await refuseOtherPeoplesWords(ctx, session, task.id);
-  const messages = await contextBefore(ctx, session, endSeq);
+  const messages = await contextBefore(ctx.app.db, session, endSeq);
   const open = openCalls(messages).map(({ call }) => call);
   const asking = messages.findLast(({ role }) => role === "assistant");
   // The client knows the calls that it was handed by other ids, and never heard of those that were to follow.

@@ -19,7 +19,7 @@ import { appendMessage, lockedSession } from "../sessions/journal.ts";
 import { CUT_OFF } from "../tasks/explain-failure.ts";
 import { type Hold, withLease } from "../tasks/holds.ts";
 import { type Ending, keepReply, parkForModel } from "../tasks/ledger.ts";
-import type { ModelWait, TaskRow } from "../tasks/records.ts";
+import type { ModelWait, Prompted, TaskRow } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
 import { callSite, inFolder, withOutsideTools } from "../tools/call-site.ts";
 import { withCallerTools } from "../tools/caller/hand-out.ts";
@@ -43,6 +43,8 @@ export class ActiveRun implements Disposable {
   task: TaskRow;
   /** Set once its session's folder is on this gateway's disk. */
   folder: Folder | null = null;
+  /** What shapes its model calls at present. */
+  prompted: Prompted | null = null;
   readonly blocks: BlockStream | null;
   readonly #hold: Hold;
   readonly #deltas: DeltaStream;
@@ -163,7 +165,7 @@ export async function storeReply(
     // The first failure of a wait stays in the transcript. The tries that follow it are only counted.
     const isProbe = !ending && task.modelWait && message.passing === "outage" && message.content.length === 0;
     const stored = isProbe ? 0 : appendMessage(app, tx, task.sessionKey, task.id, message);
-    if (model) await recordSpend(app, tx, task, model, message, true);
+    if (model) await recordSpend(app, tx, task, model, message, true, run.prompted);
     if (ending) {
       if (!isForModel(message)) leaveOut(tx, task.sessionKey, unansweredOver(run.context, room));
       await endWithReply(app, tx, { ...task, openCalls, result }, { ...ending, unsent }, message);

@@ -22,6 +22,7 @@ import { sentTime } from "./clock.ts";
 import { compact } from "./compact.ts";
 import { cutToFit, requestMessages, tokensOf } from "./context-window.ts";
 import { engineOf } from "./engines.ts";
+import { keepPrompt } from "./keep-prompt.ts";
 import { CallLimits } from "./large-calls.ts";
 import { Meter } from "./meter.ts";
 import { mayHaveCollided, ModelChoice } from "./model-choice.ts";
@@ -94,6 +95,7 @@ export class AgentLoop {
     const site = { ...base, model: (this.#model = model) };
     const engine = engineOf(run, site);
     const prompt = await promptAt(app, site, run.context, claim.input);
+    run.prompted = await keepPrompt(run, model, prompt);
     const room = Math.min(prompt.room, this.#shrunk.get(model) ?? Infinity);
     const isProgram = Boolean(site.agent.runtime.program);
     const cutParts = isCut(run.context.entries.at(-1)?.message) ? await readCutParts(app.db, run.task) : [];

@@ -12,6 +12,7 @@ import { type CallEnd, type Caller, callTool } from "../tools/call.ts";
 import { type AcpAsk, permissionTool } from "../tools/outside/acp-permission.ts";
 import { STRUCTURED_OUTPUT } from "../tools/structured-output.ts";
 import type { ActiveRun } from "./active-run.ts";
+import { answerFromRecord } from "./recorded-calls.ts";
 
 /** Runs the model's calls and stores each result. `model` says whose they are, since policy can differ by provider. */
 export function toolCaller(
@@ -20,10 +21,15 @@ export function toolCaller(
 ): (call: ToolCall, flaw?: string) => Promise<ToolStep> {
   const { app, signal } = run;
   const { id, lease } = run.claim.task;
+  const record = run.claim.input.replay?.calls;
   /** How many calls in a row have failed in the same way. */
   let streak = { failure: "", count: 0 };
 
-  function endingAfter(call: ToolCall, { answer, unavailable, endsRunWith }: CallEnd): Ending | undefined {
+  function endingAfter(
+    call: ToolCall,
+    { answer, unavailable, endsRunWith, failsRunWith }: CallEnd,
+  ): Ending | undefined {
+    if (failsRunWith) return { status: "failed", error: failsRunWith };
     const failure = answer.isError ? (unavailable ? call.name : fingerprint([call.name, call.arguments])) : "";
     streak = { failure, count: failure === streak.failure ? streak.count + 1 : 1 };
     const limit = app.config.current.limits.identicalFailingCalls;
@@ -62,6 +68,7 @@ export function toolCaller(
       site: async () => ({ ...(await run.site()), model: model() }),
       onOutput: (_stream, text) => run.stream("output", text, call.id),
       onParked: () => "stop",
+      ...(record && { recorded: () => answerFromRecord(run, record, call) }),
       store: (end) => store(call, end),
     };
     return callTool(caller, call);

@@ -14,6 +14,8 @@ export async function sentTime(
 ): Promise<string | undefined> {
   const agent = app.config.current.agents.get(session.agentId);
   if (!agent || message.local) return undefined;
+  // A replay keeps the time of the task that it replays.
+  if (message.sent) return message.sent;
   return localTime(
     new Date(task.createdAt),
     timeZone ?? (await timeZoneAt(app, callSite(agent, session, task.rights, null))),

@@ -80,7 +80,7 @@ export class Meter implements AsyncDisposable {
         const [, task] = await Promise.all([lockSession(tx, claim.session.key), lockTask(tx, claim.task.id)]);
         const stopped = task.status === "cancelled" || task.status === "timed_out";
         if (task.lease !== claim.task.lease + (stopped ? 1 : 0)) return;
-        await recordSpend(app, tx, task, this.#model, reply, false);
+        await recordSpend(app, tx, task, this.#model, reply, false, this.#run.prompted);
         tx.publish({ topic: "changed", key: "tasks", sessionKey: task.sessionKey });
       });
     } catch (error) {

@@ -39,7 +39,8 @@ const rendererOf = perApp(async (app) => {
   const connections = gauge("database_connections", "This gateway's pooled connections, and waits for one", "state");
   const runs = timer("run", "From a run's claim until it ended, parked or was interrupted", "agent", "outcome");
   const stepTimes = timer("step", "Model replies and tool calls in runs", "agent", "kind", "outcome");
-  observersOf(app).add(({ task: { agentId: agent }, start, end, outcome, steps }) => {
+  observersOf(app).add(({ task: { agentId: agent, inReplay }, start, end, outcome, steps }) => {
+    if (inReplay) return;
     runs.observe({ agent, outcome }, (end - start) / 1000);
     for (const step of steps) {
       stepTimes.observe(

@@ -140,7 +140,9 @@ export function mayHaveCollided(task: TaskRow, model: string, { passing, refusal
 }
 
 /** An outside program chooses its own model, and its failure is its own. */
-export function modelsOf({ app }: Pick<ActiveRun, "app">, { agent, model }: CallSite): string[] {
+export function modelsOf({ app }: Pick<ActiveRun, "app">, { agent, model, session }: CallSite): string[] {
   if (agent.runtime.program) return [model ?? agent.runtime.type];
+  // A fallback's answer would pass for that of the model that is being tried.
+  if (session.kind === "replay") return model ? [model] : [];
   return byHealth(app, model ? [model, ...agent.fallbacks] : []);
 }

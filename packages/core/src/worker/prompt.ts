@@ -22,6 +22,9 @@ import { workspaceAt } from "../tools/sandboxes.ts";
 import { describeOutput, STRUCTURED_OUTPUT } from "../tools/structured-output.ts";
 import { describeFolder, skillsHomeAt } from "../tools/task-folder.ts";
 import { type CallSite, describeTool, type Tool } from "../tools/tool.ts";
+import { versionOf } from "../versions/content.ts";
+import { asReplayed } from "../versions/replayed.ts";
+import { type Makings, systemPromptOf } from "../versions/store.ts";
 import { roomIn, tokensOfText } from "./context-window.ts";
 import { tokenScaleIn } from "./model-fit.ts";
 
@@ -29,6 +32,8 @@ import { tokenScaleIn } from "./model-fit.ts";
 export interface Prompt {
   systemPrompt: string;
   tools: ToolInfo[];
+  /** What those two were made of. */
+  makings: Makings;
   thinking: ThinkingLevel;
   /** Null if the model cannot be used, or if an outside program decides what it gets. */
   model: ModelFacts | null;
@@ -62,7 +67,7 @@ export async function promptAt(
   context: Context,
   settings: RunSettings = {},
 ): Promise<Prompt> {
-  const { instructions, mustCall, outputSchema, sampling } = settings;
+  const { instructions, mustCall, outputSchema, sampling, replay } = settings;
   const { session, model } = site;
   // A task's folder is somebody else's text, so prompt files and skills come from the agent's own workspace.
   const agent = site.agent.configured ?? site.agent;
@@ -85,10 +90,7 @@ export async function promptAt(
     skillsFrom: session.folderId ? skillsHomeAt(site) : "",
   });
   const where = `Your workspace is ${workspaceAt(site)}; paths are relative to it.`;
-  const parts = [
-    `You are ${agent.name}, an agent run by Muster.${session.folderId ? "" : ` ${where}`}`,
-    workspace,
-    await memoryPrompt(app, { ...site, agent }, described?.contextWindow ?? null),
+  const rest = [
     // After what all tasks share, so that a provider's cache serves them all.
     session.folderId && `${where} ${await describeFolder(app, session.folderId)}`,
     tools.some(({ name }) => name === "write" || name === "edit") && describeGuestFolder(site),
@@ -103,14 +105,27 @@ export async function promptAt(
       ),
     mustCall && "Answer with a call of one of your tools.",
   ];
-  const systemPrompt = app.secrets.text(parts.filter(Boolean).join("\n\n"));
-  const tokens = offered.reduce((sum, offer) => sum + offer.tokens, tokensOfText(systemPrompt));
+  const today: Makings = {
+    intro: `You are ${agent.name}, an agent run by Muster.${session.folderId ? "" : ` ${where}`}`,
+    version: versionOf(agent, workspace.files, workspace.skills),
+    skills: workspace.listed,
+    memory: await memoryPrompt(app, { ...site, agent }, described?.contextWindow ?? null),
+    rest: rest.filter(Boolean).join("\n\n"),
+    tools,
+  };
+  const makings = replay ? await asReplayed(app, agent, today, replay) : today;
+  if (facts?.tools === false) makings.tools = [];
+  const systemPrompt = app.secrets.text(systemPromptOf(makings));
+  const tokens = replay
+    ? tokensOfText(systemPrompt + JSON.stringify(makings.tools))
+    : offered.reduce((sum, offer) => sum + offer.tokens, tokensOfText(systemPrompt));
   const windowTokens = described?.contextWindow ?? null;
   const tokenScale = tokenScaleIn(context, model);
   const chosen = settings.thinking ?? session.thinking;
   const asked = chosen ?? agent.thinking;
   const thinking = facts ? nearestThinking(facts.thinkingLevels, asked) : asked;
   const notices = withheldTools(site, settings.tools);
+  if (replay) notices.push(...replay.notices);
   if (site.heldBack) notices.push(HELD_BACK);
   // An agent that is left at "off" asks only for as little as the model allows.
   if (thinking !== asked && (asked !== "off" || chosen)) {
@@ -129,7 +144,8 @@ export async function promptAt(
   }
   return {
     systemPrompt,
-    tools,
+    tools: makings.tools,
+    makings,
     thinking,
     model: facts,
     notices,

@@ -3,7 +3,9 @@ import { removeIdleFolders } from "../folders/disk.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import { aliased, anyOf, q, sql } from "../kernel/sql.ts";
+import { lockCopies } from "../leaving/copies.ts";
 import { LIVE_PROCESSES, removeSessions } from "../leaving/delete-session.ts";
+import { MEMORY_RENEWED_MS } from "../versions/store.ts";
 import { indexOlderOutcomes } from "./index-outcomes.ts";
 
 const EVERY_MS = 3_600_000;
@@ -70,6 +72,11 @@ async function deleteSessions(app: App): Promise<boolean> {
     .where(({ and, exists, not, selectFrom }) => {
       const needs = [
         selectFrom("sessions as child").whereRef("child.parentKey", "=", "s.key").select(ONE),
+        selectFrom("sessions as copy")
+          .innerJoin("tasks as t", "t.sessionKey", "copy.key")
+          .whereRef("copy.copyOf", "=", "s.key")
+          .where("t.finishedAt", "is", null)
+          .select(ONE),
         selectFrom("automations").whereRef("sessionKey", "=", "s.key").select(ONE),
         LIVE_PROCESSES.where("sessionKey", "=", aliased<"sessions", "s">().ref("s.key")).select(ONE),
         selectFrom("tasks as t")
@@ -89,16 +96,18 @@ async function deleteSessions(app: App): Promise<boolean> {
     // Asked again, since a task can have been committed while the first question was being answered.
     const confirmed = await tx.query(expired.where("s.key", "=", anyOf(locked.map(({ key }) => key))));
     const keys = confirmed.map(({ key }) => key);
-    if (keys.length > 0) removeSessions(tx, keys, null);
+    if (keys.length > 0) removeSessions(tx, [...keys, ...(await lockCopies(tx, keys))], null);
     return keys.length > 0;
   });
 }
 
 async function deleteOldRecords(app: App): Promise<boolean> {
-  const { retainDeadGatewayDays } = app.config.current.limits;
+  const { retainDeadGatewayDays, retainSessionDays } = app.config.current.limits;
   await app.db.transaction(SYSTEM, async (tx) => {
     tx.write(q.deleteFrom("deadGateways").where("foundAt", "<", daysAgo(retainDeadGatewayDays)));
     tx.write(q.deleteFrom("notifications").where("createdAt", "<", daysAgo(NOTIFICATION_DAYS)));
+    const unusedSince = daysAgo(retainSessionDays + MEMORY_RENEWED_MS / 86_400_000);
+    tx.write(q.deleteFrom("promptParts").where("holder", "is not", null).where("storedAt", "<", unusedSince));
     const removals = q.deleteFrom("folderRemovals").where("personId", "is", null);
     tx.write(removals.where("createdAt", "<", daysAgo(REMOVAL_DAYS)));
   });

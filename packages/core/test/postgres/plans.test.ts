@@ -209,6 +209,7 @@ describe("the ledger", () => {
     const [counts, plan] = await explained(() => core.countLedger(admin));
     expect(counts).toEqual({
       running: 0,
+      badReplies: 0,
       queued: 4,
       failures: 4,
       undelivered: 0,

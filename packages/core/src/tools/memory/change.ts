@@ -55,6 +55,8 @@ export async function replaceEntry(
   by: { text: string; source: MemorySource } | null,
 ): Promise<void> {
   await lock(tx, memory);
+  // What is forgotten must not live on in the record of earlier prompts.
+  tx.write(q.deleteFrom("promptParts").where("holder", "=", memory.holder).where("agentId", "=", memory.agentId));
   await changeLines(memory, await spell(memory, path), (lines) => {
     const old = lines.find((line) => revisionOfLine(line) === revision);
     if (old === undefined)

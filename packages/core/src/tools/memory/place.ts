@@ -23,6 +23,7 @@ export function holderAt({ agent, session, rights }: Site): string | { none: str
   if (session.incognito) return { none: "an incognito session remembers nothing" };
   if (session.kind === "group") return { none: "a group has no memory" };
   if (session.kind === "subagent") return { none: "a sub-agent knows only what it is told" };
+  if (session.kind === "replay") return { none: "a replay remembers nothing" };
   if (session.folderId) return { none: "a started task has no memory" };
   if (seesOwnersMemory({ session, rights })) return OWNERS;
   if (session.guest && session.kind === "direct") return session.key;

@@ -7,7 +7,7 @@ import { fileSection } from "../../skills/prompt.ts";
 import type { CallSite } from "../tool.ts";
 import { withoutSources } from "./entry.ts";
 import { PROMPT_FILES } from "./owners.ts";
-import { memoryAt } from "./place.ts";
+import { holderAt, memoryAt } from "./place.ts";
 
 const MAX_BYTES = 20_000;
 /** A file takes about a tenth of a small window at most, so that no memory leaves a session without room. */
@@ -21,14 +21,19 @@ async function promptFilesAt(app: App, site: Site): Promise<WorkspaceFile<string
   return memory ? readWorkspaceFiles(memory.workspace, memory.protectedPaths, PROMPT_FILES) : [];
 }
 
-export async function memoryPrompt(app: App, site: Site, windowTokens: number | null): Promise<string> {
+export async function memoryPrompt(
+  app: App,
+  site: Site,
+  windowTokens: number | null,
+): Promise<{ holder: string; text: string } | null> {
   const maxBytes = Math.min(MAX_BYTES, Math.floor((windowTokens ?? Infinity) * BYTES_PER_WINDOW_TOKEN));
   const sections = (await promptFilesAt(app, site)).map((file) => {
     const whole = withoutSources(file.text ?? "");
     const { text } = headAndTail(whole, maxBytes);
     return fileSection({ ...file, text, ...(text !== whole && { error: "Cut to fit. memory_search finds the rest" }) });
   });
-  return sections.filter(Boolean).join("\n\n");
+  const [holder, text] = [holderAt(site), sections.filter(Boolean).join("\n\n")];
+  return text && typeof holder === "string" ? { holder, text } : null;
 }
 
 /** The asker's: the last that a `Timezone:` line of their memory names, or else the agent's, or else the machine's. */

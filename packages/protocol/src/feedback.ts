@@ -1,0 +1,29 @@
+import * as z from "zod";
+import { idSchema, sessionKeySchema } from "./common.ts";
+
+export const RATINGS = ["good", "bad"] as const;
+export type Rating = (typeof RATINGS)[number];
+
+export interface Feedback {
+  taskId: string;
+  rating: Rating;
+  note: string | null;
+  /** The name of whoever gave it. */
+  by: string;
+  /** The caller gave it. */
+  own: boolean;
+  at: string;
+}
+
+export const giveFeedbackInput = z.strictObject({
+  taskId: idSchema,
+  rating: z.enum(RATINGS).nullable().describe("Null takes the caller's feedback back"),
+  note: z.string().trim().max(2000).optional(),
+});
+export type GiveFeedbackInput = z.output<typeof giveFeedbackInput>;
+
+export const listFeedbackInput = z.strictObject({
+  taskId: idSchema.optional(),
+  sessionKey: sessionKeySchema.optional(),
+});
+export type ListFeedbackInput = z.output<typeof listFeedbackInput>;
