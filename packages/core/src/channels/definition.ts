@@ -32,6 +32,7 @@ export const rule = z.strictObject({
   ...refused(["agentId"], "use bindings"),
   ...ignored(["systemPrompt", "slug", "allowBots", "autoThread", "reactionNotifications", "ignoreOtherMentions"]),
   ...ignored(["ingest", "disableAudioPreflight", "errorPolicy", "errorCooldownMs", "includeThreadStarter"]),
+  ...ignored(["presenceEvents", "autoThreadName", "autoArchiveDuration", "replyToMode", "botLoopProtection"]),
 });
 export type RuleBlock = z.output<typeof rule>;
 
@@ -67,6 +68,7 @@ export const serviceKeys = {
   ...ignored(["tokenFile"], "ignored; give the token as ${VAR}"),
   ...ignored(["streaming", "streamMode"], "ignored; set blockStreaming"),
   ...ignored(["errorPolicy", "dangerouslyAllowNameMatching", "userTokenReadOnly"]),
+  ...ignored(["mentionPatterns", "mentionAliases", "implicitMentions", "reactionAllowlist", "dms"]),
 };
 /** The other keys are the channel's own. */
 export type AccountBlock = z.output<z.ZodObject<typeof serviceKeys, z.core.$loose>>;

@@ -33,20 +33,17 @@ const dockerSchema = z.strictObject({
     .optional()
     .describe("The CPU limit, as a number or as text"),
   network: text.optional().describe("The Docker network to join"),
+  pidsLimit: z.int().positive().optional().describe("The most processes. Default: 512"),
+  ...ignored(
+    ["readOnlyRoot", "user", "capDrop", "memorySwap"],
+    "ignored; a container always has a read-only root, a user other than root, no capabilities and no swap",
+  ),
   ...refused(
-    [
-      "readOnlyRoot",
-      "user",
-      "capDrop",
-      "pidsLimit",
-      "memorySwap",
-      "ulimits",
-      "seccompProfile",
-      "apparmorProfile",
-      "dns",
-    ],
+    ["ulimits", "seccompProfile", "apparmorProfile", "dns"],
     "remove it to accept Muster's own container settings",
   ),
+  ...ignored(["dangerouslyAllowReservedContainerTargets", "dangerouslyAllowExternalBindSources"]),
+  ...ignored(["dangerouslyAllowContainerNamespaceJoin"]),
   ...ignored(["containerPrefix", "workdir", "tmpfs", "env", "setupCommand", "gpus", "extraHosts", "binds"]),
 });
 

@@ -3,7 +3,7 @@ import { agentIdSchema } from "@muster/protocol";
 import { z } from "zod";
 import { type ChannelDefinition, flag, groupPolicy, id, senders } from "../channels/definition.ts";
 import { CHANNEL_NAMES, CHANNELS } from "../channels/registry.ts";
-import { ignored, refused } from "./foreign-keys.ts";
+import { ignored, NO_CHANNEL, refused } from "./foreign-keys.ts";
 
 const OPENCLAW_CHANNELS = [
   "whatsapp",
@@ -31,17 +31,17 @@ function channelBlock({ schema }: ChannelDefinition): z.ZodOptional {
 }
 
 export const channelsSchema = z.looseObject({
-  defaults: z.looseObject({ groupPolicy }).optional(),
+  defaults: z.looseObject({ groupPolicy, ...ignored(["implicitMentions"]) }).optional(),
   ...Object.fromEntries(Object.entries(CHANNELS).map(([name, definition]) => [name, channelBlock(definition)])),
   ...ignored(
     OPENCLAW_CHANNELS.filter((name) => !CHANNEL_NAMES.includes(name)),
-    "Muster does not have this channel; it is ignored",
+    NO_CHANNEL,
   ),
 });
 
 export const bindingsSchema = z.array(
   z.strictObject({
-    type: z.literal("route").optional(),
+    type: z.enum(["route", "acp"]).optional().describe("Either routes to the agent"),
     agentId: agentIdSchema,
     comment: z.string().optional(),
     match: z.strictObject({
@@ -52,6 +52,7 @@ export const bindingsSchema = z.array(
       ...refused(["teamId"], "a Slack account is one workspace, so match accountId"),
       ...refused(["roles"], "match a channel or a sender"),
     }),
+    ...ignored(["acp"], "ignored; the agent's runtime says what runs"),
     ...refused(["session"], "set session.dmScope for all senders"),
   }),
 );

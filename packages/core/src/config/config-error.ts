@@ -10,6 +10,18 @@ export function describeAt(path: Path, message: string): string {
   return path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message;
 }
 
-export function configError(path: Path, message: string): MusterError {
-  return new MusterError("invalid_request", describeAt(path, message).replace(/[\r\n]+/g, " "));
+/** What is wrong at one place in the config. */
+export class ConfigError extends MusterError {
+  readonly path: Path;
+  readonly reason: string;
+
+  constructor(path: Path, reason: string) {
+    super("invalid_request", describeAt(path, reason).replace(/[\r\n]+/g, " "));
+    this.path = path;
+    this.reason = reason;
+  }
+}
+
+export function configError(path: Path, message: string): ConfigError {
+  return new ConfigError(path, message);
 }

@@ -1,12 +1,13 @@
 // Keys that Muster does not act on: those of OpenClaw's that it knows, and unknown ones.
 import { distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { configError, type Path, type Warn } from "./config-error.ts";
+import type { Path, Warn } from "./config-error.ts";
 
 /** Marks keys of OpenClaw's that Muster knows and does not act on. */
 export const foreignKeys = z.registry<{ message: string; refused: boolean; partly?: true }>();
 
 const NOT_SUPPORTED = "Muster does not have this setting; it is ignored";
+export const NO_CHANNEL = "Muster does not have this channel; it is ignored";
 
 function mark<K extends string>(keys: K[], message: string, refused: boolean): Record<K, z.ZodOptional> {
   const schema = (refused ? z.never() : z.unknown()).optional().describe(message);
@@ -89,27 +90,30 @@ function admits(path: Path, key: string): boolean {
   return path[0] === "channels" && (ADMISSION.test(key) || key === "enabled" || key === "accounts");
 }
 
-/** Throws if leaving the key out could weaken a guard, and otherwise warns. `path` ends in the key. */
+/** Warns of a key that can be left out. If that could weaken a guard, returns why it is refused. `path` ends in the key. */
 export function reviewUnknownKey(
   path: Path,
   value: unknown,
   block: { keys: string[]; strict: boolean },
   warn: Warn,
-): void {
+): string | null {
   const key = String(path.at(-1));
-  if (key === "$include") throw configError(path, "Muster reads one file; put the included settings here");
+  if (key === "$include") return "Muster reads one file; put the included settings here";
   const meant = nearestName(key, block.keys);
   if (meant) {
     const message = `unknown key; did you mean "${meant}"?`;
     const guards =
       admits(path, meant) || RESTRICTIONS.includes(meant) || HOLDERS.includes(meant) || holdsRestriction(value);
-    if (block.strict || guards || simplify(key) === simplify(meant)) throw configError(path, message);
-    return warn(path, message);
+    if (block.strict || guards || simplify(key) === simplify(meant)) return message;
+    warn(path, message);
+    return null;
   }
-  if (block.strict) throw configError(path, `unknown key; the keys here are ${block.keys.join(", ")}`);
+  if (block.strict) return `unknown key; the keys here are ${block.keys.join(", ")}`;
+  // A channel that Muster lacks lets nobody in, whatever its block restricts.
+  const isChannel = path.length === 2 && path[0] === "channels";
   const flattened = key.includes(".") && key.split(".").some((part) => nearestName(part, RESTRICTIONS));
-  if (flattened || admits(path, key) || nearestName(key, RESTRICTIONS) || holdsRestriction(value)) {
-    throw configError(path, "unknown key that looks like a restriction, and would have no effect here");
-  }
-  warn(path, NOT_SUPPORTED);
+  if (flattened || admits(path, key) || nearestName(key, RESTRICTIONS) || (!isChannel && holdsRestriction(value)))
+    return "unknown key that looks like a restriction, and would have no effect here";
+  warn(path, isChannel ? NO_CHANNEL : NOT_SUPPORTED);
+  return null;
 }

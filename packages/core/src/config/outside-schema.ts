@@ -56,6 +56,11 @@ const mcpServerSchema = z
     auth: z.literal("oauth").optional().catch(undefined).describe("Sign in even if headers has an Authorization"),
     oauth: oauthSchema.optional(),
     ...ignored(["type", "timeout", "connectTimeout", "connectionTimeoutMs", "requestTimeoutMs"]),
+    ...ignored(["supportsParallelToolCalls", "codex"]),
+    ...ignored(
+      ["sslVerify", "clientCert", "clientKey"],
+      "ignored; the server's certificate is checked, and Muster shows none",
+    ),
     ...refused(["toolFilter"], "use tools.allow or tools.deny with <server>__<tool>"),
   })
   .refine(({ command, url }) => !command !== !url, "give either command or url")

@@ -1,17 +1,17 @@
 import { hash } from "node:crypto";
 import { parse as parseTree, type ValueNode } from "@humanwhocodes/momoa";
-import { type ConfigDocument, describeIssues } from "@muster/protocol";
+import type { ConfigDocument } from "@muster/protocol";
 import JSON5 from "json5";
 import { z } from "zod";
 import type { Config } from "../kernel/config.ts";
 import { DEFAULT_LIMITS, type Limits } from "../kernel/limits.ts";
 import { compileRedactPattern, linearForm } from "../kernel/redaction/custom-pattern.ts";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
+import { readWhole } from "./all-problems.ts";
 import { collectSecrets } from "./collect-secrets.ts";
-import { configError, describeAt, type Path, type Warn } from "./config-error.ts";
-import { type ConfigFile, configSchema } from "./config-schema.ts";
+import { configError, type Path, type Warn } from "./config-error.ts";
+import type { ConfigFile } from "./config-schema.ts";
 import { resolveNotifications } from "./notification-rules.ts";
-import { prepareValues } from "./prepare-values.ts";
 import { type ParseOptions, resolveAgent, type Shared } from "./resolve-agent.ts";
 import { resolveChannels } from "./resolve-channels.ts";
 import { resolveModelNames } from "./resolve-models.ts";
@@ -81,14 +81,21 @@ function resolveLimits(file: ConfigFile, defaults: Located<DefaultsBlock>[]): Li
 const BACKTRACKS =
   "the linear-time engine cannot run this (it has no look-ahead, back-references or m flag), so a text on which it is slow is masked whole";
 
-/** Turns JSON5 text into a config. Throws `invalid_request` with one line that says where the fault is. */
+/** Turns JSON5 text into a config. Throws `invalid_request` with one line that says where each fault is. */
 export function parseConfig(text: string, options: ParseOptions): Config {
-  const warnings = new Set<string>();
-  const warn: Warn = (path, message) => warnings.add(describeAt(path, message));
   const written = readJson5(text);
-  const { data: file, error } = configSchema.safeParse(prepareValues(configSchema, written, [], options.env, warn));
-  if (error) throw configError([], describeIssues(error));
+  const { value, warnings } = readWhole(written, options.env, (file, warn) =>
+    resolveConfig(written, file, options, warn),
+  );
+  return { ...value, revision: hash("sha256", text).slice(0, 16), warnings };
+}
 
+function resolveConfig(
+  written: ConfigDocument,
+  file: ConfigFile,
+  options: ParseOptions,
+  warn: Warn,
+): Omit<Config, "revision" | "warnings"> {
   const defaults = defaultsBlocks(file);
   const blocks = agentBlocks(file);
   const globalTools = field([{ path: [], value: file }], "tools");
@@ -124,7 +131,6 @@ export function parseConfig(text: string, options: ParseOptions): Config {
 
   const { allowedHosts = [], allowedOrigins = [], trustedProxies = [] } = file.gateway ?? {};
   return {
-    revision: hash("sha256", text).slice(0, 16),
     written,
     budget: file.budget ?? {},
     agents,
@@ -142,6 +148,5 @@ export function parseConfig(text: string, options: ParseOptions): Config {
     limits: resolveLimits(file, defaults),
     redactPatterns,
     secrets: collectSecrets(written, [file, shared.skills, [...agents.values()].map(({ web }) => web)], options.env),
-    warnings: [...warnings],
   };
 }

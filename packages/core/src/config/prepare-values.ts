@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { isCredentialName } from "../kernel/redaction/credential-names.ts";
 import { placeholderOf } from "../secrets/placeholders.ts";
-import { configError, type Path, type Warn } from "./config-error.ts";
+import { ConfigError, configError, type Path, type Warn } from "./config-error.ts";
 import { foreignKeys, reviewUnknownKey } from "./foreign-keys.ts";
 
 export type Env = Record<string, string | undefined>;
@@ -26,6 +27,33 @@ export function expandVariables(text: string, path: Path, env: Env): string {
   });
 }
 
+/** OpenClaw's way to say where a credential is. */
+export const secretRefSchema = z.looseObject({ source: z.string(), id: z.string() });
+
+/** A credential that cannot be had is left out with a warning. Only what needs it goes without. */
+export function readCredential(
+  value: string | z.output<typeof secretRefSchema>,
+  path: Path,
+  env: Env,
+  warn: Warn,
+): string | undefined {
+  if (typeof value === "object" && value.source !== "env") {
+    warn(path, `left out; a secret from "${value.source}" cannot be read, so write \${VAR} or \${secret:NAME}`);
+    return undefined;
+  }
+  try {
+    return expandVariables(typeof value === "object" ? `\${${value.id}}` : value, path, env) || undefined;
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    warn(path, `${error.reason}, so this setting is left out`);
+    return undefined;
+  }
+}
+
+function holdsCredential(path: Path): boolean {
+  return isCredentialName(String(path.at(-1))) || path.at(-2) === "headers" || path.at(-2) === "env";
+}
+
 function leftOut(written: unknown, kept: unknown, path: Path): string[] {
   if (kept === undefined) return [z.core.toDotPath(path)];
   if (!z.core.util.isPlainObject(written) || !z.core.util.isPlainObject(kept)) return [];
@@ -42,7 +70,8 @@ function containerOf(schema: z.core.$ZodType): z.core.$ZodType {
 
 /**
  * Walks a value beside its schema, ahead of validation. It expands `${VAR}`, and takes out each key that Muster does
- * not act on, with a warning or an error. Variables under such a key need not be set. With no `env`, none is expanded.
+ * not act on, with a warning. Variables under such a key need not be set. With no `env`, none is expanded. What cannot
+ * be left out stays as it is written, and `refuse` is told.
  */
 export function prepareValues(
   schema: z.core.$ZodType,
@@ -50,12 +79,23 @@ export function prepareValues(
   path: Path,
   env: Env | null,
   warn: Warn,
+  refuse: (error: ConfigError) => void = () => {},
 ): unknown {
-  if (typeof value === "string") return env ? expandVariables(value, path, env) : value;
+  if (typeof value === "string") {
+    try {
+      return env ? expandVariables(value, path, env) : value;
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      refuse(error);
+      return value;
+    }
+  }
   if (typeof value !== "object" || value === null) return value;
+  const reference = "source" in value && holdsCredential(path) && secretRefSchema.safeParse(value).data;
+  if (reference) return env ? readCredential(reference, path, env, warn) : value;
   const container = containerOf(schema);
   const prepare = (inner: z.core.$ZodType, key: PropertyKey, item: unknown): unknown =>
-    prepareValues(inner, item, [...path, key], env, warn);
+    prepareValues(inner, item, [...path, key], env, warn, refuse);
 
   if (Array.isArray(value)) {
     return value.map((item, index) =>
@@ -64,7 +104,8 @@ export function prepareValues(
   }
   if (!(container instanceof z.ZodObject)) {
     const inner = container instanceof z.ZodRecord ? container.valueType : container;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, prepare(inner, key, item)]));
+    const entries = Object.entries(value).map(([key, item]) => [key, prepare(inner, key, item)]);
+    return Object.fromEntries(entries.filter(([, item]) => item !== undefined));
   }
 
   const fields = new Map<string, z.core.$ZodType>(Object.entries(container.shape));
@@ -72,19 +113,27 @@ export function prepareValues(
   for (const [key, item] of Object.entries(value)) {
     const field = fields.get(key);
     const foreign = field && foreignKeys.get(field);
-    if (foreign?.refused) throw configError([...path, key], foreign.message);
-    if (field && foreign?.partly && z.core.util.isPlainObject(item)) {
+    if (foreign?.refused) {
+      refuse(configError([...path, key], foreign.message));
+      kept[key] = item;
+    } else if (field && foreign?.partly && z.core.util.isPlainObject(item)) {
       // A restriction that cannot be read is kept whole, so that validation says what is wrong with it.
       kept[key] = z.safeParse(field, item).data ?? item;
       const lost = leftOut(item, kept[key], []);
       if (lost.length > 0) warn([...path, key], `${foreign.message}. Left out: ${lost.join(", ")}`);
     } else if (foreign) warn([...path, key], foreign.message);
-    else if (field) kept[key] = prepare(field, key, item);
-    else {
+    else if (field) {
+      const prepared = prepare(field, key, item);
+      if (prepared !== undefined) kept[key] = prepared;
+    } else {
       const keys = [...fields]
         .filter(([, known]) => !foreignKeys.has(known) || foreignKeys.get(known)?.partly)
         .map(([name]) => name);
-      reviewUnknownKey([...path, key], item, { keys, strict: container.def.catchall instanceof z.ZodNever }, warn);
+      const strict = container.def.catchall instanceof z.ZodNever;
+      const refusal = reviewUnknownKey([...path, key], item, { keys, strict }, warn);
+      if (!refusal) continue;
+      refuse(configError([...path, key], refusal));
+      kept[key] = item;
     }
   }
   return kept;

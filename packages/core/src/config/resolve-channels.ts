@@ -50,10 +50,10 @@ export function resolveChannels(
         settings,
         textLimit: textLimit && Math.min(textLimit, field(blocks, "textChunkLimit").at(-1)?.value ?? textLimit),
         blockStreaming: field(blocks, "blockStreaming").at(-1)?.value ?? textLimit !== null,
-        ...resolveSenders(channel, blocks, file.channels?.defaults?.groupPolicy),
+        ...resolveSenders(channel, blocks, file.channels?.defaults?.groupPolicy, warn),
         commandSenders: resolveCommandSenders(channel, file.commands?.allowFrom),
         owners: [
-          ...resolveOwners(channel, blocks),
+          ...resolveOwners(channel, blocks, warn),
           ...sharedOwners.filter((each) => each.channel === channel).map(({ id }) => id),
         ],
       });

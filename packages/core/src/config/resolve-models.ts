@@ -17,6 +17,11 @@ function fullReference(reference: string): string | undefined {
   return provider && `${provider.toLowerCase()}/${model}`;
 }
 
+/** OpenClaw takes a key such as `GROQ_API_KEY` for the name of a variable. */
+export function variableNamedBy(apiKey: unknown): string | undefined {
+  return typeof apiKey === "string" ? /^(?:env:)?([A-Z][A-Z\d_]*_(?:KEY|TOKEN))$/.exec(apiKey)?.[1] : undefined;
+}
+
 export function resolveModelNames(file: ConfigFile, defaults: Located<DefaultsBlock>[], warn: Warn): ModelNames {
   if (file.models?.mode === "replace") warn(["models", "mode"], "ignored; the built-in providers stay available");
   const providers: Record<string, ProviderConfig> = {};
@@ -24,6 +29,12 @@ export function resolveModelNames(file: ConfigFile, defaults: Located<DefaultsBl
     const id = name.toLowerCase();
     if (Object.hasOwn(providers, id)) throw configError(["models", "providers", name], `"${id}" is defined twice`);
     providers[id] = provider;
+    const variable = variableNamedBy(provider.apiKey);
+    if (variable && provider.api !== "ollama")
+      warn(
+        ["models", "providers", name, "apiKey"],
+        `is sent as it is written; for the variable, write \${${variable}}`,
+      );
   }
 
   const aliases = new Map<string, string>();
@@ -49,13 +60,19 @@ function warnOfNearMiss(reference: string, at: Path, { providers, warn }: ModelN
     warn(at, `${spellOut(reference)} differs from the listed ${spellOut(near)}, whose settings do not apply to it`);
 }
 
+/** A model's bare name will do if exactly one provider lists it. */
+function listedAs(id: string, { providers }: ModelNames): string | undefined {
+  const [only, other] = Object.entries(providers).filter(([, { models }]) => models.some((model) => model.id === id));
+  return only && !other ? `${only[0]}/${id}` : undefined;
+}
+
 /** A choice of model as full references. Undefined parts are left to the next, more general choice. */
 export function resolveModelChoice(
   { path, value }: Located<ModelChoice>,
   names: ModelNames,
 ): Located<{ primary: string | undefined; fallbacks: string[] }> {
   const resolve = (written: string, at: Path): string => {
-    const reference = names.aliases.get(written.toLowerCase()) ?? fullReference(written);
+    const reference = names.aliases.get(written.toLowerCase()) ?? fullReference(written) ?? listedAs(written, names);
     if (!reference) throw configError(at, `${JSON.stringify(written)} is neither provider/model nor an alias`);
     warnOfNearMiss(reference, at, names);
     return reference;

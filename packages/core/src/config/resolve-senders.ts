@@ -24,13 +24,22 @@ function idIn(channel: Channel, kind: "direct" | "group", written: string): stri
 export function serviceId(channel: Channel, kind: "direct" | "group", written: string, path: Path): string {
   const id = idIn(channel, kind, written);
   if (id !== null) return id;
-  const example = definitionOf(channel).ids?.[kind].example;
-  throw configError(path, `"${written}" is not a ${channel} id, such as "${example}"; names are not matched`);
+  throw configError(path, notAnId(channel, kind, written));
 }
 
-function senderIds(channel: Channel, lists: Located<string[]>[]): string[] | undefined {
+function notAnId(channel: Channel, kind: "direct" | "group", written: string): string {
+  const example = definitionOf(channel).ids?.[kind].example;
+  return `"${written}" is not a ${channel} id, such as "${example}"; names are not matched`;
+}
+
+/** A name stays in the list, where it matches nobody. Without it the list could be empty, which sets no limit. */
+function senderIds(channel: Channel, lists: Located<string[]>[], warn: Warn): string[] | undefined {
   const list = lists.at(-1);
-  return list?.value.map((each, index) => serviceId(channel, "direct", each, [...list.path, index]));
+  return list?.value.map((each, index) => {
+    const id = idIn(channel, "direct", each);
+    if (id === null) warn([...list.path, index], `lets nobody in; ${notAnId(channel, "direct", each)}`);
+    return id ?? each;
+  });
 }
 
 /** `commands.ownerAllowFrom`. OpenClaw takes more forms than these, and each of those is passed over with a warning. */
@@ -60,9 +69,9 @@ export function resolveCommandSenders(
   return written.map((each) => idIn(channel, "direct", each) ?? each);
 }
 
-export function resolveOwners(channel: Channel, blocks: AccountBlocks): string[] {
+export function resolveOwners(channel: Channel, blocks: AccountBlocks, warn: Warn): string[] {
   const lists = field(blocks, "ownerAllowFrom");
-  const owners = senderIds(channel, lists) ?? [];
+  const owners = senderIds(channel, lists, warn) ?? [];
   if (owners.includes("*")) throw configError(lists.at(-1)?.path ?? [], "an owner is named by id, never by *");
   return owners;
 }
@@ -80,11 +89,12 @@ export function resolveSenders(
   channel: Channel,
   blocks: AccountBlocks,
   sharedGroupPolicy: AccountBlock["groupPolicy"],
+  warn: Warn,
 ): Pick<ChannelAccount, "dmPolicy" | "allowFrom" | "groups"> {
   const lists = blocks.flatMap((block) =>
     agreed([...field([block], "allowFrom"), ...field(field([block], "dm"), "allowFrom")]),
   );
-  const allowFrom = senderIds(channel, lists);
+  const allowFrom = senderIds(channel, lists, warn);
   const policy = blocks
     .flatMap((block) =>
       block.value.dm?.enabled === false
@@ -92,14 +102,15 @@ export function resolveSenders(
         : agreed([...field([block], "dmPolicy"), ...field(field([block], "dm"), "policy")]),
     )
     .at(-1);
-  if (policy?.value === "open" && allowFrom?.length && !allowFrom.includes("*")) {
-    throw configError(policy.path, '"open" lets in senders whom allowFrom leaves out; use "allowlist", or add "*"');
-  }
+  const isNarrowed = policy?.value === "open" && allowFrom?.length && !allowFrom.includes("*");
+  if (isNarrowed) warn(policy.path, 'only the senders in allowFrom are let in; add "*" there to let in all');
   const vouchedPolicy = allowFrom ? "allowlist" : "open";
   return {
-    dmPolicy: policy?.value ?? (definitionOf(channel).vouchesForSenders ? vouchedPolicy : "pairing"),
+    dmPolicy: isNarrowed
+      ? "allowlist"
+      : (policy?.value ?? (definitionOf(channel).vouchesForSenders ? vouchedPolicy : "pairing")),
     allowFrom: allowFrom ?? [],
-    groups: resolveGroups(channel, blocks, sharedGroupPolicy, allowFrom),
+    groups: resolveGroups(channel, blocks, sharedGroupPolicy, allowFrom, warn),
   };
 }
 
@@ -108,6 +119,7 @@ function resolveGroups(
   blocks: AccountBlocks,
   sharedPolicy: AccountBlock["groupPolicy"],
   dmSenders: string[] | undefined,
+  warn: Warn,
 ): Record<string, GroupRule> {
   const {
     vouchesForSenders,
@@ -121,13 +133,13 @@ function resolveGroups(
   const base: GroupRule = {
     enabled: true,
     requireMention: field(blocks, "requireMention").at(-1)?.value ?? !vouchesForSenders,
-    allowFrom: senderIds(channel, field(blocks, "groupAllowFrom")) ?? (sharesDmList ? dmSenders : null) ?? null,
+    allowFrom: senderIds(channel, field(blocks, "groupAllowFrom"), warn) ?? (sharesDmList ? dmSenders : null) ?? null,
   };
   const refine = (outer: GroupRule, block: Located<RuleBlock>): GroupRule => ({
     enabled: outer.enabled && (agreed([...field([block], "enabled"), ...field([block], "allow")])[0]?.value ?? true),
     requireMention: block.value.requireMention ?? outer.requireMention,
     allowFrom:
-      senderIds(channel, agreed([...field([block], "allowFrom"), ...field([block], "users")])) ?? outer.allowFrom,
+      senderIds(channel, agreed([...field([block], "allowFrom"), ...field([block], "users")]), warn) ?? outer.allowFrom,
   });
 
   const groups = rulesUnder(blocks, key);

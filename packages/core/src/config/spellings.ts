@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { agentIdSchema, parseInput } from "@muster/protocol";
+import { agentIdSchema } from "@muster/protocol";
 import { z } from "zod";
 import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { configError, type Path } from "./config-error.ts";
@@ -55,7 +55,8 @@ export function agentBlocks(file: ConfigFile): Map<string, Located<AgentBlock>> 
   }
   for (const [key, agent] of Object.entries(file.agents?.entries ?? {})) {
     const path = ["agents", "entries", key];
-    const id = parseInput(agentIdSchema, key, path);
+    const { data: id, error } = agentIdSchema.safeParse(key);
+    if (error) throw configError(path, error.issues[0]?.message ?? error.message);
     if (agent.id && agent.id !== id) throw configError([...path, "id"], `conflicts with the entry's name, "${key}"`);
     add(id, path, agent);
   }

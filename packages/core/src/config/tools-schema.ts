@@ -49,6 +49,7 @@ const execSchema = z.strictObject({
   ),
   ...ignored(["node", "applyPatch", "backgroundMs", "cleanupMs", "commandHighlighting", "approvalRunningNoticeMs"]),
   ...ignored(["notifyOnExit", "notifyOnExitEmptySuccess"]),
+  ...ignored(["grantExpiryDays"], "ignored; a standing approval lasts until it is revoked"),
 });
 
 export const toolsSchema = z

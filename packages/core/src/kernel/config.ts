@@ -54,7 +54,7 @@ export interface SandboxConfig {
   mode: "off" | "non-main" | "all";
   scope: "session" | "agent" | "shared";
   workspaceAccess: "none" | "ro" | "rw";
-  docker: { image?: string; memory?: string; cpus?: number; network?: string };
+  docker: { image?: string; memory?: string; cpus?: number; network?: string; pidsLimit?: number };
 }
 
 /** Each is a hard limit. Days and months are UTC's, and a task counts with all the work that it started. */

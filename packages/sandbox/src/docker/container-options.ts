@@ -18,7 +18,13 @@ export function containerOptions({ settings, user, masks }: Layout, given: Mount
     ...masks.flatMap(({ target, isFolder }) => (isFolder ? [] : { source: "/dev/null", target, readOnly: true })),
   ];
   const emptied = Object.fromEntries(masks.flatMap(({ target, isFolder }) => (isFolder ? [[target, "ro"]] : [])));
-  const { image = DEFAULT_IMAGE, memory = DEFAULT_MEMORY, cpus = 0, network = "none" } = settings;
+  const {
+    image = DEFAULT_IMAGE,
+    memory = DEFAULT_MEMORY,
+    cpus = 0,
+    network = "none",
+    pidsLimit = MAX_PROCESSES,
+  } = settings;
   return {
     Image: image,
     // The shell reads from the gateway. However the gateway ends, so does the shell, and the engine removes the rest.
@@ -39,7 +45,7 @@ export function containerOptions({ settings, user, masks }: Layout, given: Mount
       SecurityOpt: ["no-new-privileges"],
       ReadonlyRootfs: true,
       Tmpfs: { [CONTAINER_HOME]: "rw,exec,nosuid,nodev,mode=1777", ...emptied },
-      PidsLimit: MAX_PROCESSES,
+      PidsLimit: pidsLimit,
       Memory: bytesOf(memory),
       MemorySwap: bytesOf(memory),
       NanoCpus: Math.round(cpus * 1e9),

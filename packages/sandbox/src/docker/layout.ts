@@ -11,6 +11,7 @@ export interface ContainerSettings {
   image?: string;
   memory?: string;
   cpus?: number;
+  pidsLimit?: number;
   network?: string;
 }
 
@@ -94,7 +95,7 @@ async function masksOf(root: string, paths: string[]): Promise<Mask[]> {
 
 export async function layoutOf(options: DockerOptions): Promise<Layout> {
   const { share, access } = options;
-  const { image, memory, cpus, network } = options.settings;
+  const { image, memory, cpus, network, pidsLimit } = options.settings;
   const { root, hidden, withheld: closed } = await realPaths(options);
   const stats = await stat(root);
   const mounts =
@@ -117,6 +118,6 @@ export async function layoutOf(options: DockerOptions): Promise<Layout> {
   const proxySocket = options.egress?.socket;
   const withheld = access === "none" ? [] : closed;
   const masks = await masksOf(root, withheld);
-  const settings = { image, memory, cpus, network };
+  const settings = { image, memory, cpus, network, pidsLimit };
   return { share, settings, user, proxySocket, mounts, covers, exposed, withheld, masks };
 }

@@ -7,7 +7,7 @@ export const slack = defineChannel({
     ...serviceKeys,
     botToken: token,
     appToken: token,
-    mode: z.enum(["socket", "http"]).optional().describe("Only socket is served"),
+    mode: z.enum(["socket", "http", "relay"]).optional().describe("Only socket is served"),
     channels: byId(rule),
   }),
   tokens: ["botToken", "appToken"],
@@ -21,7 +21,7 @@ export const slack = defineChannel({
   },
   groups: { key: "channels" },
   resolve({ blocks, path }, warn) {
-    if (field(blocks, "mode").at(-1)?.value !== "http") return {};
+    if ((field(blocks, "mode").at(-1)?.value ?? "socket") === "socket") return {};
     warn([...path, "mode"], "Muster reaches Slack in Socket Mode only, so this account is off");
     return null;
   },

@@ -2,7 +2,7 @@ import { MusterError } from "@muster/protocol";
 import { describeProviders, findEndpoint } from "@muster/runtime";
 import { CHANNEL_NAMES } from "../../channels/registry.ts";
 import type { Config } from "../../kernel/config.ts";
-import type { Env } from "../prepare-values.ts";
+import { type Env, secretRefSchema } from "../prepare-values.ts";
 
 interface Destination {
   /** An origin, or words for a service's own address. */
@@ -24,6 +24,8 @@ function expand(text: string, env: Env): string {
 
 function stringsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
+  const reference = secretRefSchema.safeParse(value).data;
+  if (reference) return [`\${${reference.id}}`];
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
 
