@@ -53,7 +53,7 @@ describe.skipIf(!engine)("in Docker", { timeout: 60_000 }, () => {
   describe("commands", () => commandSuite(writable));
 
   test("a container has no network, capabilities or root, and limits on processes and memory", async () => {
-    const { run } = fixture(gateway().driver({ settings: { memory: "32m", cpus: 0.5 } }));
+    const { run } = fixture(gateway().driver({ settings: { memory: "32m", cpus: 0.5, pidsLimit: 300 } }));
     const limit = async (v2: string, v1: string) =>
       (await run(`cd /sys/fs/cgroup; cat ${v2} 2>/dev/null || cat ${v1}`)).stdout;
     expect((await run("ip -o link show up | cut -d: -f2; ip route")).stdout).toBe(" lo\n");
@@ -62,7 +62,7 @@ describe.skipIf(!engine)("in Docker", { timeout: 60_000 }, () => {
     );
     expect(Number((await run("id -u")).stdout)).toBeGreaterThan(0);
     expect((await run("touch /bin/x")).stderr).toContain("Read-only file system");
-    expect(await limit("pids.max", "pids/pids.max")).toBe("512\n");
+    expect(await limit("pids.max", "pids/pids.max")).toBe("300\n");
     expect(await limit("cpu.max", "cpu/cpu.cfs_quota_us")).toMatch(/^50000\b/);
     expect(await limit("memory.max", "memory/memory.limit_in_bytes")).toBe(`${32 * 2 ** 20}\n`);
     expect((await run("dd if=/dev/zero of=/dev/null bs=100M count=1")).exitCode).toBe(137);
