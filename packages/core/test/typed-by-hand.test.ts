@@ -19,3 +19,8 @@ test("a skill is kept from the model by any usual word for yes", () => {
   const offered = (word: string) => parseSkillText(`---\ndisable-model-invocation: ${word}\n---\n`).offered;
   expect(["True", "yes", "on", "no", "false"].map(offered)).toEqual([false, false, false, true, true]);
 });
+
+test.each(["```markdown\n", "---\n"])("front matter after a stray %j still counts", (stray) => {
+  const skill = parseSkillText(`${stray}---\nname: tides\ndisable-model-invocation: true\n---\nText\n`);
+  expect(skill).toMatchObject({ name: "tides", offered: false });
+});

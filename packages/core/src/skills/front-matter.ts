@@ -66,9 +66,12 @@ function summaryOf(body: string): string {
   return paragraphs.find((each) => /^[^`<|!=-]/.test(each.trim())) ?? /^#+ (.*)/m.exec(body)?.[1] ?? "";
 }
 
+/** What a copy from a chat or from a YAML file leaves before the front matter: a code fence, or a second marker. */
+const STRAY_OPENING = /^(?:`{3,}\w*[ \t]*\n(?=---)|---[ \t]*\n(?=---[ \t]*\n(?:name|description|metadata):))/;
+
 /** Front matter that is never closed ends at the first empty line. */
 function splitFront(text: string): { front: string; body: string } {
-  const start = text.replace(/^(\s|<!--.*?-->)*/s, "");
+  const start = text.replace(/^(\s|<!--.*?-->)*/s, "").replace(STRAY_OPENING, "");
   const opening = /^---+[ \t]*(?=\n)/.exec(start);
   if (!opening) return { front: "", body: start };
   const rest = start.slice(opening[0].length);
