@@ -30,8 +30,8 @@ const FAULTS: [object, string[]][] = [
   [{ mcp: { servers: { one: { url: "ftp://x" } } } }, ["mcp.servers.one.url"]],
 ];
 
-test("a refusal names every problem, once, at the place where it is written", () => {
-  fc.assert(
+test("a refusal names every problem, once, at the place where it is written", async () => {
+  await fc.assert(
     fc.property(fc.shuffledSubarray(FAULTS), (faults) => {
       const config = Object.assign({}, ...faults.map(([part]) => part));
       expect(placesRefused(config).sort()).toEqual(faults.flatMap(([, places]) => places).sort());
