@@ -210,6 +210,7 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "usage.trees": [READ],
   "usage.budgets": [READ],
   "channels.list": [ADMIN],
+  "channels.reconnect": [ADMIN, { channel: "telegram", account: "missing" }],
   "channels.names": [ANY_KEY],
   "conversations.list": [READ],
   "conversations.open": [ADMIN, { ...agent, channel: "webhook", account: "ops", kind: "direct", peerId: "1" }],

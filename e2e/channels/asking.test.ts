@@ -89,7 +89,7 @@ test("Slack: a button in a room serves only an approver, and a long request stil
   await expect.poll(() => slack.ephemeral, { timeout: 25_000 }).toMatchObject([{ user: "U66", text: STRANGER }]);
   await slack.press("U2", allow!.value);
   expect(await result()).toContain("slack");
-  expect(await slack.command("U2", "/deny", code)).toBe("The approval is already allowed.");
+  expect(await slack.command("U2", "/muster", `deny ${code}`)).toBe("The approval is already allowed.");
 });
 
 test("Discord: what the chat could not show whole can only be denied there", async () => {

@@ -59,7 +59,7 @@ test("a listed channel is answered when mentioned, a thread in the thread, and b
     guild_id: "20",
     channel_id: "31",
     type: 19,
-    referenced_message: { author: DISCORD_BOT },
+    referenced_message: { author: DISCORD_BOT, content: "", attachments: [] },
   });
   expect(await discord.texts("30")).toEqual(['echo "user66" (66): named']);
   expect(await discord.texts("31")).toEqual(['echo "user66" (66): replied']);
@@ -115,8 +115,16 @@ test("what was said while the connection or the gateway was away arrives when th
   expect(discord.handshakes).toEqual(["identify", "resume", "resume"]);
 });
 
-test("a missing intent is reported with its remedy", async () => {
+test("a missing intent is reported with its remedy, and is tried again when an admin asks", async () => {
   await channelIn(gateway, "connected");
-  discord.hangUp(4014);
+  discord.intent.allowed = false;
+  discord.hangUp(4000);
   expect((await channelIn(gateway, "failed")).error).toContain("Message Content intent");
+  await until(() => gateway.output().includes("intent. (next try in 600 s)"));
+  expect(discord.intent.refusals).toBe(1);
+  discord.intent.allowed = true;
+  await api.channels.reconnect.mutate({ channel: "discord", account: "default" });
+  await channelIn(gateway, "connected");
+  discord.say("7", "back");
+  expect(await discord.texts("17")).toEqual(["echo back"]);
 });

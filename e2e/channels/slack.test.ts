@@ -43,8 +43,12 @@ test("a mention's two events get one answer, in its thread; bots, edits and chat
   slack.say("U2", `<@${SLACK_BOT}> an edit`, { ...mention, ts: "50.4", subtype: "message_changed" });
   slack.say("U2", `<@${SLACK_BOT}> named`, mention);
   slack.say("U2", `<@${SLACK_BOT}> named`, { ...mention, type: "app_mention" });
+  await slack.texts("C1");
   slack.say("U2", `<@${SLACK_BOT}> last`, { ...mention, ts: "50.5" });
-  expect(await slack.texts("C1", 2)).toEqual(["echo U2: named", "echo U2: last"]);
+  expect(await slack.texts("C1", 2)).toEqual([
+    expect.stringMatching(/^echo U2: named\s*What is inside/),
+    "echo U2: last",
+  ]);
   expect(slack.sent.at(-1)?.thread_ts).toBe("49.1");
   await until(() => slack.unacknowledged.size === 0);
 });

@@ -5,6 +5,9 @@ import { type Answer, formOf, type MockServer, PNG, type SentFile, serve } from 
 export const DISCORD_TOKEN = "mock-discord-token";
 export const DISCORD_BOT = { id: "900", username: "muster", bot: true };
 
+/** In every server. The bot has the role `902` too, as others may. */
+export const DISCORD_BOT_ROLE = "901";
+
 export interface DiscordPost {
   at: number;
   channelId: string;
@@ -23,6 +26,10 @@ export interface Discord extends MockServer {
   files: Record<string, Buffer>;
   /** The answers to the next messages. With `posted`, the message goes out all the same. */
   refusals: (Answer & { posted?: true })[];
+  /** The channels in which the bot has been shown as typing. */
+  typing: string[];
+  /** Whether the bot may have the Message Content intent, and how often it has been refused that. */
+  intent: { allowed: boolean; refusals: number };
   /** How each connection began. */
   handshakes: ("identify" | "resume")[];
   /** A direct message from that user, in the channel `1<userId>`, unless `fields` say otherwise. */
@@ -41,6 +48,8 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
   const handshakes: Discord["handshakes"] = [];
   const sentFiles: SentFile[] = [];
   const files: Discord["files"] = { image: PNG };
+  const typing: string[] = [];
+  const intent = { allowed: true, refusals: 0 };
   let events: string[] = [];
   let live: WebSocket | undefined;
   let count = 0;
@@ -62,6 +71,16 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
       const limit = { total: 1000, remaining: 1000, reset_after: 1000, max_concurrency: 1 };
       return { body: { url: socketUrl, shards: 1, session_start_limit: limit } };
     }
+    if (/^\/guilds\/\d+\/roles$/.test(route))
+      return {
+        body: [
+          { id: "902" },
+          { id: "903", tags: { bot_id: "67" } },
+          { id: DISCORD_BOT_ROLE, tags: { bot_id: DISCORD_BOT.id } },
+        ],
+      };
+    const [, typingIn] = /^\/channels\/(\d+)\/typing$/.exec(route) ?? [];
+    if (typingIn) return { status: typing.push(typingIn) && 204 };
     const [, channelId = "", isPost] = /^\/channels\/(\d+)(\/messages)?$/.exec(route) ?? [];
     const parent = threads[channelId];
     if (!isPost) return { body: { id: channelId, name: "general", type: parent ? 11 : 0, parent_id: parent ?? "5" } };
@@ -109,6 +128,7 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
       const { op, d } = JSON.parse(data.toString());
       if (op === 1) return socket.send(JSON.stringify({ op: 11 }));
       if (d.token !== DISCORD_TOKEN) return socket.close(4004);
+      if (!intent.allowed) return socket.close(++intent.refusals && 4014);
       if (op === 6 && events.length === 0) return socket.send(JSON.stringify({ op: 9, d: false }));
       live = socket;
       handshakes.push(op === 6 ? "resume" : "identify");
@@ -123,7 +143,7 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
 
   function say(id: string, content: string, fields: object = {}): void {
     const message = { id: String(++count), type: 0, channel_id: `1${id}`, author: { id, username: `user${id}` } };
-    dispatch("MESSAGE_CREATE", { ...message, content, mentions: [], attachments: [], ...fields });
+    dispatch("MESSAGE_CREATE", { ...message, content, mentions: [], mention_roles: [], attachments: [], ...fields });
   }
   async function press(userId: string, customId: string): Promise<string | null> {
     const id = String(++count);
@@ -145,6 +165,8 @@ export async function startDiscord(threads: Record<string, string> = {}): Promis
     sentFiles,
     files,
     refusals,
+    typing,
+    intent,
     handshakes,
     say,
     press,

@@ -1,9 +1,22 @@
+import { readFileSync } from "node:fs";
 import { type WebSocket, WebSocketServer } from "ws";
 import { until } from "../waiting.ts";
 import { type Answer, type MockServer, PNG, type SentFile, serve } from "./server.ts";
 
 export const SLACK_TOKENS = { botToken: "xoxb-mock-bot-token", appToken: "xapp-mock-app-token" };
 export const SLACK_BOT = "U900";
+
+/** The app is the one that the docs tell people to make. */
+const MANIFEST: { features: { slash_commands: { command: string }[] }; oauth_config: { scopes: { bot: string[] } } } =
+  JSON.parse(readFileSync(new URL("../../../docs/slack-manifest.json", import.meta.url), "utf8"));
+const SCOPES: [RegExp, string][] = [
+  [/^\/chat\./, "chat:write"],
+  [/^\/files\./, "files:write"],
+  [/^\/files\//, "files:read"],
+  [/^\/reactions\./, "reactions:write"],
+  [/^\/conversations\.replies/, "channels:history"],
+  [/^\/conversations\.open/, "im:write"],
+];
 
 export interface SlackPost {
   at: number;
@@ -33,12 +46,16 @@ export interface Slack extends MockServer {
   unacknowledged: Map<string, string>;
   /** A direct message from that user, in the channel `D<user>`, unless `fields` say otherwise. */
   say(user: string, text: string, fields?: object): void;
+  /** The scopes that the bot has. */
+  scopes: Set<string>;
+  /** The `ts` of each message that has a reaction of the bot's. */
+  reactions: Set<string>;
   /** What single users were shown. */
   ephemeral: { user?: string; text?: string }[];
   /** Presses a button that has this value. Resolves once that is acknowledged. */
   press(user: string, value: string): Promise<unknown>;
-  /** Sends a slash command, and gives the text of its acknowledgement. */
-  command(user: string, command: string, text: string): Promise<string | undefined>;
+  /** Sends one of the manifest's slash commands, and gives the text of its acknowledgement. */
+  command(user: string, command: string, text: string, channel?: string): Promise<string | undefined>;
   texts(channel: string, count?: number): Promise<string[]>;
   /** Tells the client to connect again, as Slack does every few hours. */
   refresh(): void;
@@ -54,6 +71,9 @@ export async function startSlack(): Promise<Slack> {
   const sentFiles: SentFile[] = [];
   const files: Slack["files"] = { image: PNG };
   const uploads: { name: string; length: number; data?: Buffer }[] = [];
+  const scopes = new Set(MANIFEST.oauth_config.scopes.bot);
+  const reactions = new Set<string>();
+  const history: { channel: string; user: string; text: string; ts: string; thread_ts?: string }[] = [];
   let live: WebSocket | undefined;
   let count = 0;
   const ephemeral: Slack["ephemeral"] = [];
@@ -66,10 +86,27 @@ export async function startSlack(): Promise<Slack> {
     if (headers.authorization !== `Bearer ${opens ? SLACK_TOKENS.appToken : SLACK_TOKENS.botToken}`) {
       return slackError("invalid_auth");
     }
+    if (SCOPES.some(([paths, scope]) => paths.test(path) && !scopes.has(scope))) return slackError("missing_scope");
     if (opens) return { body: { ok: true, url: socketUrl } };
     if (path === "/auth.test") return { body: { ok: true, user_id: SLACK_BOT, bot_id: "B900" } };
     if (path.startsWith("/files/")) return files[path.slice(7)] ? { body: files[path.slice(7)] } : { status: 404 };
     const input = Object.fromEntries(new URLSearchParams(body));
+    if (path.startsWith("/reactions.")) {
+      const { ts } = history.find((each) => each.channel === input.channel && each.ts === input.timestamp) ?? {};
+      if (!ts) return slackError("message_not_found");
+      if (path.endsWith("remove")) return reactions.delete(ts) ? { body: { ok: true } } : slackError("no_reaction");
+      return reactions.has(ts) ? slackError("already_reacted") : { body: { ok: reactions.add(ts).size > 0 } };
+    }
+    if (path === "/conversations.replies") {
+      const thread = history.filter(
+        (each) => each.channel === input.channel && (each.thread_ts ?? each.ts) === input.ts,
+      );
+      const messages = thread.slice(
+        0,
+        thread.findIndex(({ ts }) => ts === input.latest),
+      );
+      return thread.length > 0 ? { body: { ok: true, messages } } : slackError("thread_not_found");
+    }
     if (path === "/files.getUploadURLExternal") {
       if (!input.filename || !Number(input.length)) return slackError("invalid_arguments");
       const id = uploads.push({ name: input.filename, length: Number(input.length) }) - 1;
@@ -94,7 +131,11 @@ export async function startSlack(): Promise<Slack> {
         (text?.text.length ?? 0) > 3000 || elements.some((button) => button.text.text.length > 75),
     );
     if (overlong) return slackError("invalid_blocks");
-    return refusals.shift() ?? { body: { ok: true, ts: `${sent.push(post)}.000100` } };
+    const refusal = refusals.shift();
+    if (refusal) return refusal;
+    const ts = `${sent.push(post)}.000100`;
+    history.push({ ...post, user: SLACK_BOT, ts });
+    return { body: { ok: true, ts } };
   });
   const socketUrl: string = server.url.replace("http", "ws");
 
@@ -113,6 +154,7 @@ export async function startSlack(): Promise<Slack> {
     const id = String(++count);
     const event = { type: "message", channel: `D${user}`, user, text, ts: `${id}.000200`, ...fields };
     const frame = JSON.stringify({ type: "events_api", envelope_id: id, payload: { event } });
+    if (!history.some(({ ts }) => ts === event.ts)) history.push(event);
     unacknowledged.set(id, frame);
     live?.send(frame);
   }
@@ -124,8 +166,17 @@ export async function startSlack(): Promise<Slack> {
   }
   const press: Slack["press"] = (id, value) =>
     interact("interactive", { type: "block_actions", user: { id }, channel: { id: "C1" }, actions: [{ value }] });
-  const command: Slack["command"] = (id, name, text) =>
-    interact("slash_commands", { user_id: id, command: name, text });
+  const command: Slack["command"] = (id, name, text, channel = `D${id}`) => {
+    if (!MANIFEST.features.slash_commands.some((each) => each.command === name))
+      throw new Error(`${name} is not a valid command`);
+    return interact("slash_commands", {
+      user_id: id,
+      channel_id: channel,
+      trigger_id: `t${count}`,
+      command: name,
+      text,
+    });
+  };
   const texts: Slack["texts"] = (channel, wanted = 1) =>
     until(() => {
       const got = sent.filter((post) => post.channel === channel).map(({ text }) => text);
@@ -140,6 +191,8 @@ export async function startSlack(): Promise<Slack> {
     files,
     refusals,
     unacknowledged,
+    scopes,
+    reactions,
     ephemeral,
     say,
     press,

@@ -19,6 +19,10 @@ export interface Telegram extends MockServer {
   sent: TelegramPost[];
   /** What the bot has sent by `sendDocument` and `sendPhoto`. */
   sentFiles: (SentFile & { method: string })[];
+  /** The calls of `sendChatAction`. */
+  actions: { chat_id: string; action: string }[];
+  /** The groups that have become supergroups, with their new ids. Nothing can be sent to the old. */
+  migrated: Map<number, number>;
   /** What `getFile` has, by id. */
   files: Record<string, Buffer>;
   /** The answers to the next calls that send a message or a file. */
@@ -45,6 +49,8 @@ export async function startTelegram(): Promise<Telegram> {
   const [tries, sent]: [TelegramPost[], TelegramPost[]] = [[], []];
   const refusals: Answer[] = [];
   const sentFiles: Telegram["sentFiles"] = [];
+  const actions: Telegram["actions"] = [];
+  const migrated: Telegram["migrated"] = new Map();
   const downloads: string[] = [];
   const unconfirmed: Telegram["unconfirmed"] = [];
   const polls = { open: 0, most: 0 };
@@ -66,6 +72,15 @@ export async function startTelegram(): Promise<Telegram> {
     if (isFile) return { body: files[method] };
     const form = formOf(call);
     const input = form?.fields ?? JSON.parse(body || "{}");
+    const newId = migrated.get(Number(input.chat_id));
+    if (newId)
+      return telegramError(400, "Bad Request: group chat was upgraded to a supergroup chat", {
+        migrate_to_chat_id: newId,
+      });
+    if (method === "sendChatAction")
+      return /^(?:typing|upload_\w+|record_\w+)$/.test(input.action)
+        ? ok(actions.push(input) > 0)
+        : telegramError(400, "Bad Request: wrong parameter action in request");
     if (method === "sendDocument" || method === "sendPhoto") {
       const field = method.slice(4).toLowerCase();
       const file = form?.files.get(input[field]?.replace("attach://", "") ?? field);
@@ -130,5 +145,20 @@ export async function startTelegram(): Promise<Telegram> {
       const got = sent.filter((post) => post.chat_id === String(chatId)).map(({ text }) => text);
       return got.length >= wanted && got;
     }, 25_000);
-  return { ...server, tries, sent, sentFiles, files, refusals, downloads, unconfirmed, polls, say, press, texts };
+  return {
+    ...server,
+    tries,
+    sent,
+    sentFiles,
+    actions,
+    migrated,
+    files,
+    refusals,
+    downloads,
+    unconfirmed,
+    polls,
+    say,
+    press,
+    texts,
+  };
 }

@@ -25,6 +25,8 @@ const accounts: fc.Arbitrary<ChannelAccount> = fc
     account: fc.constantFrom("default", "a".repeat(40)),
     dmPolicy: fc.constantFrom("pairing", "allowlist", "open", "disabled"),
     owners: fc.constant([]),
+    debounceMs: fc.constant(0),
+    contextVisibility: fc.constant("all"),
     commandSenders: fc.constant(null),
     allowFrom: senders,
     groups: fc.dictionary(fc.constantFrom("1", "2", "*"), rules, { noNullPrototype: true }),

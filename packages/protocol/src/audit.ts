@@ -53,6 +53,7 @@ export const AUDIT_ACTIONS = [
   "sender.refused",
   "sender.pair",
   "sender.revoke",
+  "channel.reconnect",
   "automation.save",
   "automation.remove",
   "automation.run",

@@ -16,6 +16,8 @@ export interface ChannelStatus {
   gatewayId: string | null;
 }
 
+export const channelAccountInput = z.strictObject({ channel: z.string().max(40), account: z.string().max(40) });
+
 export interface Conversation {
   /** Opaque, and valid for its agent only. */
   conversationRef: string;

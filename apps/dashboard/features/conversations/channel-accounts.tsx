@@ -1,13 +1,14 @@
 import type { ChannelStatus } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
+import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Badge, type Tone } from "../../ui/badge.tsx";
 import { Code, CodeBlock } from "../../ui/code.tsx";
 import { Link } from "../../ui/link.tsx";
 import { Section } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
-import { useTRPC } from "../gateway/api.ts";
+import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 
 const TONES: Record<ChannelStatus["state"], Tone> = { connecting: "warn", connected: "good", failed: "bad" };
 
@@ -31,7 +32,17 @@ const COLUMNS: Column<ChannelStatus>[] = [
         channel === "webhook" && <Code>POST /hooks/{account}</Code>
       ),
   },
+  { header: "Actions", cell: (status) => status.state === "failed" && <Reconnect {...status} /> },
 ];
+
+function Reconnect({ channel, account }: ChannelStatus): ReactNode {
+  const reconnect = useAction("channel.reconnect", useTRPCClient().channels.reconnect.mutate);
+  return (
+    <ActionButton action={reconnect} input={{ channel, account }}>
+      Try again
+    </ActionButton>
+  );
+}
 
 export function ChannelAccounts(): ReactNode {
   const query = useQuery(useTRPC().channels.list.queryOptions());

@@ -7,6 +7,9 @@ const byId = procedure.input(protocol.byIdInput);
 export const conversationRouters = {
   channels: {
     list: procedure.query(({ ctx }) => core.listChannels(ctx)),
+    reconnect: procedure
+      .input(protocol.channelAccountInput)
+      .mutation(({ ctx, input }) => core.reconnectChannel(ctx, input)),
     names: procedure.query(() => ({ items: core.CHANNEL_NAMES })),
   },
   conversations: {

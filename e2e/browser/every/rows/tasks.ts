@@ -1,4 +1,6 @@
 import { expect } from "@playwright/test";
+import { channelIn } from "../../../support/chat/index.ts";
+import { startTelegram } from "../../../support/chat/telegram.ts";
 import { finished, turn, until } from "../../../support/index.ts";
 import { has, ONE_WAY, sender } from "../row-helpers.ts";
 import type { Given, Row, Rows } from "../world.ts";
@@ -44,6 +46,24 @@ export const rows: Rows = {
   async "sender.revoke"(given) {
     const { at, read } = await sender(given, true);
     return { at, via: ["Revoke"], theirs: ONE_WAY, done: has(read, []) };
+  },
+  async "channel.reconnect"({ api, gateway, id }) {
+    const telegram = await startTelegram();
+    const setAccount = async (account: object | undefined) => {
+      const { document, revision } = await api.config.get.query();
+      const channels = { ...(document.channels as object), telegram: account };
+      await api.config.set.mutate({ document: { ...document, channels }, baseRevision: revision });
+    };
+    await setAccount({ apiRoot: telegram.url, botToken: `701:revoked-${id}` });
+    await channelIn(gateway, "failed");
+    return {
+      at: "/conversations?view=channels",
+      async done() {
+        expect((await api.audit.list.query({ action: "channel.reconnect" })).items).toHaveLength(1);
+        await setAccount(undefined);
+        telegram.close();
+      },
+    };
   },
   "outbox.redeliver": delivery("outbox", "delivered"),
   "outbox.dismiss": delivery("outbox", "dismissed"),

@@ -1,4 +1,5 @@
 // What passes between a channel's adapter and the rest of the gateway.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ChatButton } from "@muster/protocol";
 import type { ChannelAccount } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
@@ -11,20 +12,42 @@ export interface Address {
   threadId: string | null;
 }
 
+export interface Sender {
+  id: string;
+  name: string | null;
+}
+
+/** Another message, of which the model is told so that it understands this one. */
+export interface Quoted {
+  /** Null for the bot itself. */
+  author: Sender | null;
+  text: string;
+}
+
 export interface InboundMessage {
   /** The service's id, unique within the account. */
   id: string;
   address: Address;
   label: string | null;
-  sender: { id: string; name: string | null };
+  sender: Sender;
   /** In a group, the names by which a rule or a binding can mean it, the most exact first. */
   groupKeys: string[];
+  /** The id that its group had at first, which the gateway adds. */
+  formerId?: string;
   /** It names the bot, or replies to it. */
   mentioned: boolean;
   /** Without the mention of the bot. */
   text: string;
   /** Opened only once the sender is let in, so that strangers cannot make the gateway download anything. */
   attachments?: Attachment[];
+  /** What it replies to. */
+  quoted?: (Quoted & { attachments: Attachment[] }) | undefined;
+  /** The messages before it in its thread, oldest first. It too is called only once the sender is let in. */
+  earlier?: (() => Promise<(Quoted & { id: string })[]>) | undefined;
+  /** It is in no thread, and is best answered in this one, which the answer opens. */
+  opensThread?: string | undefined;
+  /** The service has split what was sent, as it does with an album, so more may follow. */
+  isPart?: boolean;
 }
 
 export type InboundOutcome =
@@ -68,6 +91,8 @@ export interface Listening {
   receive(message: InboundMessage): Promise<InboundOutcome>;
   /** Safe to repeat, and never throws. Gives plain text for the one who pressed, if there is anything to say. */
   press(press: Press): Promise<string | null>;
+  /** A group has a new id. Safe to repeat. */
+  groupMoved(from: string, to: string): Promise<void>;
   onConnected(): void;
   /** What the account's last listener saved, on any gateway, so that this one can go on from there. */
   readCheckpoint(): Promise<unknown>;
@@ -106,6 +131,16 @@ export function refusalByReceiver(status: number, retryAfter: string | null | un
   return refusal(`The receiver answered ${status}${note}.`, status, retryAfter);
 }
 
+/** The group that a message was for has a new id. */
+export class GroupMoved extends ChannelError {
+  readonly to: string;
+
+  constructor(to: string) {
+    super(`The group is now ${to}.`, { permanent: true });
+    this.to = to;
+  }
+}
+
 export const TRY_SECONDS = 30;
 export const FILE_TRY_SECONDS = 300;
 const LONGEST_BACKOFF_SECONDS = 600;
@@ -132,10 +167,25 @@ export function describeChannelFailure(error: unknown): string {
   return cause === error ? error.message : `${error.message} (${code ?? cause.message})`;
 }
 
+export interface Working {
+  address: Address;
+  /** An `InboundMessage.id`. */
+  messageId: string;
+  signal: AbortSignal;
+}
+
+/** For a sign that the service takes down by itself. A refusal ends it, so that it uses up no rate limit. */
+export async function keepShowing(everyMs: number, signal: AbortSignal, show: () => Promise<unknown>): Promise<void> {
+  do await show();
+  while (await sleep(everyMs, true, { signal }).catch(() => false));
+}
+
 export interface ChannelAdapter {
   /** One try, with no retry of its own. The text must not be able to ping anyone. */
   send(account: ChannelAccount, outgoing: Outgoing): Promise<void>;
   sendFile(account: ChannelAccount, outgoing: OutgoingFile): Promise<void>;
+  /** Shows that the bot is working on a message, until the signal aborts. */
+  showWorking?(account: ChannelAccount, working: Working): Promise<void>;
   /** Holds the account's connection until the signal aborts, and throws if it cannot. Absent if the service calls in. */
   listen?(account: ChannelAccount, listening: Listening): Promise<void>;
 }

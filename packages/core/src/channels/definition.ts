@@ -15,6 +15,10 @@ export const token = z.string({ error: 'expected text, such as "${MY_TOKEN}"' })
 export const address = httpUrl.refine((url) => !/^[^/]*\/\/[^/?#]*@/.test(url), "cannot hold a user name or password");
 const dmPolicy = z.enum(["pairing", "allowlist", "open", "disabled"]).optional().describe("Who may write directly");
 export const groupPolicy = z.enum(["allowlist", "open", "disabled"]).optional().describe("Which groups are answered");
+export const contextVisibility = z
+  .enum(["all", "allowlist", "allowlist_quote"])
+  .optional()
+  .describe("Whose quoted and earlier messages the model is shown");
 
 export function byId<Block extends z.ZodType>(block: Block): z.ZodOptional<z.ZodRecord<z.ZodString, Block>> {
   return z.record(z.string(), block).optional().describe("By id, or * for all others");
@@ -59,6 +63,7 @@ export const serviceKeys = {
     })
     .optional()
     .describe("Another spelling of dmPolicy and allowFrom"),
+  contextVisibility,
   apiRoot: address.optional().describe("The service's API, for a proxy or a mock"),
   textChunkLimit: z.int().min(100).optional().describe("The longest message, if below the service's own limit"),
   blockStreaming: flag.describe("Sends a long reply's pieces as they are finished"),
@@ -112,6 +117,8 @@ export interface ChannelDefinition<Block = Record<string, unknown>> {
     };
     /** Where no list says who may speak in a group, an `allowFrom` that has entries does. */
     fallBackToAllowFrom?: boolean;
+    /** One can get a new id, which the adapter reports. */
+    canMove?: boolean;
     /** A binding can name one by `guildId`. */
     areGuilds?: boolean;
   };

@@ -1,9 +1,9 @@
 // The config's blocks for channels. What one account's block holds is its channel's to say.
 import { agentIdSchema } from "@muster/protocol";
 import { z } from "zod";
-import { type ChannelDefinition, flag, groupPolicy, id, senders } from "../channels/definition.ts";
+import { type ChannelDefinition, contextVisibility, flag, groupPolicy, id, senders } from "../channels/definition.ts";
 import { CHANNEL_NAMES, CHANNELS } from "../channels/registry.ts";
-import { ignored, NO_CHANNEL, refused } from "./foreign-keys.ts";
+import { ignored, NO_CHANNEL, partly, refused } from "./foreign-keys.ts";
 
 const OPENCLAW_CHANNELS = [
   "whatsapp",
@@ -31,7 +31,7 @@ function channelBlock({ schema }: ChannelDefinition): z.ZodOptional {
 }
 
 export const channelsSchema = z.looseObject({
-  defaults: z.looseObject({ groupPolicy, ...ignored(["implicitMentions"]) }).optional(),
+  defaults: z.looseObject({ groupPolicy, contextVisibility, ...ignored(["implicitMentions"]) }).optional(),
   ...Object.fromEntries(Object.entries(CHANNELS).map(([name, definition]) => [name, channelBlock(definition)])),
   ...ignored(
     OPENCLAW_CHANNELS.filter((name) => !CHANNEL_NAMES.includes(name)),
@@ -65,6 +65,20 @@ export const commandsSchema = z.looseObject({
     .describe("Only these may use chat commands: by channel, or * for all others"),
   restart: flag.describe("false denies gateway.restart"),
 });
+
+const debounceMs = z.int().min(0).max(60_000);
+
+export const messagesSchema = partly(
+  {
+    inbound: z
+      .object({
+        debounceMs: debounceMs.optional().describe("How long a turn waits for its sender's next message"),
+        byChannel: z.record(z.string(), debounceMs).optional().describe("The same, by channel"),
+      })
+      .optional(),
+  },
+  "only inbound counts",
+);
 
 export const sessionSchema = z.looseObject({
   dmScope: z

@@ -4,7 +4,7 @@ import { DEFAULT_LIMITS, type Limits } from "../kernel/limits.ts";
 import { parseHostPattern } from "../kernel/network.ts";
 import { compileRedactPattern } from "../kernel/redaction/custom-pattern.ts";
 import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
-import { bindingsSchema, channelsSchema, commandsSchema, sessionSchema } from "./channels-schema.ts";
+import { bindingsSchema, channelsSchema, commandsSchema, messagesSchema, sessionSchema } from "./channels-schema.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
 import { gitSchema } from "./git-schema.ts";
 import { memorySchema } from "./memory-schema.ts";
@@ -164,6 +164,7 @@ export const configSchema = z.looseObject({
   bindings: bindingsSchema.optional().describe("Which agent takes a channel's messages"),
   session: sessionSchema.optional(),
   commands: commandsSchema.optional(),
+  messages: messagesSchema,
   skills: skillsSchema,
   plugins: partly(
     { enabled, allow: names, deny: names, entries: z.record(z.string(), pluginSchema).optional() },
@@ -171,7 +172,7 @@ export const configSchema = z.looseObject({
   ),
   canvasHost: partly({ enabled }, "only enabled: false counts, and denies the canvas tools"),
   ...ignored(["env"], "ignored; set variables in the gateway's environment, or in tools.exec.env for commands"),
-  ...ignored(["hooks", "cron", "messages", "auth", "talk", "tts", "acp"]),
+  ...ignored(["hooks", "cron", "auth", "talk", "tts", "acp"]),
 });
 
 export type ConfigFile = z.output<typeof configSchema>;

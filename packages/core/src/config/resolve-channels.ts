@@ -18,6 +18,7 @@ import { field } from "./spellings.ts";
 /** A channel's block. Its channel's schema has checked the keys that are not named here. */
 type ChannelBlock = AccountBlock & { accounts?: Record<string, AccountBlock>; defaultAccount?: string };
 
+const DEBOUNCE_MS = 300;
 const PLACEHOLDER = /^[^<]*<.*>|(?:^|-)(?:YOUR|REPLACE)[_-]|\.\.\.$|^_*REDACTED_*$/i;
 
 export function resolveChannels(
@@ -26,6 +27,7 @@ export function resolveChannels(
   warn: Warn,
 ): Pick<Config, "channels" | "bindings" | "dmScope"> {
   const channels: ChannelAccount[] = [];
+  const inbound = file.messages?.inbound;
   const sharedOwners = resolveSharedOwners(file.commands?.ownerAllowFrom ?? [], warn);
   for (const [channel, definition] of Object.entries(CHANNELS)) {
     if (blockOf(file, channel) && deniedPlugins(file).includes(channel)) {
@@ -50,6 +52,10 @@ export function resolveChannels(
         settings,
         textLimit: textLimit && Math.min(textLimit, field(blocks, "textChunkLimit").at(-1)?.value ?? textLimit),
         blockStreaming: field(blocks, "blockStreaming").at(-1)?.value ?? textLimit !== null,
+        // A program that posts twice expects two tasks.
+        debounceMs: inbound?.byChannel?.[channel] ?? (callsIn ? 0 : (inbound?.debounceMs ?? DEBOUNCE_MS)),
+        contextVisibility:
+          field(blocks, "contextVisibility").at(-1)?.value ?? file.channels?.defaults?.contextVisibility ?? "all",
         ...resolveSenders(channel, blocks, file.channels?.defaults?.groupPolicy, warn),
         commandSenders: resolveCommandSenders(channel, file.commands?.allowFrom),
         owners: [

@@ -1,6 +1,7 @@
 // What comes from a chat for a run that waits there: a reply to `conversations_turn`, or the answer to a question.
 import type { ContentBlock } from "@muster/protocol";
 import type { InboundMessage } from "../channels/adapter.ts";
+import type { ChannelAccount } from "../kernel/config.ts";
 import { type App, type Principal, SYSTEM } from "../kernel/context.ts";
 import { q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
@@ -36,6 +37,18 @@ export async function answerWhatWaits(
     return attachments.length > 0 ? null : open.task.id;
   }
   return null;
+}
+
+/** Whether a call waits for an answer in the room itself, outside its threads. */
+export async function isAwaitedIn(app: App, { channel, account }: ChannelAccount, peerId: string): Promise<boolean> {
+  const room = q
+    .selectFrom("conversations")
+    .select("conversations.id")
+    .where((eb) => eb.and({ channel, account, peerId, threadId: "" }));
+  const reply = q.selectFrom("replyWaits").select("taskId").where("conversationId", "in", room);
+  const answer = PENDING_QUESTIONS.select("id").where("conversationId", "in", room);
+  const [row] = await app.db.query(q.selectNoFrom((eb) => eb.exists(reply).or(eb.exists(answer)).as("waits")));
+  return Boolean(row?.waits);
 }
 
 /** The button of an option was pressed. Returns what to tell the one who pressed it. */

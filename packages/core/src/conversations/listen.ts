@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ChannelStatus } from "@muster/protocol";
+import { type ChannelStatus, MusterError } from "@muster/protocol";
 import { authorize } from "../access/authorize.ts";
+import { writeAudit } from "../audit/record.ts";
 import {
   ChannelError,
   describeChannelFailure,
@@ -14,11 +15,14 @@ import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { fingerprint } from "../kernel/digest.ts";
 import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import { claimResource, ownerOf, releaseResource } from "../kernel/ownership.ts";
-import { aliased, json, q, sql } from "../kernel/sql.ts";
+import { aliased, type Condition, json, q, sql } from "../kernel/sql.ts";
+import { followGroup, withFormerId } from "./moved-groups.ts";
 
 const KIND = "channel";
 const CHECK_MS = 1000;
-const LONGEST_RETRY_MS = 60_000;
+const RETRY_MS = { first: 1000, longest: 60_000 };
+/** After a refusal that only a person can mend. Discord resets the token of a bot that connects too often. */
+const REFUSED_RETRY_MS = { first: 600_000, longest: 3_600_000 };
 const STEADY_MS = 30_000;
 
 /** What takes the things that an account hears. */
@@ -99,8 +103,11 @@ async function hold(app: App, account: ChannelAccount, receivers: Receivers, sig
       await adapter.listen?.(account, {
         signal,
         // Who is let in can change while the connection stays.
-        receive: (message) =>
-          receivers.message(app, findAccount(app.config.current.channels, account) ?? account, message),
+        async receive(heard): Promise<InboundOutcome> {
+          const message = await withFormerId(app, account, heard);
+          return receivers.message(app, findAccount(app.config.current.channels, account) ?? account, message);
+        },
+        groupMoved: (from, to) => followGroup(app, account, from, to),
         press: (press) => receivers.press(app, account, press),
         async readCheckpoint(): Promise<unknown> {
           const [row] = await app.db.query(q.selectFrom("channelStates").select("checkpoint").where(isAccount));
@@ -125,12 +132,44 @@ async function hold(app: App, account: ChannelAccount, receivers: Receivers, sig
     // A connection that fails as soon as it is made must not be made again every second: services ban that.
     if (Date.now() - connectedAt > STEADY_MS) waitMs = 0;
     const message = failure ? app.redactor.text(describeChannelFailure(failure)).slice(0, 500).toWellFormed() : null;
-    if (message && waitMs === 0) app.log.error(`${nameOf(account)}: ${message}`);
-    await report(message ? "failed" : "connecting", message);
     const refusal = failure instanceof ChannelError ? failure : null;
-    const backoff = refusal?.permanent ? LONGEST_RETRY_MS : Math.min(waitMs * 2 || 1000, LONGEST_RETRY_MS);
-    waitMs = Math.max(backoff, refusal?.retryAfterMs ?? 0);
-  } while (await sleep(waitMs, true, { signal }).catch(() => false));
+    const isFirst = waitMs === 0;
+    const { first, longest } = refusal?.permanent ? REFUSED_RETRY_MS : RETRY_MS;
+    waitMs = Math.max(first, Math.min(waitMs * 2, longest), refusal?.retryAfterMs ?? 0);
+    if (message && (isFirst || refusal?.permanent))
+      app.log.error(`${nameOf(account)}: ${message} (next try in ${Math.round(waitMs / 1000)} s)`);
+    await report(message ? "failed" : "connecting", message);
+  } while (await awaitRetry(app, isAccount, waitMs, signal));
+}
+
+/** Waits that long, or until an admin asks for a try. False if the signal aborts. */
+async function awaitRetry(app: App, isAccount: Condition, waitMs: number, signal: AbortSignal): Promise<boolean> {
+  const asked = q
+    .selectFrom("channelStates")
+    .select("state")
+    .where(isAccount)
+    .where("state", "=", "connecting")
+    .where("error", "is not", null);
+  for (const end = Date.now() + waitMs; await sleep(CHECK_MS, true, { signal }).catch(() => false);) {
+    if (Date.now() >= end || (await app.db.query(asked).catch(() => [])).length > 0) return true;
+  }
+  return false;
+}
+
+/** Has a failed account connect again now. It keeps its error until then, by which its gateway knows that it was asked. */
+export async function reconnectChannel(
+  ctx: Ctx,
+  { channel, account }: { channel: string; account: string },
+): Promise<void> {
+  authorize(ctx, "administer");
+  const found = findAccount(ctx.app.config.current.channels, { channel, account });
+  if (!found) throw new MusterError("not_found", `There is no ${channel} account "${account}".`);
+  await ctx.app.db.transaction(ctx.actor, async (tx) => {
+    const failed = q.updateTable("channelStates").where((eb) => eb.and({ channel, account, state: "failed" }));
+    tx.write(failed.set({ state: "connecting" }));
+    writeAudit(ctx, tx, { action: "channel.reconnect", target: nameOf(found) });
+    tx.publish({ topic: "changed", key: "conversations" });
+  });
 }
 
 async function storeState(

@@ -12,12 +12,13 @@ import { type App, type KeyActor, type Rights, SYSTEM } from "../kernel/context.
 import { aliased, q } from "../kernel/sql.ts";
 import { linkedGrant } from "../people/sender-links.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
-import { enqueueRun } from "../runs/enqueue.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
 import type { RunInput } from "../tasks/records.ts";
-import { answerWhatWaits } from "./answers.ts";
+import { answerWhatWaits, isAwaitedIn } from "./answers.ts";
+import { enqueueOrJoin, holdWhileFetching, waitSeconds } from "./burst.ts";
 import { findPairing, offerPairing } from "./pairing.ts";
+import { quoteOf, speakerOf, threadOf } from "./quotes.ts";
 import { upsertConversation } from "./records.ts";
 import { type Admission, admit, chooseAgent, chooseSession } from "./route.ts";
 import { takeFiles } from "./take-files.ts";
@@ -50,26 +51,42 @@ export async function receiveMessage(
     if (admission.verdict === "pair") await offerPairing(app, account, message);
     return { status: "refused", reason };
   }
-  if (!message.text.trim() && !message.attachments?.length) return { status: "ignored" };
+  // A bare mention asks about what it replies to.
+  const isAboutOthers = message.mentioned && (message.quoted ?? message.earlier);
+  if (!message.text.trim() && !message.attachments?.length && !isAboutOthers) return { status: "ignored" };
 
+  const command = admission.known && !message.attachments?.length ? parseChatCommand(message.text) : null;
+  const { opensThread: threadId, address: written } = message;
+  // A command or an answer is meant for what goes on where it was written.
+  const opens = threadId && !command && !(await isAwaitedIn(app, account, written.peerId));
+  const address = opens ? { ...written, threadId } : written;
   const person = linked ? keyActor(linked, "key") : undefined;
-  const { key, kind } = chooseSession(config, agentId, account, message, linked ?? undefined);
+  const { key, kind } = chooseSession(config, agentId, account, { ...message, address }, linked ?? undefined);
   // A direct chat is the person's own. In a group they are one guest among others, under their own name.
   const holder = kind === "group" ? undefined : person;
   const { id, name: authorName } = person?.principal ?? { id: sender.id, name: nameOf(message, account) };
-  const attachments = await takeFiles(app, id, message.attachments ?? []);
-  const command = admission.known && attachments.length === 0 ? parseChatCommand(message.text) : null;
-  const text = kind === "group" && !command ? `${speakerOf(message)}: ${message.text}` : message.text;
-  const content: ContentBlock[] = [...(text.trim() ? textContent(text) : []), ...attachments];
   const { channel, account: name } = account;
+  const received = { channel, account: name, messageId: message.id };
+  const isReceived = aliased<"inboundMessages", "inboundMessages">().and(received);
+  const asReceived = q.selectFrom("inboundMessages").select("taskId").where(isReceived);
+  const wait = command ? 0 : waitSeconds(account, message);
+  if (message.attachments?.length || message.quoted?.attachments.length || message.earlier) {
+    const [first] = await app.db.query(asReceived);
+    if (first) return { status: "duplicate", taskId: first.taskId };
+    if (wait > 0) await holdWhileFetching(app, key, id);
+  }
+  const [attachments, quote, thread] = await Promise.all([
+    takeFiles(app, id, message.attachments ?? []),
+    command ? [] : quoteOf(app, account, message, id),
+    command ? [] : threadOf(app, account, message, key),
+  ]);
+  const text = kind === "group" && !command ? `${speakerOf(message.sender)}: ${message.text}` : message.text;
+  const content: ContentBlock[] = [...(text.trim() ? textContent(text) : []), ...attachments, ...quote, ...thread];
   const label = app.redactor.value(message.label ?? message.sender.name);
   // Every member of a group steers the context that they share, and reads the replies.
   const owner = kind !== "group" && (pairing?.owner === true || account.owners.includes(senderId));
   // The main session is shared only where the config says so, and stays the admin's.
   const guest = !owner && !holder && kind !== "main";
-
-  const received = { channel, account: name, messageId: message.id };
-  const isReceived = aliased<"inboundMessages", "inboundMessages">().and(received);
 
   return app.db.transaction(SYSTEM, async (tx): Promise<InboundOutcome> => {
     const fresh = await tx.query(
@@ -80,7 +97,7 @@ export async function receiveMessage(
         .returning("messageId"),
     );
     if (fresh.length === 0) {
-      const [first] = await tx.query(q.selectFrom("inboundMessages").select("taskId").where(isReceived));
+      const [first] = await tx.query(asReceived);
       return { status: "duplicate", taskId: first?.taskId ?? null };
     }
     insertSession(tx, {
@@ -101,12 +118,13 @@ export async function receiveMessage(
     );
     const session = await lockSession(tx, key);
     const from = { senderId, groupKeys: message.groupKeys };
-    const place = { ...message.address, agentId, channel, account: name, label, sessionKey: key, from };
+    const place = { ...address, agentId, channel, account: name, label, sessionKey: key, from };
     const conversationId = await upsertConversation(tx, place);
     const origin = { conversationId, sessionKey: key, by: person?.principal ?? sender };
     const waiter = command ? null : await answerWhatWaits(app, tx, origin, message, attachments);
     const input: RunInput = {
       message: { role: "user", content, author: { id, name: authorName }, ...(command && { local: true }) },
+      ...(!command && { chat: { messageId: message.id, parts: 1 } }),
       ...(command?.immediate && { immediate: true }),
     };
     const rights = holder
@@ -115,10 +133,8 @@ export async function receiveMessage(
     // A webhook account with no url cannot be asked.
     if (!definitionOf(channel).callsIn || account.settings.url) rights.attended = true;
     const linkedRights = person && { ...rights, keyId: person.grant.id, via: sender.id };
-    const taskId =
-      waiter ??
-      (await enqueueRun(app, tx, { kind: "chat", session, rights: linkedRights ?? rights, input, conversationId }))
-        .taskId;
+    const run = { kind: "chat", session, rights: linkedRights ?? rights, input, conversationId } as const;
+    const taskId = waiter ?? (await enqueueOrJoin(app, tx, run, wait));
     useFiles(tx, taskId, attachedIds(content), false);
     tx.write(q.updateTable("inboundMessages").set({ taskId }).where(isReceived));
     return { status: "accepted", taskId };
@@ -149,9 +165,4 @@ function nameOf({ sender: { id, name } }: InboundMessage, { channel }: ChannelAc
         .slice(0, 40)
         .toWellFormed()} (${address})`
     : address;
-}
-
-/** A display name is the sender's own choice, so the id goes with it. */
-function speakerOf({ sender: { id, name } }: InboundMessage): string {
-  return name ? `${JSON.stringify(name.slice(0, 80))} (${id})` : id;
 }

@@ -80,7 +80,8 @@ export function chooseSession(
     return { key: parts.join(":"), kind };
   }
   if (kind === "direct" && dmScope === "main") return { key: mainSessionKey(agentId), kind: "main" };
-  const peer = kind === "direct" ? [message.sender.id] : ["group", peerId, ...(threadId ? [threadId] : [])];
+  const peer =
+    kind === "direct" ? [message.sender.id] : ["group", message.formerId ?? peerId, ...(threadId ? [threadId] : [])];
   return { key: ["agent", agentId, account.channel, account.account, ...peer.map(keyPart)].join(":"), kind };
 }
 

@@ -1,5 +1,12 @@
 import { type Conversation, MusterError } from "@muster/protocol";
-import { afterTry, ChannelError, describeChannelFailure, FILE_TRY_SECONDS, TRY_SECONDS } from "../channels/adapter.ts";
+import {
+  afterTry,
+  ChannelError,
+  describeChannelFailure,
+  FILE_TRY_SECONDS,
+  GroupMoved,
+  TRY_SECONDS,
+} from "../channels/adapter.ts";
 import { adapterOf, findAccount } from "../channels/registry.ts";
 import { readWhole } from "../files/store.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
@@ -8,6 +15,7 @@ import { now, q, type RowOf, secondsFromNow, sql } from "../kernel/sql.ts";
 import { notifyOfTask } from "../notifications/record.ts";
 import { failPieces, postText, settleDelivery } from "../runs/outbox.ts";
 import { lockTask } from "../tasks/records.ts";
+import { followGroup } from "./moved-groups.ts";
 import { CONVERSATION_VIEW } from "./records.ts";
 import { closure, type Peer, peerOf } from "./standing.ts";
 
@@ -94,9 +102,18 @@ async function trySending(app: App, conversation: Destination, piece: Piece): Pr
   try {
     const adapter = await adapterOf(channel);
     const signal = AbortSignal.timeout(trySeconds(piece) * 1000);
-    const outgoing = { address: { kind, peerId, threadId }, idempotencyKey: id, taskId, signal };
-    if (file) await adapter.sendFile(account, { ...outgoing, name: file.name, data: await readWhole(app, file) });
-    else await adapter.send(account, { ...outgoing, text, buttons });
+    const data = file && (await readWhole(app, file));
+    const sendTo = (to: string): Promise<void> => {
+      const outgoing = { address: { kind, peerId: to, threadId }, idempotencyKey: id, taskId, signal };
+      return file && data
+        ? adapter.sendFile(account, { ...outgoing, name: file.name, data })
+        : adapter.send(account, { ...outgoing, text, buttons });
+    };
+    await sendTo(peerId).catch(async (error: unknown) => {
+      if (!(error instanceof GroupMoved)) throw error;
+      await followGroup(app, account, peerId, error.to);
+      await sendTo(error.to);
+    });
     return null;
   } catch (error) {
     const permanent = error instanceof MusterError && error.type === "not_found";

@@ -229,6 +229,10 @@ export interface ChannelAccount {
   textLimit: number | null;
   /** Sends a long reply's pieces as they are finished, not all at its end. */
   blockStreaming: boolean;
+  /** How long a turn waits for its sender's next message. With 0, only the parts of one message are joined. */
+  debounceMs: number;
+  /** Whose quoted and earlier messages the model is shown. `allowlist_quote` makes an exception for the quoted one. */
+  contextVisibility: "all" | "allowlist" | "allowlist_quote";
   dmPolicy: "pairing" | "allowlist" | "open" | "disabled";
   allowFrom: string[];
   /** The senders whom the config makes owners. It lets nobody in. */

@@ -191,6 +191,7 @@ export const FATES: Record<keyof Tables, Fate> = {
   folderRemovals: { noWords: "Ids and session keys" },
   gateways: { noWords: "Hosts and heartbeats" },
   inboundMessages: { noWords: "A chat service's ids of messages" },
+  movedGroups: { noWords: "A chat service's ids of groups" },
   resourceOwners: { noWords: "Which gateway holds what, by id" },
   settings: { noWords: "The gateway's own values" },
   teamMembers: { noWords: "Roles, by id" },

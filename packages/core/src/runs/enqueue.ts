@@ -12,6 +12,8 @@ export type NewRun = Omit<NewTask, "work" | "title"> & {
   input: RunInput;
   inputWritten?: boolean;
   title?: string;
+  /** In a free session it starts only after this long. */
+  holdSeconds?: number;
   /** Called, in the same transaction, if the run must wait for another of its session. */
   onBehind?: ((tx: Tx, task: TaskRow) => Promise<void>) | undefined;
 };
@@ -30,7 +32,7 @@ export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskI
     const message = `Agent "${session.agentId}" already has ${limit} of this sender's runs queued (limits.queuedRuns).`;
     throw new MusterError("rate_limited", message, { rule: "limits.queuedRuns", retryAfterSeconds: 1 });
   }
-  if (task && (stateOf(task) === "ready" || input.immediate)) scheduleRun(tx, task);
+  if (task && (stateOf(task) === "ready" || input.immediate)) scheduleRun(tx, task, run.holdSeconds);
   else if (task) await run.onBehind?.(tx, task);
   // A program's deadline also runs while its task is queued. Other time limits start with the run.
   if (task?.kind === "api" && task.timeoutSeconds)
@@ -57,8 +59,10 @@ async function isQueueFull(app: App, tx: Tx, run: NewRun): Promise<boolean> {
   return last.length > 0;
 }
 
-export function scheduleRun(tx: Tx, task: Pick<TaskRow, "id" | "sessionKey">): void {
-  addJob(tx, "run", { taskId: task.id, sessionKey: task.sessionKey });
+/** A hold takes the place of the run's last one. */
+export function scheduleRun(tx: Tx, task: Pick<TaskRow, "id" | "sessionKey">, holdSeconds = 0): void {
+  const key = holdSeconds > 0 ? `hold ${task.id}` : null;
+  addJob(tx, "run", { taskId: task.id, sessionKey: task.sessionKey }, holdSeconds, key);
 }
 
 /** Ends a run's wait. Whichever gateway takes it goes on from its stored transcript and its open calls. */

@@ -1,6 +1,7 @@
 // Writes to the outbox, in the transaction of whatever produced the text. conversations/send.ts empties it.
 import type { ChatButton, ChatFile, DeliveryStatus } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
+import type { Address } from "../channels/adapter.ts";
 import { findAccount } from "../channels/registry.ts";
 import { useFiles } from "../files/store.ts";
 import type { ChannelAccount } from "../kernel/config.ts";
@@ -27,17 +28,26 @@ export interface Post {
   file?: ChatFile;
 }
 
+export interface Place {
+  account: ChannelAccount;
+  address: Address;
+}
+
 /** Undefined if the account has left the config. Its messages then fail, and can be redelivered once it is back. */
-export async function accountOf(app: App, reader: Reader, conversationId: string): Promise<ChannelAccount | undefined> {
-  const [name] = await reader.query(
-    q.selectFrom("conversations").select(["channel", "account"]).where("id", "=", conversationId),
+export async function placeOf(app: App, reader: Reader, conversationId: string): Promise<Place | undefined> {
+  const [row] = await reader.query(
+    q
+      .selectFrom("conversations")
+      .select(["channel", "account", "kind", "peerId", "threadId"])
+      .where("id", "=", conversationId),
   );
-  return name && findAccount(app.config.current.channels, name);
+  const account = row && findAccount(app.config.current.channels, row);
+  return account && { account, address: { kind: row.kind, peerId: row.peerId, threadId: row.threadId || null } };
 }
 
 /** Returns the ids of its pieces. */
 export async function postText(app: App, tx: Tx, post: Post, text: string): Promise<string[]> {
-  const limit = (await accountOf(app, tx, post.conversationId))?.textLimit ?? Infinity;
+  const limit = (await placeOf(app, tx, post.conversationId))?.account.textLimit ?? Infinity;
   return postPieces(tx, post, splitText(app.secrets.text(text), limit));
 }
 

@@ -470,7 +470,7 @@ export function setCheckout(tx: Tx, taskId: string, git: TaskCheckout): void {
   set(tx, taskId, { git: json(git) });
 }
 
-/** For a run whose messages are in the transcript, and which goes on with other settings. */
+/** For a run that has not begun, or whose messages are in the transcript and which goes on with other settings. */
 export function setInput(tx: Tx, taskId: string, input: RunInput): void {
   set(tx, taskId, { input: json(input), repairs: input.outputSchema ? 0 : null });
 }

@@ -118,6 +118,8 @@ export interface RunInput extends RunSettings {
   later?: Message[];
   /** For a turn that spans requests: the latest one's first event, and a fingerprint of its history. */
   step?: { seq: number; mark: string; idempotencyKey?: string | undefined } | undefined;
+  /** The latest of the chat messages that make up `message`, and how many they are. */
+  chat?: { messageId: string; parts: number };
   /** A chat command that is answered at once, beside whatever the session is running. */
   immediate?: true;
 }

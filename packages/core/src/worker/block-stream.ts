@@ -1,6 +1,7 @@
 import { partMedia } from "@muster/protocol";
+import type { ChannelAccount } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
-import { accountOf, postPieces } from "../runs/outbox.ts";
+import { postPieces } from "../runs/outbox.ts";
 import { splitText } from "../runs/split-text.ts";
 import { withLease } from "../tasks/holds.ts";
 import type { TaskRow } from "../tasks/records.ts";
@@ -18,9 +19,8 @@ export class BlockStream {
   #began = false;
   #sending: Promise<unknown> = Promise.resolve();
 
-  static async open(app: App, task: TaskRow): Promise<BlockStream | null> {
+  static open(app: App, task: TaskRow, account: ChannelAccount | undefined): BlockStream | null {
     const { conversationId } = task;
-    const account = conversationId ? await accountOf(app, app.db, conversationId) : undefined;
     return conversationId && account?.blockStreaming && account.textLimit
       ? new BlockStream(app, task, conversationId, account.textLimit)
       : null;

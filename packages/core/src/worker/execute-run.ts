@@ -1,9 +1,11 @@
 import { textOf } from "@muster/protocol";
 import { personIdOf } from "../access/principals.ts";
+import { adapterOf } from "../channels/registry.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import { isDatabaseAway, isOutage, logFailure, toPublicError } from "../kernel/failures.ts";
 import { LEASE_LOST } from "../kernel/transaction.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
+import { type Place, placeOf } from "../runs/outbox.ts";
 import type { Hold } from "../tasks/holds.ts";
 import { addStrike } from "../tasks/ledger.ts";
 import { ActiveRun } from "./active-run.ts";
@@ -32,9 +34,21 @@ function isNoFault(hold: Hold, error: unknown): boolean {
   return hold.signal.aborted || error === LEASE_LOST || isOutage(error);
 }
 
+/** The run neither waits for the sign nor fails with it. */
+function showWorking({ account, address }: Place, messageId: string): Disposable {
+  const done = new AbortController();
+  void adapterOf(account.channel)
+    .then((adapter) => adapter.showWorking?.(account, { address, messageId, signal: done.signal }))
+    .catch(() => {});
+  return { [Symbol.dispose]: () => done.abort() };
+}
+
 async function execute(app: App, claim: Claim, hold: Hold): Promise<void> {
   using _observed = observeRun(app, claim);
-  using run = new ActiveRun(app, claim, hold, await BlockStream.open(app, claim.task));
+  const { conversationId } = claim.task;
+  const place = conversationId ? await placeOf(app, app.db, conversationId) : undefined;
+  using run = new ActiveRun(app, claim, hold, BlockStream.open(app, claim.task, place?.account));
+  using _working = place && claim.input.chat && showWorking(place, claim.input.chat.messageId);
   try {
     const command = claim.input.message.local && parseChatCommand(textOf(claim.input.message.content));
     if (command) return await runCommand(run, command);

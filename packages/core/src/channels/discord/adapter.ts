@@ -2,8 +2,8 @@ import { hash } from "node:crypto";
 import { DiscordAPIError, HTTPError, RateLimitError, type RequestData, REST } from "@discordjs/rest";
 import {
   type APIChannel,
+  type APIRole,
   type APIUser,
-  ChannelType,
   type GatewayMessageCreateDispatchData as Message,
   MessageFlags,
   MessageType,
@@ -17,16 +17,16 @@ import {
   type ChannelAdapter,
   ChannelError,
   FILE_TRY_SECONDS,
-  type InboundMessage,
+  keepShowing,
   type Outgoing,
   refusal,
 } from "../adapter.ts";
-import { type Attachment, fetchFile } from "../attachments.ts";
 import { rowOf, takePress } from "./buttons.ts";
+import { toInbound } from "./inbound.ts";
 import { followMessages } from "./socket.ts";
 
-const FILE_HOST = "https://cdn.discordapp.com";
-const THREADS = [ChannelType.PublicThread, ChannelType.PrivateThread, ChannelType.AnnouncementThread];
+/** Discord shows it for ten seconds. */
+const TYPING_MS = 8000;
 
 /** A client learns the rate limits from its replies, so it is kept. */
 const clients = new LRUCache<string, REST>({ max: 100 });
@@ -49,6 +49,10 @@ function explain(error: unknown): never {
   }
   const answered = error instanceof DiscordAPIError || error instanceof HTTPError;
   throw answered ? refusal(`Discord answered ${error.status}: ${error.message}`, error.status) : error;
+}
+
+function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof ChannelError && error.permanent)) throw error;
 }
 
 /** The SDK's own form is never sent: its copy of undici and Node's do not know each other's `FormData`. */
@@ -91,6 +95,11 @@ export const adapter: ChannelAdapter = {
       new File([data as Uint8Array<ArrayBuffer>], name),
     ),
 
+  async showWorking(account, { address, signal }) {
+    const route = Routes.channelTyping(await channelOf(account, address, signal));
+    await keepShowing(TYPING_MS, signal, () => restOf(account).post(route, { signal }));
+  },
+
   async listen(account, listening) {
     const rest = restOf(account);
     const { signal } = listening;
@@ -99,6 +108,15 @@ export const adapter: ChannelAdapter = {
       max: 10_000,
       ttl: 3_600_000,
       fetchMethod: (id) => rest.get(Routes.channel(id), { signal }).catch(explain) as Promise<APIChannel>,
+    });
+    // Discord gives a bot a role of the same name, and offers both when someone types it. Others may share its other roles.
+    const ownRoles = new LRUCache<string, string>({
+      max: 10_000,
+      ttl: 3_600_000,
+      async fetchMethod(guildId): Promise<string> {
+        const roles = (await rest.get(Routes.guildRoles(guildId), { signal }).catch(explain)) as APIRole[];
+        return roles.find(({ tags }) => tags?.bot_id === me.id)?.id ?? "";
+      },
     });
     async function takeMessage(message: Message): Promise<void> {
       const isSpeech = message.type === MessageType.Default || message.type === MessageType.Reply;
@@ -109,10 +127,19 @@ export const adapter: ChannelAdapter = {
         return;
       }
       // A room that is gone, or closed to the bot, could not be answered.
-      const room = await rooms.fetch(message.channel_id).catch((error: unknown) => {
-        if (!(error instanceof ChannelError && error.permanent)) throw error;
-      });
-      if (room) await listening.receive(toInbound(account, me, message, room));
+      const room = await rooms.fetch(message.channel_id).catch(unlessRefused);
+      if (!room) return;
+      const { mention_roles: roles } = message;
+      const own = roles.length > 0 ? await ownRoles.fetch(message.guild_id).catch(unlessRefused) : undefined;
+      await listening.receive(
+        toInbound(
+          account,
+          me,
+          message,
+          room,
+          roles.find((id) => id === own),
+        ),
+      );
     }
     await followMessages(rest, account.settings.token ?? "", listening, takeMessage, (interaction) =>
       takePress(rest, listening, interaction),
@@ -135,32 +162,4 @@ async function channelOf(
   const id = directChannels.get(key) ?? ((await open().catch(explain)) as APIChannel).id;
   directChannels.set(key, id);
   return id;
-}
-
-function toInbound(account: ChannelAccount, me: APIUser, message: Message, room?: APIChannel): InboundMessage {
-  const { author, channel_id: channelId, guild_id: guildId } = message;
-  // An ordinary channel's parent is its category.
-  const parentId = room && THREADS.includes(room.type) && "parent_id" in room ? room.parent_id : null;
-  return {
-    id: message.id,
-    address: guildId
-      ? { kind: "group", peerId: parentId ?? channelId, threadId: parentId ? channelId : null }
-      : { kind: "direct", peerId: author.id, threadId: null },
-    label: room?.name ?? null,
-    sender: { id: author.id, name: author.global_name ?? author.username },
-    groupKeys: guildId ? [channelId, ...(parentId ? [parentId] : []), guildId] : [],
-    mentioned: [...message.mentions, message.referenced_message?.author].some((user) => user?.id === me.id),
-    text: message.content.replace(new RegExp(`<@!?${me.id}>`, "g"), "").trim(),
-    attachments: attachmentsOf(account, message),
-  };
-}
-
-function attachmentsOf(account: ChannelAccount, { attachments }: Pick<Message, "attachments">): Attachment[] {
-  const origins = [FILE_HOST, account.settings.apiRoot ?? FILE_HOST];
-  return attachments.map(({ filename: name, content_type: mimeType, size, url }) => ({
-    name,
-    mimeType,
-    bytes: size,
-    open: (signal) => fetchFile(url, origins, { signal }),
-  }));
 }

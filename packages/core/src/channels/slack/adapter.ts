@@ -1,33 +1,12 @@
-import { addAbortListener, on } from "node:events";
+import { addAbortListener, on, once } from "node:events";
 import { SocketModeClient } from "@slack/socket-mode";
-import {
-  type FileShareMessageEvent,
-  type Logger,
-  LogLevel,
-  WebAPIHTTPError,
-  WebAPIPlatformError,
-  WebAPIRateLimitedError,
-  WebClient,
-  type WebClientOptions,
-} from "@slack/web-api";
 import type { ChannelAccount } from "../../kernel/config.ts";
-import { type ChannelAdapter, ChannelError, type InboundMessage, type Listening, refusal } from "../adapter.ts";
+import { type ChannelAdapter, ChannelError, type Listening, refusal } from "../adapter.ts";
 import { fetchFile } from "../attachments.ts";
 import { escapeAngles, type Markup, render } from "../markup.ts";
+import { clientOf, explain, FILE_HOST, logger, optionsOf, quiet } from "./api.ts";
 import { postsOf } from "./buttons.ts";
-
-const FILE_HOST = "https://files.slack.com";
-/** Slack answers 200 with a code. These are the codes that say "not now". */
-const PASSING = /^(?:rate_?limited|internal_error|fatal_error|service_unavailable|request_timeout|team_added_to_org)$/;
-/** The other subtypes are edits, joins and the like. */
-const SPEECH = [undefined, "file_share", "thread_broadcast"];
-
-type MessageEvent = Omit<FileShareMessageEvent, "type" | "subtype" | "text"> & {
-  type: string;
-  subtype?: string;
-  text?: string;
-  bot_id?: string;
-};
+import { commandIn, fromCommand, type MessageEvent, type SlashCommand, toInbound } from "./inbound.ts";
 
 interface BlockActions {
   user: { id: string };
@@ -39,7 +18,7 @@ interface BlockActions {
 type Envelope = { ack(answer?: { text: string }): Promise<void> } & (
   | { type: "events_api"; body: { event?: MessageEvent } }
   | { type: "interactive"; body: BlockActions }
-  | { type: "slash_commands"; body: { user_id: string; command: string; text: string } }
+  | { type: "slash_commands"; body: SlashCommand }
 );
 
 /** Every ping is written between angle brackets, so escaped text holds none. */
@@ -51,40 +30,6 @@ const MRKDWN: Markup = {
   block: (inner) => `\`\`\`\n${inner}\n\`\`\``,
   link: (label, url) => `<${url}|${label}>`,
 };
-
-/** The SDK would print to the console what it also throws. */
-const quiet = (): void => {};
-const logger: Logger = {
-  debug: quiet,
-  info: quiet,
-  warn: quiet,
-  error: quiet,
-  setLevel: quiet,
-  setName: quiet,
-  getLevel: () => LogLevel.ERROR,
-};
-
-function optionsOf({ settings }: ChannelAccount): WebClientOptions {
-  return {
-    slackApiUrl: `${settings.apiRoot}/`,
-    retryConfig: { retries: 0 },
-    rejectRateLimitedCalls: true,
-    timeout: 25_000,
-    logger,
-  };
-}
-
-function clientOf(account: ChannelAccount): WebClient {
-  return new WebClient(account.settings.botToken, optionsOf(account));
-}
-
-function explain(error: unknown): never {
-  if (error instanceof WebAPIRateLimitedError) throw refusal("Slack's rate limit was reached.", 429, error.retryAfter);
-  if (error instanceof WebAPIHTTPError) throw refusal(`Slack answered ${error.statusCode}.`, error.statusCode);
-  if (!(error instanceof WebAPIPlatformError)) throw error ?? new Error("Slack closed the connection.");
-  const { error: code, response_metadata: metadata } = error.data;
-  throw refusal(`Slack answered: ${code}`, PASSING.test(code) ? 503 : 400, metadata?.retryAfter);
-}
 
 export const adapter: ChannelAdapter = {
   async send(account, { address: { peerId, threadId }, text, buttons }) {
@@ -120,6 +65,16 @@ export const adapter: ChannelAdapter = {
     await files.completeUploadExternal(threadId ? { ...shared, thread_ts: threadId } : shared).catch(explain);
   },
 
+  /** An app cannot be shown as typing, so it marks the message. */
+  async showWorking(account, { address, messageId, signal }) {
+    const { reactions } = clientOf(account);
+    const mark = { channel: address.peerId, timestamp: messageId.split(":")[1] ?? "", name: "hourglass_flowing_sand" };
+    // It is there already if a gateway died while it worked.
+    await reactions.add(mark).catch(quiet);
+    if (!signal.aborted) await once(signal, "abort");
+    await reactions.remove(mark);
+  },
+
   async listen(account, listening) {
     const { appToken = "" } = account.settings;
     const { user_id: me } = await clientOf(account).auth.test().catch(explain);
@@ -142,8 +97,7 @@ export const adapter: ChannelAdapter = {
       listening.onConnected();
       for await (const [envelope] of envelopes as AsyncIterable<[Envelope]>) {
         if (envelope.type === "slash_commands") {
-          const { user_id: senderId, command, text } = envelope.body;
-          const reply = await listening.press({ senderId, command: `${command} ${text}` });
+          const reply = await takeCommand(listening, envelope.body);
           await envelope.ack(reply ? { text: escapeAngles(reply) } : undefined);
           continue;
         }
@@ -179,27 +133,15 @@ async function takePress(
     .catch(quiet);
 }
 
-function toInbound(account: ChannelAccount, me: string, event: MessageEvent): InboundMessage | null {
-  const { type, user, channel, thread_ts: threadId = null, text: written = "" } = event;
-  const isSpeech = (type === "message" || type === "app_mention") && SPEECH.includes(event.subtype);
-  if (!isSpeech || !user || event.bot_id || user === me || user === "USLACKBOT") return null;
-  const text = written.replace(new RegExp(`<@${me}(?:\\|[^>]*)?>`, "g"), "");
-  const { botToken, apiRoot = FILE_HOST } = account.settings;
-  const headers = { authorization: `Bearer ${botToken}` };
-  return {
-    // A mention comes as two events, and this is the same in both.
-    id: `${channel}:${event.ts}`,
-    address: { kind: channel.startsWith("D") ? "direct" : "group", peerId: channel, threadId },
-    label: null,
-    sender: { id: user, name: null },
-    groupKeys: [channel],
-    mentioned: text !== written || event.parent_user_id === me,
-    text: text.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&").trim(),
-    attachments: (event.files ?? []).map(({ name, mimetype, size, url_private: url = "" }) => ({
-      name: name ?? "file",
-      mimeType: mimetype,
-      bytes: size,
-      open: (signal) => fetchFile(url, [FILE_HOST, apiRoot], { signal, headers }),
-    })),
-  };
+/** Returns what the sender alone is shown. */
+async function takeCommand(listening: Listening, slash: SlashCommand): Promise<string | null> {
+  const command = commandIn(slash);
+  if (/^\/(?:approve|deny)\b/i.test(command)) return listening.press({ senderId: slash.user_id, command });
+  const message = fromCommand(slash, command);
+  if (command === "/") return "Give a command, such as /muster status, new, stop, model, think, compact or tools.";
+  const outcome = await listening.receive(message);
+  if (outcome.status === "refused") return outcome.reason;
+  return message.address.kind === "group"
+    ? `This is for the channel itself. In a thread, mention the bot and write ${command}.`
+    : null;
 }

@@ -8,6 +8,7 @@ export const slack = defineChannel({
     botToken: token,
     appToken: token,
     mode: z.enum(["socket", "http", "relay"]).optional().describe("Only socket is served"),
+    replyToMode: z.string().optional().describe("off answers a mention in its channel, and not in a thread"),
     channels: byId(rule),
   }),
   tokens: ["botToken", "appToken"],
@@ -21,7 +22,8 @@ export const slack = defineChannel({
   },
   groups: { key: "channels" },
   resolve({ blocks, path }, warn) {
-    if ((field(blocks, "mode").at(-1)?.value ?? "socket") === "socket") return {};
+    const replyToMode = field(blocks, "replyToMode").at(-1)?.value ?? "all";
+    if ((field(blocks, "mode").at(-1)?.value ?? "socket") === "socket") return { replyToMode };
     warn([...path, "mode"], "Muster reaches Slack in Socket Mode only, so this account is off");
     return null;
   },

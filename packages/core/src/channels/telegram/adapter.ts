@@ -1,19 +1,16 @@
-import { Api, GrammyError, HttpError, InputFile } from "grammy";
-import type { Document, Message, UserFromGetMe } from "grammy/types";
-import type { ChannelAccount } from "../../kernel/config.ts";
-import { type ChannelAdapter, FILE_TRY_SECONDS, type InboundMessage, refusal, shortLabel } from "../adapter.ts";
-import type { Attachment } from "../attachments.ts";
+import { GrammyError, InputFile } from "grammy";
+import { LRUCache } from "lru-cache";
+import { type ChannelAdapter, FILE_TRY_SECONDS, keepShowing, shortLabel } from "../adapter.ts";
 import { type Markup, render } from "../markup.ts";
+import { apiOf, explain, POLL_SECONDS, type Signal } from "./api.ts";
+import { toInbound } from "./inbound.ts";
 
-const POLL_SECONDS = 25;
+/** Telegram shows an action for five seconds. */
+const TYPING_MS = 4000;
 const ALERT_CHARS = 200;
 const PHOTO_BYTES = 10_000_000;
-const DOWNLOAD_BYTES = 20_000_000;
 /** Telegram drops the entities after this many, and would then find mentions in what was code. */
 const MAX_ENTITIES = 100;
-
-/** grammY declares its own copy of this type. */
-type Signal = Parameters<Api["getMe"]>[0];
 
 /** Telegram finds `@name` in any text but code, and has no switch for that. A full-width sign is as long. */
 const unping = (text: string): string => text.replace(/(?<![a-z\d])@(?=\w)/gi, "＠");
@@ -31,20 +28,6 @@ const HTML: Markup = {
 function toHtml(markdown: string): string {
   const codeTagOrSign = /<(code|pre)\b[^]*?<\/\1>|<[^>]*>|(?<![a-z\d])@(?=[\w<])/gi;
   return render(markdown, HTML).replace(codeTagOrSign, (found) => (found === "@" ? "＠" : found));
-}
-
-function apiOf({ settings: { botToken = "", apiRoot = "" } }: ChannelAccount, timeoutSeconds = POLL_SECONDS + 15): Api {
-  return new Api(botToken, { apiRoot, timeoutSeconds });
-}
-
-function explain(error: unknown): never {
-  if (error instanceof GrammyError) {
-    const { error_code: status, description, parameters } = error;
-    throw refusal(`Telegram answered ${status}: ${description}`, status, parameters.retry_after);
-  }
-  // The cause's own message holds the URL, and so the token.
-  const code = error instanceof HttpError && (error.error as NodeJS.ErrnoException).code;
-  throw code ? new Error(`Telegram could not be reached (${code}).`) : error;
 }
 
 export const adapter: ChannelAdapter = {
@@ -89,20 +72,42 @@ export const adapter: ChannelAdapter = {
     await (/\.(?:png|jpe?g)$/i.test(name) && data.length <= PHOTO_BYTES ? asPhoto() : asDocument()).catch(explain);
   },
 
+  showWorking(account, { address: { peerId, threadId }, signal }) {
+    const options = threadId ? { message_thread_id: Number(threadId) } : {};
+    return keepShowing(TYPING_MS, signal, () =>
+      apiOf(account).sendChatAction(peerId, "typing", options, signal as Signal),
+    );
+  },
+
   async listen(account, listening) {
     const api = apiOf(account);
     const signal = listening.signal as Signal;
     const me = await api.getMe(signal).catch(explain);
     // An offset acknowledges all that came before it, so it moves only past what is stored.
     let offset = 0;
+    // Only one part of an album has its caption, and so the mention.
+    const namedAlbums = new LRUCache<string, true>({ max: 1000 });
     for (let timeout = 0; ; timeout = POLL_SECONDS) {
       const updates = await api
         .getUpdates({ offset, timeout, allowed_updates: ["message", "callback_query"] }, signal)
         .catch(explain);
       if (timeout === 0) listening.onConnected();
-      for (const { update_id: id, message, callback_query: press } of updates) {
-        const inbound = message && toInbound(account, me, message);
-        if (inbound) await listening.receive(inbound);
+      const heard = updates.map((update) => ({
+        ...update,
+        inbound: update.message && toInbound(account, me, update.message),
+      }));
+      for (const { message, inbound } of heard)
+        if (inbound?.mentioned && message?.media_group_id) namedAlbums.set(message.media_group_id, true);
+      for (const { update_id: id, message, inbound, callback_query: press } of heard) {
+        // Telegram says this in both chats, in either order.
+        const [from, to] = [message?.migrate_from_chat_id, message?.migrate_to_chat_id];
+        if (message && (from ?? to))
+          await listening.groupMoved(String(from ?? message.chat.id), String(to ?? message.chat.id));
+        if (inbound)
+          await listening.receive({
+            ...inbound,
+            mentioned: inbound.mentioned || namedAlbums.has(message?.media_group_id ?? ""),
+          });
         if (press?.data) {
           const reply = await listening.press({ senderId: String(press.from.id), command: press.data });
           const alert = reply ? { text: reply.slice(0, ALERT_CHARS).toWellFormed(), show_alert: true } : {};
@@ -114,48 +119,3 @@ export const adapter: ChannelAdapter = {
     }
   },
 };
-
-function toInbound(account: ChannelAccount, me: UserFromGetMe, message: Message): InboundMessage | null {
-  const { from, chat, reply_to_message: repliedTo } = message;
-  // What is sent in a chat's name has a stand-in for its sender.
-  if (!from || from.is_bot || message.sender_chat) return null;
-  const written = message.text ?? message.caption ?? "";
-  const text = written.replace(new RegExp(`(?<=^|\\W|^/\\w+)@${me.username}\\b`, "gi"), "");
-  const peerId = String(chat.id);
-  // Outside a topic, a reply has a thread id too, which `sendMessage` refuses.
-  const threadId = message.is_topic_message ? String(message.message_thread_id) : null;
-  const entities = message.entities ?? message.caption_entities ?? [];
-  return {
-    id: `${me.id}:${peerId}:${message.message_id}`,
-    address: { kind: chat.type === "private" ? "direct" : "group", peerId, threadId },
-    label: chat.title ?? null,
-    sender: { id: String(from.id), name: [from.first_name, from.last_name].filter(Boolean).join(" ") },
-    groupKeys: threadId ? [`${peerId}:topic:${threadId}`, peerId] : [peerId],
-    mentioned:
-      text !== written ||
-      (repliedTo?.from?.id === me.id && !repliedTo.forum_topic_created) ||
-      entities.some((entity) => entity.type === "text_mention" && entity.user.id === me.id),
-    text: text.trim(),
-    attachments: attachmentsOf(account, message),
-  };
-}
-
-function attachmentsOf(account: ChannelAccount, message: Message): Attachment[] {
-  const { photo, document, voice, audio, video, video_note: videoNote } = message;
-  const size = photo?.at(-1);
-  const file: Document | undefined =
-    (size && { ...size, file_name: "photo.jpg", mime_type: "image/jpeg" }) ??
-    (voice && { ...voice, file_name: "voice.ogg" }) ??
-    (videoNote && { ...videoNote, file_name: "video.mp4" }) ??
-    document ??
-    audio ??
-    video;
-  if (!file) return [];
-  const open = async (signal: AbortSignal): Promise<Response> => {
-    const { file_path: path } = await apiOf(account).getFile(file.file_id, signal as Signal);
-    const { apiRoot, botToken } = account.settings;
-    return fetch(`${apiRoot}/file/bot${botToken}/${path}`, { signal, redirect: "error" });
-  };
-  const { mime_type: mimeType, file_name: name = mimeType?.replace("/", ".") ?? "file" } = file;
-  return [{ name, mimeType, bytes: file.file_size, mostBytes: DOWNLOAD_BYTES, open }];
-}

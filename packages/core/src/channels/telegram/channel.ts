@@ -20,6 +20,7 @@ export const telegram = defineChannel({
     key: "groups",
     parts: { key: "topics", id: (group, topic) => `${group}:topic:${topic}` },
     fallBackToAllowFrom: true,
+    canMove: true,
   },
   loadAdapter: () => import("./adapter.ts"),
 });
