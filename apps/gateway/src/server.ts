@@ -21,6 +21,7 @@ import type { Route } from "./rest/route.ts";
 import { singleSignOnRoutes } from "./rest/single-sign-on.ts";
 import { taskRoutes } from "./rest/tasks.ts";
 import { toolRoutes } from "./rest/tools.ts";
+import { triggerRoutes } from "./rest/triggers.ts";
 import { serveTrpcOverHttp } from "./trpc/over-http.ts";
 import { serveTrpcOverWebSocket } from "./trpc/over-websocket.ts";
 
@@ -63,6 +64,7 @@ export async function startServer(
     ...singleSignOnRoutes(app),
     ...deviceRoutes(app),
     ...hookRoutes(app),
+    ...triggerRoutes(app),
     ...healthRoutes(notReady),
   ];
   for (const each of [...routes, openApiRoute(routes, app.version)]) addRoute(server, app, each);
@@ -94,16 +96,18 @@ function addRoute(server: FastifyInstance, app: App, definition: Route): void {
     async handler(request, reply) {
       if (!open) countCall(app, request.ctx.actor.grant);
       const given = method === "GET" ? request.query : request.body;
-      checkJsonSize(app, given);
+      if (!definition.takesAnyBody) checkJsonSize(app, given);
       return definition.handle(input && parseInput(input, given), request, reply);
     },
   };
-  const { verify, takesBytes } = definition;
-  if (!verify && !takesBytes) return void server.route(options);
+  const { verify, takesBytes, takesAnyBody } = definition;
+  if (!verify && !takesBytes && !takesAnyBody) return void server.route(options);
   void server.register(async (scope) => {
     const parseJson = jsonParser(scope, app);
     scope.removeAllContentTypeParsers();
-    if (!verify) scope.addContentTypeParser("*", (_request, _body, done) => done(null));
+    if (takesAnyBody)
+      scope.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+    else if (!verify) scope.addContentTypeParser("*", (_request, _body, done) => done(null));
     else
       scope.addContentTypeParser("*", { parseAs: "buffer" }, (request, body: Buffer, done) => {
         verify(body, request).then(() => parseJson(request, body.toString(), done), done);

@@ -14,6 +14,66 @@ export interface BuiltinTools {
     };
     details: never;
   };
+  automations: {
+    parameters: {
+      action: "add" | "get" | "list" | "remove" | "run" | "runs" | "status" | "update";
+      jobId?: string | undefined;
+      id?: string | undefined;
+      job?:
+        | undefined
+        | {
+            name?: string | undefined;
+            schedule?:
+              | undefined
+              | {
+                  kind?: "at" | "cron" | "every" | undefined;
+                  at?: string | undefined;
+                  everyMs?: number | undefined;
+                  expr?: string | undefined;
+                  tz?: string | undefined;
+                };
+            payload?:
+              | undefined
+              | {
+                  kind?: "agentTurn" | "systemEvent" | undefined;
+                  message?: string | undefined;
+                  text?: string | undefined;
+                  timeoutSeconds?: number | undefined;
+                };
+            sessionTarget?: string | undefined;
+            delivery?: undefined | { mode?: "announce" | "none" | undefined; to?: string | undefined };
+            enabled?: boolean | undefined;
+            trigger?: undefined;
+          };
+      patch?:
+        | undefined
+        | {
+            name?: string | undefined;
+            schedule?:
+              | undefined
+              | {
+                  kind?: "at" | "cron" | "every" | undefined;
+                  at?: string | undefined;
+                  everyMs?: number | undefined;
+                  expr?: string | undefined;
+                  tz?: string | undefined;
+                };
+            payload?:
+              | undefined
+              | {
+                  kind?: "agentTurn" | "systemEvent" | undefined;
+                  message?: string | undefined;
+                  text?: string | undefined;
+                  timeoutSeconds?: number | undefined;
+                };
+            sessionTarget?: string | undefined;
+            delivery?: undefined | { mode?: "announce" | "none" | undefined; to?: string | undefined };
+            enabled?: boolean | undefined;
+            trigger?: undefined;
+          };
+    };
+    details: object;
+  };
   bash: {
     parameters: {
       command: string;

@@ -90,6 +90,8 @@ export * from "./devices/manage.ts";
 export type { DeviceRow } from "./devices/records.ts";
 export * from "./sessions/artifacts.ts";
 export * from "./automations/fire.ts";
+export * from "./automations/hooks.ts";
+export * from "./automations/triggers.ts";
 export * from "./automations/read.ts";
 export * from "./automations/save.ts";
 export * from "./conversations/link.ts";

@@ -3,6 +3,7 @@ import { preloadModel } from "@muster/runtime";
 import type { Logger } from "pino";
 import { recordConfigChange, recordConfigRefusal } from "./config/changes.ts";
 import { urlSecrets } from "./config/collect-secrets.ts";
+import { syncHeartbeats } from "./automations/heartbeats.ts";
 import { type ConfigFileOptions, openConfigFile } from "./config/config-file.ts";
 import { openManagedConfig } from "./config/managed/source.ts";
 import { modelSources } from "./agents/find.ts";
@@ -69,7 +70,8 @@ export async function openCore(options: CoreOptions): Promise<Core> {
       secrets: createSecretMask([...secrets], home.secret),
     };
   }
-  const applyConfig = (): Promise<unknown> => Promise.all([ensureMainSessions(app), recordConfigChange(app)]);
+  const applyConfig = (): Promise<unknown> =>
+    Promise.all([ensureMainSessions(app).then(() => syncHeartbeats(app)), recordConfigChange(app)]);
   const vault = new Vault(home.secret);
   const watch: Omit<ConfigFileOptions, "path"> = {
     env,

@@ -8,10 +8,21 @@ import {
   sessionKeySchema,
   timeSchema,
 } from "./common.ts";
+import { startTaskInput } from "./start.ts";
 import type { Task } from "./tasks.ts";
 import type { TreeTotals } from "./usage.ts";
 
 const YEAR_SECONDS = 366 * 86_400;
+
+const filterValue = z.union([z.string().max(500), z.number(), z.boolean()], "expected text, a number or a boolean");
+const filterSchema = z
+  .record(
+    z.string().regex(/^(?:event|payload(?:\.[\w-]{1,100}){1,10})$/),
+    z.union([filterValue, z.array(filterValue).min(1).max(50)], "expected a value, or a list of which one must match"),
+    { error: ({ code }) => (code === "invalid_key" ? "expected event, or a path such as payload.action" : undefined) },
+  )
+  .refine((filter) => Object.keys(filter).length <= 20, "a filter has at most 20 conditions")
+  .describe("Values that a delivery must have, by path. * stands for any text");
 
 /** Strict, because a misspelt `timeZone` would otherwise mean UTC. */
 export const scheduleSchema = z.discriminatedUnion("kind", [
@@ -22,8 +33,17 @@ export const scheduleSchema = z.discriminatedUnion("kind", [
   }),
   z.strictObject({ kind: z.literal("interval"), everySeconds: z.int().min(1).max(YEAR_SECONDS) }),
   z.strictObject({ kind: z.literal("once"), at: timeSchema }),
+  z.strictObject({
+    kind: z.literal("webhook"),
+    auth: z.enum(["github", "bearer", "standard"]).describe("How the sender proves that it has the secret"),
+    filter: filterSchema.default({}),
+  }),
 ]);
 export type Schedule = z.output<typeof scheduleSchema>;
+
+const { git, outputSchema, instructions, model, budget, metadata, callbackUrl } = startTaskInput.shape;
+const taskSchema = z.strictObject({ git, outputSchema, instructions, model, budget, metadata, callbackUrl });
+export type AutomationTask = z.output<typeof taskSchema>;
 
 const settingsSchema = z.strictObject({
   name: z.string().trim().min(1).max(100),
@@ -34,6 +54,13 @@ const settingsSchema = z.strictObject({
   conversationRef: idSchema.nullable().default(null).describe("Where each result is delivered"),
   timeoutSeconds: z.int().min(1).max(YEAR_SECONDS).nullable().default(null),
   catchUp: z.boolean().default(true).describe("Still fire when more than a minute late"),
+  task: taskSchema.nullable().default(null).describe("Start each firing as tasks.start does, with these settings"),
+  secret: z
+    .string()
+    .min(16)
+    .max(500)
+    .optional()
+    .describe("A webhook's. It is never shown again, and an update may leave it out"),
 });
 
 export const createAutomationInput = settingsSchema.extend({ idempotencyKey: idempotencyKeySchema.optional() });
@@ -52,14 +79,20 @@ export type ListFiringsInput = z.output<typeof listFiringsInput>;
 export const previewScheduleInput = z.object({ schedule: scheduleSchema, count: z.int().min(1).max(20).default(5) });
 export type PreviewScheduleInput = z.output<typeof previewScheduleInput>;
 
-export interface Automation extends Omit<UpdateAutomationInput, "baseRevision"> {
+export type AutomationOrigin = "key" | "chat" | "heartbeat" | "hook";
+
+export interface Automation extends Omit<UpdateAutomationInput, "baseRevision" | "secret"> {
   revision: string;
   /** `finished`: the schedule has no time left. `stopped`: it cannot fire, for `stoppedReason`. */
   state: "active" | "paused" | "stopped" | "finished";
   stoppedReason: string | null;
   nextAt: string | null;
-  /** The key that saved it last, whose rights it carries. */
-  keyId: string;
+  /** `chat`: an agent made it for its asker. `heartbeat`: the config made it. `hook`: a call of `/hooks/wake` did. */
+  origin: AutomationOrigin;
+  /** Where a webhook is posted, as a path on the gateway. */
+  hookPath: string | null;
+  /** The key that saved it last, whose rights it carries. Null if a chat sender asked for it, and `keyName` is theirs. */
+  keyId: string | null;
   keyName: string;
   lastFiring: Firing | null;
   updatedAt: string;
@@ -68,7 +101,7 @@ export interface Automation extends Omit<UpdateAutomationInput, "baseRevision"> 
 export interface Firing {
   id: string;
   automationId: string;
-  /** `skipped`: the previous firing was still at work. `missed`: no gateway reached it in time. */
+  /** `skipped`: for `reason`, such as that the previous firing was still at work. `missed`: no gateway reached it in time. */
   outcome: "started" | "skipped" | "missed" | "stopped";
   reason: string | null;
   /** Started by hand. */
@@ -80,3 +113,10 @@ export interface Firing {
   /** That task with all the work that it started. */
   tree: TreeTotals | null;
 }
+
+export const triggerOutput = z.object({
+  ok: z.literal(true),
+  status: z.enum(["started", "duplicate", "filtered", "paused", "ping"]),
+  taskId: z.string().nullable(),
+});
+export type TriggerOutput = z.output<typeof triggerOutput>;

@@ -24,6 +24,7 @@ export * from "./memory.ts";
 export * from "./messages.ts";
 export * from "./network.ts";
 export * from "./notifications.ts";
+export * from "./openclaw-hooks.ts";
 export * from "./budgets.ts";
 export * from "./not-erased.ts";
 export * from "./people.ts";

@@ -9,7 +9,7 @@ const OUTCOME_TONES = { started: "neutral", skipped: "warn", missed: "warn", sto
 
 /** When it fires next, or else why it does not. */
 export function NextRun({ automation: { state, nextAt } }: { automation: Automation }): ReactNode {
-  if (state === "active") return nextAt && <RelativeTime at={nextAt} />;
+  if (state === "active") return nextAt ? <RelativeTime at={nextAt} /> : <Badge tone="neutral">listening</Badge>;
   return <Badge tone={STATE_TONES[state]}>{state}</Badge>;
 }
 

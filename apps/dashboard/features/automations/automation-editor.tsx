@@ -8,7 +8,7 @@ import { Notice } from "../../ui/notice.tsx";
 import { useAgentIds } from "../agents/use-agents.ts";
 import { useGateway, useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { SessionKeyInput } from "../sessions/session-key-input.tsx";
-import { draftOf, scheduleOf } from "./schedule-draft.ts";
+import { draftOf, jsonOfText, scheduleOf, textOfJson } from "./schedule-draft.ts";
 import { ScheduleFields } from "./schedule-fields.tsx";
 
 /** With no `automation`, it makes a new one. */
@@ -28,11 +28,13 @@ export function AutomationEditor({ automation, onClose }: { automation?: Automat
       sessionKey: automation?.sessionKey ?? "",
       timeoutSeconds: String(automation?.timeoutSeconds ?? ""),
       catchUp: automation?.catchUp ?? true,
+      secret: "",
+      task: textOfJson(automation?.task),
     },
     stored: automation && { revision: automation.revision, queries },
     schema: automation ? updateAutomationInput : createAutomationInput,
     input: (
-      { name, agentId, message, conversationRef, sessionKey, timeoutSeconds, catchUp, ...schedule },
+      { name, agentId, message, conversationRef, sessionKey, timeoutSeconds, catchUp, secret, task, ...schedule },
       baseRevision,
     ) => ({
       ...(automation && { id: automation.id, baseRevision }),
@@ -44,6 +46,9 @@ export function AutomationEditor({ automation, onClose }: { automation?: Automat
       sessionKey: sessionKey.trim() || null,
       timeoutSeconds: timeoutSeconds ? Number(timeoutSeconds) : null,
       catchUp,
+      secret: (schedule.kind === "webhook" && secret) || undefined,
+      // A task with no settings is shown as an empty control too.
+      task: (task === textOfJson(automation?.task) ? automation?.task : jsonOfText(task)) as Automation["task"],
     }),
     idempotent: !automation,
     call: (input: Parameters<typeof create.mutate>[0] & { agentId: string }) =>
@@ -74,7 +79,7 @@ export function AutomationEditor({ automation, onClose }: { automation?: Automat
       <Field label="Message">
         <Textarea name="message" required className="min-h-20" placeholder="What the agent is to do each time" />
       </Field>
-      <ScheduleFields draft={form.values} />
+      <ScheduleFields draft={form.values} hasSecret={Boolean(automation?.hookPath)} />
       <AddressField agentId={agentId} chosen={conversationRef} />
       <div className="grid gap-4 sm:grid-cols-2">
         <Field label="Session">
@@ -84,10 +89,14 @@ export function AutomationEditor({ automation, onClose }: { automation?: Automat
           <Input name="timeoutSeconds" type="number" min={1} placeholder="None" />
         </Field>
       </div>
+      <Field label="Start as a task" hint="As JSON: git, outputSchema, budget and other settings of tasks.start.">
+        <Textarea name="task" className="font-mono" placeholder="Empty for an ordinary run" />
+      </Field>
       <Checkbox name="catchUp" label="Catch up after downtime" hint="Fires once for the latest time that was missed." />
       {automation && automation.keyId !== you.id && (
         <Notice tone="warn">
-          It has the rights of the key “{automation.keyName}”. Once you save it, it runs with yours.
+          It has the rights of {automation.keyId && "the key "}“{automation.keyName}”. Once you save it, it runs with
+          yours.
         </Notice>
       )}
     </FormDialog>

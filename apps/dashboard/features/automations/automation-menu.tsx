@@ -13,7 +13,7 @@ import { AutomationEditor } from "./automation-editor.tsx";
 const DIALOGS = { edit: AutomationEditor, remove: RemoveDialog };
 
 export function AutomationMenu({ automation }: { automation: Automation }): ReactNode {
-  const { id, name, state } = automation;
+  const { id, name, state, origin } = automation;
   const { automations } = useTRPCClient();
   const mayOperate = useMay("operate");
   const [open, setOpen] = useState<keyof typeof DIALOGS>();
@@ -34,8 +34,8 @@ export function AutomationMenu({ automation }: { automation: Automation }): Reac
             icon: Play,
             run: () => resume.run({ id }),
           },
-          { label: "Edit…", icon: Pencil, run: () => setOpen("edit") },
-          { label: "Delete…", icon: Trash2, run: () => setOpen("remove") },
+          origin !== "heartbeat" && { label: "Edit…", icon: Pencil, run: () => setOpen("edit") },
+          origin !== "heartbeat" && { label: "Delete…", icon: Trash2, run: () => setOpen("remove") },
         ]}
       />
       {OpenDialog && <OpenDialog automation={automation} onClose={() => setOpen(undefined)} />}

@@ -15,7 +15,9 @@ import { useTRPC } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { NextRun, OutcomeBadge } from "./automation-badges.tsx";
 import { AutomationMenu } from "./automation-menu.tsx";
-import { describeSchedule, formatFiringTime } from "./schedule-draft.ts";
+import { describeSchedule, formatFiringTime, textOfJson } from "./schedule-draft.ts";
+
+const ORIGINS = { key: null, chat: "The agent, when asked", heartbeat: "The config", hook: "A call of /hooks/wake" };
 
 const COLUMNS: Column<Firing>[] = [
   { header: "Due", grow: true, cell: (firing) => <FiringTime firing={firing} /> },
@@ -66,7 +68,8 @@ function Recipient({ agentId, conversationRef }: { agentId: string; conversation
 }
 
 function Detail({ automation }: { automation: Automation }): ReactNode {
-  const { id, schedule, nextAt, stoppedReason, sessionKey, conversationRef, timeoutSeconds } = automation;
+  const { id, schedule, nextAt, stoppedReason, sessionKey, conversationRef, timeoutSeconds, hookPath, task } =
+    automation;
   const history = useInfiniteQuery(useTRPC().automations.history.infiniteQueryOptions({ id }, BY_CURSOR));
   return (
     <>
@@ -89,10 +92,27 @@ function Detail({ automation }: { automation: Automation }): ReactNode {
             <Recipient agentId={automation.agentId} conversationRef={conversationRef} />
           ),
           "Time limit": timeoutSeconds && formatDuration(timeoutSeconds * 1000),
-          "After downtime": automation.catchUp ? "Fires once" : "Waits for its next time",
+          "After downtime": !hookPath && (automation.catchUp ? "Fires once" : "Waits for its next time"),
+          "Made by": ORIGINS[automation.origin],
           "Rights of": automation.keyName,
         }}
       />
+      {hookPath && (
+        <Section title="Post to">
+          <CodeBlock label="address" text={location.origin + hookPath} />
+        </Section>
+      )}
+      {Object.entries({
+        Filter: schedule.kind === "webhook" && textOfJson(schedule.filter),
+        "Task settings": textOfJson(task),
+      }).map(
+        ([title, text]) =>
+          text && (
+            <Section key={title} title={title}>
+              <CodeBlock label={title.toLowerCase()} text={text} />
+            </Section>
+          ),
+      )}
       <Section title="Message">
         <CodeBlock label="message" text={automation.message} />
       </Section>

@@ -33,7 +33,7 @@ const COLUMNS: Column<Automation>[] = [
 
 const NONE = (
   <Empty icon={CalendarClock} title="No automations yet">
-    An automation sends an agent a message on a schedule, and can deliver the result to a chat.
+    An automation sends an agent a message on a schedule or a webhook, and can deliver the result to a chat.
   </Empty>
 );
 
@@ -59,7 +59,7 @@ export function AutomationsPage(): ReactNode {
   return (
     <Page
       title="Automations"
-      summary="Work that starts on a schedule. Each firing is a task."
+      summary="Work that starts on a schedule or a webhook. Each firing is a task."
       actions={
         mayOperate && (
           <Button variant="primary" icon={Plus} onClick={() => setCreating(true)}>

@@ -1,19 +1,20 @@
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useId } from "react";
-import { Field, Input, Select } from "../../ui/field.tsx";
+import { Field, Input, Select, Textarea } from "../../ui/field.tsx";
 import { Notice } from "../../ui/notice.tsx";
 import { Section } from "../../ui/page.tsx";
 import { Loading } from "../../ui/states.tsx";
 import { useTRPC } from "../gateway/api.ts";
-import { formatFiringTime, type ScheduleDraft, scheduleOf, UNIT_SECONDS } from "./schedule-draft.ts";
+import { AUTH_NAMES, formatFiringTime, type ScheduleDraft, scheduleOf, UNIT_SECONDS } from "./schedule-draft.ts";
 
 const KINDS = [
   { value: "cron", label: "By the calendar (cron)" },
   { value: "interval", label: "At an interval" },
   { value: "once", label: "Once" },
+  { value: "webhook", label: "When a webhook is posted" },
 ];
 
-export function ScheduleFields({ draft }: { draft: ScheduleDraft }): ReactNode {
+export function ScheduleFields({ draft, hasSecret }: { draft: ScheduleDraft; hasSecret: boolean }): ReactNode {
   const zones = useId();
   return (
     <>
@@ -56,7 +57,38 @@ export function ScheduleFields({ draft }: { draft: ScheduleDraft }): ReactNode {
           <Input required type="datetime-local" name="at" />
         </Field>
       )}
-      {(draft.kind !== "once" || draft.at) && <Preview draft={draft} />}
+      {draft.kind === "webhook" ? (
+        <WebhookFields hasSecret={hasSecret} />
+      ) : (
+        (draft.kind !== "once" || draft.at) && <Preview draft={draft} />
+      )}
+    </>
+  );
+}
+
+function WebhookFields({ hasSecret }: { hasSecret: boolean }): ReactNode {
+  return (
+    <>
+      <div className="grid gap-4 sm:grid-cols-2">
+        <Field label="The sender proves itself with">
+          <Select name="auth" options={Object.entries(AUTH_NAMES).map(([value, label]) => ({ value, label }))} />
+        </Field>
+        <Field label="Secret" hint="The same as the sender has, of 16 characters or more.">
+          <Input
+            name="secret"
+            type="password"
+            autoComplete="off"
+            required={!hasSecret}
+            placeholder={hasSecret ? "Unchanged" : ""}
+          />
+        </Field>
+      </div>
+      <Field
+        label="Filter"
+        hint="As JSON. In the message, {{payload.issue.title}} stands for that value of a delivery."
+      >
+        <Textarea name="filter" className="font-mono" placeholder='{"event": "issues", "payload.action": ["opened"]}' />
+      </Field>
     </>
   );
 }

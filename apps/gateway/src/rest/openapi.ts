@@ -44,6 +44,7 @@ function describeRoute({
   open,
   input,
   takesBytes,
+  takesAnyBody,
   headers = {},
   output,
   produces = [],
@@ -79,6 +80,7 @@ function describeRoute({
     ],
     ...(method === "POST" && schema && { requestBody: { required: true, content: jsonContent(schema) } }),
     ...(takesBytes && { requestBody: { required: true, content: { "application/octet-stream": {} } } }),
+    ...(takesAnyBody && { requestBody: { content: { "*/*": {} } } }),
     responses: {
       "2XX": { description: "Success", content },
       default: { description: "Failure", content: jsonContent({ $ref: "#/components/schemas/Failure" }) },

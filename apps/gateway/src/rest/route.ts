@@ -12,6 +12,8 @@ export interface Route<Input = unknown> {
   input?: z.ZodType<Input>;
   /** Its body is of any type, and is left for `handle` to read and to bound. */
   takesBytes?: true;
+  /** Its body is of any type, and `handle` gets its bytes, within `limits.requestBytes`. */
+  takesAnyBody?: true;
   /** In place of `limits.requestBytes`. */
   maxBytes?: number;
   /** The same, as another of the config's limits. */

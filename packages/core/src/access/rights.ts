@@ -145,6 +145,7 @@ export function combineRights(first: Rights, second: Rights): Rights {
     ...((first.mixed ?? second.mixed) && { mixed: true }),
     ...(first.teams && { teams: first.teams }),
     ...(first.via && { via: first.via }),
+    ...(first.firedBy && { firedBy: first.firedBy }),
     sessions: sessionsInBoth(first.sessions, second.sessions),
     conversations: {
       ids: inBoth(first.conversations.ids, second.conversations.ids),

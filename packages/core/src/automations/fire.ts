@@ -1,15 +1,14 @@
-import { type Firing, MusterError, textContent } from "@muster/protocol";
-import { v7 as uuid } from "uuid";
+import { MusterError } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { combineRights, rightsOf } from "../access/rights.ts";
 import { writeAudit } from "../audit/record.ts";
 import { type App, asSystem, type Ctx, type Rights, SYSTEM } from "../kernel/context.ts";
 import type { JobPayloads } from "../kernel/jobs.ts";
-import { q, sql } from "../kernel/sql.ts";
+import { q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { enqueueRun } from "../runs/enqueue.ts";
 import { lockSession } from "../sessions/journal.ts";
-import { insertSession } from "../sessions/records.ts";
+import { openTaskOf, recordFiring, startFiring } from "./firings.ts";
+import { planBeat } from "./heartbeats.ts";
 import {
   announceChange,
   type AutomationRow,
@@ -21,7 +20,8 @@ import {
   setNextTime,
   writeAutomation,
 } from "./records.ts";
-import { planFiring, type Span } from "./schedule.ts";
+import { planFiring } from "./schedule.ts";
+import { fromOutside } from "./triggers.ts";
 
 const STILL_AT_WORK = "The previous firing was still at work.";
 const NOT_IN_TIME = "No gateway was able to fire it in time.";
@@ -57,122 +57,57 @@ export function fireAutomation(app: App, { automationId: id, dueAt }: JobPayload
     if (missed) await recordFiring(tx, id, missed, { outcome: "missed", reason: NOT_IN_TIME });
     if (fire === null) return;
     const span = { first: fire, last: fire };
-    if (await openTaskOf(tx, automation))
-      return recordFiring(tx, id, span, { outcome: "skipped", reason: STILL_AT_WORK });
-    const { taskId } = await startFiring(app, tx, automation, automation.rights);
-    await recordFiring(tx, id, span, { outcome: "started", taskId, manual: false });
+    const isOnce = next === null && automation.origin !== "key";
+    const planned = automation.origin === "heartbeat" ? await planBeat(app, tx, automation, now) : automation;
+    const busy = !isOnce && (await openTaskOf(tx, automation));
+    if (typeof planned === "string" || busy) {
+      const reason = typeof planned === "string" ? planned : STILL_AT_WORK;
+      return recordFiring(tx, id, span, { outcome: "skipped", reason });
+    }
+    const { taskId } = await startFiring(app, tx, planned);
+    // A reminder that has fired leaves only its task.
+    if (isOnce) tx.write(q.deleteFrom("automations").where("id", "=", id));
+    else await recordFiring(tx, id, span, { outcome: "started", taskId, manual: false });
   });
 }
 
 /** Fires now, paused or not, with the limits of both the key that saved it and the caller. The schedule is untouched. */
 export async function runAutomation(ctx: Ctx, { id }: { id: string }): Promise<{ taskId: string }> {
   authorizeKey(ctx, "operate");
-  const { app } = ctx;
-  return app.db.transaction(ctx.actor, async (tx) => {
+  return ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const automation = await requireAutomation(ctx, tx, id, "operate");
-    const obstacle = obstacleTo(app, automation);
-    if (obstacle) throw new MusterError("conflict", obstacle);
-    const open = await openTaskOf(tx, automation);
-    if (open) {
-      throw new MusterError("conflict", "The previous firing is still at work. Wait for it, or cancel its task.", {
-        taskId: open,
-      });
-    }
-    const rights = combineRights(automation.rights, rightsOf(ctx, automation.agentId));
-    const { taskId, sessionKey } = await startFiring(app, tx, automation, rights);
-    const now = await databaseTime(tx);
-    await recordFiring(tx, id, { first: now, last: now }, { outcome: "started", taskId, manual: true });
-    writeAudit(ctx, tx, { action: "automation.run", target: id, taskId, session: await lockSession(tx, sessionKey) });
-    announceChange(tx, automation);
-    return { taskId };
+    return fireByHand(ctx, tx, automation, rightsOf(ctx, automation.agentId));
   });
 }
 
-/** The previous firing's task, while any of its work or its retries' has not ended, or has a result that will yet wake a session. */
-async function openTaskOf(tx: Tx, { lastTaskId }: AutomationRow): Promise<string | null> {
-  // As an array, the ids are looked up by index. A join with them could read the whole ledger.
-  const open = await tx.query(
-    q
-      .withRecursive("tries(id)", (db) =>
-        db
-          .selectFrom("tasks")
-          .select("id")
-          .where("id", "=", lastTaskId)
-          .union(
-            db
-              .selectFrom("tasks")
-              .innerJoin("tries", "tries.id", "tasks.id")
-              .select((eb) => eb.ref("retriedAs").$notNull().as("id"))
-              .where("retriedAs", "is not", null),
-          ),
-      )
-      .selectFrom("tasks")
-      .select("id")
-      .where((eb) => {
-        const anyTry = sql<string>`ANY(ARRAY${eb.selectFrom("tries").select("tries.id")})`;
-        return eb("id", "=", anyTry).or("rootTaskId", "=", anyTry);
-      })
-      .where((eb) =>
-        eb("finishedAt", "is", null).or(
-          eb("deliveryStatus", "=", sql.lit("pending")).and("conversationId", "is", null),
-        ),
-      )
-      .limit(1),
-  );
-  return open.length > 0 ? lastTaskId : null;
-}
-
-async function startFiring(
-  app: App,
+/** The automation is locked. `limits` are the caller's. */
+export async function fireByHand(
+  ctx: Ctx,
   tx: Tx,
   automation: AutomationRow,
-  rights: Rights,
-): Promise<{ taskId: string; sessionKey: string }> {
-  const { agentId, name, timeoutSeconds } = automation;
-  const id = uuid();
-  const key = automation.sessionKey ?? `agent:${agentId}:automation:${id}`;
-  if (!automation.sessionKey) {
-    insertSession(tx, { key, agentId, kind: "automation", createdBy: rights.keyId, label: app.redactor.text(name) });
+  limits: Rights,
+): Promise<{ taskId: string }> {
+  const { app } = ctx;
+  const { id, origin, schedule } = automation;
+  const obstacle = obstacleTo(app, automation);
+  if (obstacle) throw new MusterError("conflict", obstacle);
+  const open = await openTaskOf(tx, automation);
+  if (open) {
+    throw new MusterError("conflict", "The previous firing is still at work. Wait for it, or cancel its task.", {
+      taskId: open,
+    });
   }
-  writeAutomation(tx, automation.id, { lastTaskId: id });
-  return enqueueRun(app, tx, {
-    id,
-    kind: "automation",
-    title: name,
-    session: await lockSession(tx, key),
-    rights,
-    timeoutSeconds,
-    conversationId: automation.conversationRef,
-    input: { message: { role: "user", content: textContent(automation.message) } },
+  const beat = origin === "heartbeat" ? await planBeat(app, tx, automation, null) : automation;
+  if (typeof beat === "string") throw new MusterError("conflict", beat);
+  const planned = schedule.kind === "webhook" ? fromOutside(beat, { event: null, payload: {} }) : beat;
+  const { taskId, sessionKey } = await startFiring(app, tx, {
+    ...planned,
+    rights: combineRights(planned.rights, limits),
   });
-}
-
-type FiringEntry =
-  | { outcome: "started"; taskId: string; manual: boolean }
-  | { outcome: Exclude<Firing["outcome"], "started">; reason: string };
-
-async function recordFiring(tx: Tx, automationId: string, { first, last }: Span, entry: FiringEntry): Promise<void> {
-  const lastDueAt = new Date(last);
-  // Skips in a row share an entry, so a firing that waits for days does not fill the history.
-  if (entry.outcome === "skipped") {
-    const latest = q
-      .selectFrom("automationFirings")
-      .select((eb) => eb.fn.max("id").as("id"))
-      .where("automationId", "=", automationId);
-    const extended = await tx.query(
-      q
-        .updateTable("automationFirings")
-        .set({ lastDueAt })
-        .where("id", "=", latest)
-        .where("outcome", "=", "skipped")
-        .returning("id"),
-    );
-    if (extended.length > 0) return;
-  }
-  tx.write(
-    q
-      .insertInto("automationFirings")
-      .values({ automationId, dueAt: new Date(first), lastDueAt, manual: false, ...entry }),
-  );
+  const now = await databaseTime(tx);
+  await recordFiring(tx, id, { first: now, last: now }, { outcome: "started", taskId, manual: true });
+  writeAudit(ctx, tx, { action: "automation.run", target: id, taskId, session: await lockSession(tx, sessionKey) });
+  announceChange(tx, automation);
+  return { taskId };
 }

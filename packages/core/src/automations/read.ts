@@ -18,6 +18,7 @@ import {
   AUTOMATIONS,
   automationRevision,
   automationVisibleTo,
+  isArmed,
   obstacleTo,
   requireAutomation,
 } from "./records.ts";
@@ -58,17 +59,24 @@ export async function listStoppedAutomations(
   authorizeKey(ctx, "read");
   const expected = AUTOMATIONS.where(automationVisibleTo(ctx))
     .where("a.paused", "=", false)
-    .where((row) => row("a.nextAt", "is not", null).or("a.stoppedReason", "is not", null));
+    .where((row) =>
+      row("a.nextAt", "is not", null).or("a.stoppedReason", "is not", null).or("a.secret", "is not", null),
+    );
   const items = (await ctx.app.db.query(expected.orderBy("a.position", "desc")))
-    .map((row) => automationView(ctx, row, new Map()))
+    .map((row) => automationView(ctx, row))
     .flatMap(({ id, name, state, stoppedReason }) => (state === "stopped" ? { id, name, stoppedReason } : []));
   return viewFor(ctx, { items });
 }
 
 /** Newest first. */
-export async function listFirings(ctx: Ctx, { id, cursor, limit }: ListFiringsInput): Promise<Page<Firing>> {
+export async function listFirings(ctx: Ctx, input: ListFiringsInput): Promise<Page<Firing>> {
   authorizeKey(ctx, "read");
-  await requireAutomation(ctx, ctx.app.db, id);
+  await requireAutomation(ctx, ctx.app.db, input.id);
+  return readFirings(ctx, input);
+}
+
+/** For an automation that the caller has been found to see. */
+export async function readFirings(ctx: Ctx, { id, cursor, limit }: ListFiringsInput): Promise<Page<Firing>> {
   const newest = FIRINGS.where("automationId", "=", id)
     .orderBy("id", "desc")
     .limit(limit + 1);
@@ -114,7 +122,7 @@ async function selectFirings(ctx: Ctx, query: Select<RowOf<"automationFirings">>
     ctx,
     tasks.map((task) => task.id),
   );
-  return rows.map(({ taskId, ...row }) => ({
+  return rows.map(({ taskId, deliveryId: _deliveryId, ...row }) => ({
     ...row,
     id: String(row.id),
     task: byId.get(taskId) ?? null,
@@ -123,20 +131,26 @@ async function selectFirings(ctx: Ctx, query: Select<RowOf<"automationFirings">>
 }
 
 /** An obstacle shows as soon as it arises, before a firing runs into it. */
-function automationView(ctx: Ctx, row: AutomationRow, firings: Map<string, Firing>): Automation {
+export function automationView(ctx: Ctx, row: AutomationRow, firings = new Map<string, Firing>()): Automation {
   const {
     position: _position,
     keyLapse: _keyLapse,
     rights: _rights,
     lastTaskId: _lastTaskId,
     peer: _peer,
+    secret,
+    isolated,
+    task,
     paused,
     ...shown
   } = row;
-  const isOver = !paused && !row.nextAt && !row.stoppedReason;
+  const isOver = !paused && !isArmed(row) && !row.stoppedReason;
   const stoppedReason = isOver ? null : (obstacleTo(ctx.app, row) ?? row.stoppedReason);
   return {
     ...shown,
+    sessionKey: isolated ? null : row.sessionKey,
+    task: task?.settings ?? null,
+    hookPath: secret && `/hooks/automations/${row.id}`,
     revision: automationRevision(row),
     state: isOver ? "finished" : stoppedReason ? "stopped" : paused ? "paused" : "active",
     stoppedReason,

@@ -1,16 +1,20 @@
 import { agentsFor, MusterError } from "@muster/protocol";
 import type { InferResult, UpdateObject } from "kysely";
-import { ADMIN_GRANT, keyLapse } from "../access/key-records.ts";
-import { closure, peerOf } from "../conversations/standing.ts";
+import { keyLapse } from "../access/key-records.ts";
+import { keyName, principalName } from "../access/names.ts";
+import { closure, peerOf, senderLapse } from "../conversations/standing.ts";
 import type { App, Ctx, KeyActor } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { revisionOf } from "../kernel/revision.ts";
-import { aliased, allOf, anyOf, type Condition, now as databaseNow, q, type Tables } from "../kernel/sql.ts";
+import { aliased, allOf, anyOf, type Condition, now as databaseNow, q, sql, type Tables } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import { mainSessionKey } from "../sessions/session-keys.ts";
 import { visibleTo } from "../sessions/visibility.ts";
 
 const a = aliased<"automations", "a">();
+
+/** Of `automations as a`. */
+export const ASKER = sql<string | null>`${a.ref("a.rights")} ->> 'asker'`;
 
 export const AUTOMATIONS = q
   .selectFrom("automations as a")
@@ -26,6 +30,10 @@ export const AUTOMATIONS = q
     "a.conversationId as conversationRef",
     "a.timeoutSeconds",
     "a.catchUp",
+    "a.origin",
+    "a.isolated",
+    "a.secret",
+    "a.task",
     "a.keyId",
     "a.rights",
     "a.paused",
@@ -33,7 +41,7 @@ export const AUTOMATIONS = q
     "a.nextAt",
     "a.lastTaskId",
     "a.updatedAt",
-    eb.fn.coalesce("k.name", eb.val(ADMIN_GRANT.name)).as("keyName"),
+    sql<string>`coalesce(${keyName(eb.ref("a.keyId"))}, ${principalName(ASKER)}, '')`.as("keyName"),
     keyLapse.as("keyLapse"),
     // Who gets its results.
     eb
@@ -50,7 +58,10 @@ export function automationRevision({ updatedAt }: AutomationRow): string {
   return revisionOf({ updatedAt });
 }
 
-/** A key sees its agents' automations. One that is limited to some sessions sees only those that run in them. */
+/**
+ * A key sees its agents' automations. One that is limited to some sessions sees only those that run in them.
+ * What an asker had an agent make is as private as the session in which they asked.
+ */
 export function automationVisibleTo(ctx: Ctx<KeyActor>, permission: "oversee" | "operate" = "oversee"): Condition {
   const { grant } = ctx.actor;
   const agents = agentsFor(grant, permission);
@@ -63,7 +74,9 @@ export function automationVisibleTo(ctx: Ctx<KeyActor>, permission: "oversee" | 
   );
   return allOf(
     agents && a("a.agentId", "=", anyOf(agents)),
-    grant.sessions ? seesSession : grant.person && a("a.sessionKey", "is", null).or(seesSession),
+    grant.sessions
+      ? seesSession
+      : seesSession.or(grant.person ? a("a.sessionKey", "is", null) : a("a.origin", "<>", "chat")),
   );
 }
 
@@ -91,11 +104,23 @@ export function writeAutomation(tx: Tx, id: string, changes: UpdateObject<Tables
 }
 
 /** Why it cannot fire, if it cannot. */
-export function obstacleTo(app: App, { keyLapse: lapse, keyName, agentId, peer }: AutomationRow): string | null {
-  if (lapse) return `The key "${keyName}", which saved it, ${lapse}. Save it with another key.`;
+export function obstacleTo(
+  app: App,
+  { keyLapse: lapse, keyName: name, agentId, peer, rights }: AutomationRow,
+): string | null {
+  if (lapse) return `The key "${name}", which saved it, ${lapse}. Save it with another key.`;
+  // A chat sender's automation always delivers to the chat in which they asked.
+  const [, senderId] = /^sender:[^:]*:[^:]*:(.*)$/s.exec(rights.via ?? rights.asker ?? "") ?? [];
+  const gone = peer && senderId && senderLapse(app, { ...peer, senderId }, rights.trust === "owner" && !rights.via);
+  if (gone) return gone;
   const closed = peer && closure(app, peer);
   if (closed) return `Its results have nowhere to go. ${closed}`;
   return app.config.current.agents.has(agentId) ? null : `Its agent "${agentId}" is no longer in the config.`;
+}
+
+/** Whether it waits for its next time, or for a webhook. */
+export function isArmed({ schedule, nextAt, paused, stoppedReason }: AutomationRow): boolean {
+  return schedule.kind === "webhook" ? !paused && !stoppedReason : nextAt !== null;
 }
 
 /** Schedules follow the database's clock, as their jobs do, so the gateways' clocks need not agree. */

@@ -1,24 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Automation, type CreateAutomationInput, MusterError, type UpdateAutomationInput } from "@muster/protocol";
 import type { Insertable } from "kysely";
-import { authorize, authorizeKey } from "../access/authorize.ts";
+import { authorizeKey } from "../access/authorize.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
-import { requireConversation } from "../conversations/records.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { newIdFor } from "../kernel/new-id.ts";
 import { refuseStale } from "../kernel/revision.ts";
 import { json, now as databaseNow, q, type Tables } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { checkSessionAgent } from "../runs/send.ts";
-import { openSession } from "../sessions/create.ts";
-import { getAutomation } from "./read.ts";
+import { checkSession, checkSettings, sealedSecret } from "./check-settings.ts";
+import { automationView, getAutomation } from "./read.ts";
 import {
   announceChange,
   automationRevision,
   type AutomationRow,
   databaseTime,
+  isArmed,
   lockAutomation,
   obstacleTo,
   requireAutomation,
@@ -30,22 +29,22 @@ import { firstTime } from "./schedule.ts";
 /** A key that repeats an `idempotencyKey` gets the automation that it made the first time. */
 export async function createAutomation(
   ctx: Ctx,
-  { idempotencyKey, ...input }: CreateAutomationInput,
+  { idempotencyKey, secret, ...input }: CreateAutomationInput,
 ): Promise<Automation> {
   authorizeKey(ctx, "operate");
   const id = newIdFor(ctx, idempotencyKey);
-  const saved = { ...input, id, agentId: requireAgent(ctx, input.agentId).id };
-  await checkAddress(ctx, saved);
+  const saved = await checkSettings(ctx, { ...input, id, agentId: requireAgent(ctx, input.agentId).id });
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     await checkSession(ctx, tx, saved);
     const added = await tx.query(
       q
         .insertInto("automations")
-        .values(settingsOf(ctx, saved))
+        .values({ ...settingsOf(ctx, saved), secret: sealedSecret(ctx.app, saved.schedule, secret, null) })
         .onConflict((conflict) => conflict.column("id").doNothing())
         .returning("id"),
     );
-    if (added.length === 0) return checkRepeat(await requireAutomation(ctx, tx, id, "operate"), saved);
+    if (added.length === 0)
+      return checkRepeat(automationView(ctx, await requireAutomation(ctx, tx, id, "operate")), saved);
     const now = await databaseTime(tx);
     setNextTime(tx, saved.id, firstTime(saved.schedule, now), now);
     recordSave(ctx, tx, saved);
@@ -53,7 +52,7 @@ export async function createAutomation(
   return getAutomation(ctx, saved);
 }
 
-function checkRepeat(first: AutomationRow, again: Omit<UpdateAutomationInput, "baseRevision">): void {
+function checkRepeat(first: Automation, again: UpdateAutomationInput): void {
   if (isDeepStrictEqual({ ...first, ...again }, { ...first })) return;
   throw new MusterError("conflict", `This idempotency key made "${first.name}", which has other settings.`);
 }
@@ -61,18 +60,20 @@ function checkRepeat(first: AutomationRow, again: Omit<UpdateAutomationInput, "b
 /** From now on it carries the caller's rights. A schedule that is unchanged keeps its next time, and a pause stays. */
 export async function updateAutomation(
   ctx: Ctx,
-  { baseRevision, ...input }: UpdateAutomationInput,
+  { baseRevision, secret, ...given }: UpdateAutomationInput,
 ): Promise<Automation> {
   authorizeKey(ctx, "operate");
-  const { id, schedule } = input;
-  requireAgent(ctx, input.agentId);
-  await checkAddress(ctx, input);
+  const { id, schedule } = given;
+  requireAgent(ctx, given.agentId);
+  const input = await checkSettings(ctx, given);
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const old = await requireAutomation(ctx, tx, id, "operate");
+    refuseHeartbeat(old);
     refuseStale(`The automation "${old.name}"`, baseRevision, automationRevision(old));
     await checkSession(ctx, tx, input);
-    writeAutomation(tx, id, { ...settingsOf(ctx, input), stoppedReason: null, updatedAt: databaseNow });
+    const sealed = sealedSecret(ctx.app, schedule, secret, old.secret);
+    writeAutomation(tx, id, { ...settingsOf(ctx, input), secret: sealed, stoppedReason: null, updatedAt: databaseNow });
     if (old.stoppedReason || !isDeepStrictEqual(old.schedule, schedule)) {
       const now = await databaseTime(tx);
       const first = firstTime(schedule, now);
@@ -90,12 +91,30 @@ export async function removeAutomation(ctx: Ctx, { id }: { id: string }): Promis
   return ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const automation = await requireAutomation(ctx, tx, id, "operate");
-    const { agentId, name } = automation;
-    tx.write(q.deleteFrom("automations").where("id", "=", id));
-    writeAudit(ctx, tx, { action: "automation.remove", target: id, agentId, arguments: { name } });
-    announceChange(tx, automation);
+    refuseHeartbeat(automation);
+    deleteAutomation(ctx, tx, automation);
     return { id };
   });
+}
+
+export function deleteAutomation(ctx: Ctx, tx: Tx, automation: AutomationRow): void {
+  const { id, agentId, name, origin } = automation;
+  tx.write(q.deleteFrom("automations").where("id", "=", id));
+  writeAudit(ctx, tx, {
+    action: "automation.remove",
+    target: id,
+    agentId,
+    arguments: origin === "chat" ? {} : { name },
+  });
+  announceChange(tx, automation);
+}
+
+function refuseHeartbeat({ origin, agentId }: AutomationRow): void {
+  if (origin === "heartbeat")
+    throw new MusterError(
+      "conflict",
+      `The config sets this heartbeat. Change it there, in the agent "${agentId}" or in agents.defaults.`,
+    );
 }
 
 function settingsOf({ app, actor }: Ctx<KeyActor>, input: UpdateAutomationInput): Insertable<Tables["automations"]> {
@@ -108,6 +127,9 @@ function settingsOf({ app, actor }: Ctx<KeyActor>, input: UpdateAutomationInput)
     sessionKey,
     timeoutSeconds,
     catchUp,
+    origin: "key",
+    isolated: false,
+    task: json(input.task && { settings: input.task, byAdmin: actor.grant.role === "admin" }),
     schedule: json(input.schedule),
     conversationId: input.conversationRef,
     keyId: actor.grant.id,
@@ -120,41 +142,12 @@ function recordSave(ctx: Ctx, tx: Tx, { id, ...settings }: UpdateAutomationInput
   announceChange(tx, settings);
 }
 
-async function checkAddress(ctx: Ctx, { conversationRef, agentId }: UpdateAutomationInput): Promise<void> {
-  if (!conversationRef) return;
-  const conversation = await requireConversation(ctx, conversationRef);
-  if (conversation.agentId === agentId) return;
-  throw new MusterError(
-    "invalid_request",
-    `conversationRef: the conversation belongs to agent "${conversation.agentId}", not "${agentId}".`,
-  );
-}
-
-/** The caller must be able to send to the session in which the firings will run. */
-async function checkSession(ctx: Ctx<KeyActor>, tx: Tx, { sessionKey, agentId }: UpdateAutomationInput): Promise<void> {
-  authorize(ctx, "operate", agentId);
-  if (!sessionKey) {
-    if (!ctx.actor.grant.sessions) return;
-    throw new MusterError("forbidden", "The key is limited to the sessions that it lists. Name one as sessionKey.", {
-      rule: "key.sessions",
-    });
-  }
-  const session = await openSession(ctx, tx, sessionKey, "operate");
-  checkSessionAgent(session, agentId);
-  if (session.incognito) {
-    throw new MusterError(
-      "invalid_request",
-      "sessionKey: others can see and run an automation, so it cannot use an incognito session.",
-    );
-  }
-}
-
 export async function pauseAutomation(ctx: Ctx, { id }: { id: string }): Promise<Automation> {
   authorizeKey(ctx, "operate");
   await ctx.app.db.transaction(ctx.actor, async (tx) => {
     lockAutomation(tx, id);
     const automation = await requireAutomation(ctx, tx, id, "operate");
-    if (!automation.nextAt) return;
+    if (!isArmed(automation)) return;
     writeAutomation(tx, id, { paused: true, nextAt: null, updatedAt: databaseNow });
     recordPause(ctx, tx, automation, true);
   });
@@ -170,7 +163,7 @@ export async function resumeAutomation(ctx: Ctx, { id }: { id: string }): Promis
     const automation = await requireAutomation(ctx, tx, id, "operate");
     const obstacle = obstacleTo(ctx.app, automation);
     if (obstacle) throw new MusterError("conflict", obstacle);
-    if (automation.nextAt) return;
+    if (isArmed(automation)) return;
     // Another key would be starting work with rights that it may not have.
     if (grant.id !== automation.keyId && grant.role !== "admin") {
       throw new MusterError(

@@ -28,11 +28,14 @@ export function nextTime(schedule: Schedule, after: number): number | null {
       return after + schedule.everySeconds * 1000;
     case "once":
       return Date.parse(schedule.at) > after ? Date.parse(schedule.at) : null;
+    case "webhook":
+      return null;
   }
 }
 
-/** For a schedule that starts now. Refuses one that is malformed or would never fire. */
-export function firstTime(schedule: Schedule, now: number): number {
+/** For a schedule that starts now. Refuses one that is malformed or would never fire. A webhook has no time. */
+export function firstTime(schedule: Schedule, now: number): number | null {
+  if (schedule.kind === "webhook") return null;
   if (schedule.kind === "cron") checkCron(schedule);
   return (
     nextTime(schedule, now) ??
@@ -42,7 +45,7 @@ export function firstTime(schedule: Schedule, now: number): number {
 
 export function upcomingTimes(schedule: Schedule, now: number, count: number): number[] {
   const times: number[] = [];
-  let time: number | null = firstTime(schedule, now);
+  let time = firstTime(schedule, now);
   while (time !== null && times.push(time) < count) time = nextTime(schedule, time);
   return times;
 }
@@ -73,6 +76,7 @@ function latestTime(schedule: Schedule, due: number, until: number): number {
     case "interval":
       return until - ((until - due) % (schedule.everySeconds * 1000));
     case "once":
+    case "webhook":
       return due;
   }
 }

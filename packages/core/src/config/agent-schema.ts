@@ -2,6 +2,7 @@ import { agentIdSchema, periodLimitsSchema, THINKING_LEVELS } from "@muster/prot
 import { z } from "zod";
 import { approvalsSchema } from "./approvals-schema.ts";
 import { ignored, refused } from "./foreign-keys.ts";
+import { heartbeatSchema } from "./heartbeat-schema.ts";
 import { memorySettings } from "./memory-schema.ts";
 import { toolsSchema } from "./tools-schema.ts";
 
@@ -102,7 +103,10 @@ const settings = {
   sandbox: sandboxSchema.optional().describe("Running commands and file tools in Docker"),
   maxConcurrent: z.int().min(1).optional().describe("The agent's runs at once, in the whole fleet"),
   ...memorySettings,
-  ...ignored(["heartbeat", "contextPruning", "identity", "groupChat", "params"]),
+  heartbeat: heartbeatSchema
+    .optional()
+    .describe("A turn at an interval, which speaks only if something needs attention"),
+  ...ignored(["contextPruning", "identity", "groupChat", "params"]),
 };
 
 export const defaultsSchema = z.looseObject({

@@ -7,6 +7,7 @@ import { agentSchema, budgetSchema, defaultsSchema } from "./agent-schema.ts";
 import { bindingsSchema, channelsSchema, commandsSchema, messagesSchema, sessionSchema } from "./channels-schema.ts";
 import { ignored, partly, refused } from "./foreign-keys.ts";
 import { gitSchema } from "./git-schema.ts";
+import { hooksSchema } from "./hooks-schema.ts";
 import { memorySchema } from "./memory-schema.ts";
 import { notificationsSchema } from "./notification-rules.ts";
 import { browserSchema, httpUrl, mcpSchema } from "./outside-schema.ts";
@@ -172,7 +173,9 @@ export const configSchema = z.looseObject({
   ),
   canvasHost: partly({ enabled }, "only enabled: false counts, and denies the canvas tools"),
   ...ignored(["env"], "ignored; set variables in the gateway's environment, or in tools.exec.env for commands"),
-  ...ignored(["hooks", "cron", "auth", "talk", "tts", "acp"]),
+  hooks: hooksSchema,
+  cron: partly({ enabled }, "only enabled: false counts, and stops heartbeats and the automations tool"),
+  ...ignored(["auth", "talk", "tts", "acp"]),
 });
 
 export type ConfigFile = z.output<typeof configSchema>;

@@ -11,6 +11,7 @@ import { readWhole } from "./all-problems.ts";
 import { collectSecrets } from "./collect-secrets.ts";
 import { configError, type Path, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
+import { resolveHooks } from "./hooks-schema.ts";
 import { resolveNotifications } from "./notification-rules.ts";
 import { type ParseOptions, resolveAgent, type Shared } from "./resolve-agent.ts";
 import { resolveChannels } from "./resolve-channels.ts";
@@ -103,11 +104,15 @@ function resolveConfig(
   checkToolNames(file, toolBlocks, options.toolNames);
   const customNames = field(toolBlocks, "custom").flatMap(({ value }) => Object.keys(value));
   const servers = Object.entries(file.mcp.servers).filter(([, server]) => server.enabled);
+  const defaultAgentId = chooseDefaultAgent(blocks);
+  const withHeartbeat = [...blocks].flatMap(([id, { value }]) => (value.heartbeat ? id : []));
+  const hooks = resolveHooks(file.hooks, options.env, warn);
   const shared: Shared = {
     ...options,
     file,
     defaults,
-    defaultAgentId: chooseDefaultAgent(blocks),
+    defaultAgentId,
+    beating: file.cron?.enabled === false ? [] : withHeartbeat.length > 0 ? withHeartbeat : [defaultAgentId],
     globalTools,
     globalMemory: { path: [], value: { memory: file.memory } },
     isOwnTool: (pattern) =>
@@ -134,7 +139,7 @@ function resolveConfig(
     written,
     budget: file.budget ?? {},
     agents,
-    defaultAgentId: shared.defaultAgentId,
+    defaultAgentId,
     providers: shared.models.providers,
     modelAliases: shared.models.aliases,
     gateway: { allowedHosts, allowedOrigins, trustedProxies },
@@ -143,10 +148,11 @@ function resolveConfig(
     browser: file.browser,
     callbacks: file.callbacks,
     notifications: resolveNotifications(file.notifications ?? [], agents, warn),
+    hooks,
     gitHosts: file.git?.allowedHosts ?? [],
     ...resolveChannels(file, agents, warn),
     limits: resolveLimits(file, defaults),
     redactPatterns,
-    secrets: collectSecrets(written, [file, shared.skills, [...agents.values()].map(({ web }) => web)], options.env),
+    secrets: collectSecrets(written, [file, shared.skills, hooks, [...agents.values()].map(({ web }) => web)], options.env),
   };
 }

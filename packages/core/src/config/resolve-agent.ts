@@ -7,6 +7,7 @@ import type { AgentBlock, DefaultsBlock } from "./agent-schema.ts";
 import { resolveApprovals } from "./approvals-schema.ts";
 import { configError, type Warn } from "./config-error.ts";
 import type { ConfigFile } from "./config-schema.ts";
+import { resolveHeartbeat } from "./heartbeat-schema.ts";
 import { type MemorySettings, resolveMemory } from "./memory-schema.ts";
 import type { Env } from "./prepare-values.ts";
 import { resolveExec, resolvePolicy, reviewToolLists } from "./resolve-policy.ts";
@@ -29,6 +30,8 @@ export interface Shared extends ParseOptions {
   file: ConfigFile;
   defaults: Located<DefaultsBlock>[];
   defaultAgentId: string;
+  /** Those that have a heartbeat block, or else the default agent. */
+  beating: string[];
   globalTools: Located<ToolsBlock>[];
   globalMemory: Located<MemorySettings>;
   denials: PatternList[];
@@ -54,6 +57,7 @@ type Settings = Located<
     | "budget"
     | "runtime"
     | "maxConcurrent"
+    | "heartbeat"
   >
 >[];
 
@@ -151,6 +155,12 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     exec: resolveExec(tools, last(field(field(settings, "sandbox"), "mode")), warn),
     web: resolveWeb(tools, shared),
     memory: resolveMemory([shared.globalMemory, ...defaults, own], warn),
+    heartbeat: resolveHeartbeat(
+      id,
+      shared.beating.includes(id) ? field(settings, "heartbeat") : [],
+      (name) => last(field([resolveModelChoice(name, models)], "primary")) ?? null,
+      warn,
+    ),
     userTimezone: last([...field(defaults, "userTimezone"), ...field([own], "userTimezone")]) ?? null,
     visibility: resolveVisibility(tools),
     sandbox,

@@ -76,6 +76,7 @@ export function outsideDenials(file: ConfigFile, warn: Warn): PatternList[] {
   const wholeTool = "Muster has no rule for single device commands, so node.invoke is denied";
   if (file.browser?.enabled === false) deny(["browser", "enabled"], ["browser"]);
   if (file.canvasHost?.enabled === false) deny(["canvasHost", "enabled"], ["canvas"]);
+  if (file.cron?.enabled === false) deny(["cron", "enabled"], ["automations"]);
   if (file.commands?.restart === false) deny(["commands", "restart"], ["gateway.restart"]);
   const { enabled, allow = [] } = file.plugins ?? {};
   const off = ["browser", "canvas"].filter(

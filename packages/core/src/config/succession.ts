@@ -117,7 +117,9 @@ async function refuseReusedId(tx: Tx, { id, workspace }: AgentConfig, record: Ag
           .where("agents", "@>", sql<string[]>`${[id]}`),
       ).as("teams"),
       exists(q.selectFrom("standingApprovals").select("id").where("agentId", "=", id)).as("standing approvals"),
-      exists(q.selectFrom("automations").select("id").where("agentId", "=", id)).as("automations"),
+      exists(q.selectFrom("automations").select("id").where("agentId", "=", id).where("origin", "<>", "heartbeat")).as(
+        "automations",
+      ),
       exists(q.selectFrom("conversations").select("id").where("agentId", "=", id)).as("conversations"),
       exists(usedSessions).as("sessions"),
     ]),

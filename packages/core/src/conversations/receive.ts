@@ -12,6 +12,7 @@ import { type App, type KeyActor, type Rights, SYSTEM } from "../kernel/context.
 import { aliased, q } from "../kernel/sql.ts";
 import { linkedGrant } from "../people/sender-links.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
+import { joinNotes } from "../runs/chat-notes.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { insertSession } from "../sessions/records.ts";
 import type { RunInput } from "../tasks/records.ts";
@@ -120,6 +121,7 @@ export async function receiveMessage(
     const from = { senderId, groupKeys: message.groupKeys };
     const place = { ...address, agentId, channel, account: name, label, sessionKey: key, from };
     const conversationId = await upsertConversation(tx, place);
+    if (session.lastSeq === 0) await joinNotes(app, tx, key);
     const origin = { conversationId, sessionKey: key, by: person?.principal ?? sender };
     const waiter = command ? null : await answerWhatWaits(app, tx, origin, message, attachments);
     const input: RunInput = {

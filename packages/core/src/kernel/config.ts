@@ -158,7 +158,6 @@ export interface MemoryConfig {
   search: { enabled: boolean; provider: string; model: string | null; maxResults: number; minScore: number };
 }
 
-/** An agent with every default and every global setting folded in. */
 /** A direct chat by its user's id, or a group by its own. */
 export interface ChatAddress {
   channel: Channel;
@@ -173,6 +172,28 @@ export interface ApprovalRules {
   selfApproval: boolean;
 }
 
+export interface Heartbeat {
+  everySeconds: number;
+  prompt: string;
+  /** The chat for what it has to say. `owner` is that of the owner who wrote last. */
+  target: "owner" | "none" | (ChatAddress & { kind: "direct" | "group" });
+  /** Minutes since midnight, from `start` up to `end`, which may be on the next day. */
+  activeHours: { start: number; end: number; timeZone: string | null } | null;
+  /** Null gives each beat a fresh session. */
+  sessionKey: string | null;
+  model: string | null;
+  timeoutSeconds: number;
+}
+
+/** OpenClaw's `/hooks/wake` and `/hooks/agent`. A null list allows all. */
+export interface HooksConfig {
+  token: string;
+  agents: string[] | null;
+  allowRequestSessionKey: boolean;
+  sessionKeyPrefixes: string[] | null;
+}
+
+/** An agent with every default and every global setting folded in. */
 export interface AgentConfig {
   id: string;
   name: string;
@@ -204,6 +225,7 @@ export interface AgentConfig {
   exec: { ask: AskMode; env: Record<string, string>; allowedHosts: string[] };
   web: WebConfig;
   memory: MemoryConfig;
+  heartbeat: Heartbeat | null;
   /** For askers whose own is not known. Null for the machine's. */
   userTimezone: string | null;
   visibility: VisibilityScope;
@@ -281,6 +303,7 @@ export interface Config {
   browser: BrowserConfig;
   callbacks: { allowedHosts: string[] };
   notifications: NotificationRuleConfig[];
+  hooks: HooksConfig | null;
   /** The private hosts from which any key that starts tasks may check out. */
   gitHosts: string[];
   channels: ChannelAccount[];

@@ -73,6 +73,8 @@ export interface Rights {
   askFor?: string[];
   /** The asker is there to answer questions. Work that is stored for later, as on a schedule, must not carry it. */
   attended?: true;
+  /** The automation that started it, or "hook". Such work makes no automation, and sees none but that one. */
+  firedBy?: string;
   sandboxed: boolean;
 }
 

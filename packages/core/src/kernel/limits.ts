@@ -33,6 +33,8 @@ export const DEFAULT_LIMITS = {
   activeChildren: 16,
   hops: 10,
   wakeUps: 50,
+  automationsPerAsker: 50,
+  guestAutomationSeconds: 900,
   backgroundProcesses: 16,
   processLogBytes: 1_000_000,
   sandboxIdleSeconds: 1800,

@@ -61,7 +61,14 @@ async function refuseIfNeeded(tx: Tx, keys: string[]): Promise<void> {
         .limit(1),
     ),
     tx.query(LIVE_PROCESSES.select("id").where("sessionKey", "=", anyOf(keys)).limit(1)),
-    tx.query(q.selectFrom("automations").select("name").where("sessionKey", "=", anyOf(keys)).limit(1)),
+    tx.query(
+      q
+        .selectFrom("automations")
+        .select("name")
+        .where("sessionKey", "=", anyOf(keys))
+        .where("origin", "in", ["key", "heartbeat"])
+        .limit(1),
+    ),
   ]);
   const obstacle =
     (task?.inReplay && "A replay of the session's work has not ended. Try again when it has.") ||

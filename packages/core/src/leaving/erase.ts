@@ -16,7 +16,7 @@ import { lockCopies, stopCopies } from "./copies.ts";
 import { LIVE_PROCESSES, removeSessions } from "./delete-session.ts";
 import { eraseTurns, heardFrom, isMadeForItsFirstTask } from "./erase-turns.ts";
 import { ERASURE_WANTED, orderRemoval } from "./folder-removals.ts";
-import { askedBy, doneByOrFor, readSubject, type Subject } from "./subject.ts";
+import { askedBy, doneByOrFor, readSubject, type Subject, isTheirAutomation } from "./subject.ts";
 import { erasePersonRows } from "./tables.ts";
 
 const AUDIT_ROWS_AT_ONCE = 5000;
@@ -67,7 +67,7 @@ export async function listErasures(ctx: Ctx): Promise<{ items: Erasure[] }> {
 export async function advanceErasure(app: App, personId: string, stop: AbortSignal): Promise<boolean> {
   const subject = await readSubject(app.db, personId);
   await app.db.transaction(SYSTEM, async (tx) => {
-    tx.write(q.deleteFrom("automations").where("keyId", "=", anyOf(subject.keyIds)));
+    tx.write(q.deleteFrom("automations").where(isTheirAutomation(subject)));
     tx.publish({ topic: "changed", key: "automations" });
   });
   const touched = await app.db.query(

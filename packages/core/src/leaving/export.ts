@@ -17,7 +17,7 @@ import { guestFolderOf } from "../tools/guest-folder.ts";
 import { readEntry } from "../tools/memory/entry.ts";
 import { workspacesOf } from "./folder-removals.ts";
 import { entriesBy } from "./shared-memory.ts";
-import { askedBy, doneByOrFor, readSubject, type Subject, withTasks } from "./subject.ts";
+import { askedBy, doneByOrFor, readSubject, type Subject, withTasks, isTheirAutomation } from "./subject.ts";
 
 const PER_PAGE = 200;
 
@@ -41,7 +41,7 @@ export async function exportPerson(ctx: Ctx, { id }: { id: string }): Promise<As
       q
         .selectFrom("automations")
         .select(["id", "name", "agentId", "message", "schedule", "sessionKey", "paused"])
-        .where("keyId", "=", anyOf(subject.keyIds)),
+        .where(isTheirAutomation(subject)),
     );
     yield automations.map((automation) => ({ record: "automation", ...automation }));
     const feedback = q.selectFrom("feedback").select(["taskId", "rating", "note", "at"]);

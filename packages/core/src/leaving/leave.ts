@@ -95,11 +95,13 @@ export async function leavePerson(ctx: Ctx, { id, automationsTo, keepIssued }: L
     const automations = await tx.query(automationsOf(keys).forUpdate("a"));
     const notes = [];
     for (const automation of automations) {
-      if (heir) notes.push(...(await handOver(ctx, tx, heir, subject, automation)));
+      // What they asked an agent for, such as a reminder, is of no use to an heir.
+      if (automation.origin === "chat") tx.write(q.deleteFrom("automations").where("id", "=", automation.id));
+      else if (heir) notes.push(...(await handOver(ctx, tx, heir, subject, automation)));
       else writeAutomation(tx, automation.id, { nextAt: null, stoppedReason: STOPPED, updatedAt: now });
       announceChange(tx, automation);
     }
-    const names = automations.map(({ name }) => name);
+    const names = automations.flatMap(({ name, origin }) => (origin === "chat" ? [] : name));
     return { revokedKeys, handedOver: heir ? names : [], stopped: heir ? [] : names, notes };
   });
 }
@@ -116,7 +118,7 @@ async function handOver(
   tx: Tx,
   heir: Ctx<KeyActor>,
   leaver: Subject,
-  { id, name, agentId, sessionKey, conversationRef, stoppedReason }: AutomationRow,
+  { id, name, agentId, sessionKey, conversationRef, stoppedReason, task }: AutomationRow,
 ): Promise<string[]> {
   const { grant } = heir.actor;
   if (!grantMay(grant, "operate", agentId)) {
@@ -129,6 +131,7 @@ async function handOver(
   writeAutomation(tx, id, {
     keyId: grant.id,
     rights: json(rightsOf(heir, agentId)),
+    task: json(task && { ...task, byAdmin: grant.role === "admin" }),
     updatedAt: now,
     ...(losesSession && { sessionKey: null }),
     ...(losesChat && { conversationId: null }),

@@ -65,3 +65,13 @@ export function withTasks<Event extends { taskId: string | null; type: string }>
     return event;
   });
 }
+
+/** Of `automations`: those that their keys saved, and those that they asked an agent for. */
+export function isTheirAutomation({ keyIds, principals }: Subject): Condition {
+  const row = aliased<"automations", "automations">();
+  return row("automations.keyId", "=", anyOf(keyIds)).or(
+    sql`${row.ref("automations.rights")} ->> 'asker'`,
+    "=",
+    anyOf(principals),
+  );
+}

@@ -27,6 +27,16 @@ const bySession = (table: "sessionEvents" | "searchEntries" | "artifacts" | "can
   ofSessions: (keys) => q.deleteFrom(table).where("sessionKey", "=", anyOf(keys)),
 });
 
+/** A note that has joined another session's transcript goes with the task that sent it. */
+function deleteNotes(ids: TaskIds): Statement {
+  const joined = q.selectFrom("chatNotes").select(["sessionKey", "seq"]).where("taskId", "in", ids);
+  const isNote = sql<boolean>`${aliased<"sessionEvents", "sessionEvents">().refTuple("sessionKey", "seq")} IN ${joined}`;
+  return q
+    .with("unindexed", (db) => db.deleteFrom("searchEntries").where(isNote))
+    .deleteFrom("sessionEvents")
+    .where(isNote);
+}
+
 /** A decision in another's work stays. Its event, and what told a chat of it, repeat the decider's name. */
 function unnameDecider({ principals }: Subject): Statement[] {
   const { ref } = aliased<"approvals", "approvals">();
@@ -83,6 +93,7 @@ export const FATES: Record<keyof Tables, Fate> = {
         q.deleteFrom("notifications").where(({ ref }) => sql`strpos(${ref("body")}::text, ${JSON.stringify(id)}) > 0`),
       ),
   },
+  chatNotes: { ofTasks: deleteNotes },
   tasks: {
     ofTasks: (ids) => q.deleteFrom("tasks").where("id", "in", ids),
     ofPerson: ({ names }) => [renameDismissers(names, ERASED_NAME)],
@@ -114,6 +125,11 @@ export const FATES: Record<keyof Tables, Fate> = {
     ofPerson: (subject) => [
       q.updateTable("conversations").set({ label: null }).where(isTheirSender(subject, "conversations")),
     ],
+  },
+  // One that a key saved keeps its session from being deleted. erase.ts deletes a person's before their sessions.
+  automations: {
+    ofSessions: (keys) =>
+      q.deleteFrom("automations").where("sessionKey", "=", anyOf(keys)).where("origin", "in", ["chat", "hook"]),
   },
   sessions: { ofSessions: (keys) => q.deleteFrom("sessions").where("key", "=", anyOf(keys)) },
   sessionShares: { goesWith: "sessions" },
@@ -173,8 +189,7 @@ export const FATES: Record<keyof Tables, Fate> = {
       q.updateTable("people").set({ name: ERASED_NAME, email: null, issuer: null, subject: null }).where("id", "=", id),
     ],
   },
-  // erase.ts deletes their automations before their sessions, and empties their audit rows a stretch at a time.
-  automations: {},
+  // erase.ts empties their audit rows a stretch at a time.
   auditEntries: {},
   // Leaving, which comes first, deletes theirs.
   signIns: {},

@@ -12,6 +12,7 @@ import { appendMessage, lockedSession, lockSession } from "../sessions/journal.t
 import { writeDelivery } from "../tasks/ledger.ts";
 import { headOf, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
 import { redirectWebhook } from "../webhooks/outbox.ts";
+import { joinNotes } from "./chat-notes.ts";
 import { enqueueRun, resumeRun } from "./enqueue.ts";
 import { answerCall } from "./open-calls.ts";
 import { redirectPieces } from "./outbox.ts";
@@ -32,6 +33,7 @@ const MORE_TO_COME = "That session has more work under way for this one. Its res
 export async function deliverResults(app: App, tx: Tx, sessionKey: string): Promise<void> {
   await lockSession(tx, sessionKey);
   const [head] = await tx.query(headOf(sessionKey).forNoKeyUpdate());
+  if (!head?.inputWritten) await joinNotes(app, tx, sessionKey);
   if (head) await answerWithResult(app, tx, head);
   else await wakeWithResult(app, tx, sessionKey);
 }

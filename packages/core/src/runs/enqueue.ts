@@ -14,6 +14,8 @@ export type NewRun = Omit<NewTask, "work" | "title"> & {
   title?: string;
   /** In a free session it starts only after this long. */
   holdSeconds?: number;
+  /** A schedule skips its turn while its last firing is at work, so it needs no limit on the queue. */
+  scheduled?: boolean;
   /** Called, in the same transaction, if the run must wait for another of its session. */
   onBehind?: ((tx: Tx, task: TaskRow) => Promise<void>) | undefined;
 };
@@ -45,7 +47,7 @@ export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskI
 
 /** What follows from accepted work (a child, a result, a firing) has limits of its own, and `/stop` must get through. */
 async function isQueueFull(app: App, tx: Tx, run: NewRun): Promise<boolean> {
-  if (run.inputWritten || run.input.immediate || run.kind === "subagent" || run.kind === "automation") return false;
+  if (run.inputWritten || run.input.immediate || run.kind === "subagent" || run.scheduled) return false;
   const last = await tx.query(
     q
       .selectFrom("tasks")

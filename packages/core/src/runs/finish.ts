@@ -11,6 +11,7 @@ import { type Ending, endTask, promoteNext } from "../tasks/ledger.ts";
 import { closeQuestion } from "../tasks/question-records.ts";
 import { lockTask, type TaskRow, TASKS, toTask } from "../tasks/records.ts";
 import { postWebhook } from "../webhooks/outbox.ts";
+import { joinNotes, notesFor } from "./chat-notes.ts";
 import { anyTask, pendingFor, setDelivery, wakeWithResult } from "./delivery.ts";
 import { scheduleRun } from "./enqueue.ts";
 import { abandonCalls, cancelApprovals } from "./open-calls.ts";
@@ -74,12 +75,14 @@ async function hasWaitingWork(tx: Tx, sessionKey: string): Promise<boolean> {
     .where("sessionKey", "=", sessionKey)
     .where("status", "=", sql.lit("queued"));
   const results = q.selectFrom("tasks as t").select("t.id").where(pendingFor(sessionKey));
-  const [row] = await tx.query(q.selectNoFrom((eb) => eb.exists(queued).or(eb.exists(results)).as("waits")));
+  const waiting = [queued, results, notesFor(sessionKey)];
+  const [row] = await tx.query(q.selectNoFrom((eb) => eb.or(waiting.map((each) => eb.exists(each))).as("waits")));
   return Boolean(row?.waits);
 }
 
 /** Results that waited for the session go ahead of its queue. */
 async function startNextRun(app: App, tx: Tx, sessionKey: string): Promise<void> {
+  await joinNotes(app, tx, sessionKey);
   if (await wakeWithResult(app, tx, sessionKey)) return;
   const next = await promoteNext(tx, sessionKey);
   if (next) scheduleRun(tx, next);

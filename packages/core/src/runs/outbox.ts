@@ -11,9 +11,11 @@ import { aliased, type Condition, json, now, q, sql } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import { setFiles, setNotices, writeDelivery } from "../tasks/ledger.ts";
 import type { TaskRow } from "../tasks/records.ts";
+import { noteInChat } from "./chat-notes.ts";
 import { splitText } from "./split-text.ts";
 
 const MAX_NOTICES = 20;
+const ALL_CLEAR_CHARS = 300;
 
 export interface Post {
   conversationId: string;
@@ -104,6 +106,12 @@ export async function wasShown(reader: Reader, taskId: string, about: string): P
   return sent.length > 0;
 }
 
+/** OpenClaw's older word for a quiet heartbeat, which many HEARTBEAT.md files ask for. A remark may go with it. */
+function isAllClear(result: string | null): boolean {
+  const rest = result?.trim().replace(/^[*`]*HEARTBEAT_OK\b|\bHEARTBEAT_OK[*`.]{0,4}$/, "");
+  return rest !== result?.trim() && (rest?.length ?? 0) <= ALL_CLEAR_CHARS;
+}
+
 /** Sends an ended task's outcome to the conversation that asked. `unsent` is what block streaming left of the result. */
 export async function postOutcome(
   app: App,
@@ -114,7 +122,9 @@ export async function postOutcome(
 ): Promise<void> {
   // An error can name hosts and settings, so it stays in the ledger.
   const failure = task.status === "cancelled" ? "" : `This could not be completed (task ${task.id}: ${task.status}).`;
-  const text = task.status === "succeeded" ? (unsent ?? task.result) : failure;
+  const said = task.status === "succeeded" && !(task.rights.firedBy && isAllClear(task.result)) && task.result;
+  const text = task.status === "succeeded" ? said && (unsent ?? said) : failure;
+  if (said && task.kind !== "chat") await noteInChat(app, tx, task, conversationId, said);
   if (text) await postText(app, tx, { conversationId, taskId: task.id, isReply: true }, text);
   settleDelivery(tx, task.id);
 }

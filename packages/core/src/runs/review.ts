@@ -54,7 +54,7 @@ export async function retryTask(ctx: Ctx, { id }: { id: string }): Promise<Task>
     const sessions = rights.sessions?.filter((key) => key !== session.key) ?? null;
     const { taskId } =
       kind === "api"
-        ? await enqueueInOwnSession(ctx, tx, session, { ...terms, input, rights: { ...rights, sessions } })
+        ? await enqueueInOwnSession(ctx.app, tx, session, { ...terms, input, rights: { ...rights, sessions } })
         : await enqueueRun(app, tx, {
             ...terms,
             kind,

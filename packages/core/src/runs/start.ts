@@ -6,7 +6,7 @@ import { signed } from "../access/principals.ts";
 import { rightsOf } from "../access/rights.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
 import { admitFiles, admitRemote, insertFolder } from "../folders/records.ts";
-import type { Ctx, KeyActor } from "../kernel/context.ts";
+import type { App, Ctx } from "../kernel/context.ts";
 import { advisoryLock } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { lockSession } from "../sessions/journal.ts";
@@ -52,27 +52,27 @@ export async function startTask(ctx: Ctx, { idempotencyKey, ...request }: StartT
       tools,
     };
     const run = { rights, input, idempotency, timeoutSeconds, budget, metadata, callbackUrl };
-    return enqueueInOwnSession(ctx, tx, { agentId, model }, run);
+    return enqueueInOwnSession(app, tx, { agentId, model }, run);
   });
 }
 
 /** Also for a retry, which begins afresh from the stored input. Whatever a task is given must therefore be in `run`. */
 export async function enqueueInOwnSession(
-  { app, actor }: Ctx<KeyActor>,
+  app: App,
   tx: Tx,
   { agentId, model }: { agentId: string; model: string | null },
   run: Omit<NewRun, "id" | "kind" | "session">,
 ): Promise<Started> {
   const id = uuid();
   const key = startedSessionKey(agentId, id);
-  const { asker, sessions } = run.rights;
+  const { asker, keyId, sessions } = run.rights;
   const { folder } = run.input;
   insertSession(tx, {
     key,
     agentId,
     folderId: folder && id,
     kind: "other",
-    createdBy: actor.grant.id,
+    createdBy: keyId,
     starter: asker,
     model,
   });

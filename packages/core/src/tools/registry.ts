@@ -1,4 +1,5 @@
 import { askUserTool } from "./builtin/ask-user.ts";
+import { automationsTool } from "./builtin/automations.ts";
 import { bashTool } from "./builtin/bash.ts";
 import { browserTools } from "./builtin/browser-tools.ts";
 import { canvasTools } from "./builtin/canvas-tools.ts";
@@ -52,5 +53,6 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
     ...webTools,
     ...memoryTools,
     messageTool,
+    automationsTool,
   ].map((tool) => [tool.name, tool as Tool]),
 );

@@ -155,5 +155,8 @@ export function describeTool(tool: Tool): ToolInfo {
 /** These cost tokens on every request and tell a model nothing, and some providers refuse them. Zod still checks them. */
 function dropNoise({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
   for (const keyword of ["pattern", "minLength", "maxLength", "propertyNames"]) delete jsonSchema[keyword];
+  // A parameter that is marked `hidden` is taken if a model sends it from habit, and is not offered.
+  const properties = (jsonSchema.properties ?? {}) as Record<string, { hidden?: boolean }>;
+  for (const [name, { hidden }] of Object.entries(properties)) if (hidden) delete properties[name];
   if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
 }

@@ -53,7 +53,8 @@ async function execute(app: App, claim: Claim, hold: Hold): Promise<void> {
     const command = claim.input.message.local && parseChatCommand(textOf(claim.input.message.content));
     if (command) return await runCommand(run, command);
     // An automation's rights were stored long ago, and its first call must not come before the next sweep.
-    const personId = claim.task.kind === "automation" && personIdOf(claim.task.rights.asker);
+    const { kind, rights } = claim.task;
+    const personId = (kind === "automation" || rights.firedBy) && personIdOf(rights.asker);
     const [lapse] = personId ? await personLapses(app, personId, [claim.task]) : [];
     if (lapse) return await run.finish({ status: "failed", error: lapse });
     const { folderId } = claim.session;

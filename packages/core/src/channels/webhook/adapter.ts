@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import type { ChannelAccount } from "../../kernel/config.ts";
 import { type ChannelAdapter, ChannelError, type Outgoing, refusalByReceiver } from "../adapter.ts";
@@ -8,10 +7,9 @@ function signerOf(secret: string): Webhook {
   return secret.startsWith("whsec_") ? new Webhook(secret) : new Webhook(Buffer.from(secret), { format: "raw" });
 }
 
-/** An unknown account is checked against a secret that nobody has, so that it takes as long as a known one. */
-export function isSigned(account: ChannelAccount | undefined, body: Buffer, headers: Record<string, string>): boolean {
+export function isSigned(secret: string, body: Buffer, headers: Record<string, string>): boolean {
   try {
-    signerOf(account?.settings.secret ?? randomUUID()).verify(body, headers, { jsonParse: false });
+    signerOf(secret).verify(body, headers, { jsonParse: false });
     return true;
   } catch {
     return false;

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { configError, type Path, type Warn } from "../../config/config-error.ts";
 import { field } from "../../config/spellings.ts";
@@ -34,11 +35,16 @@ export function checkSigningSecret(secret: string, path: Path, warn: Warn): void
   if (secret.length < 16) warn(path, "is short enough to guess; use 32 or more random characters");
 }
 
-/** For the route that takes this channel's messages. */
-export async function isSignedHook(
+/** Whether a request is signed as Standard Webhooks. */
+export async function isSignedWith(secret: string, body: Buffer, headers: Record<string, string>): Promise<boolean> {
+  return (await import("./adapter.ts")).isSigned(secret, body, headers);
+}
+
+/** An unknown account is checked against a secret that nobody has, so that it takes as long as a known one. */
+export function isSignedHook(
   account: ChannelAccount | undefined,
   body: Buffer,
   headers: Record<string, string>,
 ): Promise<boolean> {
-  return (await import("./adapter.ts")).isSigned(account, body, headers);
+  return isSignedWith(account?.settings.secret ?? randomUUID(), body, headers);
 }

@@ -2,8 +2,7 @@
 import { type Approval, describeRequest, isFinal, kindOfSubject, SUBJECT_KINDS } from "@muster/protocol";
 import { approvalRules } from "../../access/approvers.ts";
 import { findAccount } from "../../channels/registry.ts";
-import { upsertConversation } from "../../conversations/records.ts";
-import type { ChatAddress } from "../../kernel/config.ts";
+import { conversationAt } from "../../conversations/addresses.ts";
 import type { App } from "../../kernel/context.ts";
 import { q } from "../../kernel/sql.ts";
 import type { Tx } from "../../kernel/transaction.ts";
@@ -54,24 +53,6 @@ export async function tellOfRequest(
   if (!askersChat || told.includes(askersChat)) return;
   const text = `This waits for approval of a ${SUBJECT_KINDS[kindOfSubject(approval.subject)].noun}.`;
   await postText(app, tx, { conversationId: askersChat, taskId, isReply: false }, text);
-}
-
-/** A conversation that exists keeps its sender, by whom it is closed once they are no longer let in. */
-async function conversationAt(
-  tx: Tx,
-  agentId: string,
-  address: ChatAddress & { kind: "direct" | "group" },
-): Promise<string> {
-  const { channel, account, kind } = address;
-  const [peerId = "", threadId = ""] = kind === "group" ? address.id.split(":topic:") : [address.id];
-  const place = { agentId, channel, account, peerId, threadId };
-  const [known] = await tx.query(
-    q
-      .selectFrom("conversations")
-      .select("id")
-      .where((eb) => eb.and(place)),
-  );
-  return known?.id ?? upsertConversation(tx, { ...place, kind, label: null, sessionKey: null });
 }
 
 /** Exact, in ASCII, and with nothing that could end a block of code. */

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { getArtifact } from "../../sessions/artifacts.ts";
 import type { PageReport } from "../browser/session-pages.ts";
 import type { Tool } from "../tool.ts";
-import { untrusted } from "../web/untrusted.ts";
+import { untrusted } from "../../kernel/untrusted.ts";
 
 export const webAddress = z
   .string()

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { listConversations, listConversationsInput } from "../../conversations/list.ts";
 import { requireConversation } from "../../conversations/records.ts";
 import { parkUntilReply, waitForReply } from "../../conversations/turn.ts";
+import { noteInChat } from "../../runs/chat-notes.ts";
 import { postText } from "../../runs/outbox.ts";
 import { jsonResult } from "../../runs/task-report.ts";
 import { REHEARSED, type Tool } from "../tool.ts";
@@ -55,12 +56,9 @@ const send: Tool<z.infer<typeof sendParameters>> = {
   async execute({ conversationRef, message }, { ctx }) {
     await requireConversation(ctx, conversationRef);
     const messageIds = await ctx.app.db.transaction(ctx.actor, async (tx) => {
-      return postText(
-        ctx.app,
-        tx,
-        { conversationId: conversationRef, taskId: ctx.actor.task?.id ?? "", isReply: false },
-        message,
-      );
+      const task = { id: ctx.actor.task?.id ?? "", sessionKey: ctx.actor.sessionKey };
+      await noteInChat(ctx.app, tx, task, conversationRef, message);
+      return postText(ctx.app, tx, { conversationId: conversationRef, taskId: task.id, isReply: false }, message);
     });
     return jsonResult({ status: "queued", conversationRef, messageIds });
   },

@@ -3,7 +3,7 @@ import { headOf } from "@muster/sandbox";
 import { z } from "zod";
 import { readDocument } from "../documents/document.ts";
 import type { Tool } from "../tool.ts";
-import { untrusted } from "../web/untrusted.ts";
+import { untrusted } from "../../kernel/untrusted.ts";
 import { admitHost } from "../web/way-out.ts";
 import { webAddress } from "./browser-tools.ts";
 
