@@ -79,6 +79,22 @@ test.each([
   expect(await muster(...line.split(" "))).toMatchObject({ code: 0, stdout: expect.stringMatching(expected) });
 });
 
+test("an automation takes a webhook with a secret that is made for it, and a chat as its destination", async () => {
+  const create = ["automations", "create", "deploys", "-m", "hi", "--webhook", "bearer", "--filter", "payload.ok=true"];
+  expect((await muster(...create, "--to", "webhook:crew")).stderr).toContain("No chat crew on webhook");
+  const ops = { secret: "the-secret-of-the-account", url: "http://127.0.0.1:9" };
+  await api.config.patch.mutate({ patch: { channels: { webhook: { accounts: { ops } } } } });
+  const place = { agentId: "main", channel: "webhook", account: "ops", kind: "direct", peerId: "crew" } as const;
+  const { conversationRef } = await api.conversations.open.mutate(place);
+  const made = await json(...create, "--to", "webhook:crew");
+  expect(made).toMatchObject({ conversationRef, schedule: { filter: { "payload.ok": ["true"] } } });
+  const post = (token: string) =>
+    fetch(gateway.url + made.hookPath, { method: "POST", headers: { authorization: `Bearer ${token}` }, body: "{}" });
+  expect([(await post("wrong")).status, (await post(made.secret)).status]).toEqual([401, 200]);
+  await muster("automations", "remove", made.id);
+  await api.config.patch.mutate({ patch: { channels: null } });
+});
+
 test("agents, settings and automations can be made and removed", async () => {
   await muster("agents", "create", "helper", "--model", "local/small");
   await muster("config", "set", "limits.commandSeconds", "30");

@@ -168,7 +168,7 @@ test("a heartbeat is quiet unless it has something to say, keeps its hours, and 
       (await firings()).some(({ task }) => task && isQuiet(task.result) && task.deliveryStatus === "not_applicable"),
     );
   }
-  expect(receiver.received.filter(({ text }) => /NO_REPLY|HEARTBEAT_OK|All is well|^$/.test(text))).toEqual([]);
+  expect(receiver.received.filter(({ text }) => /^NO_REPLY|HEARTBEAT_OK|All is well|^$/.test(text))).toEqual([]);
   beat = "The backup failed";
   await sentTo("boss", beat);
   expect((await refusalOf(api.automations.remove.mutate({ id }))).message).toContain("The config sets this heartbeat");

@@ -153,6 +153,10 @@ function resolveConfig(
     ...resolveChannels(file, agents, warn),
     limits: resolveLimits(file, defaults),
     redactPatterns,
-    secrets: collectSecrets(written, [file, shared.skills, hooks, [...agents.values()].map(({ web }) => web)], options.env),
+    secrets: collectSecrets(
+      written,
+      [file, shared.skills, hooks, [...agents.values()].map(({ web }) => web)],
+      options.env,
+    ),
   };
 }
