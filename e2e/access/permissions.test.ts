@@ -256,6 +256,7 @@ const model = await startModel(() => "ok");
 const gateway = await startGateway({
   config: configFor(model, {
     limits: { keyCallsPerSecond: 100_000 },
+    hooks: { enabled: true, token: "the-token-of-the-hooks-0123456789" },
     channels: { webhook: { accounts: { ops: { secret: "s".repeat(32), url: model.url } } } },
   }),
 });

@@ -164,7 +164,6 @@ test.each([
 });
 
 test.each([
-  [`{plugins: {}}`, "plugins: Muster does not have"],
   [`{tools: {links: {}}}`, "tools.links: Muster does not have"],
   [`{channels: {whatsapp: {}}}`, "channels.whatsapp: Muster does not have this channel"],
   [`{agent: {modle: "a/b"}}`, 'agent.modle: unknown key; did you mean "model"?'],

@@ -31,7 +31,7 @@ export const rows: Rows = {
     return {
       at,
       via: [menu, "Edit…"],
-      type: { ...texts, ...schedule, timeoutSeconds: "90", catchUp: false },
+      type: { ...texts, ...schedule, timeoutSeconds: "90", catchUp: false, task: "" },
       bad: { expression: "daily" },
       theirs: {
         save: () => api.automations.update.mutate({ ...settings, ...made, message: "Theirs" }),
