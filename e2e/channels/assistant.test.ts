@@ -39,7 +39,9 @@ const gateway = await startGateway({
 });
 afterAll(async () => {
   await gateway.stop();
-  await Promise.all([model.stop(), telegram.close(), site.close()]);
+  await model.stop();
+  telegram.close();
+  site.close();
 });
 
 async function ask(sender: number, text: string) {
