@@ -23,7 +23,9 @@ const model = await startModel((request) =>
 );
 const discord = await startDiscord();
 const channels = { discord: { token: DISCORD_TOKEN, apiRoot: discord.url, dmPolicy: "open", allowFrom: ["*"] } };
-const config = configFor(model, { channels, limits: { toolOutputModelBytes: 4000 } });
+/** Each cue is a turn of its own. */
+const inbound = { debounceMs: 0 };
+const config = configFor(model, { channels, messages: { inbound }, limits: { toolOutputModelBytes: 4000 } });
 const gateway = await startGateway({ config });
 const { api } = gateway.client;
 afterAll(async () => {

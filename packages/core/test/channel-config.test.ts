@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { defineChannel, token } from "../src/channels/definition.ts";
 import { adapterOf, CHANNELS } from "../src/channels/registry.ts";
+import { type MessageEvent, toInbound } from "../src/channels/slack/inbound.ts";
 import { parseConfig } from "../src/config/parse-config.ts";
 import { toolNames } from "../src/tools/names.ts";
 
@@ -115,4 +116,24 @@ test("a channel cannot keep a token under a name that would not be masked", () =
   expect(() =>
     defineChannel({ schema, tokens: ["pin"], textLimit: null, groups: { key: "groups" }, loadAdapter }),
   ).toThrow('"pin" would not be masked');
+});
+
+test("a service waits for its sender's next message, and a webhook only if it is named", () => {
+  const waits = (inbound: string) =>
+    parse(`{messages: {inbound: {${inbound}}}, channels: {telegram: {botToken: "t"}, webhook: {${hook}}}}`)
+      .channels.toSorted((a, b) => a.channel.localeCompare(b.channel))
+      .map(({ debounceMs }) => debounceMs);
+  expect(waits("")).toEqual([300, 0]);
+  expect(waits("debounceMs: 1500")).toEqual([1500, 0]);
+  expect(waits("debounceMs: 1500, byChannel: {telegram: 0, webhook: 50}")).toEqual([0, 50]);
+});
+
+test("a mention in a Slack channel opens a thread, unless replyToMode is off", () => {
+  const opened = (setting: string, channel: string) => {
+    const event = { type: "message", user: "U1", channel, ts: "1.1", text: "<@UBOT> hi" } as MessageEvent;
+    return toInbound(account(`slack: {botToken: "b", appToken: "a", ${setting}}`), "UBOT", event)?.opensThread;
+  };
+  expect(opened("", "C1")).toBe("1.1");
+  expect(opened("", "D1")).toBeUndefined();
+  expect(opened(`replyToMode: "off"`, "C1")).toBeUndefined();
 });
