@@ -8,8 +8,8 @@ FROM node:24-bookworm-slim
 RUN apt-get update \
   && apt-get install -y --no-install-recommends bubblewrap ca-certificates git \
   && rm -rf /var/lib/apt/lists/*
-RUN --mount=from=build,source=/tmp,target=/packed \
-  npm install --global --ignore-scripts /packed/muster-gateway-*.tgz \
+COPY --from=build /tmp/muster-gateway-*.tgz /packed/
+RUN npm install --global --ignore-scripts /packed/muster-gateway-*.tgz \
   && npm cache clean --force \
   && install -d -o node -g node -m 700 /var/lib/muster /var/lib/muster/workspaces
 USER node

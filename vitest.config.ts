@@ -2,8 +2,8 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const CORE = ["packages/core/test/postgres/**/*.test.ts"];
-/** A package's tests that start Docker or a model server. */
-const SERVERS = ["packages/sandbox/test/docker.test.ts", "packages/core/test/portable-schema.test.ts"];
+/** A package's tests that start Docker, a model server or a Postgres of their own. */
+const SERVERS = ["packages/sandbox/test/docker.test.ts", "packages/core/test/{portable-schema,connection}.test.ts"];
 /** These take minutes. Left to the end, each would run alone. */
 const LONG = [
   "e2e/fleet/long-outage.test.ts",

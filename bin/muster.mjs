@@ -16,6 +16,6 @@ async function main() {
 
 // Only the commands that load the server need a newer Node. The rest are clients, and run on 20.3 as it is.
 const [noun, verb] = process.argv.slice(2);
-const loadsServer = (noun === "gateway" && verb === "run") || noun === "backup" || noun === "restore";
+const loadsServer = (noun === "gateway" && verb !== "status") || noun === "backup" || noun === "restore";
 const runsHere = !loadsServer && parseInt(process.versions.node) >= 20 && AbortSignal.any;
 await (runsHere ? main() : (await import("./modern-node.mjs")).onModernNode(main));

@@ -1,22 +1,15 @@
 import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { canInstall, install } from "./debian.mjs";
-
-function find(name) {
-  const folders = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"];
-  return folders.map((folder) => join(folder, name)).find((path) => existsSync(path)) ?? "";
-}
+import { canInstall, findProgram, install } from "./debian.mjs";
 
 /** The test image holds nothing else, so a BusyBox that needs libraries will not do. */
 function findBusybox() {
-  const path = find("busybox");
+  const path = findProgram("busybox");
   return path && spawnSync("ldd", [path]).status !== 0 ? path : "";
 }
 
 /** What the sandbox's tests need, with `host` as DOCKER_HOST. `missing` says why they cannot run. */
 export function findEngine(host) {
-  const [busybox, dockerd] = [findBusybox(), find("dockerd")];
+  const [busybox, dockerd] = [findBusybox(), findProgram("dockerd")];
   let missing = "";
   if (!host && (!dockerd || process.getuid() !== 0))
     missing = "set DOCKER_HOST, or run as root with dockerd installed.";

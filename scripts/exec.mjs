@@ -4,8 +4,8 @@ import { delimiter, dirname, resolve } from "node:path";
 
 export const root = resolve(import.meta.dirname, "..");
 
-/** Runs a tool on this Node, from the repository's root. If the tool fails, this process exits as it did. */
-export async function exec(command, args, { env, ...options } = {}) {
+/** Runs a tool on this Node, from the repository's root. If the tool fails, this process exits as it did, after `onFailure`. */
+export async function exec(command, args, { env, onFailure, ...options } = {}) {
   const path = [dirname(process.execPath), resolve(root, "node_modules/.bin"), process.env.PATH].join(delimiter);
   const child = spawn(command, args, {
     cwd: root,
@@ -20,6 +20,7 @@ export async function exec(command, args, { env, ...options } = {}) {
   });
   process.off("SIGINT", forward).off("SIGTERM", forward);
   if (status === 0) return;
+  onFailure?.();
   console.error(`Failed with status ${status}: ${command} ${args.join(" ")}`);
   process.exit(status);
 }

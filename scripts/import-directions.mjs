@@ -15,7 +15,7 @@ const CORE_ROWS = [
   ["worker", "turns", "leaving", "evals"],
 ];
 
-const WORKSPACES = ["protocol", "client", "runtime", "sandbox", "core", "gateway", "dashboard", "cli"];
+const WORKSPACES = ["protocol", "network", "client", "runtime", "sandbox", "core", "gateway", "dashboard", "cli"];
 
 const ban = (regex, message, options) => ({ regex, message, ...options });
 const anyOf = (names) => `(${names.join("|")})`;
@@ -37,7 +37,7 @@ function only(allowed, paths = WORKSPACES) {
   ];
 }
 
-const core = [...only(["protocol", "runtime", "sandbox"]), noPi];
+const core = [...only(["protocol", "network", "runtime", "sandbox"]), noPi];
 const publicFaces = ["protocol", "client"];
 
 function coreRow(row, index) {
@@ -50,15 +50,16 @@ function coreRow(row, index) {
 const DIRECTIONS = [
   ["packages/protocol/src/**", [...only([]), noPi, noNode, noDatabase]],
   ["packages/client/src/**", [...only(["protocol", "gateway"]), gatewayTypes, noPi, noNode, noDatabase]],
-  ["packages/runtime/src/**", [...only(["protocol"]), noDatabase]],
+  ["packages/network/src/**", [...only([]), noPi, noDatabase]],
+  ["packages/runtime/src/**", [...only(["protocol", "network"]), noDatabase]],
   ["packages/sandbox/src/**", [...only(["protocol"]), noPi, noDatabase]],
   ["packages/core/src/**", core],
   ["packages/core/src/*/**", [ban(".", "Give this folder a row in scripts/import-directions.mjs.")]],
   ...CORE_ROWS.flatMap(coreRow),
-  ["apps/gateway/src/**", [...only(["protocol", "core"]), noPi]],
+  ["apps/gateway/src/**", [...only(["protocol", "network", "core"]), noPi]],
   ["apps/dashboard/**", [...only(publicFaces), noPi, noDatabase, noRawMutation]],
-  ["apps/cli/src/**", [...only(publicFaces), noPi, noDatabase]],
-  ["apps/cli/src/commands/{gateway,backup}.ts", [...only([...publicFaces, "gateway"]), noPi, noDatabase]],
+  ["apps/cli/src/**", [...only([...publicFaces, "network"]), noPi, noDatabase]],
+  ["apps/cli/src/commands/gateway.ts", [...only([...publicFaces, "gateway"]), noPi, noDatabase]],
   ["{e2e,bench,crash,demo}/**", [...only(publicFaces), noPi]],
   [
     "e2e/support/**",

@@ -1,5 +1,17 @@
 import { createHash } from "node:crypto";
-import { closeSync, existsSync, globSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  globSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { lockPath } from "../apps/gateway/src/host/file-lock.ts";
 import { exec, root } from "./exec.mjs";
@@ -35,8 +47,6 @@ const STEPS = {
 /** Installs dependencies, then brings the named steps up to date. Prints nothing if nothing changed. */
 export async function setUp(names = Object.keys(STEPS)) {
   const lock = await takeTurn();
-  // A tool holds the lock too, since it carries on if this process is killed.
-  const stdio = ["ignore", 2, 2, lock];
   if (!installedAsLocked()) {
     // No dependency needs its script, and this package's own would wait for the lock held here.
     const args = [
@@ -49,7 +59,7 @@ export async function setUp(names = Object.keys(STEPS)) {
       "--loglevel=error",
     ];
     const env = Object.fromEntries(OUTER_FLAGS.map((flag) => [`npm_config_${flag}`, undefined]));
-    await withProgress("Installing dependencies", () => exec("npm", args, { stdio, env }));
+    await runStep("Installing dependencies", ["npm", ...args], lock, env);
   }
   if (names.includes("server")) await pruneChunks(join(root, "dist"));
   mkdirSync(STAMPS, { recursive: true });
@@ -58,7 +68,7 @@ export async function setUp(names = Object.keys(STEPS)) {
     const stamp = join(STAMPS, name);
     const inputs = digest(["package.json", "package-lock.json", script, ...files], NOT_SOURCE);
     if (existsSync(stamp) && readFileSync(stamp, "utf8") === inputs + digest(outputs)) continue;
-    await withProgress(title, () => exec("node", [script], { stdio }));
+    await runStep(title, ["node", script], lock);
     writeFileSync(stamp, inputs + digest(outputs));
   }
   closeSync(lock);
@@ -92,11 +102,17 @@ function digest(patterns, exclude) {
   return hash.digest("hex");
 }
 
-async function withProgress(title, work) {
+/** Prints one line, and the step's log only if it fails. */
+export async function runStep(title, [command, ...args], lock, env) {
   const started = performance.now();
-  const elapsed = () => `${((performance.now() - started) / 1000).toFixed(1)} s`;
-  console.error(`==> ${title}`);
-  const ticker = setInterval(() => console.error(`    still working (${elapsed()})`), 10_000);
-  await work().finally(() => clearInterval(ticker));
-  console.error(`    done in ${elapsed()}`);
+  // A file and not a pipe, and the lock too, since a tool carries on if this process is killed.
+  const folder = mkdtempSync(join(tmpdir(), "muster-step-"));
+  const [log, reader] = [openSync(join(folder, "log"), "w"), openSync(join(folder, "log"), "r")];
+  rmSync(folder, { recursive: true });
+  process.stderr.write(`==> ${title} ...`);
+  const ticker = setInterval(() => process.stderr.write("."), 5000);
+  const onFailure = () => console.error(` failed\n${readFileSync(reader, "utf8")}`);
+  await exec(command, args, { stdio: ["ignore", log, log, lock], env, onFailure }).finally(() => clearInterval(ticker));
+  console.error(` done in ${((performance.now() - started) / 1000).toFixed(1)} s`);
+  for (const each of [log, reader]) closeSync(each);
 }

@@ -1,14 +1,9 @@
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { errorOf } from "@muster/client";
 import pg from "pg";
 import { Webhook } from "standardwebhooks";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { HOOK_SECRET } from "../../crash/traffic.ts";
-import { runsCommand, scripts, send, transcript } from "../support/run-probes.ts";
-import { createDatabase } from "../support/database.ts";
+import { runsCommand, scripts, send } from "../support/run-probes.ts";
 import {
   configFor,
   finished,
@@ -252,38 +247,4 @@ test("retention deletes nothing until it is set, and then only what is old and s
   await gateway.writeConfig(configFor(model, { limits: { retainSessionDays: 30, retainAuditDays: 30 } }));
   await gateway.restart();
   await expect.poll(left).toEqual({ sessions: ["main", "new", "pinned", "undelivered"], calls: 1 });
-});
-
-test("a backup of a busy gateway restores its keys, transcripts and open work, under the right secret only", async () => {
-  const folder = mkdtempSync(join(tmpdir(), "muster-backup-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  const file = join(folder, "muster.dump");
-  const muster = (command: string, env: object) =>
-    spawnSync(process.execPath, [join(import.meta.dirname, "../../bin/muster.mjs"), command, file], {
-      env: { PATH: process.env.PATH, ...env },
-      encoding: "utf8",
-    });
-  const config = configFor(model);
-  await using source = await startGateway({ config, privatePostgres: true, env: { MUSTER_SECRET: undefined } });
-  const key = await newKey(source, "operator");
-  const done = add(() => "kept");
-  await turn(source.client, done.sessionKey, done.name);
-  const busy = held();
-  const open = await send(source.client, busy.sessionKey, busy.name);
-  await busy.reached;
-  expect(muster("backup", { MUSTER_HOME: source.home })).toMatchObject({ status: 0, stderr: "" });
-  expect(statSync(file).mode & 0o777).toBe(0o600);
-  expect(muster("backup", { MUSTER_HOME: source.home }).stderr).toContain("exists");
-  busy.open();
-
-  const databaseUrl = await createDatabase();
-  const target = { MUSTER_HOME: join(folder, "home"), MUSTER_DATABASE_URL: databaseUrl };
-  const env = { MUSTER_SECRET: readFileSync(join(source.home, "secret.key"), "utf8") };
-  expect(muster("restore", target)).toMatchObject({ status: 1, stderr: expect.stringContaining("MUSTER_SECRET") });
-  expect(muster("restore", { ...target, ...env })).toMatchObject({ status: 0, stderr: "" });
-  expect(muster("restore", { ...target, ...env }).stderr).toContain("not empty");
-  await using copy = await startGateway({ config, databaseUrl, env });
-  const client = copy.clientFor(key);
-  expect(await transcript(client, done.sessionKey)).toEqual([`user: ${done.name}`, "assistant: kept"]);
-  expect(await finished(client, open, 60)).toMatchObject({ status: "succeeded", attempts: 2 });
 });

@@ -44,7 +44,7 @@ test("a job pool that opens while Postgres refuses connections takes jobs once i
 });
 
 test("a job that was unlocked while it ran does not, when it ends, delete the next one of its key", async () => {
-  const db = new Database(await createDatabase(), new Bus());
+  const db = new Database({ connectionString: await createDatabase() }, new Bus());
   await runMigrations({ pgPool: db.pool, logger: new Logger(() => () => {}) });
   const add = () => db.transaction(SYSTEM, async (tx) => addJob(tx, "send", { conversationId: "c" }, 2, "recheck c"));
   const jobs = async () => (await db.pool.query("SELECT id FROM graphile_worker.jobs")).rows;

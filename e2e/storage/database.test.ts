@@ -13,7 +13,7 @@ import { LEASE_LOST } from "../../packages/core/src/kernel/transaction.ts";
 import { createDatabase } from "../support/database.ts";
 
 const bus = new Bus();
-const db = new Database(await createDatabase(), bus);
+const db = new Database({ connectionString: await createDatabase() }, bus);
 const typed = <Row>(statement: RawBuilder<unknown>) => ({ compile: () => (statement as RawBuilder<Row>).compile(q) });
 const run = <Row>(statement: RawBuilder<unknown>) => db.transaction(SYSTEM, (tx) => tx.query(typed<Row>(statement)));
 await run(sql`CREATE TABLE settings (name text PRIMARY KEY, value text)`);

@@ -5,7 +5,7 @@ import { stripVTControlCharacters } from "node:util";
 const ROOT = join(import.meta.dirname, "../..");
 const START_TIMEOUT_MS = 60_000;
 /** Nothing from the developer's own set-up may reach a gateway under test, least of all a provider's key. */
-const NOT_INHERITED = /^(MUSTER_|ANTHROPIC_|OPENAI_|OPENROUTER_|GEMINI_|GOOGLE_|NODE_ENV$|VITEST)/;
+const NOT_INHERITED = /^(MUSTER_|ANTHROPIC_|OPENAI_|OPENROUTER_|GEMINI_|GOOGLE_|NODE_ENV$|VITEST|(HTTPS?|NO)_PROXY$)/i;
 
 export interface GatewayProcess {
   url: string;

@@ -6,7 +6,7 @@ import { onTestFinished } from "vitest";
 import { until } from "./waiting.ts";
 
 export const ROOT = join(import.meta.dirname, "../..");
-const NOBODY = { uid: 65534, gid: 65534 };
+export const NOBODY = { uid: 65534, gid: 65534 };
 
 export interface StartOptions {
   command?: string[];

@@ -43,6 +43,17 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+const UNIT_MS = { m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** A date, a time, or an age such as `2h`. A time with no zone is local, and a bare date starts at 00:00 UTC. */
+export function moment(text: string): string {
+  const [, count, unit] = /^(\d{1,5})([mhd])$/.exec(text) ?? [];
+  const written = /^\d{4}-\d\d-\d\d/.test(text) ? Date.parse(text) : NaN;
+  const at = unit ? Date.now() - Number(count) * UNIT_MS[unit as keyof typeof UNIT_MS] : written;
+  if (Number.isNaN(at)) throw new InvalidArgumentError("Expected a date such as 2027-01-31, a time, or 30m, 2h or 7d.");
+  return new Date(at).toISOString();
+}
+
 /** A repeated option adds to the list. */
 export function commaList(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(",").flatMap((each) => each.trim() || [])];

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { type Client, type ClientOptions, createClient, errorOf } from "@muster/client";
+import type { Command } from "commander";
 import { EXIT, Failure } from "./failure.ts";
 import { readLogin, type StoredLogin } from "./stored-login.ts";
 import { note, settle } from "./terminal.ts";
@@ -13,6 +14,17 @@ const CALL_SECONDS = 90;
 /** An empty variable counts as unset, as it does for the gateway. */
 export function setting(name: string): string | undefined {
   return process.env[name]?.trim() || undefined;
+}
+
+/** The gateway does this for itself. The library behind it needs Node 22.19, so an older one connects directly. */
+export async function useProxy(command: Command): Promise<void> {
+  const serves = command.name() === "run" && command.parent?.name() === "gateway";
+  const isSet = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].some(setting);
+  if (serves || !isSet || process.versions.node.localeCompare("22.19", "en", { numeric: true }) < 0) return;
+  const { setUpNetwork } = await import("@muster/network");
+  await setUpNetwork(process.env).catch((error: Error) => {
+    throw new Failure(error.message);
+  });
 }
 
 function localUrl(): string {

@@ -3,6 +3,7 @@ import manifest from "../../../package.json" with { type: "json" };
 import { agentCommand } from "./commands/agent.ts";
 import { agentsCommand } from "./commands/agents.ts";
 import { approvalsCommand } from "./commands/approvals.ts";
+import { auditCommand } from "./commands/audit.ts";
 import { authProfilesCommand } from "./commands/auth-profiles.ts";
 import { automationsCommand } from "./commands/automations.ts";
 import { backupCommand, restoreCommand } from "./commands/backup.ts";
@@ -24,6 +25,8 @@ import { skillsCommand } from "./commands/skills.ts";
 import { tasksCommand } from "./commands/tasks.ts";
 import { teamsCommand } from "./commands/teams.ts";
 import { toolsCommand } from "./commands/tools.ts";
+import { usageCommand } from "./commands/usage.ts";
+import { useProxy } from "./connect.ts";
 import { EXIT, Failure } from "./failure.ts";
 import { note } from "./terminal.ts";
 
@@ -50,6 +53,8 @@ for (const command of [
   sendersCommand,
   devicesCommand,
   logsCommand,
+  auditCommand,
+  usageCommand,
   configCommand,
   dashboardCommand,
   doctorCommand,
@@ -63,6 +68,8 @@ function exitOnMisuse(command: Command): void {
   command.exitOverride(({ exitCode }) => process.exit(exitCode && EXIT.usage)).commands.forEach(exitOnMisuse);
 }
 exitOnMisuse(program);
+
+program.hook("preAction", (_program, command) => useProxy(command));
 
 try {
   await program.parseAsync();

@@ -4,6 +4,7 @@ import { mkdir, readdir, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, normalize, relative, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Client, Task } from "@muster/client";
+import { shellWord } from "@muster/protocol";
 import { EXIT, Failure } from "./failure.ts";
 import { note } from "./terminal.ts";
 
@@ -47,7 +48,7 @@ export async function saveFiles(client: Client, { id, files }: Task, folder: str
       await rename(draft, target);
     } catch (error) {
       await rm(draft, { force: true }).catch(() => {});
-      const again = `To try again: muster tasks wait ${id} --out ${folder}`;
+      const again = `To try again: muster tasks wait ${id} --out ${shellWord(folder)}`;
       throw new Failure(`Could not save ${target} (${(error as Error).message}). ${again}`);
     }
     note(`[Saved ${target}]`);

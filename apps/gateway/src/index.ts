@@ -1,23 +1,31 @@
 import { once } from "node:events";
 import { isIPv6 } from "node:net";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Core, issueLinkToken, logFailure, openCore, type Worker } from "@muster/core";
+import { hideProxyVariables, setUpNetwork } from "@muster/network";
 import { lockPath } from "./host/file-lock.ts";
 import { openHome } from "./host/home.ts";
 import { bundleDir, migrationsDir, version } from "./host/install-paths.ts";
+import { noteOutsidePaths } from "./host/outside-paths.ts";
 import { startPostgres } from "./host/postgres.ts";
 import { readSettings, type Settings } from "./host/settings.ts";
+import { StartError } from "./host/start-error.ts";
 import { createLog } from "./log.ts";
 import { startServer } from "./server.ts";
 import { explainListenFailure, explainOpenFailure } from "./start-failures.ts";
 
-export { backUp, restore } from "./host/backup.ts";
+export { backUp } from "./host/backup.ts";
+export { restore } from "./host/restore.ts";
+export { rotateSecret } from "./host/rotate-secret.ts";
+export { installService } from "./host/service.ts";
 export type { AppRouter } from "./trpc/router.ts";
 
 const DRAIN_SECONDS = 10;
 
 /** Serves until SIGINT or SIGTERM, and resolves once everything has stopped. */
-export async function runGateway(env: NodeJS.ProcessEnv): Promise<void> {
+export async function runGateway(given: NodeJS.ProcessEnv): Promise<void> {
+  const env = { ...given };
   const stop = stopSignals();
   const settings = readSettings(env);
   // Held until this process ends, so that no set-up removes a chunk that it has yet to load. Where the folder is missing
@@ -25,9 +33,14 @@ export async function runGateway(env: NodeJS.ProcessEnv): Promise<void> {
   await lockPath(bundleDir, 5000, "shared").catch(() => {});
   await using stack = new AsyncDisposableStack();
   const home = stack.adopt(await openHome(settings), (each) => each.release());
+  await setUpNetwork(env, join(home.path, "authorities.pem")).catch((error: Error) => {
+    throw new StartError(error.message);
+  });
   const postgres: { url: string; diskIsFull?: () => Promise<boolean> } = settings.databaseUrl
     ? { url: settings.databaseUrl }
     : stack.adopt(await startPostgres(home), (each) => each.stop());
+  // Only now, since installing Postgres needs them.
+  hideProxyVariables();
   const log = createLog();
   let { port } = settings;
   for (let restarting = true; restarting && !stop.asked.aborted;) {
@@ -38,6 +51,7 @@ export async function runGateway(env: NodeJS.ProcessEnv): Promise<void> {
     await using core = await openCore({ ...options, restart: () => restart.abort() }).catch((error: unknown) =>
       explainOpenFailure(error, settings),
     );
+    noteOutsidePaths(core.app);
     port = await serve(core, { ...settings, port }, { ...stop, asked: AbortSignal.any([stop.asked, restart.signal]) });
     restarting = restart.signal.aborted;
   }

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { proxySettings } from "@muster/network";
 import { preloadModel } from "@muster/runtime";
 import type { Logger } from "pino";
 import { recordConfigChange, recordConfigRefusal } from "./config/changes.ts";
@@ -12,7 +13,9 @@ import { admitAgents } from "./config/succession.ts";
 import { startBusRelay } from "./kernel/bus-relay.ts";
 import { Bus } from "./kernel/bus.ts";
 import type { Config } from "./kernel/config.ts";
+import { resolveConnection } from "./kernel/connection.ts";
 import { type App, SYSTEM } from "./kernel/context.ts";
+import { explainDenial, refuseSharedSessions } from "./kernel/database-access.ts";
 import { Database } from "./kernel/database.ts";
 import { sha256 } from "./kernel/digest.ts";
 import { logFailure } from "./kernel/failures.ts";
@@ -53,12 +56,16 @@ export async function openCore(options: CoreOptions): Promise<Core> {
   const { version, env, log, databaseUrl, configPath, home } = options;
   await using stack = new AsyncDisposableStack();
   const bus = new Bus();
-  const db = stack.adopt(new Database(databaseUrl, bus, options.diskIsFull), (each) => each.pool.end());
-  await migrate(db.pool, options.migrationsDir, home.secret);
-  await migrateQueue(db);
+  const connection = await resolveConnection(databaseUrl, env);
+  const db = stack.adopt(new Database(connection, bus, options.diskIsFull), (each) => each.pool.end());
+  if (!options.diskIsFull) await refuseSharedSessions(db.pool);
+  await migrate(db.pool, options.migrationsDir, home.secret)
+    .then(() => migrateQueue(db))
+    .catch((error: unknown) => explainDenial(db.pool, error));
 
   // A secret that leaves the config is still in old transcripts, so it stays masked.
-  const secrets = new Set([home.adminKey, home.secret, ...urlSecrets(databaseUrl)]);
+  const { http, https } = proxySettings() ?? {};
+  const secrets = new Set([home.adminKey, home.secret, ...urlSecrets(`${databaseUrl} ${http?.href} ${https?.href}`)]);
   function adopt(next: Config): Pick<App, "redactor" | "secrets"> {
     for (const warning of next.warnings) log.warn(`Config: ${warning}`);
     return masksWith(next.secrets, next);
@@ -129,7 +136,7 @@ export async function openCore(options: CoreOptions): Promise<Core> {
     },
   };
   followModelHealth(app);
-  const [relay] = await Promise.all([startBusRelay(app, databaseUrl), applyConfig()]);
+  const [relay] = await Promise.all([startBusRelay(app, connection), applyConfig()]);
   stack.defer(() => relay.close());
   await Promise.all([followSecrets(app), followSkills(app)]);
 

@@ -39,6 +39,7 @@ export const AUDIT_ACTIONS = [
   "budget.set",
   "network.connect",
   "config.change",
+  "gateway.rotate_secret",
   "workspace.write",
   "version.draft",
   "version.make_current",

@@ -12,6 +12,8 @@ export interface ConfigView {
   /** Credentials read `[redacted]`. Sent back like that, they keep their stored values. */
   document: ConfigDocument;
   warnings: string[];
+  /** Only from a dry run: what would change, as a unified diff. Empty if nothing would. */
+  diff?: string;
 }
 
 export interface ConfigRevision {
@@ -76,6 +78,8 @@ export const setConfigInput = z.strictObject({
   /** The whole config: JSON5 text, or an object. */
   document: z.union([z.string(), documentSchema]),
   summary: z.string().trim().min(1).max(200).optional(),
+  /** Refuses what a save would, and stores nothing. */
+  dryRun: z.boolean().optional(),
 });
 export type SetConfigInput = z.output<typeof setConfigInput>;
 

@@ -36,6 +36,7 @@ export * from "./secrets.ts";
 export * from "./session-names.ts";
 export * from "./sessions.ts";
 export * from "./sharing.ts";
+export * from "./shell-word.ts";
 export * from "./sign-in.ts";
 export * from "./silence.ts";
 export * from "./start.ts";

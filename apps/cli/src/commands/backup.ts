@@ -1,28 +1,22 @@
-import { Command } from "commander";
-import { Failure } from "../failure.ts";
-import { print } from "../terminal.ts";
+import { Command, Option } from "commander";
+import { onHost } from "./gateway.ts";
+
+type Options = { only?: "database" | "files" };
+
+const onlyOption = (): Option => new Option("--only <part>", "leave the other part out").choices(["database", "files"]);
 
 export function backupCommand(): Command {
   return new Command("backup")
-    .description("write a snapshot of the database to a new file; gateways may keep running")
+    .description("save the database, keys, workspaces and config file to a new file; gateways may keep running")
     .argument("<file>")
-    .action((file: string) =>
-      run("backUp", file, `Wrote ${file}. It holds neither the workspaces nor the secret: keep those too.`),
-    );
+    .addOption(onlyOption())
+    .action((file: string, options: Options) => onHost(({ backUp }) => backUp(process.env, file, options)));
 }
 
 export function restoreCommand(): Command {
   return new Command("restore")
-    .description("fill an empty database from a backup; needs the secret that it was made under")
+    .description("fill a new home and an empty database from a backup")
     .argument("<file>")
-    .action((file: string) => run("restore", file, `Restored ${file}.`));
-}
-
-async function run(action: "backUp" | "restore", file: string, done: string): Promise<void> {
-  const gateway = await import("@muster/gateway");
-  await gateway[action](process.env, file).catch((error: unknown) => {
-    if (error instanceof Error && error.name === "StartError") throw new Failure(error.message);
-    throw error;
-  });
-  print(done);
+    .addOption(onlyOption())
+    .action((file: string, options: Options) => onHost(({ restore }) => restore(process.env, file, options)));
 }

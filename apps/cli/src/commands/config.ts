@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import type { ImportReport } from "@muster/client";
+import type { ConfigDocument, ImportReport } from "@muster/client";
 import { Command } from "commander";
 import { answers, paged, type Paging, readText } from "../command.ts";
 import { EXIT, Failure } from "../failure.ts";
@@ -24,10 +24,19 @@ export function configCommand(): Command {
     printRevision,
   );
   answers(
-    config.command("apply <file>").description("replace the managed config with a JSON5 file; - reads stdin"),
-    async (api, file: string) =>
-      api.config.set.mutate({ document: readText(file), baseRevision: (await api.config.get.query()).revision }),
-    printRevision,
+    config
+      .command("apply <file>")
+      .description("replace the managed config with a JSON5 file; - reads stdin")
+      .option("--dry-run", "check it, print what would change, and change nothing"),
+    async (api, file: string, { dryRun }: { dryRun?: boolean }) => {
+      const document = readText(file);
+      return api.config.set.mutate({ document, dryRun, baseRevision: (await api.config.get.query()).revision });
+    },
+    ({ diff, ...view }) => {
+      if (diff === undefined) return printRevision(view);
+      printWarnings(view.warnings);
+      print(diff ? `${diff}\nDry run: nothing was changed.` : "Dry run: the config is already the same.");
+    },
   );
   answers(
     paged(config.command("history").description("the managed config's revisions")),
@@ -62,14 +71,26 @@ export function configCommand(): Command {
   return config;
 }
 
-export function printRevision({ revision, warnings = [] }: { revision: string; warnings?: string[] }): void {
+function printWarnings(warnings: string[]): void {
   for (const warning of warnings) note(`Warning: ${warning}`);
+}
+
+export function printRevision({ revision, warnings = [] }: { revision: string; warnings?: string[] }): void {
+  printWarnings(warnings);
   print(`The config is now revision ${revision}.`);
 }
 
-function valueAt(document: unknown, path: string | undefined): unknown {
-  return (path?.split(".") ?? []).reduce((value, key) => {
+/** `agents.<id>` stands for the agent's block, wherever that is written. */
+function agentIn(agents: unknown, id: string): unknown {
+  const { list = [], entries = {} } = agents as { list?: { id?: string }[]; entries?: Record<string, unknown> };
+  return list.find((each) => each.id?.toLowerCase() === id) ?? (Object.hasOwn(entries, id) && entries[id]);
+}
+
+function valueAt(document: ConfigDocument, path: string | undefined): unknown {
+  return (path?.split(".") ?? []).reduce<unknown>((value, key) => {
     if (typeof value === "object" && value && Object.hasOwn(value, key)) return Reflect.get(value, key);
+    const agent = value === document.agents && agentIn(value, key);
+    if (agent) return agent;
     throw new Failure(`The config does not set ${path}.`);
   }, document);
 }
@@ -78,7 +99,7 @@ function patchOf(path: string, value: unknown): Record<string, unknown> {
   // A patch cannot reach into a list: it would replace the whole of it.
   if (/\[|(^|\.)(list|bindings|models|fallbacks|allow|deny)\.\d+(\.|$)/.test(path)) {
     throw new Failure(
-      "A path cannot name an item of a list. Set the whole list, or use: muster agents update",
+      "A path cannot name an item of a list. Set the whole list, or name an agent by its id, as in agents.main.model.",
       EXIT.usage,
     );
   }

@@ -1,3 +1,6 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { shellWord } from "@muster/protocol";
 import { Command } from "commander";
 import { withJson } from "../command.ts";
 import { gatewayUrl, isLocal, withGateway } from "../connect.ts";
@@ -22,6 +25,7 @@ export function doctorCommand(): Command {
       }
       const ok = findings.every(({ status }) => status !== "fail");
       if (json) printJson({ ok, findings });
+      else if (findings.some(({ fix }) => fix?.includes("muster "))) tellOfAlias();
       if (!ok) process.exitCode = EXIT.failed;
     });
 }
@@ -44,6 +48,13 @@ async function* examine(focus: Focus): AsyncGenerator<Finding> {
       "Check MUSTER_URL and MUSTER_KEY. The admin key is admin.key in the gateway's home.",
     );
   }
+}
+
+/** In a checkout there is no `muster` command, and so no remedy could be pasted. */
+function tellOfAlias(): void {
+  if (process.env.PATH?.split(delimiter).some((folder) => existsSync(join(folder, "muster")))) return;
+  const command = `node ${shellWord(process.argv[1] ?? "")}`;
+  print(`\nIf this shell has no such command, first run: alias muster=${shellWord(command)}`);
 }
 
 function printFinding({ status, check, agentId, message, fix }: Finding): void {

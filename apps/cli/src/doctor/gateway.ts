@@ -34,7 +34,7 @@ export async function checkGateway(api: Api, focus: Focus): Promise<Finding[]> {
       ...checkModel(agent, providers),
       ...checkAbilities(agent, models),
       ...groups.flat(),
-      ...checkSpending(agent, budgets),
+      ...checkSpending(agent, budgets, config?.path ?? null),
     ];
   }
 

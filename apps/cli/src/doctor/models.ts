@@ -50,14 +50,22 @@ export async function probeModel(api: Api, { model, modelProblem }: Agent): Prom
   ];
 }
 
-export function checkSpending({ id, thinking, fallbacks }: Agent, budgets: BudgetStatus[]): Finding[] {
+export function checkSpending(
+  { id, thinking, fallbacks }: Agent,
+  budgets: BudgetStatus[],
+  file: string | null,
+): Finding[] {
+  function raise({ rule, used, unit }: BudgetStatus): string {
+    const doubled = unit === "usd" ? Math.ceil(used * 200) / 100 : used * 2;
+    return file ? `raise ${rule} in ${file}.` : `raise it: muster config set ${rule} ${doubled || 1}`;
+  }
   const spent = budgets
     .filter(({ subject, used, limit }) => (subject === "all" || subject === `agent:${id}`) && used >= limit)
-    .map(({ rule, limit, unit, period, resetsAt }) =>
+    .map((budget) =>
       failed(
         "budget",
-        `${period === "day" ? "Today's" : "This month's"} ${limit} ${unit} are spent.`,
-        `Raise ${rule}, or wait for ${resetsAt.slice(0, 10)} at 00:00 UTC.`,
+        `${budget.period === "day" ? "Today's" : "This month's"} ${budget.limit} ${budget.unit} are spent.`,
+        `Wait for ${budget.resetsAt.slice(0, 10)} at 00:00 UTC, or ${raise(budget)}`,
       ),
     );
   const message = `Thinking is ${thinking}; fallbacks: ${fallbacks.join(", ") || "none"}; long contexts are compacted.`;

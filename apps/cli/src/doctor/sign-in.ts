@@ -18,7 +18,7 @@ export async function checkSignIn(api: Api): Promise<Finding[]> {
       warned(
         "sign-in",
         `signIn.groups puts people in the team "${team}", which has no agent.`,
-        "Give it agents on the Teams page, or with muster teams create or update, and --agents.",
+        "Give it agents on the Teams page. To see which teams there are: muster teams list",
       ),
     ),
   ];

@@ -1,4 +1,5 @@
 import type { Agent, AuditEntry } from "@muster/client";
+import { shellWord } from "@muster/protocol";
 import type { Api } from "../connect.ts";
 import { failed, type Finding, passed, warned } from "./finding.ts";
 
@@ -30,7 +31,7 @@ export async function checkHost(api: Api, { id: agentId }: Agent): Promise<Findi
     warned(
       "policy",
       `A call to ${target} was denied in the last day. ${reason ?? ""}`,
-      `If it should run, see the rule with: muster tools explain ${target} --agent ${agentId}`,
+      `If it should run, see the rule with: muster tools explain ${shellWord(target)} --agent ${agentId}`,
     );
   return [
     ...host.items.map(({ check, message, fix }) => (fix ? failed(check, message, fix) : passed(check, message))),

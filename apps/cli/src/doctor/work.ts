@@ -1,4 +1,5 @@
 import { type Agent, fullPage, type SessionStatus, type Task } from "@muster/client";
+import { shellWord } from "@muster/protocol";
 import type { Api } from "../connect.ts";
 import { failed, type Finding, passed, warned } from "./finding.ts";
 
@@ -26,7 +27,7 @@ function checkSessions(statuses: SessionStatus[], tasks: Task[]): Finding[] {
       failed(
         "sessions",
         `${sessionKey} has stalled.`,
-        `Find its task with \`muster tasks list --status running --session ${sessionKey}\`, and cancel it.`,
+        `Find its task with \`muster tasks list --status running --session ${shellWord(sessionKey)}\`, and cancel it.`,
       ),
     );
   const waiting = tasks.filter(({ waitingOn }) => waitingOn === "approval").length;
@@ -55,7 +56,7 @@ function checkContexts(statuses: SessionStatus[]): Finding[] {
       warned(
         "context",
         `${sessionKey} sends ${context.usedTokens} tokens with each request, which is slow and costly.`,
-        `Send it /compact, run \`muster sessions reset ${sessionKey}\`, or lower the model's contextWindow.`,
+        `Send it /compact, run \`muster sessions reset ${shellWord(sessionKey)}\`, or lower the model's contextWindow.`,
       ),
     );
   const largest = Math.max(0, ...statuses.map(({ context }) => context.usedTokens));

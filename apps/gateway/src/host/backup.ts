@@ -1,99 +1,100 @@
-import { execFile } from "node:child_process";
-import { closeSync, existsSync, realpathSync } from "node:fs";
-import { chmod, mkdtemp, rename, rm } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
-import { promisify } from "node:util";
-import pg from "pg";
-import { secretFingerprint } from "@muster/core";
-import { lockPath } from "./file-lock.ts";
-import { HOME_FILES, openHome } from "./home.ts";
-import { postgresBinaries } from "./postgres-binaries.ts";
-import { startPostgres } from "./postgres.ts";
-import { readSettings } from "./settings.ts";
+// A backup is a tar file of a manifest, the database's dump, and one archive each for the home and what lies outside it.
+import { existsSync, realpathSync } from "node:fs";
+import { chmod, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { dumpDatabase } from "./database-dump.ts";
+import { HOME_FILES } from "./home.ts";
+import { version } from "./install-paths.ts";
+import { isWithin, readOutsidePaths } from "./outside-paths.ts";
+import { readSettings, type Settings } from "./settings.ts";
 import { StartError } from "./start-error.ts";
+import { tar } from "./tar.ts";
 
-interface Target {
-  hasTables: boolean;
-  /** Runs one of Postgres's programs, of the server's own version, and returns what it printed. */
-  run(program: string, ...args: string[]): Promise<string>;
-  /** The option that connects such a program. */
-  dbname: string;
+export interface Manifest {
+  format: 1;
+  version: string;
+  /** Where the archives `outside-0.tar.gz`, `outside-1.tar.gz` and so on came from. */
+  outside: string[];
 }
 
-/** Writes one consistent snapshot of the database, whether or not gateways are running. The file appears whole. */
-export async function backUp(env: NodeJS.ProcessEnv, file: string): Promise<void> {
-  const { home, databaseUrl } = readSettings(env);
-  if (existsSync(file)) throw new StartError(`${file} exists. Choose another name.`);
+export interface BackupOptions {
+  only?: "database" | "files";
+}
+
+export const PARTS = { manifest: "manifest.json", database: "database.dump", home: "home.tar.gz" };
+export const outsidePart = (at: number): string => `outside-${at}.tar.gz`;
+
+/** What the dump stands for, what belongs to this machine, and what a gateway makes again. */
+const NOT_SAVED = new Set<string>([
+  HOME_FILES.cluster,
+  HOME_FILES.clusterLog,
+  HOME_FILES.oldClusterLog,
+  HOME_FILES.login,
+  HOME_FILES.restoring,
+  HOME_FILES.service,
+  "authorities.pem",
+  "browser",
+  "confined",
+  "gateway.log",
+  "installed-skills",
+  "lost+found",
+  "mirrors",
+]);
+
+/** Returns what the user should know. */
+async function packFiles(settings: Settings, staging: string): Promise<string[]> {
+  const home = realpathSync(settings.home);
+  const { paths, complete } = readOutsidePaths(settings);
+  const holders = paths.filter((path) => isWithin(path, home) || isWithin(path, staging));
+  const rest = paths.filter((path) => !holders.includes(path));
+  const outside = rest.filter((path) => !rest.some((other) => other !== path && isWithin(other, path)));
+  const names = (await readdir(home)).filter((name) => !NOT_SAVED.has(name)).map((name) => `./${name}`);
+  if (names.length === 0) throw new StartError(`${home} is empty. Set MUSTER_HOME to the gateway's home.`);
+  let changed = await tar("-czf", join(staging, PARTS.home), "-C", home, ...names);
+  for (const [at, path] of outside.entries())
+    if (await tar("-czf", join(staging, outsidePart(at)), "-C", dirname(path), `./${basename(path)}`)) changed = true;
+  await writeFile(join(staging, PARTS.manifest), JSON.stringify({ format: 1, version, outside } satisfies Manifest));
+  return [
+    ...outside.map((path) => `Also saved: ${path}`),
+    ...holders.map((path) => `Not saved: ${path}, since the home or the backup is inside it.`),
+    ...(complete ? [] : ["Not saved: any workspace outside the home. Start the gateway once, and it will note them."]),
+    ...(changed ? ["Some files changed while they were read. For exact copies, stop the gateway first."] : []),
+    existsSync(join(home, HOME_FILES.secret)) && !settings.secret
+      ? "It holds the secret and every transcript, so guard it as you do the home."
+      : "It does not hold MUSTER_SECRET, which a restore needs. Keep that too.",
+  ];
+}
+
+/** Saves a home, whether or not gateways are running. The file appears whole. Returns what to tell the user. */
+export async function backUp(env: NodeJS.ProcessEnv, given: string, { only }: BackupOptions = {}): Promise<string[]> {
+  const settings = readSettings(env);
+  const file = resolve(given);
+  if (existsSync(file)) throw new StartError(`${given} exists. Choose another name.`);
+  if (only === "files" && !existsSync(settings.home))
+    throw new StartError(`There is no ${settings.home}. Set MUSTER_HOME.`);
+  // A machine that only reaches the database has nothing else to save.
+  const withFiles = only !== "database" && existsSync(settings.home);
   await using stack = new AsyncDisposableStack();
-  const target = await inspect(databaseUrl ?? (await reachPrivatePostgres(home, stack)));
-  if (!target.hasTables) throw new StartError("The database is empty. Check MUSTER_DATABASE_URL.");
-  const staging = await mkdtemp(`${file}.`).catch((error: Error) => {
-    throw new StartError(`Cannot write ${file} (${error.message}).`);
-  });
+  const staging = await mkdtemp(`${file}.`).then(
+    (path) => realpathSync(path),
+    (error: Error) => {
+      throw new StartError(`Cannot write ${given} (${error.message}).`);
+    },
+  );
   stack.defer(() => rm(staging, { recursive: true, force: true }));
-  const draft = join(staging, basename(file));
-  await target.run("pg_dump", target.dbname, "--format=custom", `--file=${draft}`);
+  if (withFiles && isWithin(realpathSync(settings.home), staging))
+    throw new StartError(`${given} is inside the home, which it is to hold. Choose another folder.`);
+
+  // The files come second, so that all which the database mentions is among them.
+  let draft = join(staging, PARTS.database);
+  if (only !== "files") await dumpDatabase(settings, env, draft);
+  let notes = ["It holds only the database: neither the workspaces nor the secret."];
+  if (withFiles) {
+    notes = await packFiles(settings, staging);
+    const parts = await readdir(staging);
+    await tar("-cf", (draft = join(staging, "backup.tar")), "-C", staging, ...parts);
+  }
   await chmod(draft, 0o600);
   await rename(draft, file);
-}
-
-/** Fills an empty database from a backup, all or nothing. */
-export async function restore(env: NodeJS.ProcessEnv, file: string): Promise<void> {
-  const settings = readSettings(env);
-  await using stack = new AsyncDisposableStack();
-  const home = stack.adopt(await openHome(settings), (each) => each.release());
-  const target = await inspect(
-    settings.databaseUrl ?? stack.adopt(await startPostgres(home), (each) => each.stop()).url,
-  );
-  if (target.hasTables) {
-    throw new StartError("The database is not empty. Restore into a new MUSTER_HOME, or a new MUSTER_DATABASE_URL.");
-  }
-  const stored = await target.run("pg_restore", "--data-only", "--table=settings", "--file=-", "--", file);
-  if (!stored.includes("secret_fingerprint")) throw new StartError(`${file} is not a backup of Muster.`);
-  if (!stored.includes(secretFingerprint(home.secret))) {
-    throw new StartError(
-      `This backup belongs to another secret. Set MUSTER_SECRET to that of the gateway that made it (${HOME_FILES.secret} in its home).`,
-    );
-  }
-  await target.run("pg_restore", target.dbname, "--single-transaction", "--no-owner", "--no-privileges", "--", file);
-}
-
-/** Through the running gateway's socket or, if none holds the home, by starting its Postgres for the while. */
-async function reachPrivatePostgres(home: string, stack: AsyncDisposableStack): Promise<string> {
-  const cluster = join(home, HOME_FILES.cluster);
-  if (!existsSync(cluster)) throw new StartError(`${home} has no database. Set MUSTER_HOME or MUSTER_DATABASE_URL.`);
-  const lock = await lockPath(home, 0);
-  if (lock === null) return `postgres://muster@localhost/postgres?host=${encodeURIComponent(cluster)}&port=5432`;
-  stack.defer(() => closeSync(lock));
-  return stack.adopt(await startPostgres({ path: home }), (each) => each.stop()).url;
-}
-
-async function inspect(databaseUrl: string): Promise<Target> {
-  const client = new pg.Client({ connectionString: databaseUrl, connectionTimeoutMillis: 10_000 });
-  await client.connect().catch((error: Error) => {
-    throw new StartError(`Cannot reach the database: ${error.message}.`);
-  });
-  const { rows } = await client
-    .query<{ major: number; hasTables: boolean }>(
-      `SELECT current_setting('server_version_num')::int / 10000 AS major,
-        EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema()) AS "hasTables"`,
-    )
-    .finally(() => client.end());
-  // The folder on the PATH may hold links to the server's programs alone.
-  const binaries = dirname(realpathSync(join(postgresBinaries(rows[0]?.major ?? null, undefined), "postgres")));
-  // Any user of the machine can read a command line.
-  const url = new URL(databaseUrl);
-  url.password = "";
-  url.searchParams.delete("password");
-  url.search = url.search.replaceAll("+", "%20");
-  const env = { ...process.env, ...(client.password && { PGPASSWORD: client.password }) };
-  return {
-    hasTables: rows[0]?.hasTables ?? false,
-    dbname: `--dbname=${url.href}`,
-    run: (program, ...args) =>
-      promisify(execFile)(join(binaries, program), args, { env }).then(
-        ({ stdout }) => stdout,
-        (error: Error & { stderr?: string }) => Promise.reject(new StartError(error.stderr?.trim() || error.message)),
-      ),
-  };
+  return [`Wrote ${given}.`, ...notes];
 }

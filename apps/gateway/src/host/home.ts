@@ -3,7 +3,7 @@ import { closeSync, existsSync, mkdirSync, readFileSync, realpathSync, renameSyn
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { lockPath } from "./file-lock.ts";
-import { checkAdminKey, type Settings } from "./settings.ts";
+import { checkKey, type Settings } from "./settings.ts";
 import { StartError } from "./start-error.ts";
 
 export interface Home {
@@ -20,6 +20,13 @@ export interface Home {
 export const HOME_FILES = {
   adminKey: "admin.key",
   secret: "secret.key",
+  /** Only while the secret is being rotated. */
+  nextSecret: "secret.key.next",
+  /** Only while a backup is being restored. */
+  restoring: "restoring",
+  /** The variables of `muster gateway install`. */
+  service: "service.env",
+  outsidePaths: "outside-paths.json",
   /** The CLI's, from `muster login`. */
   login: "login.json",
   id: "home.id",
@@ -42,13 +49,15 @@ export async function openHome(settings: Settings): Promise<Home> {
   }
 }
 
+/** Returns the descriptor that holds the lock. */
+export async function lockHome(path: string): Promise<number> {
+  const lock = await lockPath(path, DYING_GATEWAY_MS);
+  if (lock !== null) return lock;
+  throw new StartError(`Another gateway is already running on ${path}. Stop it, or set MUSTER_HOME to another folder.`);
+}
+
 async function takeHome(path: string, settings: Settings): Promise<Home> {
-  let lock = await lockPath(path, DYING_GATEWAY_MS);
-  if (lock === null) {
-    throw new StartError(
-      `Another gateway is already running on ${path}. Stop it, or set MUSTER_HOME to another folder.`,
-    );
-  }
+  let lock: number | null = await lockHome(path);
   const release = (): void => {
     if (lock !== null) closeSync(lock);
     lock = null;
@@ -60,7 +69,7 @@ async function takeHome(path: string, settings: Settings): Promise<Home> {
     return {
       path,
       id: createHash("sha256").update(identity.join("\0")).digest("hex").slice(0, 16),
-      adminKey: settings.adminKey ?? checkAdminKey(readOrGenerate(keyFile), keyFile),
+      adminKey: settings.adminKey ?? checkKey(readOrGenerate(keyFile), keyFile),
       secret: settings.secret ?? readOrGenerate(join(path, HOME_FILES.secret)),
       protectedPaths: Object.values(HOME_FILES).map((name) => join(path, name)),
       release,
@@ -71,11 +80,14 @@ async function takeHome(path: string, settings: Settings): Promise<Home> {
   }
 }
 
-function readOrGenerate(file: string): string {
-  if (!existsSync(file)) {
-    writeFileSync(`${file}.new`, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, flush: true });
-    renameSync(`${file}.new`, file);
-  }
+/** The file appears whole, and only its owner can read it. */
+export function writePrivate(file: string, text: string): void {
+  writeFileSync(`${file}.new`, text, { mode: 0o600, flush: true });
+  renameSync(`${file}.new`, file);
+}
+
+export function readOrGenerate(file: string): string {
+  if (!existsSync(file)) writePrivate(file, `${randomBytes(32).toString("hex")}\n`);
   const value = readFileSync(file, "utf8").trim();
   if (!value) throw new StartError(`${file} is empty. Restore it, or delete it to have a new one generated.`);
   return value;

@@ -29,12 +29,12 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     port: parsePort(read("MUSTER_PORT") ?? "18789"),
     databaseUrl: databaseUrl && checkDatabaseUrl(databaseUrl),
     configPath: configPath && absolute(configPath),
-    adminKey: adminKey && checkAdminKey(adminKey, "MUSTER_ADMIN_KEY"),
+    adminKey: adminKey && checkKey(adminKey, "MUSTER_ADMIN_KEY"),
     secret: read("MUSTER_SECRET"),
   };
 }
 
-export function checkAdminKey(key: string, source: string): string {
+export function checkKey(key: string, source: string): string {
   if (key.length >= MIN_KEY_LENGTH) return key;
   throw new StartError(
     `${source} has ${key.length} characters and needs ${MIN_KEY_LENGTH} or more. Remove it to have one generated.`,

@@ -1,6 +1,7 @@
 // The gateway's own git. It obeys no config but what is given here and in repositories that only the gateway writes.
 import { devNull } from "node:os";
 import { Readable } from "node:stream";
+import { programEnv } from "@muster/network";
 import { MusterError } from "@muster/protocol";
 import { hostSandbox } from "@muster/sandbox";
 import type { App } from "../kernel/context.ts";
@@ -51,7 +52,8 @@ export async function git(app: App, args: string[], call: GitCall): Promise<stri
 
 export async function gitBytes(app: App, args: string[], call: GitCall): Promise<Buffer> {
   const config = Object.entries({ ...CONFIG, ...call.config });
-  const env: Record<string, string> = { ...ENV, ...call.env, GIT_CONFIG_COUNT: String(config.length) };
+  const env: Record<string, string> = { ...programEnv({ proxy: false }), ...ENV, ...call.env };
+  env.GIT_CONFIG_COUNT = String(config.length);
   for (const [at, [key, value]] of config.entries())
     Object.assign(env, { [`GIT_CONFIG_KEY_${at}`]: key, [`GIT_CONFIG_VALUE_${at}`]: value });
   const printed: Buffer[] = [];

@@ -1,11 +1,21 @@
 // Which repositories a task may name, and how git is held to the address that was checked.
 import { isIPv6 } from "node:net";
 import { isAbsolute } from "node:path";
+import { proxyFor } from "@muster/network";
 import { MusterError } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
-import { allowsAddress, formatTarget, listsHost, resolveChecked, type Target, targetOf } from "../kernel/network.ts";
+import {
+  allowsAddress,
+  type CheckedTarget,
+  formatTarget,
+  listsHost,
+  resolveChecked,
+  type Target,
+  targetOf,
+} from "../kernel/network.ts";
 import { checkSecret, secretFor, type SecretUser } from "../secrets/store.ts";
 import type { Remote } from "../tasks/records.ts";
+import { startGitRelay } from "./git-relay.ts";
 import { git, GitFailure } from "./git.ts";
 
 /** The remote may answer later. */
@@ -13,7 +23,7 @@ export class RemoteDown extends Error {}
 
 const RULE = "git.allowedHosts";
 const PASSING =
-  /Failed to connect|Couldn't connect|Connection (?:refused|reset|timed out)|returned error: (?:408|429|5\d\d)|HTTP (?:408|429|5\d\d)|Empty reply|(?:Recv|Send) failure|early EOF|unexpected disconnect|hung up unexpectedly|transfer closed|Operation too slow|non-properly terminated|unexpected eof/i;
+  /Failed to connect|SOCKS|proxy closed|Couldn't connect|Connection (?:refused|reset|timed out)|returned error: (?:408|429|5\d\d)|HTTP (?:408|429|5\d\d)|Empty reply|(?:Recv|Send) failure|early EOF|unexpected disconnect|hung up unexpectedly|transfer closed|Operation too slow|non-properly terminated|unexpected eof/i;
 
 /** Null for a repository on the gateway's disk. */
 function httpUrlOf({ url, byAdmin, secret }: Remote): URL | null {
@@ -43,11 +53,11 @@ export function canonicalUrl(remote: Remote): string {
 }
 
 /** An admin has listed a private host either in the config or on the secret that is for it. */
-async function addressesOf(app: App, remote: Remote, target: Target, secretHosts: string[]): Promise<string[]> {
+async function checkTarget(app: App, remote: Remote, target: Target, secretHosts: string[]): Promise<CheckedTarget> {
   const listed = [...app.config.current.gitHosts, ...secretHosts];
   const isNamed = remote.byAdmin || listsHost(listed, target, ["name"]);
   try {
-    return (await resolveChecked(target, (address) => isNamed || allowsAddress(listed, target, address))).addresses;
+    return await resolveChecked(target, (address) => isNamed || allowsAddress(listed, target, address));
   } catch (error) {
     if (error instanceof MusterError) {
       const message = `git.url: ${error.message} An admin can add "${formatTarget(target)}" to ${RULE}.`;
@@ -64,7 +74,7 @@ export async function checkRemote(app: App, remote: Remote, user: SecretUser): P
   const url = httpUrlOf(remote);
   if (!url) return;
   const secret = remote.secret ? await checkSecret(app, remote.secret, user, url) : null;
-  await addressesOf(app, remote, targetOf(url), secret?.hosts ?? []).catch((error: unknown) => {
+  await checkTarget(app, remote, targetOf(url), secret?.hosts ?? []).catch((error: unknown) => {
     if (!(error instanceof RemoteDown)) throw error;
   });
 }
@@ -80,30 +90,35 @@ async function requirePinning(app: App, signal: AbortSignal): Promise<void> {
   if (!pinsAddresses) throw new GitFailure(`The gateway needs git 2.37 or later, and has ${version}.`);
 }
 
-/** The config under which git may fetch from the remote for this work, and from nowhere else. */
+/** The config under which git may fetch from the remote for this work, and from nowhere else, until `held` ends. */
 export async function accessTo(
   app: App,
   remote: Remote,
   user: SecretUser & { taskId?: string },
   signal: AbortSignal,
+  held: DisposableStack,
 ): Promise<Record<string, string>> {
   const url = httpUrlOf(remote);
   if (!url) return { "protocol.file.allow": "always" };
   await requirePinning(app, signal);
   const target = targetOf(url);
   const secret = remote.secret ? await checkSecret(app, remote.secret, user, url) : null;
-  const addresses = await addressesOf(app, remote, target, secret?.hosts ?? []);
+  const checked = await checkTarget(app, remote, target, secret?.hosts ?? []);
+  const { addresses } = checked;
   const value = secret && (await secretFor(app, secret.name, user, url));
   const login = value && Buffer.from(value.includes(":") ? value : `x-access-token:${value}`).toString("base64");
   const pinned = addresses.map((address) => (isIPv6(address) ? `[${address}]` : address)).join(",");
+  const secure = url.protocol === "https:";
+  const isProxied = addresses.length === 0 || proxyFor({ ...target, secure });
+  const relay = isProxied ? held.use(await startGitRelay(checked, secure)) : null;
   return {
     [`protocol.${url.protocol.slice(0, -1)}.allow`]: "always",
     // This also keeps git from following a server's `http-alternates`.
     "http.followRedirects": "false",
-    "http.proxy": "",
+    "http.proxy": relay?.url ?? "",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "60",
-    ...(!addresses.includes(target.host) && { "http.curloptResolve": `${formatTarget(target)}:${pinned}` }),
+    ...(!relay && !addresses.includes(target.host) && { "http.curloptResolve": `${formatTarget(target)}:${pinned}` }),
     ...(login && { "http.extraHeader": `Authorization: Basic ${login}` }),
   };
 }

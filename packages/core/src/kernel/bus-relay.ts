@@ -3,6 +3,7 @@ import type { RawBuilder } from "kysely";
 import pg from "pg";
 import type { BusMessage } from "./bus.ts";
 import type { App } from "./context.ts";
+import { APPLICATION_NAME } from "./database.ts";
 import { execute } from "./execute.ts";
 import { withRetryRule } from "./retry.ts";
 import { q, sql, type Statement } from "./sql.ts";
@@ -26,7 +27,7 @@ export interface BusRelay {
  * because a NOTIFY inside a transaction makes all commits take turns. So a crash can lose one, and every gap that can
  * be detected (a peer comes or goes, a connection drops) is announced as a `resync`.
  */
-export async function startBusRelay(app: App, databaseUrl: string): Promise<BusRelay> {
+export async function startBusRelay(app: App, connection: pg.ClientConfig): Promise<BusRelay> {
   let backlog: BusMessage[] = [];
   let sending: Promise<void> | null = null;
   let listener: pg.Client;
@@ -62,7 +63,7 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
 
   async function listen(): Promise<void> {
     const client = new pg.Client({
-      connectionString: databaseUrl,
+      ...connection,
       connectionTimeoutMillis: TIMEOUT_MS,
       query_timeout: TIMEOUT_MS,
     });
@@ -79,6 +80,7 @@ export async function startBusRelay(app: App, databaseUrl: string): Promise<BusR
     });
     client.on("error", () => void client.end());
     await client.connect();
+    await ask(client, sql`SET application_name = ${sql.lit(APPLICATION_NAME)}`);
     await ask(client, sql`LISTEN ${sql.id(CHANNEL)}`);
     client.once("end", () => void reconnect());
     listener = client;

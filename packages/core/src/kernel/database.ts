@@ -8,13 +8,21 @@ import { CommitMarks, currentRetryRule, retryThroughOutages, type RetryRule } fr
 import type { Select } from "./sql.ts";
 import { type Outcome, type Reader, Transaction, type Tx } from "./transaction.ts";
 
+/** The database refuses writes from "muster", which is what 0.1.0 calls itself. */
+export const APPLICATION_NAME = "muster gateway";
+
+/** Set once connected, since a pooler refuses them as start-up options. */
 const SESSION_SETTINGS = {
+  application_name: APPLICATION_NAME,
   timezone: "UTC",
   jit: "off",
   random_page_cost: "1.1",
   // A paused gateway must not hold a session's lock for longer than its lease.
   idle_in_transaction_session_timeout: "6s",
 };
+const SET_UP_SESSION = Object.entries(SESSION_SETTINGS)
+  .map(([name, value]) => `SET ${name} = '${value}'`)
+  .join("; ");
 const DEADLOCK = "40P01";
 
 /** One pool for everything. It reads by itself, and writes only in a transaction. */
@@ -26,23 +34,20 @@ export class Database implements Reader {
   readonly #orms = new TransactionOrms();
   #orm: Promise<OrmReader> | undefined;
 
-  constructor(url: string, bus: Bus, diskIsFull?: () => Promise<boolean>) {
+  constructor(connection: pg.ClientConfig, bus: Bus, diskIsFull?: () => Promise<boolean>) {
     this.#bus = bus;
     this.pool = new pg.Pool({
-      connectionString: url,
-      options: Object.entries(SESSION_SETTINGS)
-        .map(([name, value]) => `-c ${name}=${value}`)
-        .join(" "),
-      application_name: "muster",
+      ...connection,
+      // A broken connection fails its own queries; the pool then drops it.
+      // oxlint-disable-next-line typescript/no-misused-promises -- The pool waits for it, which its types do not say.
+      onConnect: (client) => client.on("error", () => {}).query(SET_UP_SESSION),
       max: 10,
       connectionTimeoutMillis: 10_000,
       keepAlive: true,
       pipeline: true,
     });
     this.disk = new Disk(this.pool, diskIsFull);
-    // A broken connection fails its own queries; the pool then drops it.
     this.pool.on("error", () => {});
-    this.pool.on("connect", (client) => client.on("error", () => {}));
   }
 
   query<Row>(statement: Select<Row>): Promise<Row[]> {

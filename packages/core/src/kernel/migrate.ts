@@ -3,9 +3,12 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { MusterError } from "@muster/protocol";
 import type pg from "pg";
+import { requireAllStopped } from "./all-stopped.ts";
 import { sha256 } from "./digest.ts";
 
-const MIGRATION_LOCK = 0x6d757374;
+export const MIGRATION_LOCK = 0x6d757374;
+/** No gateway from before one of these may run beside one from after it. */
+const NOT_ROLLING = ["0053_fence_first_release"];
 
 /** Applies the missing migrations, all or none, and checks that this gateway may use the database. */
 export async function migrate(pool: pg.Pool, directory: string, secret: string): Promise<void> {
@@ -20,6 +23,8 @@ export async function migrate(pool: pg.Pool, directory: string, secret: string):
     const { rows } = await client.query<{ name: string; checksum: string }>("SELECT * FROM muster_migrations");
     const unknown = rows.find((row) => !known.includes(row.name));
     if (unknown) refuse(`The database was migrated by a newer Muster (${unknown.name}). Upgrade this gateway.`);
+    if (rows.length > 0 && NOT_ROLLING.some((name) => !rows.some((row) => row.name === name)))
+      await requireAllStopped(client, "This upgrade cannot be made one gateway at a time.");
     for (const name of known) {
       const text = await readFile(join(directory, name, "migration.sql"), "utf8");
       const checksum = sha256(text.replaceAll("\r\n", "\n"));

@@ -1,8 +1,9 @@
 // The rules for every connection whose address a model or a caller chose: which hosts a list names, which addresses are
 // private, and how to connect to no other address than the one that was checked.
 import { lookup } from "node:dns/promises";
-import { once } from "node:events";
+import { addAbortListener, once } from "node:events";
 import { connect, isIP, isIPv6, type LookupFunction, type Socket } from "node:net";
+import { proxyFor, proxySettings, tunnelTo } from "@muster/network";
 import { MusterError } from "@muster/protocol";
 import ipaddr from "ipaddr.js";
 
@@ -12,7 +13,7 @@ export interface Target {
   port: number;
 }
 
-/** A target with the addresses that it resolved to, all of which were allowed. */
+/** A target with the addresses that it resolved to, all of which were allowed. With none, it is left to a trusted proxy. */
 export interface CheckedTarget extends Target {
   addresses: string[];
   /** For `net.connect`, `http.request` or undici's `connect`. It answers with `addresses` and asks nobody. */
@@ -113,7 +114,13 @@ export async function resolveChecked(
   target: Target,
   allows: (address: string) => boolean = isPublicAddress,
 ): Promise<CheckedTarget> {
-  const found = await lookup(target.host, { all: true });
+  let unknown: Error | undefined;
+  const found = await lookup(target.host, { all: true }).catch((error: Error) => {
+    // Inside some networks, only the proxy can look an outside name up.
+    if (!proxySettings()?.resolves || ![true, false].some((secure) => proxyFor({ ...target, secure }))) throw error;
+    unknown = error;
+    return [];
+  });
   const addresses = found.map(({ address }) => address);
   const refused = addresses.find((address) => !allows(address));
   if (refused !== undefined) {
@@ -123,13 +130,25 @@ export async function resolveChecked(
   return {
     ...target,
     addresses,
-    lookup: (_host, { all }, done) =>
-      all ? process.nextTick(done, null, found) : process.nextTick(done, null, found[0]?.address, found[0]?.family),
+    lookup(_host, { all }, done) {
+      if (unknown) process.nextTick(done, unknown);
+      else if (all) process.nextTick(done, null, found);
+      else process.nextTick(done, null, found[0]?.address, found[0]?.family);
+    },
   };
 }
 
 /** Resolves once connected. An abort closes the socket, then or later. The caller must listen for its errors. */
-export async function connectChecked({ host, port, lookup }: CheckedTarget, signal: AbortSignal): Promise<Socket> {
+export async function connectChecked(
+  { host, port, lookup }: CheckedTarget,
+  signal: AbortSignal,
+  secure = port !== 80,
+): Promise<Socket> {
+  const tunnel = await tunnelTo({ host, port, secure }, lookup, signal);
+  if (tunnel) {
+    addAbortListener(signal, () => tunnel.destroy());
+    return tunnel;
+  }
   const socket = connect({ host, port, lookup, signal, noDelay: true, autoSelectFamily: true, allowHalfOpen: true });
   await once(socket, "connect");
   return socket;

@@ -2,6 +2,9 @@ import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } f
 
 const CIPHER = "aes-256-gcm";
 
+/** The start of every sealed value, as a regular expression for Postgres. */
+export const SEALED_FORM = "^v1[.][A-Za-z0-9+/]{16}[.]";
+
 /** Encrypts what is stored and must stay secret, under a key derived from `MUSTER_SECRET`. */
 export class Vault {
   readonly #key: Buffer;

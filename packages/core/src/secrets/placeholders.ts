@@ -25,7 +25,7 @@ export function fillSettings<Settings extends object>(
   const names = secretsNamedIn(settings);
   for (const name of names) {
     const secret = secrets.get(name);
-    if (!secret) return `There is no secret ${name}. Add it on the dashboard, or with muster secrets set.`;
+    if (!secret) return `There is no secret ${name}. Add it on the dashboard, or with: muster secrets set ${name}`;
     const why = url !== null && whyNotSent(secret, new URL(url));
     if (why) return why;
   }

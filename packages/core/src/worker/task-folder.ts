@@ -45,7 +45,8 @@ async function findOrMake(run: ActiveRun, id: string): Promise<Folder | null> {
   const { remote } = folder.source;
   try {
     const agentId = folder.agentId;
-    const access = remote ? await accessTo(app, remote, { ...task.rights, agentId, taskId: id }, signal) : {};
+    using held = new DisposableStack();
+    const access = remote ? await accessTo(app, remote, { ...task.rights, agentId, taskId: id }, signal, held) : {};
     const { stamp, base } = await makeFolder(app, folder, access, signal);
     await run.commit(async (tx) => {
       const made = { stamp, downSince: null, ...(folder.stamp && { remadeAt: now }) };

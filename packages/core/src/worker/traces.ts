@@ -1,3 +1,4 @@
+import { routeGrpc } from "@muster/network";
 import { type Message, toolCallsOf } from "@muster/protocol";
 import { ROOT_CONTEXT, type Span, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
@@ -22,6 +23,7 @@ async function exporterFor({ env, log }: App): Promise<SpanExporter> {
   const load = EXPORTERS.get(protocol.toLowerCase());
   if (!load)
     log.warn(`The OTLP protocol "${protocol}" is none of ${[...EXPORTERS.keys()].join(", ")}. Using the first.`);
+  if (protocol.toLowerCase() === "grpc") routeGrpc(env);
   return new (await (load ?? json)()).OTLPTraceExporter();
 }
 

@@ -1,6 +1,7 @@
 import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { programEnv } from "@muster/network";
 import { inheritedEnv } from "@muster/protocol";
 import { jsonLines } from "./json-lines.ts";
 import { type Program, ProgramFault } from "./types.ts";
@@ -41,7 +42,7 @@ export class ProgramProcess {
 
   static async start(program: Program, silenceMs: number): Promise<ProgramProcess> {
     try {
-      const env = { ...inheritedEnv(process.env), ...program.env };
+      const env = { ...inheritedEnv(process.env), ...programEnv(), ...program.env };
       const child = spawn(program.command, program.args, { cwd: program.cwd, env, detached: true });
       if (child.pid) return new ProgramProcess(child, child.pid, silenceMs);
       throw await new Promise<Error>((resolve) => child.on("error", resolve));

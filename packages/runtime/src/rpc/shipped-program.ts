@@ -3,9 +3,8 @@ import type { Program } from "../program/types.ts";
 import { BUILT_IN_PROVIDERS } from "../providers.ts";
 import type { ModelSources } from "../types.ts";
 
-/** With these, the subprocess reaches a provider by the same way as the gateway. */
-const NETWORK_VARIABLES =
-  /^(NODE_EXTRA_CA_CERTS|NODE_USE_(ENV_PROXY|SYSTEM_CA)|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
+/** With these, beside what every program gets, the subprocess trusts the same authorities as the gateway. */
+const NETWORK_VARIABLES = /^(NODE_USE_SYSTEM_CA|SSL_CERT_(FILE|DIR))$/;
 
 function pick<T>(record: Record<string, T | undefined>, wanted: (key: string) => boolean): Record<string, T> {
   return Object.fromEntries(Object.entries(record).filter(([key]) => wanted(key))) as Record<string, T>;

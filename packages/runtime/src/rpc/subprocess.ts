@@ -1,8 +1,11 @@
 // The program that Muster ships for `runtime: {type: "rpc"}`: the agent loop, with its hooks sent over stdio.
 import { createInterface } from "node:readline";
+import { setUpNetwork } from "@muster/network";
 import { JSONRPCClient, JSONRPCServer, JSONRPCServerAndClient } from "json-rpc-2.0";
 import { runLoop } from "../run-loop.ts";
 import type { LoopRequest, ToolStep } from "../types.ts";
+
+await setUpNetwork(process.env);
 
 const peer = new JSONRPCServerAndClient(
   new JSONRPCServer(),

@@ -6,7 +6,7 @@ import { explain } from "../system-error.ts";
 import { containerOptions } from "./container-options.ts";
 import { Container } from "./container.ts";
 import { stampOf } from "./covers.ts";
-import { connect, unavailable } from "./engine.ts";
+import { connect, traitsOf, unavailable } from "./engine.ts";
 import { handOver, makeFolder } from "./held-folder.ts";
 import { DEFAULT_IMAGE, type Images } from "./images.ts";
 import { type Layout, type Mount, NOBODY } from "./layout.ts";
@@ -17,10 +17,14 @@ import type { ScratchFolders } from "./scratch-folders.ts";
 /** On Linux the gateway's own ripgrep is lent to the container. Elsewhere it is built for the wrong system. */
 export const RIPGREP = process.platform === "linux" ? "/.muster/rg" : "rg";
 
+const NO_LIMITS =
+  "This Docker engine has no cgroups, so a sandbox's memory, CPU and processes are not limited. A rootless one needs cgroups v2 and systemd.";
+
 export interface BoxHost {
   folders: ScratchFolders;
   labels(): Promise<Record<string, string>>;
   images: Images;
+  log(line: string): void;
 }
 
 /** One layout's container and scratch folder. A container that dies is replaced, and the folder is kept. */
@@ -92,7 +96,9 @@ export class Box {
     lent.push(...(this.relay?.mounts ?? []));
     const { covers } = this.layout;
     const mounts = covers ? [...this.#mounts, ...covers] : this.#mounts.map((each) => ({ ...each, readOnly: true }));
-    const options = { ...containerOptions(this.layout, [...mounts, ...lent]), Labels: await this.#host.labels() };
+    const [engine, Labels] = await Promise.all([traitsOf(docker), this.#host.labels()]);
+    if (!engine.limits) this.#host.log(NO_LIMITS);
+    const options = { ...containerOptions(this.layout, [...mounts, ...lent], engine), Labels };
     const stamp = await stampOf(covers ?? []);
     const container = await Container.start(docker, name, options);
     if (stamp !== null && stamp === (await stampOf(covers ?? []))) return (this.#container = container);

@@ -1,4 +1,5 @@
 import type Docker from "dockerode";
+import type { EngineTraits } from "./engine.ts";
 import { DEFAULT_IMAGE } from "./images.ts";
 import { contains, WORKSPACE_MOUNT } from "../files/workspace.ts";
 import type { Layout, Mount } from "./layout.ts";
@@ -12,7 +13,11 @@ function bytesOf(size: string): number {
   return Math.round(Number.parseFloat(size) * 1024 ** "bkmg".indexOf(unit));
 }
 
-export function containerOptions({ settings, user, masks }: Layout, given: Mount[]): Docker.ContainerCreateOptions {
+export function containerOptions(
+  { settings, user, masks }: Layout,
+  given: Mount[],
+  engine: EngineTraits,
+): Docker.ContainerCreateOptions {
   const mounts = [
     ...given.filter(({ target }) => !masks.some((mask) => contains(mask.target, target))),
     ...masks.flatMap(({ target, isFolder }) => (isFolder ? [] : { source: "/dev/null", target, readOnly: true })),
@@ -33,7 +38,8 @@ export function containerOptions({ settings, user, masks }: Layout, given: Mount
     OpenStdin: true,
     StdinOnce: true,
     AttachStdin: true,
-    User: `${user.uid}:${user.gid}`,
+    // Under a rootless engine only root is the user who owns the workspace. It still has no capabilities.
+    User: engine.rootless ? "0:0" : `${user.uid}:${user.gid}`,
     WorkingDir: WORKSPACE_MOUNT,
     Env: [`HOME=${CONTAINER_HOME}`],
     Healthcheck: { Test: ["NONE"] },
@@ -42,7 +48,9 @@ export function containerOptions({ settings, user, masks }: Layout, given: Mount
       Init: true,
       NetworkMode: network,
       CapDrop: ["ALL"],
-      SecurityOpt: ["no-new-privileges"],
+      // SELinux would refuse the mounts and the proxy's socket. Relabelling is no way out: it would change the user's own
+      // files, and the system's libraries that the relay is lent.
+      SecurityOpt: ["no-new-privileges", ...(engine.selinux ? ["label=disable"] : [])],
       ReadonlyRootfs: true,
       Tmpfs: { [CONTAINER_HOME]: "rw,exec,nosuid,nodev,mode=1777", ...emptied },
       PidsLimit: pidsLimit,

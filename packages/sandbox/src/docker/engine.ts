@@ -41,6 +41,22 @@ export async function connect(): Promise<Docker> {
   }
 }
 
+export interface EngineTraits {
+  /** It runs as an ordinary user, whom its containers know as root. */
+  rootless: boolean;
+  selinux: boolean;
+  /** Whether it can limit memory, CPU and processes. A rootless one needs cgroups v2 and systemd for that. */
+  limits: boolean;
+}
+
+export async function traitsOf(docker: Docker): Promise<EngineTraits> {
+  const info = (await inTime(docker.info()).catch((error: unknown) => {
+    throw unavailable(`Docker does not describe itself (${causeOf(error)}).`);
+  })) as { SecurityOptions?: string[] | null; CgroupDriver?: string };
+  const has = (name: string): boolean => !!info.SecurityOptions?.some((each) => each.split(",")[0] === `name=${name}`);
+  return { rootless: has("rootless"), selinux: has("selinux"), limits: info.CgroupDriver !== "none" };
+}
+
 export async function removeContainer(docker: Docker, name: string): Promise<void> {
   const container = docker.getContainer(name);
   try {

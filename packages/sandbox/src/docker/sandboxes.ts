@@ -45,6 +45,7 @@ export class DockerSandboxes {
       folders: new ScratchFolders(options.scratchRoot, (names) => options.neededScratch(names)),
       labels: async () => ({ [FLEET_LABEL]: await options.fleet(), [GATEWAY_LABEL]: options.gateway }),
       images: new Images((line) => options.log(line), options.ownImage),
+      log: (line) => options.log(line),
     };
   }
 

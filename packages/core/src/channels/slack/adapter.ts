@@ -1,4 +1,5 @@
 import { addAbortListener, on, once } from "node:events";
+import { proxyDispatcher } from "@muster/network/dispatcher";
 import { SocketModeClient } from "@slack/socket-mode";
 import type { ChannelAccount } from "../../kernel/config.ts";
 import { type ChannelAdapter, ChannelError, type Listening, refusal } from "../adapter.ts";
@@ -83,6 +84,7 @@ export const adapter: ChannelAdapter = {
     const socket = new SocketModeClient({
       appToken,
       autoReconnectEnabled: false,
+      dispatcher: proxyDispatcher(),
       clientOptions: optionsOf(account),
       logger,
     });

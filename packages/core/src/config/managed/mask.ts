@@ -51,3 +51,19 @@ export function unmaskDocument(redactor: Redactor, edited: ConfigDocument, store
     throw configError(path, `${MASK} stands for a stored credential, and none matches here; give the whole value`);
   }) as ConfigDocument;
 }
+
+/** A unified diff of the two as they are shown. */
+export async function diffDocuments(
+  redactor: Redactor,
+  before: ConfigDocument,
+  after: ConfigDocument,
+  names: [string, string],
+): Promise<string> {
+  const text = (document: ConfigDocument): string => `${JSON.stringify(document, null, 2)}\n`;
+  const { createTwoFilesPatch } = await import("diff");
+  return createTwoFilesPatch(
+    ...names,
+    text(maskDocument(redactor, before)),
+    text(maskDocument(redactor, after, before)),
+  );
+}

@@ -11,7 +11,7 @@ import {
 import { authorize } from "../../access/authorize.ts";
 import type { App, Ctx } from "../../kernel/context.ts";
 import { toPage } from "../../kernel/paging.ts";
-import { maskDocument } from "./mask.ts";
+import { diffDocuments } from "./mask.ts";
 import { saveConfig } from "./save.ts";
 
 /** Newest first. */
@@ -46,11 +46,7 @@ export async function diffRevision(ctx: Ctx, { revision, from }: DiffRevisionInp
   const after = await readRevision(app, id);
   const earlier = from === undefined ? Math.max(0, id - 1) : Number(from);
   const before = await readRevision(app, earlier);
-  const [old, next] = [maskDocument(app.redactor, before), maskDocument(app.redactor, after, before)].map(
-    (document) => `${JSON.stringify(document, null, 2)}\n`,
-  );
-  const { createTwoFilesPatch } = await import("diff");
-  return { diff: createTwoFilesPatch(`revision ${earlier}`, `revision ${id}`, old ?? "", next ?? "") };
+  return { diff: await diffDocuments(app.redactor, before, after, [`revision ${earlier}`, `revision ${id}`]) };
 }
 
 /** Stores an old revision's content as a new one. */

@@ -5,20 +5,23 @@ import {
   type PatchConfigInput,
   type SetConfigInput,
 } from "@muster/protocol";
+import { referenceProblem } from "@muster/runtime";
 import mergePatch from "json-merge-patch";
 import { authorize } from "../../access/authorize.ts";
 import { principalOf } from "../../access/principals.ts";
 import { writeAudit } from "../../audit/record.ts";
-import type { Config } from "../../kernel/config.ts";
+import type { AgentConfig, Config } from "../../kernel/config.ts";
 import { type App, type Ctx } from "../../kernel/context.ts";
 import { DEFAULT_LIMITS } from "../../kernel/limits.ts";
 import { refuseStale } from "../../kernel/revision.ts";
 import { q } from "../../kernel/sql.ts";
+import { fillProviders } from "../../secrets/placeholders.ts";
 import { changedParts } from "../changes.ts";
 import { parseConfig, readJson5 } from "../parse-config.ts";
 import { admitAgents } from "../succession.ts";
+import { patchNamedAgents } from "./agent-paths.ts";
 import { checkDestinations } from "./destinations.ts";
-import { maskDocument, unmaskDocument } from "./mask.ts";
+import { diffDocuments, maskDocument, unmaskDocument } from "./mask.ts";
 
 export interface Change {
   baseRevision?: string | undefined;
@@ -29,6 +32,7 @@ export interface Change {
   given?: unknown;
   /** The result is a revision that was accepted before. */
   isRollback?: true;
+  dryRun?: boolean | undefined;
   /** Throws to refuse the result. */
   check?(before: Config, after: Config): void;
 }
@@ -40,12 +44,13 @@ export function getConfig(ctx: Ctx): ConfigView {
 
 export function setConfig(
   ctx: Ctx,
-  { baseRevision, document, summary = "Edit the config" }: SetConfigInput,
+  { baseRevision, document, summary = "Edit the config", dryRun }: SetConfigInput,
 ): Promise<ConfigView> {
   authorize(ctx, "administer");
   return saveConfig(ctx, {
     baseRevision,
     summary,
+    dryRun,
     // An editor shows a stored ${VAR} as it is, so here only a credential's value counts as given.
     given: (typeof document === "string" ? document : JSON.stringify(document)).replaceAll("${", ""),
     edit: () => (typeof document === "string" ? readConfigText(ctx.app, document) : document),
@@ -58,7 +63,7 @@ export function patchConfig(ctx: Ctx, { baseRevision, patch }: PatchConfigInput)
     baseRevision,
     summary: describePatch(patch),
     given: patch,
-    edit: (document) => applyPatch(document, patch),
+    edit: (document) => applyPatch(document, patchNamedAgents(document, patch)),
   });
 }
 
@@ -112,10 +117,11 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
     refuseStale(`The config, now at revision ${before.revision},`, change.baseRevision, before.revision);
     const document = unmaskDocument(app.redactor, change.edit(structuredClone(before.written)), before.written);
     const text = JSON.stringify(document);
-    if (text === JSON.stringify(before.written)) return viewOf(app);
+    if (text === JSON.stringify(before.written)) return { ...viewOf(app), ...(change.dryRun && { diff: "" }) };
     const after = parseDocument(app, document);
     change.check?.(before, after);
     if (!change.isRollback) checkDestinations(before, after, change.given, app.env);
+    if (change.dryRun) return rehearse(ctx, before, after);
     const id = Number(before.revision) + 1;
     const summary = app.redactor.text(change.summary);
     const author = principalOf(ctx.actor);
@@ -139,8 +145,36 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
     });
     if (!stored) continue;
     await config.refresh();
-    return viewOf(app);
+    return { ...viewOf(app), warnings: warningsOf(app, before, config.current) };
   }
+}
+
+/** The config's own warnings, and one for each model that the change gives to an agent and that cannot be used. */
+function warningsOf(app: App, before: Config, after: Config): string[] {
+  const sources = { providers: fillProviders(app, after.providers), env: app.env };
+  const modelsOf = (agent?: AgentConfig): string[] =>
+    agent && !agent.runtime.program ? [agent.model ?? [], agent.fallbacks].flat() : [];
+  const added = [...after.agents.values()].flatMap((agent) =>
+    modelsOf(agent).filter((model) => !modelsOf(before.agents.get(agent.id)).includes(model)),
+  );
+  const unusable = [...new Set(added)].flatMap((model) => {
+    const problem = referenceProblem(model, sources);
+    return problem ? `${model} cannot be used. ${problem}` : [];
+  });
+  return app.redactor.value([...after.warnings, ...unusable]);
+}
+
+async function rehearse({ app, actor }: Ctx, before: Config, after: Config): Promise<ConfigView> {
+  const undo = new Error("A dry run stores nothing");
+  await app.db
+    .transaction(actor, async (tx) => {
+      await admitAgents(tx, after, "edit");
+      throw undo;
+    })
+    .catch((error: unknown) => error === undo || Promise.reject(error));
+  const names: [string, string] = [`revision ${before.revision}`, "the dry run"];
+  const diff = await diffDocuments(app.redactor, before.written, after.written, names);
+  return { ...viewOf(app), warnings: warningsOf(app, before, after), diff };
 }
 
 export function viewOf({ config, redactor }: App): ConfigView {

@@ -46,7 +46,8 @@ export async function withRepository<T>(
   const into = await mkdtemp(join(mirrorsRoot(app), "skill-"));
   const call = { cwd: into, env: { GIT_DIR: into }, signal };
   try {
-    const access = await accessTo(app, remote, { agentId, trust: "owner" }, signal);
+    using held = new DisposableStack();
+    const access = await accessTo(app, remote, { agentId, trust: "owner" }, signal, held);
     await git(app, ["init", "--quiet", "--bare", "--template="], call);
     const snapshot = await takeSnapshot(app, { remote, commit, access, into }, signal);
     const listed = await git(app, ["ls-tree", "-r", "-l", "-z", snapshot.commit], call);

@@ -4,6 +4,7 @@ import { inheritedEnv, MusterError } from "@muster/protocol";
 import type { Browser } from "playwright-core";
 import type { App } from "../../kernel/context.ts";
 import { logFailure } from "../../kernel/failures.ts";
+import { browserTrust } from "./authorities.ts";
 
 const PROGRAMS = [
   "chromium",
@@ -32,7 +33,7 @@ const rule = "browser.executablePath";
 export async function launchChromium(app: App): Promise<Browser> {
   const executablePath = await findChromium(app);
   const { chromium } = await import("playwright-core");
-  const env = { ...inheritedEnv(app.env), PATH: await pathWithoutOpeners(app) };
+  const env = { ...inheritedEnv(app.env), ...(await browserTrust(app)), PATH: await pathWithoutOpeners(app) };
   const launch = (chromiumSandbox: boolean): Promise<Browser> =>
     chromium.launch({
       executablePath,

@@ -146,7 +146,8 @@ export async function forward(
         if (!upstream.reusedSocket) pass.connected(target);
         for (const name of sent) pass.sent(name, target);
       };
-      if (upstream.reusedSocket) record();
+      // A tunnel through a company's proxy is connected by the time that it is handed over.
+      if (upstream.reusedSocket || (origin.protocol === "http:" && !socket.connecting)) record();
       else socket.once(origin.protocol === "https:" ? "secureConnect" : "connect", record);
     });
     [answer] = (await once(upstream, "response")) as [IncomingMessage];

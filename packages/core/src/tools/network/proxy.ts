@@ -6,7 +6,8 @@ import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES }
 import { type AddressInfo, createServer as createTcpServer, type Socket } from "node:net";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
-import { getCACertificates, TLSSocket } from "node:tls";
+import { TLSSocket } from "node:tls";
+import { extraAuthorities, trustEnv } from "@muster/network";
 import type { Egress } from "@muster/sandbox";
 import { type App, perApp } from "../../kernel/context.ts";
 import { sha256 } from "../../kernel/digest.ts";
@@ -18,8 +19,8 @@ import { NotConnected, type Pass } from "./pass.ts";
 export interface Proxy extends Egress {
   /** The pass serves whoever shows the ticket, until it ends. */
   issueTicket(pass: Pass): string;
-  /** Files with the authorities to trust: `extra` has those beside the usual ones, and `all` has both. */
-  trustFiles(): Promise<{ extra: string; all: string }>;
+  /** The variables that name the authorities to trust. The proxy's own is needed only to send secrets. */
+  trust(withOwn: boolean): Promise<Record<string, string>>;
   /** The same proxy on this machine's loopback, for commands that have no sandbox. */
   hostPort(): Promise<number>;
 }
@@ -162,12 +163,17 @@ async function startProxy(app: App): Promise<Proxy> {
   app.bus.on("changed", "approvals", review);
   app.bus.on("resync", null, review);
 
-  async function writeTrust(name: string, certificates: string[]): Promise<string> {
-    const path = join(folder, name);
-    await writeFile(path, [...new Set(certificates)].map((each) => `${each.trim()}\n`).join(""));
-    await chmod(path, 0o644);
-    return path;
+  async function writeTrust(name: string, own: string[]): Promise<Record<string, string>> {
+    const extra = [...own, ...extraAuthorities()];
+    if (extra.length === 0) return {};
+    const [allFile, extraFile] = [join(folder, `${name}-all.pem`), join(folder, `${name}-extra.pem`)];
+    const variables = trustEnv(allFile, own);
+    await writeFile(extraFile, extra.join("\n"));
+    await Promise.all([allFile, extraFile].map((file) => chmod(file, 0o644)));
+    return { ...variables, NODE_EXTRA_CA_CERTS: extraFile };
   }
+  const givenTrust = lazily(() => writeTrust("given", []));
+  const ownTrust = lazily(async () => writeTrust("own", [(await authority()).certificate]));
 
   return {
     socket,
@@ -177,11 +183,7 @@ async function startProxy(app: App): Promise<Proxy> {
       pass.signal.addEventListener("abort", () => passes.delete(ticket));
       return ticket;
     },
-    trustFiles: lazily(async () => {
-      const extra = [(await authority()).certificate, ...getCACertificates("extra")];
-      const all = [...extra, ...getCACertificates("default"), ...getCACertificates("system")];
-      return { extra: await writeTrust("extra.pem", extra), all: await writeTrust("all.pem", all) };
-    }),
+    trust: (withOwn) => (withOwn ? ownTrust() : givenTrust()),
     hostPort: lazily(async () => {
       await once(onHost.listen(0, "127.0.0.1"), "listening");
       return (onHost.address() as AddressInfo).port;

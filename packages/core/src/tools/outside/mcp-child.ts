@@ -2,6 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { resolve } from "node:path";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import { programEnv } from "@muster/network";
 import { inheritedEnv } from "@muster/protocol";
 import type { McpServerConfig } from "../../kernel/config.ts";
 import type { App } from "../../kernel/context.ts";
@@ -30,7 +31,7 @@ export class ChildTransport implements Transport {
     const folder = resolve(this.#app.homePath, cwd);
     const child = spawn("/bin/sh", ["-c", GUARDED, "muster-mcp", command, ...args], {
       cwd: folder,
-      env: { ...inheritedEnv(this.#app.env), ...env },
+      env: { ...inheritedEnv(this.#app.env), ...programEnv(), ...env },
       detached: true,
       stdio: ["pipe", "pipe", "pipe", "pipe"],
     }) as ChildProcessWithoutNullStreams;

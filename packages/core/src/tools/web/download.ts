@@ -1,7 +1,8 @@
 // A GET under the browser's network rules. Each hop is checked, and connects only to the addresses that were.
 import { MIMEType } from "node:util";
+import { createDispatcher } from "@muster/network/dispatcher";
 import { MusterError } from "@muster/protocol";
-import { Agent, fetch } from "undici";
+import { fetch } from "undici";
 import type { BrowserConfig, WebConfig } from "../../kernel/config.ts";
 import { type CheckedTarget, formatTarget, listsHost, resolveChecked, targetOf } from "../../kernel/network.ts";
 import { mayConnect } from "../browser/guard-proxy.ts";
@@ -66,7 +67,7 @@ function kindOf(type: string | undefined, bytes: Buffer): Source["kind"] {
 /** The page, or where it redirects to. */
 async function get(url: URL, terms: Terms, signal: AbortSignal): Promise<Download | URL> {
   const { lookup } = await resolve(url, terms.browser);
-  const dispatcher = new Agent({ connect: { lookup } });
+  const dispatcher = createDispatcher(lookup);
   try {
     const headers = { accept: ACCEPT, "user-agent": terms.userAgent };
     const response = await fetch(url, { dispatcher, signal, headers, redirect: "manual" });
