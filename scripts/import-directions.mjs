@@ -12,7 +12,7 @@ const CORE_ROWS = [
   ["conversations", "automations"],
   ["tools"],
   ["versions"],
-  ["worker", "turns", "leaving", "evals"],
+  ["worker", "turns", "leaving", "moving", "evals"],
 ];
 
 const WORKSPACES = ["protocol", "network", "client", "runtime", "sandbox", "core", "gateway", "dashboard", "cli"];

@@ -204,6 +204,7 @@ const MATRIX: Record<string, [allowed: Who[], input?: object]> = {
   "config.patch": [ADMIN, { patch: {} }],
   "config.import": [ADMIN, { text: "{}", dryRun: true }],
   "config.revisions": [ADMIN],
+  "imports.openclaw": [ADMIN, { directory: "/nonexistent", dryRun: true }],
   "config.diff": [ADMIN, { revision: "9" }],
   "config.rollback": [ADMIN, { revision: "9" }],
   "usage.summary": [READ],

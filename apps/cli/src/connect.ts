@@ -10,6 +10,8 @@ import { note, settle } from "./terminal.ts";
 export type Api = Client["api"];
 
 const CALL_SECONDS = 90;
+/** Just under what `fetch` waits for an answer. The gateway goes on with the import all the same. */
+const IMPORT_SECONDS = 290;
 
 /** An empty variable counts as unset, as it does for the gateway. */
 export function setting(name: string): string | undefined {
@@ -99,10 +101,11 @@ export function reasonOf(error: unknown): string {
 export const callGateway = async (url: string | URL | Request, init?: RequestInit): Promise<Response> => {
   // A file or an export takes as long as it takes, and is not JSON.
   if (/\/v1\/(?:files(?:\/[^/]+)?$|people\/export\?)/.test(url as string)) return fetch(url, init);
-  const timeout = AbortSignal.timeout(CALL_SECONDS * 1000);
+  const seconds = (url as string).includes("/imports.") ? IMPORT_SECONDS : CALL_SECONDS;
+  const timeout = AbortSignal.timeout(seconds * 1000);
   const signal = init?.signal ? AbortSignal.any([init.signal, timeout]) : timeout;
   const response = await fetch(url, { ...init, signal }).catch((error: unknown) => {
-    throw new Error(timeout.aborted ? `silent for ${CALL_SECONDS} s` : reasonOf(error));
+    throw new Error(timeout.aborted ? `silent for ${seconds} s` : reasonOf(error));
   });
   if (response.headers.get("content-type")?.includes("json")) return response;
   await response.body?.cancel();

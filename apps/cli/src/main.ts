@@ -12,6 +12,7 @@ import { dashboardCommand } from "./commands/dashboard.ts";
 import { devicesCommand } from "./commands/devices.ts";
 import { doctorCommand } from "./commands/doctor.ts";
 import { gatewayCommand } from "./commands/gateway.ts";
+import { importCommand } from "./commands/import.ts";
 import { keysCommand } from "./commands/keys.ts";
 import { loginCommand, logoutCommand } from "./commands/login.ts";
 import { logsCommand } from "./commands/logs.ts";
@@ -56,6 +57,7 @@ for (const command of [
   auditCommand,
   usageCommand,
   configCommand,
+  importCommand,
   dashboardCommand,
   doctorCommand,
   backupCommand,

@@ -2,6 +2,8 @@
 import { MusterError } from "@muster/protocol";
 import type { ThreadAnswer, ThreadJob } from "./kernel/off-loop.ts";
 import { redactWith } from "./kernel/redaction/redactor.ts";
+import { readTurns } from "./moving/read-turns.ts";
+import { readState } from "./moving/stores.ts";
 import { indexFiles } from "./tools/memory/search/file-index.ts";
 import { excerptWith, termsOfEach } from "./sessions/search/message-text.ts";
 import { applyEdits } from "./tools/builtin/apply-edits.ts";
@@ -16,6 +18,8 @@ const JOBS: ((...args: never[]) => unknown)[] = [
   applyEdits,
   rewrite,
   parseDocument,
+  readState,
+  readTurns,
 ];
 
 export default async function runJob({ name, args }: ThreadJob): Promise<ThreadAnswer> {

@@ -106,6 +106,27 @@ export const importConfigInput = z.strictObject({
 });
 export type ImportConfigInput = z.output<typeof importConfigInput>;
 
+export const importHomeInput = z.strictObject({
+  /** OpenClaw's home, on the gateway's machine. */
+  directory: z.string().startsWith("/").max(4096),
+  dryRun: z.boolean().default(false),
+  /** Brings the config even if an earlier import has. */
+  replaceConfig: z.boolean().default(false),
+});
+export type ImportHomeInput = z.output<typeof importHomeInput>;
+
+/** Each list has a line for each thing, for people to read. */
+export interface HomeImportReport {
+  dryRun: boolean;
+  /** Null if the config was not brought. */
+  config: ImportReport | null;
+  brought: string[];
+  /** What an earlier import brought. It does not come again. */
+  before: string[];
+  left: string[];
+  todo: string[];
+}
+
 /** `settings` is the agent's block. To `create` it is the whole block; to `update`, a merge patch on it. */
 export const saveAgentInput = z.strictObject({ ...base, id: agentIdSchema, settings: documentSchema.default({}) });
 export type SaveAgentInput = z.output<typeof saveAgentInput>;

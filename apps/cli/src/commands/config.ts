@@ -117,7 +117,7 @@ async function valueOf(text: string): Promise<unknown> {
 }
 
 /** Many settings are left for one reason, which is then said once. */
-function byReason(lines: string[]): string[] {
+export function byReason(lines: string[]): string[] {
   const reasonOf = (line: string): string => line.slice(line.indexOf(": ") + 2);
   return Array.from(new Set(lines.map(reasonOf)), (reason) => {
     const group = lines.filter((line) => reasonOf(line) === reason);
@@ -129,15 +129,21 @@ function byReason(lines: string[]): string[] {
     .flat();
 }
 
+export function inSections(lists: Record<string, string[]>): string[] {
+  return Object.entries(lists).flatMap(([title, lines]) =>
+    lines.length > 0 ? [`${title}:`, ...lines].join("\n  ") : [],
+  );
+}
+
 function describe({ took, left, differences, problems, revision, baseRevision }: ImportReport): string {
-  const sections = Object.entries({
+  const sections = inSections({
     Taken: took,
     "Left out or changed": byReason(left),
     "Different from OpenClaw": differences,
     "To do before these models work": problems,
   });
   return [
-    ...sections.flatMap(([title, lines]) => (lines.length > 0 ? [[`${title}:`, ...lines].join("\n  ")] : [])),
+    ...sections,
     revision === null
       ? "Dry run: nothing was changed."
       : `To undo it: muster config rollback ${baseRevision}\nThe config is now revision ${revision}.`,

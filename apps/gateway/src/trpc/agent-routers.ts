@@ -49,6 +49,9 @@ export const agentRouters = {
     diff: procedure.input(protocol.diffRevisionInput).query(({ ctx, input }) => core.diffRevision(ctx, input)),
     rollback: procedure.input(protocol.revisionInput).mutation(({ ctx, input }) => core.rollBackConfig(ctx, input)),
   },
+  imports: {
+    openclaw: procedure.input(protocol.importHomeInput).mutation(({ ctx, input }) => core.importOpenClaw(ctx, input)),
+  },
   usage: {
     summary: procedure.input(protocol.usageInput.prefault({})).query(({ ctx, input }) => core.getUsage(ctx, input)),
     trees: procedure

@@ -6,11 +6,11 @@ import { heartbeatSchema } from "./heartbeat-schema.ts";
 import { memorySettings } from "./memory-schema.ts";
 import { toolsSchema } from "./tools-schema.ts";
 
-const text = z
+const line = z
   .string()
   .trim()
-  .min(1, "cannot be empty")
   .regex(/^\P{Cc}*$/u, "cannot hold control characters");
+const text = line.min(1, "cannot be empty");
 
 const modelSchema = z
   .union([text, z.looseObject({ primary: text.optional(), fallbacks: z.array(text).optional() })], {
@@ -126,7 +126,7 @@ export const defaultsSchema = z.looseObject({
 
 export const agentSchema = z.looseObject({
   id: agentIdSchema.optional().describe("Required in agents.list; lower-cased"),
-  name: text.optional().describe("The name that people see"),
+  name: line.optional().describe("The name that people see"),
   default: z.boolean().optional().describe("Takes the calls that name no agent"),
   restore: z.boolean().optional().describe("This is the removed agent of this id, with its keys, sessions and grants"),
   ...settings,

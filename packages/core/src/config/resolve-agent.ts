@@ -137,7 +137,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
 
   return {
     id,
-    name: own.value.name ?? id,
+    name: own.value.name || id,
     model: last(field(choices, "primary")) ?? defaultModel(shared.env),
     fallbacks: last(choices)?.fallbacks ?? [],
     thinking: resolveThinking(layers),

@@ -13,7 +13,7 @@ const SERVICE_NAMES = Object.entries(CHANNELS).flatMap(([name, { ids }]) => (ids
 const ID_PREFIX = new RegExp(`^(?:${SERVICE_NAMES.join("|")}|user|channel):`, "i");
 
 /** Null if it is no id on this channel. An id may be written after a prefix, or as a mention. */
-function idIn(channel: Channel, kind: "direct" | "group", written: string): string | null {
+export function idIn(channel: Channel, kind: "direct" | "group", written: string): string | null {
   const { ids } = definitionOf(channel);
   if (!ids || written === "*") return written;
   const id = written.replace(ID_PREFIX, "").replace(/^<[@#]!?(\w+)>$/, "$1");

@@ -154,12 +154,15 @@ function asLinked(admission: Admission, linked: Grant | null | undefined, agentI
 }
 
 /** A member reaches no conversation but the one that they write from. */
-function rightsInChat(app: App, actor: KeyActor, agentId: string, conversationId: string): Rights {
+export function rightsInChat(app: App, actor: KeyActor, agentId: string, conversationId: string): Rights {
   const rights = rightsOf({ app, actor }, agentId);
   return rights.member ? { ...rights, conversations: { ids: [conversationId], ofSessions: null } } : rights;
 }
 
-function nameOf({ sender: { id, name } }: InboundMessage, { channel }: ChannelAccount): string {
+export function nameOf(
+  { sender: { id, name } }: Pick<InboundMessage, "sender">,
+  { channel }: Pick<ChannelAccount, "channel">,
+): string {
   const address = `${id} on ${channel}`;
   return name
     ? `${name

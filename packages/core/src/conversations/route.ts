@@ -67,10 +67,10 @@ export function chooseAgent(
 }
 
 export function chooseSession(
-  { dmScope }: Config,
+  { dmScope }: Pick<Config, "dmScope">,
   agentId: string,
-  account: ChannelAccount,
-  message: InboundMessage,
+  account: Pick<ChannelAccount, "channel" | "account">,
+  message: Pick<InboundMessage, "address" | "sender" | "formerId">,
   linked?: Grant,
 ): { key: string; kind: SessionKind } {
   const { kind, peerId, threadId } = message.address;
@@ -86,7 +86,7 @@ export function chooseSession(
 }
 
 /** An id cannot hold the separator, so no two addresses share a key. */
-function keyPart(id: string): string {
+export function keyPart(id: string): string {
   const encoded = encodeURIComponent(id.toWellFormed());
   return encoded.length <= 60 ? encoded : `#${sha256(id).slice(0, 40)}`;
 }

@@ -61,7 +61,12 @@ export interface Turns {
   own: string[];
   /** Other askers' tasks that heard from them. Each keeps its asker's message and its status, and loses the rest. */
   heard: string[];
+  /** The numbers of their events that an import brought. */
+  imported: Set<number>;
 }
+
+/** Stands for the task that imported events lack. */
+const IMPORTED = "imported";
 
 /** The session is locked, none of these tasks is open, and no run holds the session's context in memory. */
 export async function eraseTurns(tx: Tx, subject: Subject, session: SessionRow, turns: Turns): Promise<void> {
@@ -113,7 +118,7 @@ export async function eraseTurns(tx: Tx, subject: Subject, session: SessionRow, 
 
 /** Returns the numbers of the events that it took out. */
 async function eraseEvents(tx: Tx, { key, resetSeq }: SessionRow, turns: Turns): Promise<number[]> {
-  const [own, heard] = [new Set(turns.own), new Set(turns.heard)];
+  const [own, heard] = [new Set([...turns.own, IMPORTED]), new Set(turns.heard)];
   const events = await tx.query(
     q
       .selectFrom("sessionEvents as e")
@@ -125,7 +130,8 @@ async function eraseEvents(tx: Tx, { key, resetSeq }: SessionRow, turns: Turns):
   const gaps = new Map<string, number>();
   // Whether the context holds something of theirs by now, so that any summary of it may.
   let isTainted = false;
-  for (const { seq, type, role, taskId } of withTasks(events)) {
+  for (const { seq, type, role, taskId: ofTask } of withTasks(events)) {
+    const taskId = turns.imported.has(seq) ? IMPORTED : ofTask;
     const isTheirs = taskId !== null && (own.has(taskId) || (heard.has(taskId) && role !== "user"));
     isTainted = type !== "reset" && (isTainted || isTheirs);
     if (isTheirs || (isTainted && type === "compaction")) erased.push(seq);

@@ -16,7 +16,15 @@ import { lockCopies, stopCopies } from "./copies.ts";
 import { LIVE_PROCESSES, removeSessions } from "./delete-session.ts";
 import { eraseTurns, heardFrom, isMadeForItsFirstTask } from "./erase-turns.ts";
 import { ERASURE_WANTED, orderRemoval } from "./folder-removals.ts";
-import { askedBy, doneByOrFor, readSubject, type Subject, isTheirAutomation } from "./subject.ts";
+import {
+  askedBy,
+  doneByOrFor,
+  importedOf,
+  importedSeqs,
+  readSubject,
+  type Subject,
+  isTheirAutomation,
+} from "./subject.ts";
 import { erasePersonRows } from "./tables.ts";
 
 const AUDIT_ROWS_AT_ONCE = 5000;
@@ -112,6 +120,7 @@ async function sessionsOf(app: App, subject: Subject, others: string[]): Promise
           s("s.starter", "=", anyOf(subject.principals)),
           s("s.key", "=", anyOf(others)),
           s("s.key", "in", worked),
+          s("s.key", "in", importedOf(subject).select("sessionKey")),
         ]),
       )
       .orderBy(({ fn }) => fn("cardinality", ["s.ancestors"]), "desc"),
@@ -143,7 +152,9 @@ async function eraseInSession(app: App, subject: Subject, key: string, heard: st
     const open = tasks.filter((task) => task.isOpen);
     const ending = { status: "cancelled", error: "Cancelled, since words in it were erased." } as const;
     for (const { id: taskId } of open) await stopTree(app, tx, { taskId, sessionKey: key }, ending, true);
-    if (open.length > 0 || (executing && tasks.length > 0)) return false;
+    const imported = await importedSeqs(tx, subject, key);
+    const hasPart = tasks.length > 0 || imported.size > 0;
+    if (open.length > 0 || (executing && hasPart)) return false;
     const copies = await lockCopies(tx, [key]);
     if (await stopCopies(app, tx, copies)) return false;
     if (copies.length > 0) {
@@ -156,7 +167,7 @@ async function eraseInSession(app: App, subject: Subject, key: string, heard: st
     if (await isTheirsAlone(tx, subject, session)) {
       tx.write(q.updateTable("auditEntries").set({ arguments: null, reason: null }).where("sessionKey", "=", key));
       removeSessions(tx, [key], subject.id);
-    } else if (tasks.length > 0) await eraseTurns(tx, subject, session, { own, heard });
+    } else if (hasPart) await eraseTurns(tx, subject, session, { own, heard, imported });
     return true;
   });
 }

@@ -17,7 +17,16 @@ import { guestFolderOf } from "../tools/guest-folder.ts";
 import { readEntry } from "../tools/memory/entry.ts";
 import { workspacesOf } from "./folder-removals.ts";
 import { entriesBy } from "./shared-memory.ts";
-import { askedBy, doneByOrFor, readSubject, type Subject, withTasks, isTheirAutomation } from "./subject.ts";
+import {
+  askedBy,
+  doneByOrFor,
+  importedOf,
+  importedSeqs,
+  readSubject,
+  type Subject,
+  withTasks,
+  isTheirAutomation,
+} from "./subject.ts";
 
 const PER_PAGE = 200;
 
@@ -88,7 +97,11 @@ async function* sessionsOf(app: App, subject: Subject, withIncognito: boolean): 
     q
       .selectFrom("sessions")
       .select(["key as sessionKey", "agentId", "kind", "label", "starter", "incognito", "createdAt"])
-      .where((s) => s("starter", "=", anyOf(subject.principals)).or("key", "in", worked))
+      .where((s) =>
+        s("starter", "=", anyOf(subject.principals))
+          .or("key", "in", worked)
+          .or("key", "in", importedOf(subject).select("sessionKey")),
+      )
       // The words in a replay are those of the task that it replays.
       .where("copyOf", "is", null)
       .orderBy("createdAt"),
@@ -107,11 +120,14 @@ async function* sessionsOf(app: App, subject: Subject, withIncognito: boolean): 
       yield rows.map((row) => ({ record: "task", ...toTask(row), message: row.input?.message }));
     }
     let before: string | null = null;
-    for await (const page of ids.size > 0 ? everyEvent(app.db, sessionKey, 0) : []) {
+    const imported = await importedSeqs(app.db, subject, sessionKey);
+    for await (const page of ids.size + imported.size > 0 ? everyEvent(app.db, sessionKey, 0) : []) {
       const events: typeof page = withTasks(page, before);
       before = events.at(-1)?.taskId ?? null;
       // A summary stands for everyone's words, and a task's events repeat its record.
-      const theirs = events.filter(({ taskId, type }) => ids.has(taskId) && type !== "compaction" && type !== "task");
+      const theirs = events.filter(
+        ({ taskId, type, seq }) => imported.has(seq) || (ids.has(taskId) && type !== "compaction" && type !== "task"),
+      );
       yield theirs.map((event) => ({ record: "event", sessionKey, ...event }));
     }
     const agent = app.config.current.agents.get(agentId);

@@ -49,6 +49,16 @@ export function isTheirSender({ principals }: Subject, table: "senders" | "conve
   return sql`concat_ws(':', 'sender', ${sql.join(parts)}) = ${anyOf(principals)}`;
 }
 
+/** Their turns that an import brought, which have no task. */
+export function importedOf({ principals }: Subject): SelectQueryBuilder<Tables, "importedTurns", object> {
+  return q.selectFrom("importedTurns").where("principal", "=", anyOf(principals));
+}
+
+export async function importedSeqs(reader: Reader, subject: Subject, sessionKey: string): Promise<Set<number>> {
+  const rows = await reader.query(importedOf(subject).select("seqs").where("sessionKey", "=", sessionKey));
+  return new Set(rows.flatMap(({ seqs }) => seqs));
+}
+
 export function theirDirectChats(subject: Subject): SelectQueryBuilder<Tables, "conversations", { id: string }> {
   const chats = q.selectFrom("conversations").select("conversations.id").where("kind", "=", "direct");
   return chats.where(isTheirSender(subject, "conversations"));

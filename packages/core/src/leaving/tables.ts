@@ -133,6 +133,11 @@ export const FATES: Record<keyof Tables, Fate> = {
   },
   sessions: { ofSessions: (keys) => q.deleteFrom("sessions").where("key", "=", anyOf(keys)) },
   sessionShares: { goesWith: "sessions" },
+  importedTurns: {
+    ofSessions: (keys) => q.deleteFrom("importedTurns").where("sessionKey", "=", anyOf(keys)),
+    ofPerson: ({ principals }) => [q.deleteFrom("importedTurns").where("principal", "=", anyOf(principals))],
+  },
+  importMarks: { noWords: "hashes of what an import has brought" },
 
   fileUses: {
     ofPerson: ({ principals }) => [

@@ -93,6 +93,11 @@ export function appendMessage(
   return seq;
 }
 
+/** Gives the event that was just appended the time at which it happened elsewhere. */
+export function backdate(tx: Tx, key: string, at: string): void {
+  Object.assign(journalOf(tx, key).entries.at(-1) ?? {}, { at });
+}
+
 /** The last message that this transaction has appended to a locked session. */
 export function messageJustAppended(tx: Tx, key: string): Message | undefined {
   return journalOf(tx, key)

@@ -20,12 +20,18 @@ const WHOLE =
 /** Replaces the managed config with what Muster can use of an `openclaw.json`. What it leaves is not stored. */
 export async function importConfig(ctx: Ctx, input: ImportConfigInput): Promise<ImportReport> {
   authorize(ctx, "administer");
-  const { text, dryRun, directory, baseRevision } = input;
+  return (await importDocument(ctx, readConfigText(ctx.app, input.text), input)).report;
+}
+
+/** The caller has authorized it. With `isWholeHome`, it also brings what OpenClaw keeps beside its config. */
+export async function importDocument(
+  ctx: Ctx,
+  written: ConfigDocument,
+  { dryRun, directory, baseRevision, isWholeHome = false }: Omit<ImportConfigInput, "text"> & { isWholeHome?: boolean },
+): Promise<{ report: ImportReport; config: Config }> {
   const { app } = ctx;
   const left: string[] = [];
-  const kept = prepareValues(configSchema, readConfigText(app, text), [], null, (path, message) =>
-    left.push(describeAt(path, message)),
-  );
+  const kept = prepareValues(configSchema, written, [], null, (path, message) => left.push(describeAt(path, message)));
   const document = JSON.parse(JSON.stringify(kept), (key, value: unknown) =>
     key === "workspace" && directory && typeof value === "string" && !/^[~$]/.test(value)
       ? resolve(directory, value)
@@ -52,14 +58,15 @@ export async function importConfig(ctx: Ctx, input: ImportConfigInput): Promise<
     pathsOf(before.written, []).length > 0 &&
     `The whole of revision ${before.revision} is replaced, its providers and keys included. A rollback brings it back.`;
 
-  return app.redactor.value({
+  const report = app.redactor.value({
     took: pathsOf(document, []),
     left: [...new Set([...left, ...config.warnings])],
-    differences: [...(replaced ? [replaced] : []), ...differences(config)],
+    differences: [...(replaced ? [replaced] : []), ...differences(config, isWholeHome)],
     problems: [...new Set(problems.filter((problem) => problem !== null)), ...keyless(config, app.env)],
     baseRevision: before.revision,
     revision: saved?.revision ?? null,
   });
+  return { report, config };
 }
 
 /** OpenClaw keeps most keys outside its config, and a provider that is not on this machine usually wants one. */
@@ -81,7 +88,7 @@ function pathsOf(value: unknown, path: Path): string[] {
   return [z.core.toDotPath(path) + id];
 }
 
-function differences({ agents, channels, written }: Config): string[] {
+function differences({ agents, channels, written }: Config, isWholeHome: boolean): string[] {
   const says = (key: string): boolean => JSON.stringify(written).includes(`"${key}":`);
   const ownWorkspaces = [...agents.values()].filter(
     (agent) => !JSON.stringify(written).includes(agent.workspace) && agent.workspace.endsWith(`workspaces/${agent.id}`),
@@ -92,13 +99,17 @@ function differences({ agents, channels, written }: Config): string[] {
     !says("visibility") && 'tools.sessions.visibility: a session sees only itself and its sub-agents ("tree").',
     "tools.exec.env: commands get PATH, HOME, the locale and the time zone, and only what this setting adds.",
     "tools.fs: file tools are confined to the workspace.",
-    "auth: provider keys come from the gateway's environment or models.providers. OpenClaw's auth profiles are not read.",
+    !isWholeHome &&
+      "auth: provider keys come from the gateway's environment or models.providers. OpenClaw's auth profiles are not read.",
     ...channels
       .filter(({ channel }) => !definitionOf(channel).callsIn)
       .map(
         ({ channel, account }) =>
-          `channels.${channel}: the account "${account}" connects once this is saved, so stop OpenClaw's use of it. Senders who were paired there must pair again.`,
+          `channels.${channel}: the account "${account}" connects once this is saved, so stop OpenClaw's use of it.${isWholeHome ? "" : " Senders who were paired there must pair again."}`,
       ),
-    ...ownWorkspaces.map((agent) => `workspace: agent "${agent.id}" has none set, and works in ${agent.workspace}.`),
+    ...ownWorkspaces.map(
+      (agent) =>
+        `workspace: agent "${agent.id}" ${isWholeHome ? "" : "has none set, and "}works in ${agent.workspace}.`,
+    ),
   ].filter((line) => line !== false);
 }
