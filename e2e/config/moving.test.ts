@@ -33,10 +33,14 @@ const job = (name: string, more: object = {}) => ({
   delivery: { mode: "none", channel: "last" },
   ...more,
 });
-const askedBy = (id: number, session: string, to: number) => ({
+/** The minutes at which these turns are under way. */
+const DURING = { ownersTurn: 6, guestsTurn: 10, groupsTurn: 1, noTurn: 30 };
+/** OpenClaw names as its creator whoever began the session. */
+const askedIn = (session: string, minute: number, to: number) => ({
+  createdAtMs: Date.UTC(2026, 2, 1, 9, minute),
   sessionTarget: "current",
   owner: { sessionKey: `agent:main:${session}`, accountId: "default" },
-  createdActor: { type: "human", source: "channel", id: String(id) },
+  createdActor: { type: "human", source: "channel", id: String(OWNER) },
   delivery: { mode: "announce", channel: "telegram", to: `telegram:${to}`, accountId: "default" },
 });
 const jobs = [
@@ -47,9 +51,11 @@ const jobs = [
   }),
   job("beat", { schedule: { kind: "every", everyMs: 300 * DAY_MS, anchorMs: 1000 } }),
   job("off", { enabled: false, sessionTarget: "main", payload: { kind: "systemEvent", text: "do off" } }),
-  job("guest's", askedBy(GUEST, "main", GUEST)),
-  job("group's", askedBy(OWNER, `telegram:group:${GROUP}`, GROUP)),
-  job("elsewhere", askedBy(GUEST, "main", OWNER)),
+  job("guest's", askedIn("main", DURING.guestsTurn, GUEST)),
+  job("owner's", askedIn("main", DURING.ownersTurn, OWNER)),
+  job("nobody's", askedIn("main", DURING.noTurn, GUEST)),
+  job("group's", askedIn(`telegram:group:${GROUP}`, DURING.groupsTurn, GROUP)),
+  job("elsewhere", askedIn("main", DURING.guestsTurn, OWNER)),
   job("whatsapp", { delivery: { mode: "announce", channel: "whatsapp", to: "+15550100" } }),
   job("past", { schedule: { kind: "at", at: "2020-01-01T09:00:00Z" } }),
   job("command", { payload: { kind: "command", argv: ["true"] } }),
@@ -70,7 +76,7 @@ writeFiles(home, {
   "models.json5": {
     providers: { local: { baseUrl: model.url, api: "openai-completions", models: [{ id: "small" }] } },
   },
-  ".env": `\uFEFFTELEGRAM_BOT_TOKEN=${TELEGRAM_TOKEN}\r\nTIDES_KEY=a-key-for-a-skill\r\n`,
+  ".env": `\uFEFFTELEGRAM_BOT_TOKEN=${TELEGRAM_TOKEN}\rTIDES_KEY=a-key-for-a-skill\r\n`,
   "workspace/SOUL.md": "Speak plainly.",
   "workspace/MEMORY.md": "- The boat is called Heron.",
   "workspace/memory/2026-03-01.md": "- The mooring is number nine.",
@@ -183,6 +189,8 @@ test("a schedule keeps its time, its chat, its tools and its asker's rights", as
     beat: "active",
     "guest's": "active",
     "group's": "active",
+    "owner's": "active",
+    "nobody's": "paused",
     off: "paused",
     elsewhere: "paused",
     whatsapp: "paused",
@@ -193,6 +201,7 @@ test("a schedule keeps its time, its chat, its tools and its asker's rights", as
   expect((await telegram.texts(OWNER, 2))[1]).toBe("echo do digest");
   expect(wholeOf(await fire("guest's"))).not.toMatch(/Heron|plum/);
   expect((await telegram.texts(GUEST, 2))[1]).toContain("do guest's");
+  expect(wholeOf(await fire("owner's"))).toContain("Heron");
   const inGroup = wholeOf(await fire("group's"));
   expect(inGroup).toContain("the guest in the group");
   expect(inGroup).not.toContain("Heron");

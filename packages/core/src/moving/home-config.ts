@@ -1,10 +1,11 @@
 // The config of an OpenClaw home as one document, with the credentials that OpenClaw keeps beside it.
 import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { agentIdSchema, type ConfigDocument, MusterError } from "@muster/protocol";
 import { describeProviders } from "@muster/runtime";
 import { z } from "zod";
+import { textOfFile } from "../agents/workspace-reader.ts";
 import { CHANNELS } from "../channels/registry.ts";
 import { applyPatch, readConfigText } from "../config/managed/save.ts";
 import { secretRefSchema } from "../config/prepare-values.ts";
@@ -17,6 +18,10 @@ import { reading } from "./stores.ts";
 
 const { isPlainObject } = z.core.util;
 const MAX_INCLUDES = 100;
+
+function textOf(file: string): string {
+  return textOfFile({ bytes: readFileSync(file), cut: false }, basename(file));
+}
 
 export function blockAt(document: unknown, ...path: string[]): ConfigDocument {
   const found = path.reduce((block, key) => (isPlainObject(block) ? block[key] : undefined), document);
@@ -54,7 +59,7 @@ export function readHomeConfig(app: App, home: string): ConfigDocument {
   }
   function read(file: string, wrap = (text: string): string => text): ConfigDocument {
     try {
-      return readConfigText(app, wrap(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file))));
+      return readConfigText(app, wrap(textOf(file)));
     } catch (error) {
       throw new MusterError("invalid_request", `${file}: ${(error as Error).message}`);
     }
@@ -118,7 +123,7 @@ export function withCredentials(
   env: App["env"],
 ): { document: ConfigDocument; left: string[] } {
   const file = join(home, ".env");
-  const inFile = existsSync(file) ? parseEnv(reading(file, () => new TextDecoder().decode(readFileSync(file)))) : {};
+  const inFile = existsSync(file) ? parseEnv(reading(file, () => textOf(file))) : {};
   const given = Object.entries({ ...blockAt(written, "env"), ...blockAt(written, "env", "vars"), ...inFile });
   const variables = new Map(
     given.flatMap(([name, value]) => (typeof value === "string" && value ? [[name, value]] : [])),

@@ -16,6 +16,7 @@ import { offLoopApart } from "../kernel/off-loop.ts";
 import { pathIn } from "../skills/shared.ts";
 import { blockAt, readHomeConfig, takeWorkspaces, withCredentials } from "./home-config.ts";
 import { leaveMarks, marked, markOf, type Move } from "./move.ts";
+import type { Turn } from "./read-turns.ts";
 import { bringSchedules } from "./schedules.ts";
 import { bringSenders, readPeople } from "./senders.ts";
 import { readState } from "./stores.ts";
@@ -42,21 +43,28 @@ export async function importOpenClaw(ctx: Ctx, input: ImportHomeInput): Promise<
   const people = await readPeople(move);
   await bringSenders(move, people, state.pairings);
   const stored = await readdir(join(home, "agents")).catch(() => []);
+  const turns = new Map<string, Turn[]>();
   for (const id of new Set([...sources.keys(), ...stored])) {
     const agent = sources.has(id) ? move.config.agents.get(id) : undefined;
     if (!agent) {
       report.left.push(`Agent "${id}": ${sources.has(id) ? "Muster" : "OpenClaw"}'s config does not have it`);
       continue;
     }
-    await bringTranscripts(move, people, id).catch((error: unknown) => {
+    const said = await bringTranscripts(move, people, id).catch((error: unknown) => {
       if (!(error instanceof MusterError) || error.type !== "invalid_request") throw error;
       report.left.push(error.message);
+      return [];
     });
+    turns.set(id, said);
     await bringWorkspace(move, people, agent, sources);
   }
   await bringSharedSkills(move);
   // Last, so that a job that is due finds its workspace and its session.
-  await bringSchedules(move, people, state.jobs, { defaultId, isOff: blockAt(written, "cron").enabled === false });
+  await bringSchedules(move, people, state.jobs, {
+    defaultId,
+    turns,
+    isOff: blockAt(written, "cron").enabled === false,
+  });
 
   report.left.push(...state.others.map((name) => `${name}: set them up again`), ...ALWAYS_LEFT);
   if (state.pairings.length > 0)

@@ -19,6 +19,7 @@ import {
   placeTurn,
   writerOf,
 } from "./place-turn.ts";
+import type { Turn } from "./read-turns.ts";
 
 export type Chat = ChatAddress & { kind: "direct" | "group" };
 
@@ -77,7 +78,8 @@ const detailsSchema = z.object({
     .object({ mode: text, channel: text, accountId: text, to: text, threadId: z.coerce.string().nullish() })
     .nullish(),
   owner: z.object({ sessionKey: text, accountId: text }).optional(),
-  createdActor: z.object({ source: text, id: text }).optional(),
+  createdAtMs: z.number().optional(),
+  createdActor: z.object({ source: text }).optional(),
   toolsAllowProvenance: z.object({ callerOrigin: z.object({ channel: text }).optional() }).optional(),
 });
 type Details = z.output<typeof detailsSchema>;
@@ -102,12 +104,17 @@ function targetOf(config: Config, { delivery, payload }: Details): Chat | null |
     : null;
 }
 
-function originOf({ owner, sessionKey, createdActor, toolsAllowProvenance, delivery }: Details): Origin {
-  const channel = toolsAllowProvenance?.callerOrigin?.channel ?? delivery?.channel ?? "";
-  const account = owner?.accountId ?? undefined;
-  const id = createdActor?.source === "channel" && createdActor.id;
+/** OpenClaw's `createdActor` is whoever began the session. So the asker is the writer of the turn that made the job. */
+function originOf({ owner, sessionKey, createdAtMs = 0, delivery }: Details, turns: Turn[]): Origin {
   const session = (owner?.sessionKey ?? sessionKey ?? "main").replace(/^agent:[^:]+:/, "");
-  return { session, route: { channel, account }, ...(id && { sender: { channel, account, id, name: null } }) };
+  const turn = turns.findLast((each) => each.session === session && Date.parse(each.asked.at) <= createdAtMs);
+  const wasOpen = turn && (!turn.reply || createdAtMs <= Date.parse(turn.reply.at));
+  if (wasOpen && (owner?.sessionKey ?? sessionKey)) return turn;
+  return { session, route: { channel: delivery?.channel ?? "", account: owner?.accountId ?? undefined } };
+}
+
+function cameByChat({ createdActor, toolsAllowProvenance }: Details): boolean {
+  return createdActor?.source === "channel" || Boolean(toolsAllowProvenance?.callerOrigin?.channel);
 }
 
 /** An interval keeps its beat. */
@@ -119,7 +126,7 @@ function nextTimeOf(schedule: Schedule, anchor: number | undefined, now: number)
 }
 
 /** Throws `invalid_request` with the reason if the job cannot come. */
-export function planJob(people: People, agent: AgentConfig, job: Job, now: number): Plan {
+export function planJob(people: People, agent: AgentConfig, job: Job, turns: Turn[], now: number): Plan {
   const { config } = people;
   const details = parseInput(detailsSchema, job);
   const { payload, delivery, sessionTarget } = details;
@@ -128,13 +135,14 @@ export function planJob(people: People, agent: AgentConfig, job: Job, now: numbe
   const schedule = scheduleOfJob(details.schedule, agent.userTimezone ?? hostTimeZone());
   const next = nextTimeOf(schedule, details.schedule.anchorMs, now);
 
-  const origin = originOf(details);
+  const origin = originOf(details, turns);
   const [writer, group] = [writerOf(origin), groupOf(config, origin)];
   const sender = writer ? addressOf(config, "direct", writer) : null;
   const from = group
     ? group.address && chatAt(group.address, "group", group.threadId)
     : sender && chatAt(sender, "direct");
-  const isOwners = !group && (!writer || (sender !== null && isOwnerHere(people, sender)));
+  const isOperators = origin.isOwner ?? !cameByChat(details);
+  const isOwners = !group && (writer ? sender !== null && isOwnerHere(people, sender) : isOperators);
   const mode = delivery?.mode ?? (payload.deliver === false ? "none" : "announce");
   const target = targetOf(config, details);
   const isMain = sessionTarget === "main";

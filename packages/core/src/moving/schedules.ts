@@ -20,13 +20,14 @@ import { pathIn } from "../skills/shared.ts";
 import { leaveMarks, marked, markOf, type Move } from "./move.ts";
 import { isOwnerHere, type People } from "./place-turn.ts";
 import { type Job, jobSchema, type Plan, planJob } from "./plan-job.ts";
+import type { Turn } from "./read-turns.ts";
 
-/** With `isOff`, OpenClaw's config has switched all jobs off. */
+/** With `isOff`, OpenClaw's config has switched all jobs off. `turns` has each agent's. */
 export async function bringSchedules(
   move: Move,
   people: People,
   jobs: unknown[],
-  { defaultId, isOff }: { defaultId: string; isOff: boolean },
+  { defaultId, isOff, turns }: { defaultId: string; isOff: boolean; turns: Map<string, Turn[]> },
 ): Promise<void> {
   const { ctx, config, report } = move;
   const upkeep: string[] = [];
@@ -47,7 +48,7 @@ export async function bringSchedules(
       else if (/^(?:memory-core|skill-collection-review):/.test(job.declarationKey ?? "")) upkeep.push(name);
       else {
         const now = await databaseTime(ctx.app.db);
-        const plan = planJob(people, agent, { ...job, enabled: job.enabled && !isOff }, now);
+        const plan = planJob(people, agent, { ...job, enabled: job.enabled && !isOff }, turns.get(agent.id) ?? [], now);
         if (!move.dryRun)
           await ctx.app.db.transaction(ctx.actor, async (tx) => {
             if (await leaveMarks(tx, [mark])) await store(move, people, tx, agent.id, name, plan);

@@ -38,7 +38,8 @@ function authorOf(people: People, turn: Turn): Author | undefined {
   return { id: person?.id ?? id, name: person?.name ?? nameOf({ sender: writer }, sender) };
 }
 
-export async function bringTranscripts(move: Move, people: People, agentId: string): Promise<void> {
+/** Returns all the turns that it has read, brought or not. */
+export async function bringTranscripts(move: Move, people: People, agentId: string): Promise<Turn[]> {
   const { ctx, report } = move;
   const { turns, absent, damaged } = await offLoopApart(readTurns, [move.home, agentId]);
   const background = new Set(turns.map(({ session }) => session).filter(isBackground)).size;
@@ -77,6 +78,7 @@ export async function bringTranscripts(move: Move, people: People, agentId: stri
     const notes = [place.guest && "with a guest's rights", old > 0 && `${old} from before a reset`].filter(Boolean);
     report.brought.push([`${counted(ordered.length, "turn")} in ${key}`, ...notes].join(", "));
   }
+  return turns;
 }
 
 /** A session that is in use, or that someone else has made, gets nothing. The turns then have one of their own. */
