@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
+import { type Gateway, privateDatabaseUrl } from "../e2e/support/index.ts";
 
 export const SESSIONS = 100_000;
 export const MESSAGES_PER_SESSION = 10;
@@ -8,6 +10,7 @@ const TABLES = ["sessions", "session_events", "search_entries", "tasks"];
 
 /** Word `wN` is the Nth most common, by Zipf's law. A word with a digit is its own search term: nothing stems it. */
 export const WORD = `'w' || floor(exp(random() * ln(${VOCABULARY})))::int`;
+export const TITLE = `concat_ws(' ', ${Array.from({ length: 6 }, () => WORD).join(", ")})`;
 
 /**
  * Of each hundred sessions: one is `small`'s; two are children of `agent:tree:main`; twenty are children of the session
@@ -32,9 +35,9 @@ const TEXTS = `
   FROM (SELECT * FROM plan, generate_series(1, ${MESSAGES_PER_SESSION}) seq ORDER BY n / 100, seq, n) ordered`;
 
 const ROWS = [
-  `INSERT INTO sessions (key, agent_id, kind, parent_key, ancestors, last_seq, last_active_at)
+  `INSERT INTO sessions (key, agent_id, kind, parent_key, ancestors, title, last_seq, last_active_at)
    SELECT key, agent_id, CASE WHEN parent_key IS NULL THEN 'other' ELSE 'subagent' END, parent_key,
-     array_remove(ARRAY[parent_key], NULL), ${MESSAGES_PER_SESSION}, now() - (${SESSIONS} - n) * interval '1 minute'
+     array_remove(ARRAY[parent_key], NULL), ${TITLE}, ${MESSAGES_PER_SESSION}, now() - (${SESSIONS} - n) * interval '1 minute'
    FROM plan`,
   `INSERT INTO tasks (id, kind, status, delivery_status, agent_id, session_key, requester_session_key, rights, title,
      result, attempts, finished_at)
@@ -77,6 +80,22 @@ export async function bulkLoad(databaseUrl: string, tables: string[], inserts: s
     await client.query(statements.join(";\n"));
     await client.query(`VACUUM ANALYZE ${tables.join(", ")}`);
     await client.query("CHECKPOINT");
+  } finally {
+    await client.end();
+  }
+}
+
+/** Waits for what a gateway does by itself as work ages: it totals the past hours, and indexes the sessions at rest. */
+export async function untilIndexed(gateway: Gateway): Promise<void> {
+  await gateway.restart();
+  const client = new pg.Client(privateDatabaseUrl(gateway));
+  await client.connect();
+  try {
+    const left = `SELECT FROM sessions WHERE nullif(rested_at = last_active_at, false) IS NULL
+      AND last_active_at < now() - interval '10 minutes' LIMIT 1`;
+    // The sessions come last.
+    while ((await client.query(left)).rowCount) await sleep(500);
+    await client.query("VACUUM ANALYZE sessions, task_hours");
   } finally {
     await client.end();
   }

@@ -1,4 +1,4 @@
-import { bulkLoad, WORD } from "./seed-sessions.ts";
+import { bulkLoad, TITLE } from "./seed-sessions.ts";
 import { size } from "./size.ts";
 
 export const TASKS = size(1_000_000, 200_000);
@@ -17,8 +17,10 @@ export function seedTasks(databaseUrl: string): Promise<void> {
     databaseUrl,
     ["sessions", "tasks"],
     [
-      `INSERT INTO sessions (key, agent_id, kind)
-       SELECT 'agent:' || ${AGENT} || ':s' || n, ${AGENT}, 'other' FROM generate_series(0, ${SESSIONS - 1}) n`,
+      `INSERT INTO sessions (key, agent_id, kind, title, last_active_at)
+       SELECT 'agent:' || ${AGENT} || ':s' || n, ${AGENT}, 'other', ${TITLE},
+         now() - (${SESSIONS} - n) * interval '${DAYS} days' / ${TASKS}
+       FROM generate_series(0, ${SESSIONS - 1}) n`,
       `INSERT INTO tasks (id, kind, status, delivery_status, agent_id, session_key, requester_session_key, parent_task_id,
          root_task_id, key_id, model, rights, title, title_terms, result, attempts, cost, created_at, started_at, finished_at)
        SELECT ${idOf("n")}, CASE WHEN parent IS NOT NULL THEN 'subagent' WHEN n % 97 = 0 THEN 'automation' ELSE 'chat' END,
@@ -29,7 +31,7 @@ export function seedTasks(databaseUrl: string): Promise<void> {
          '"Done"', 1, random() / 100, at, at, at + random() * interval '2 s'
        FROM (SELECT n, ${AGENT} AS agent, 'agent:' || ${AGENT} || ':s' || n % ${SESSIONS} AS session,
            CASE WHEN n % 5 = 4 THEN ${idOf("n - 1")} END AS parent,
-           concat_ws(' ', ${Array.from({ length: 6 }, () => WORD).join(", ")}) AS title,
+           ${TITLE} AS title,
            now() - (${TASKS} - n) * interval '${DAYS} days' / ${TASKS} AS at
          FROM generate_series(1, ${TASKS}) n) plan`,
     ],

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import type { Client } from "@muster/client";
-import type { TaskFilter } from "@muster/protocol";
+import { PERIODS, periodStart, type SeriesInput, type TaskFilter } from "@muster/protocol";
 import { type Gateway, privateDatabaseUrl } from "../../e2e/support/index.ts";
 import { launchBrowser, signedInPage, timeToShow } from "../browser.ts";
 import { latency, median, type Scenario } from "../measure.ts";
+import { untilIndexed } from "../seed-sessions.ts";
 import { DAYS, seedTasks, TASKS } from "../seed-tasks.ts";
+import { reportSessionSearch } from "./sessions.ts";
 
 const daysAgo = (days: number): string => new Date(Date.now() - days * 86_400_000).toISOString();
 
@@ -14,6 +16,7 @@ export const run: Scenario = async ({ start, report }) => {
     limits: { keyCallsPerSecond: 100_000 },
   });
   await seedTasks(privateDatabaseUrl(gateway));
+  await untilIndexed(gateway);
   const { client } = gateway;
   const [child] = (await client.api.tasks.list.query({ kind: "subagent", cursor: "1000" })).items;
   const filters: Record<string, TaskFilter> = {
@@ -45,16 +48,26 @@ export const run: Scenario = async ({ start, report }) => {
   const { key } = await client.api.keys.create.mutate({ name: "bench", role: "viewer", agents: ["rare"] });
   report("Deep page, one-agent viewer", await page(gateway.clientFor(key), {}, deep));
 
-  const { ledger, usage } = client.api;
+  const { ledger } = client.api;
   report("Counts", await latency(async () => assert.ok((await ledger.counts.query()).failures > 0)));
-  for (const points of [1, 7]) {
-    const input = { since: daysAgo(points), stepSeconds: 3600 * points, points: 24 };
-    report(
-      `Series, ${points} days`,
-      await latency(async () => assert.ok((await ledger.series.query(input)).items[0]!.tasks > 0)),
-    );
-  }
-  report("Most expensive trees, 7 days", await latency(async () => assert.ok((await usage.trees.query()).items[0])));
+  const viewer = gateway.clientFor((await client.api.keys.create.mutate({ name: "all", role: "viewer" })).key);
+  const chart = (as: Client, input: SeriesInput): Promise<string> =>
+    latency(async () => assert.ok((await as.api.ledger.series.query(input)).items[0]!.tasks > 0));
+  const trees = (as: Client, agentId?: string): Promise<string> =>
+    latency(async () => assert.equal((await as.api.usage.trees.query({ agentId })).items.length, 20));
+  const asOnTheOverview = (period: keyof typeof PERIODS): SeriesInput => ({
+    ...PERIODS[period],
+    since: periodStart(PERIODS[period], Date.now()),
+  });
+  for (const period of ["day", "week", "month"] as const)
+    report(`Chart, a ${period}`, await chart(client, asOnTheOverview(period)));
+  report("Chart, a week, for a viewer", await chart(viewer, asOnTheOverview("week")));
+  const split = { since: daysAgo(7), stepSeconds: 7 * 3600, points: 24 };
+  report("Chart, a week in 24 steps that split hours", await chart(client, split));
+  report("Most expensive trees, a week", await trees(client));
+  report("Most expensive trees, for a viewer", await trees(viewer));
+  report("Most expensive trees, of one agent", await trees(client, "a1"));
+  await reportSessionSearch(gateway, report);
   report("/tasks in a new browser, to its first rows", await openLedger(gateway));
 };
 

@@ -3,8 +3,8 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type InvokeOutput, type SearchHit, VISIBILITY_SCOPES } from "@muster/protocol";
 import { type Gateway, privateDatabaseUrl } from "../../e2e/support/index.ts";
-import { latency, type Scenario } from "../measure.ts";
-import { MESSAGES_PER_SESSION, seedSessions } from "../seed-sessions.ts";
+import { type Bench, latency, type Scenario } from "../measure.ts";
+import { MESSAGES_PER_SESSION, seedSessions, untilIndexed } from "../seed-sessions.ts";
 
 interface Caller {
   name: string;
@@ -36,6 +36,8 @@ export const run: Scenario = async ({ start, report }) => {
   await using gateway = await start();
   await addAgents(gateway);
   await seedSessions(privateDatabaseUrl(gateway));
+  await untilIndexed(gateway);
+  await reportSessionSearch(gateway, report);
 
   for (const { name, sessionKey, target, rows, agent } of CALLERS) {
     const limited = agent && { name, role: "operator" as const, agents: [agent] };
@@ -81,6 +83,19 @@ export const run: Scenario = async ({ start, report }) => {
     }
   }
 };
+
+/** The list's `search`, for a part of a key or a title. */
+export async function reportSessionSearch({ client }: Gateway, report: Bench["report"]): Promise<void> {
+  const searches = { common: "w1", middling: "w150 ", rare: ":s12345", absent: "nothing like it" };
+  for (const [kind, search] of Object.entries(searches)) {
+    const figure = await latency(async () => {
+      const { items } = await client.api.sessions.list.query({ search });
+      assert.equal(items.length > 0, kind !== "absent");
+      for (const { sessionKey, title } of items) assert.ok(`${sessionKey} ${title}`.includes(search.trim()));
+    });
+    report(`Session list's search, ${kind}`, figure);
+  }
+}
 
 /** An agent for each scope, named after it. The limited key must not be measured against its own rate limit. */
 async function addAgents(gateway: Gateway): Promise<void> {

@@ -52,6 +52,7 @@ export { getVersion, listVersions } from "./versions/history.ts";
 export * from "./versions/make-current.ts";
 export { replayTask } from "./evals/replay.ts";
 export * from "./evals/task-prompts.ts";
+export * from "./tasks/series.ts";
 export * from "./tasks/summary.ts";
 export * from "./tasks/waterfall.ts";
 export * from "./tasks/delegated.ts";

@@ -16,7 +16,8 @@ import {
   sql,
   type Tables,
 } from "../kernel/sql.ts";
-import { SESSION_BRIEF, SESSION_TITLE, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
+import { nameHas, nameMayHave } from "./names.ts";
+import { SESSION_BRIEF, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
 import { inState } from "./run-states.ts";
 import { beneath, visibleTo } from "./visibility.ts";
 
@@ -24,6 +25,7 @@ import { beneath, visibleTo } from "./visibility.ts";
 type FromSessions<Row> = SelectQueryBuilder<Tables & { s: RowOf<"sessions"> }, "s", Row>;
 
 const s = aliased<"sessions", "s">();
+const NEWEST_SEARCHED = 2000;
 
 /** Pinned sessions first, then the most recently active. `waitsBeneath` marks one with a waiting session under it. */
 export async function listSessions(
@@ -31,7 +33,7 @@ export async function listSessions(
   input: ListSessionsInput,
 ): Promise<Page<Session & { waitsBeneath?: true }>> {
   authorize(ctx, "read");
-  const rows = await ctx.app.db.list(onePage(allPassing(filterFor(ctx, input)), input.limit, 0).select(SESSION_VIEW));
+  const rows = await findPage(ctx, input, 0, (page) => page.select(SESSION_VIEW));
   const parents = rows.filter((row) => row.hasChildren).map((row) => row.sessionKey);
   const above = await aboveWaiting(ctx, parents);
   return toPage(
@@ -66,24 +68,44 @@ export async function listSessionsFor(
   authorize(ctx, "read");
   const { archived, limit, offset } = input;
   const { widestScope } = ctx.actor.rights;
-  const filter = filterFor(ctx, input);
-  const onlyTree = narrowerScope(widestScope, "tree") === widestScope;
-  const found = onlyTree ? withinTree(own, archived, filter, offset + limit + 1) : allPassing(filter);
+  const inTree = (): Select<RowOf<"sessions">> =>
+    withinTree(own, archived, allOf(filterFor(ctx, input), input.search && nameHas(input.search)), offset + limit + 1);
   // One plan suits every tree, and planning is most of what a short list costs.
-  const page = onePage(found, limit, offset).select(SESSION_BRIEF);
-  const rows = await (onlyTree ? ctx.app.db.query(page) : ctx.app.db.list(page));
+  const rows = await (narrowerScope(widestScope, "tree") === widestScope
+    ? ctx.app.db.query(onePage(inTree(), limit, offset).select(SESSION_BRIEF))
+    : findPage(ctx, input, offset, (page) => page.select(SESSION_BRIEF)));
   return { items: rows.slice(0, limit).map((row) => rowFor(ctx, row)), hasMore: rows.length > limit };
 }
 
+/** A common word fills its page from the newest sessions, while the index would give every match. A rare one needs the index. */
+async function findPage<Row>(
+  ctx: Ctx,
+  input: ListSessionsInput,
+  offset: number,
+  select: (page: FromSessions<object>) => Select<Row>,
+): Promise<Row[]> {
+  const { search, limit } = input;
+  const read = (found: Select<RowOf<"sessions">>): Promise<Row[]> =>
+    ctx.app.db.list(select(onePage(found, limit, offset)));
+  const all = allPassing(filterFor(ctx, input));
+  if (!search) return read(all);
+  const matching = (some: Select<RowOf<"sessions">>): Select<RowOf<"sessions">> =>
+    q.selectFrom(some.as("s")).selectAll().where(nameHas(search));
+  const recent = await read(matching(inOrder(all).limit(NEWEST_SEARCHED)));
+  if (recent.length > limit) return recent;
+  // The offset keeps Postgres from reading the sessions in order, in the hope of an early match.
+  return read(matching(all.where(nameMayHave(search)).offset(s.lit(0))));
+}
+
+/** All of the input but `search`. */
 function filterFor(ctx: Ctx, input: ListSessionsInput): Condition {
-  const { agentId, label, kinds, activeMinutes, search, parentSessionKey, cursor } = input;
+  const { agentId, label, kinds, activeMinutes, parentSessionKey, cursor } = input;
   return allOf(
     visibleTo(ctx, "existence"),
     s("s.archived", "=", input.archived),
     s.and({ "s.agentId": agentId, "s.label": label }),
     !!kinds?.length && s("s.kind", "=", anyOf(kinds)),
     !!activeMinutes && s("s.lastActiveAt", ">", secondsFromNow(-activeMinutes * 60)),
-    search && hasInKeyOrTitle(search),
     parentSessionKey === null && hasNoListedParent(ctx, input.archived),
     typeof parentSessionKey === "string" && s("s.parentKey", "=", parentSessionKey),
     cursor && comesAfter(cursor),
@@ -134,11 +156,6 @@ function withinTree(own: SessionRow, archived: boolean, filter: Condition, count
 function rowFor<Row extends SessionBrief & Partial<Session>>({ app, actor }: Ctx, row: Row): Row {
   const typed = [row.sessionKey, row.parentSessionKey, row.label, row.title, row.lastLine, row.ownerId, row.model];
   return seesRaw(actor) || app.redactor.view(typed) === typed ? row : app.redactor.view(row);
-}
-
-function hasInKeyOrTitle(search: string): Condition {
-  const text = sql`${s.ref("s.key")} COLLATE "default" || ' ' || ${SESSION_TITLE}`;
-  return sql`strpos(lower(${text}), lower(${search})) > 0`;
 }
 
 function hasNoListedParent(ctx: Ctx, archived: boolean): Condition {

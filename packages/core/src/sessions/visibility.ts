@@ -80,6 +80,26 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
   }
 }
 
+/** What the rules for a key read of a session, apart from its key and its ancestors, which can only show more. */
+export const STANDING = ["agentId", "starter", "createdBy", "incognito", "copyOf"] as const;
+
+/** Whether the caller sees every session that has the `STANDING` of the row `alias`. */
+export function seesAllLike(ctx: Ctx<KeyActor>, alias: string): Condition {
+  const columns = STANDING.map((name) => sql.ref(`${alias}.${name}`).as(name));
+  const nameless = q.selectNoFrom([...columns, sql`''::text`.as("key"), sql`'{}'::text[]`.as("ancestors")]);
+  return eb.exists(
+    q
+      .selectFrom(nameless.as("p"))
+      .selectAll()
+      .where(visibleTo(ctx, "existence", "p")),
+  );
+}
+
+/** Whether the caller may see a session and not all that are like it: by a share, or by a key's list of sessions. */
+export function seesSomeByName({ actor: { grant } }: Ctx<KeyActor>): boolean {
+  return !!grant.sessions || grant.person?.admin === false;
+}
+
 const A_REPLAY = "It is somebody else's replay.";
 
 /** A replay has a copy of another session. So besides its replayer, only those see it who see all of its agent's sessions. */

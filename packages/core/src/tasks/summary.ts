@@ -1,11 +1,11 @@
-import type { LedgerCounts, SeriesInput, SeriesPoint } from "@muster/protocol";
+import type { LedgerCounts } from "@muster/protocol";
 import type { AliasableExpression } from "kysely";
 import { jsonArrayFrom } from "kysely/helpers/postgres";
 import { authorizeKey } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { aliased, allOf, type Condition, q, sql } from "../kernel/sql.ts";
+import { aliased, type Condition, q, sql } from "../kernel/sql.ts";
 import { visibleTo } from "../sessions/visibility.ts";
-import { acceptedBetween, BAD_LATELY, HAS_FAILED, NEEDS_ATTENTION } from "./filter.ts";
+import { BAD_LATELY, NEEDS_ATTENTION } from "./filter.ts";
 import { taskVisibleTo } from "./read.ts";
 
 const t = aliased<"tasks", "t">();
@@ -55,44 +55,4 @@ export async function countLedger(ctx: Ctx): Promise<LedgerCounts> {
   );
   if (!counts) throw new Error("The counts came back without a row");
   return counts;
-}
-
-/** Has a point for every step, with or without tasks. */
-export async function getSeries(ctx: Ctx, input: SeriesInput): Promise<{ items: SeriesPoint[] }> {
-  authorizeKey(ctx, "read");
-  const { db } = ctx.app;
-  const timeAt = (step: number): string =>
-    new Date(Date.parse(input.since) + step * input.stepSeconds * 1000).toISOString();
-  const filter = allOf(
-    await acceptedBetween(db, timeAt(0), timeAt(input.points)),
-    t.and({ "t.agentId": input.agentId }),
-    t.not("t.inReplay"),
-    taskVisibleTo(ctx),
-  );
-  const stepLength = sql`make_interval(secs => ${input.stepSeconds})`;
-  const duration = sql`date_part('epoch', ${t.ref("t.finishedAt")} - ${t.ref("t.createdAt")})`;
-  const rows = await db.list(
-    q
-      .selectFrom("tasks as t")
-      .select([
-        sql<string>`date_bin(${stepLength}, ${t.ref("t.createdAt")}, ${new Date(input.since)})`.as("since"),
-        COUNT.as("tasks"),
-        COUNT.filterWhere(HAS_FAILED).as("failures"),
-        t.fn.sum<number>("t.cost").as("cost"),
-        t.fn
-          .agg<number[] | null>("percentile_disc", [sql`ARRAY[0.5, 0.95]`])
-          .withinGroupOrderBy(duration)
-          .filterWhere("t.status", "=", sql.lit("succeeded"))
-          .as("latency"),
-      ])
-      .where(filter)
-      .groupBy("since"),
-  );
-  const byStart = new Map(rows.map((row) => [row.since, row]));
-  const items = Array.from({ length: input.points }, (_, step): SeriesPoint => {
-    const { tasks = 0, failures = 0, cost = 0, latency } = byStart.get(timeAt(step)) ?? {};
-    const [medianMs = null, p95Ms = null] = latency?.map((seconds) => Math.round(seconds * 1000)) ?? [];
-    return { since: timeAt(step), until: timeAt(step + 1), tasks, failures, medianMs, p95Ms, cost };
-  });
-  return { items };
 }

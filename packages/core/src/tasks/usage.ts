@@ -16,6 +16,7 @@ import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { aliased, allOf, anyOf, type Condition, q, sql } from "../kernel/sql.ts";
 import { totalUsageIn } from "../sessions/records.ts";
 import { acceptedBetween } from "./filter.ts";
+import { rankTrees } from "./rank-trees.ts";
 import { taskVisibleTo } from "./read.ts";
 import { LISTED_TASKS, toTask } from "./records.ts";
 
@@ -88,33 +89,14 @@ export async function getUsage(ctx: Ctx, input: UsageInput): Promise<{ items: Us
 export async function listTaskTrees(ctx: Ctx, input: TaskTreesInput): Promise<{ items: TaskTree[] }> {
   authorizeKey(ctx, "read");
   const { db } = ctx.app;
+  const period = { since: sinceOf(input), until: input.until, agentId: input.agentId };
   const counted = allOf(
-    await acceptedBetween(db, sinceOf(input), input.until),
+    await acceptedBetween(db, period.since, period.until),
     t("t.kind", "<>", sql.lit("tool")),
     t.not("t.inReplay"),
     t.and({ "t.agentId": input.agentId }),
   );
-  const work = q
-    .selectFrom("tasks as t")
-    .select(["t.id", "t.rootTaskId", "t.cost"])
-    .where(counted)
-    .where(taskVisibleTo(ctx));
-  // Ranked by cost alone, so that the other totals are made only for the trees that are returned.
-  const top = await db.list(
-    q
-      .selectFrom(work.as("work"))
-      .select(({ fn, ref, selectFrom }) => {
-        const root = selectFrom("tasks as t").select("t.id").whereRef("t.id", "=", "work.rootTaskId");
-        const seen = sql<
-          string | null
-        >`CASE WHEN ${ref("work.rootTaskId")} IS NOT NULL THEN ${root.where(taskVisibleTo(ctx))} END`;
-        return [fn.coalesce(seen, "work.id").as("rootId"), fn.sum<number>("work.cost").as("total")];
-      })
-      .groupBy("rootId")
-      .orderBy("total", "desc")
-      .orderBy("rootId", "desc")
-      .limit(input.limit),
-  );
+  const top = await rankTrees(ctx, period, counted, input.limit);
   const ids = top.map(({ rootId }) => rootId);
   const [totals, roots] = await Promise.all([
     treeTotals(ctx, ids, counted),

@@ -27,6 +27,7 @@ import { startNotifier } from "./notifier.ts";
 import { startTraces } from "./observe.ts";
 import { tendOutages } from "./outages.ts";
 import { recoverTasks } from "./recover.ts";
+import { startIndexer } from "./indexer.ts";
 import { startRetention } from "./retention.ts";
 import { watchRevocations } from "./revocation.ts";
 import { Slots } from "./slots.ts";
@@ -61,6 +62,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   await heartbeat.join();
   slots.open();
   startRetention(app);
+  startIndexer(app);
   startEraser(app, homeId);
   watchRevocations(app);
   tendOutages(app);

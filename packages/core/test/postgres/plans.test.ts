@@ -5,6 +5,8 @@ import { UNLIMITED } from "../../src/access/rights.ts";
 import * as core from "../../src/index.ts";
 import { requireSession } from "../../src/sessions/find.ts";
 import { listSessionsFor } from "../../src/sessions/list.ts";
+import { indexRestedNames } from "../../src/sessions/names.ts";
+import { totalHours } from "../../src/tasks/hour-totals.ts";
 import { startCore } from "./harness.ts";
 
 const COUNT = 6000;
@@ -54,17 +56,21 @@ await pool.query(`
     SELECT 't' || n, 'chat', status, 'not_applicable', agent, key, coalesce(parent_key, key), 't' || parent, 't' || root,
       "keyId", model, '{}', text, to_tsvector('simple', text), n, 2, at, CASE WHEN status <> 'queued' THEN at + interval '2 s' END
     FROM seed ORDER BY n`);
+await totalHours(app);
+await indexRestedNames(app);
 await pool.query("VACUUM ANALYZE");
 
 const rareKey = await newKey({ agents: ["rare"] });
 
 /** What `call` returns, and the plans of the statements that it sent. */
-async function explained<T>(call: () => Promise<T>): Promise<[T, string]> {
+async function explained<T>(call: () => Promise<T>, options = ""): Promise<[T, string]> {
   const spy = vi.spyOn(pool, "query");
   const result = await call();
   const sent = spy.mock.calls.map(([statement]) => statement as unknown as { text: string; values: unknown[] });
   spy.mockRestore();
-  const plans = await Promise.all(sent.map(({ text, values }) => pool.query(`EXPLAIN (COSTS OFF) ${text}`, values)));
+  const plans = await Promise.all(
+    sent.map(({ text, values }) => pool.query(`EXPLAIN (${options} COSTS OFF) ${text}`, values)),
+  );
   const plan = plans.flatMap((each) => each.rows.map((line) => line["QUERY PLAN"])).join("\n");
   return [result, plan];
 }
@@ -107,6 +113,24 @@ describe("sessions", () => {
     const [page, plan] = await explained(() => core.listSessions(ctx, listSessionsInput.parse({ limit: 5, ...input })));
     expect(keysOf(page.items)).toEqual(keys(newest(which)));
     expect(plan).toMatch(using(index));
+  });
+
+  test("a rare part of a title is found by index, in sessions at rest and in those that have stirred since", async () => {
+    await pool.query("UPDATE sessions SET label = 'was LABEL 123', rested_at = NULL WHERE key = $1", [rows[50].key]);
+    await core.patchSession(admin, { sessionKey: rows[51].key, label: "now label 123" });
+    const input = listSessionsInput.parse({ search: "Label 123" });
+    const [page, plan] = await explained(() => core.listSessions(admin, input));
+    const has = (row: Row) => String(row.n).startsWith("123") || row.n === 50 || row.n === 51;
+    expect(keysOf(page.items)).toEqual(keys(newest(has, 50)));
+    for (const index of ["sessions_by_name", "sessions_stirring"]) expect(plan).toMatch(using(index));
+    expect(plan).not.toContain("Seq Scan on sessions");
+  });
+
+  test("a common part of a key is found among the newest", async () => {
+    const input = listSessionsInput.parse({ search: ":main:", limit: 5 });
+    const [page, plan] = await explained(() => core.listSessions(admin, input));
+    expect(keysOf(page.items)).toEqual(keys(newest((row) => row.agent === "main")));
+    expect(plan).not.toMatch(/Seq Scan on sessions|sessions_by_name/);
   });
 
   test.for([
@@ -237,6 +261,26 @@ describe("the ledger", () => {
       { root: { id: "t919" }, tasks: 1, cost: 919 },
     ]);
     expect(plan).not.toContain("Seq Scan on tasks");
+  });
+
+  test("a long period is read from the hours' totals, and few of its tasks", async () => {
+    const since = rows[0].at;
+    const [[{ items: points }, { items: trees }], plan] = await explained(
+      () =>
+        Promise.all([
+          core.getSeries(admin, { since, stepSeconds: 604_800, points: 1 }),
+          core.listTaskTrees(admin, { since, limit: 2 }),
+        ]),
+      "ANALYZE, TIMING OFF,",
+    );
+    expect(points).toMatchObject([{ tasks: COUNT, cost: (COUNT * (COUNT - 1)) / 2 }]);
+    expect(trees).toMatchObject([{ root: { id: "t0" } }, { root: { id: `t${COUNT - 1}` } }]);
+    expect(plan).toContain("on task_hours");
+    const read = Array.from(
+      plan.matchAll(/ on tasks\b.*rows=([\d.]+) loops=(\d+)/g),
+      ([, each, loops]) => +each * +loops,
+    );
+    expect(Math.max(...read), plan).toBeLessThan(COUNT / 4);
   });
 
   test("a waterfall totals the work beneath its task", async () => {

@@ -5,6 +5,7 @@ import { startCore } from "./harness.ts";
 const SQL_TYPES: Record<string, string> = {
   String: "text",
   "String[]": "text[]",
+  "Float[]": "double precision[]",
   Int: "integer",
   BigInt: "bigint",
   Float: "double precision",
