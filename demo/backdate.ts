@@ -1,6 +1,14 @@
 import type pg from "pg";
 
-const HISTORY = ["sessions", "session_events", "tasks", "task_attempts", "audit_entries", "automation_firings"];
+const HISTORY = [
+  "sessions",
+  "session_events",
+  "tasks",
+  "task_attempts",
+  "audit_entries",
+  "automation_firings",
+  "agent_versions",
+];
 
 /** Makes all that has happened so far older by whole hours. Only the demo's throwaway database is treated so. */
 export async function backdate(database: pg.Client, hours: number): Promise<void> {

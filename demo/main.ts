@@ -16,6 +16,8 @@ Or open ${gateway.url} and enter this key: ${gateway.adminKey}
 
 Send any message to see a reply and a command stream. One command is waiting under Approvals.
 Last night's automation failed (see Overview), and one task tree cost most of the week's money (see Usage).
+The session "Returns" has a bad reply. Mark it, make its task a case, and under Evaluations try a draft whose
+AGENTS.md says "Returns are taken for 30 days."
 Ctrl-C stops the demo and deletes ${gateway.home}.`);
     return interrupted;
   });

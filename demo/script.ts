@@ -17,6 +17,7 @@ export const PROMPTS = {
   history: "Scan the whole git history for secrets.",
   advisories: "Match the lock file against advisories.",
   endpoints: "List the endpoints that need no sign-in.",
+  refund: "A customer asks: can I return an order from three weeks ago?",
 };
 
 /** The week's routine work. */
@@ -87,8 +88,27 @@ export function demoScript(story: Story): Script {
   };
 }
 
+/** It knows the shop's rule only if a prompt file has it, which is what a draft can mend. */
+function refundAnswer(system: string): string {
+  const days = /(?:refund|return).*?(\d+ days)/i.exec(system)?.[1];
+  return days ? `Yes: orders can be returned for ${days}.` : "No. We never take anything back.";
+}
+
+/** It fails only a reply that repeats one that was marked bad. */
+function verdictOn(asked: string): string {
+  const { rubric, reply } = JSON.parse(asked) as { rubric: string; reply: string };
+  const pass = !(rubric.includes("marked bad") && rubric.includes(reply));
+  return JSON.stringify({
+    reason: `Scripted demo verdict: it ${pass ? "repeats no" : "repeats the"} bad reply.`,
+    pass,
+  });
+}
+
 /** No command here takes anything from what the user typed. */
-function replyTo({ lastUser, lastToolResult, tools }: ModelRequest, { outage }: Story): Reply {
+function replyTo({ system, lastUser, lastToolResult, tools }: ModelRequest, { outage }: Story): Reply {
+  const brief = { input: 2000, output: 40 };
+  if (system.startsWith("You judge")) return { text: verdictOn(lastUser), usage: brief };
+  if (lastUser.includes(PROMPTS.refund)) return { text: `${LABEL} ${refundAnswer(system)}`, usage: brief };
   if (lastUser.includes("<session-result-")) return { text: `${LABEL} A sub-agent's result has arrived.` };
   if (lastUser.includes(PROMPTS.outage)) return { status: 400, text: "a scripted failure, to show a failed task" };
   if (outage && lastUser.includes(PROMPTS.nightly) && lastToolResult !== undefined)

@@ -3,7 +3,7 @@ import { PROMPTS } from "./script.ts";
 
 /** Makes the last few minutes by using the gateway, as a user would. */
 export async function seed({ client }: Gateway): Promise<void> {
-  const { sessions, tasks, approvals } = client.api;
+  const { sessions, tasks, approvals, evals } = client.api;
   async function open(agentId: string, label: string): Promise<string> {
     return (await sessions.create.mutate({ agentId, label })).sessionKey;
   }
@@ -23,6 +23,9 @@ export async function seed({ client }: Gateway): Promise<void> {
   await sessions.send.mutate({ sessionKey: await open("deployer", "Staging"), message: PROMPTS.deploy });
   await until(async () => (await approvals.list.query({ status: "pending" })).items.length > 0);
 
-  await turn(client, "agent:main:main", PROMPTS.notes);
+  await turn(client, await open("main", "Returns"), PROMPTS.refund);
+
+  const notes = await turn(client, "agent:main:main", PROMPTS.notes);
+  await evals.addCase.mutate({ taskId: notes.id, expect: { called: "write", contains: "checklist.md" } });
   await turn(client, "agent:main:main", PROMPTS.disk);
 }

@@ -2,8 +2,8 @@ import { AxeBuilder } from "@axe-core/playwright";
 import { expect, type Page } from "@playwright/test";
 import { PROMPTS } from "../../demo/script.ts";
 import { startDemo } from "../../demo/start.ts";
-import type { Gateway } from "../support/index.ts";
-import { follow, test as base, settle, signIn } from "./fixtures.ts";
+import { type Gateway, turn } from "../support/index.ts";
+import { follow, goTo, replies, say, test as base, settle, signIn } from "./fixtures.ts";
 
 const test = base.extend<object, { demo: Gateway }>({
   demo: [
@@ -97,6 +97,97 @@ test("give a pipeline a key for one tool on one agent, and check it", async ({ p
   ]);
 });
 
+test("a bad reply is marked, made a case, mended in a draft, compared and rolled out", async ({ page, demo }) => {
+  const press = (name: string) => page.getByRole("button", { name, exact: true }).click();
+  const dialog = page.getByRole("dialog").last();
+  await signIn(page, `${demo.url}/sessions`, demo.adminKey);
+  await page.getByRole("link", { name: /^Returns/ }).click();
+  await expect(replies(page).last()).toContainText("We never take anything back.");
+  const chat = page.url().replace(demo.url, "");
+  await press("Mark as bad");
+  await press("Add a note");
+  await dialog.getByLabel("Note").fill("We take returns for 30 days.");
+  await press("Save");
+  await expect(page.getByRole("button", { name: "Edit the note" })).toBeVisible();
+  await picture(page, "1-marked");
+
+  await goTo(page, "Overview");
+  await page.getByRole("link", { name: /A reply was marked bad/ }).click();
+  await page.getByRole("link", { name: PROMPTS.refund }).click();
+  await expect(dialog).toContainText("We take returns for 30 days.");
+  await press("Make it a case");
+  await picture(page, "2-task");
+  await page.getByRole("link", { name: "Open its set" }).click();
+  await expect(page.getByRole("table", { name: "Cases" })).toContainText(PROMPTS.refund);
+  await picture(page, "3-set");
+
+  await press("New draft");
+  await dialog.getByLabel("AGENTS.md").fill("Returns are taken for 30 days.");
+  await picture(page, "4-draft");
+  await press("Save the draft");
+  await expect(dialog.getByLabel("Baseline")).toHaveValue("current");
+  await picture(page, "5-run");
+  await press("Run");
+  await expect(page.getByText("The candidate is better on these cases, by more than noise")).toBeVisible({
+    timeout: 60_000,
+  });
+  await expect(page.getByRole("table", { name: "Cases" }).getByRole("row")).toHaveText([
+    /^Case/,
+    /return an order.*model-judged0\/55\/5better$/,
+    /release checklist.*checks5\/55\/5same$/,
+  ]);
+  await picture(page, "6-compared");
+  await page.getByRole("link", { name: PROMPTS.refund }).click();
+  await expect(dialog.getByRole("region", { name: "Candidate" })).toContainText("can be returned for 30 days");
+  await picture(page, "7-case");
+  await page.keyboard.press("Escape");
+
+  await press("Roll it out…");
+  await expect(dialog).toContainText("+Returns are taken for 30 days.");
+  await picture(page, "8-rollout");
+  await press("Make it current");
+  await expect(page.getByRole("region", { name: "Candidate" })).toContainText("current");
+  await follow(page, chat);
+  await say(page, PROMPTS.refund);
+  await expect(replies(page).last()).toContainText("can be returned for 30 days");
+
+  await follow(page, "/agents?id=main&view=versions");
+  const versions = page.getByRole("table", { name: "Versions" }).getByRole("row");
+  await expect(versions).toHaveText([/^Version/, /current.*AGENTS\.md100% of 1/, /0 good, 1 bad/]);
+  await picture(page, "9-history");
+  await versions.last().getByRole("link").click();
+  await press("Roll back to it…");
+  await expect(dialog).toContainText("-Returns are taken for 30 days.");
+  await press("Make it current");
+  await expect(page.locator("main tbody tr").last()).toContainText("current");
+  await picture(page, "10-rolled-back");
+  expect((await turn(demo.client, "agent:main:again", PROMPTS.refund)).result).toContain("never take anything back");
+
+  await follow(page, "/agents?id=main&view=versions");
+  await versions.nth(1).getByRole("link").click();
+  await press("New draft from it");
+  await expect(dialog.getByLabel("AGENTS.md")).toHaveValue("Returns are taken for 30 days.");
+});
+
+test("a task shows what its model saw, and its replay shows where it diverged", async ({ page, demo }) => {
+  const [task] = (await demo.client.api.tasks.list.query({ search: PROMPTS.disk })).items;
+  await signIn(page, `${demo.url}/tasks?id=${task!.id}`, demo.adminKey);
+  await page.getByRole("button", { name: "What its model saw" }).click();
+  const dialog = page.getByRole("dialog").last();
+  await expect(dialog.getByRole("region", { name: "System prompt" })).toContainText("You are Coordinator");
+  await expect(dialog.getByRole("region", { name: "Messages" })).toContainText(PROMPTS.notes);
+  await picture(page, "1-saw");
+
+  const cases = [{ message: PROMPTS.disk, calls: [{ tool: "bash", arguments: { command: "du" }, result: "1" }] }];
+  const { id } = await demo.client.api.evals.start.mutate({ set: "disk", cases });
+  await follow(page, `/evals?run=${id}`);
+  await page.getByRole("link", { name: PROMPTS.disk }).click();
+  await expect(dialog).toContainText("diverged");
+  await dialog.getByRole("link", { name: "Open" }).click();
+  await expect(dialog.getByRole("alert")).toContainText(/the record lacks bash .*df -h.* There it has bash .*du/);
+  await picture(page, "2-diverged");
+});
+
 test("a chart's column leads, by keyboard, to the rows behind it", async ({ page, demo }) => {
   await signIn(page, `${demo.url}/?period=week`, demo.adminKey);
   const columns = page.getByRole("toolbar", { name: "Throughput" }).getByRole("link");
@@ -111,7 +202,7 @@ test("a chart's column leads, by keyboard, to the rows behind it", async ({ page
 
 test("the ledger renders only what is in view, and reads on to its oldest row", async ({ page, demo }) => {
   await signIn(page, `${demo.url}/tasks`, demo.adminKey);
-  const total = (await demo.client.api.tasks.list.query({ limit: 200 })).items.length;
+  const total = (await demo.client.api.tasks.list.query({ limit: 200, work: "real" })).items.length;
   const table = page.getByRole("table", { name: "Tasks" });
   await table.getByRole("link").first().focus();
   await page.keyboard.press("j");

@@ -20,6 +20,7 @@ const SHOWS: Record<string, string> = {
   "/conversations": "1 message could not be delivered",
   "/device": "Pair",
   "/devices": "Kitchen tablet",
+  "/evals": "regressions",
   "/fleet": "It held 1 run",
   "/join": "This link is not whole",
   "/keys": "leaver",
@@ -122,8 +123,15 @@ async function seed(gateway: Gateway): Promise<string[]> {
     email: "ada@example.test",
     teams: [{ teamId: team.id, role: "member" }],
   });
+  await api.feedback.give.mutate({ taskId: failed.id, rating: "bad", note: LONG });
+  await api.evals.addCase.mutate({ taskId: failed.id, expect: { contains: LONG } });
+  const compared = { agentId: "helper", set: "regressions", baseline: "current" };
+  const run = await api.evals.start.mutate({ ...compared, candidate: { files: { "AGENTS.md": LONG } } });
+  await gateway.client.waitForEvaluation(run.id);
   return [
     "/agents?id=main",
+    "/evals?agentId=helper&set=regressions",
+    `/evals?run=${run.id}`,
     ...[parent, child, failed].flatMap(({ id, sessionKey }) => [`/tasks?id=${id}`, `/sessions?key=${sessionKey}`]),
     `/tasks?treeId=${parent.id}&sessionKey=${parent.sessionKey}`,
     `/audit?taskId=${allowed.taskId}&principal=key:${leaver.id}`,

@@ -110,6 +110,7 @@ test("metrics count the ledger's tokens and cost through a restart, and what wai
   const { client } = gateway;
   const lines = async () => (await (await gateway.fetch("/metrics")).text()).split("\n");
   const first = await turn(client, "agent:main:a", "hello");
+  await client.waitForTask((await client.api.tasks.replay.mutate({ id: first.id })).taskId);
   const database = new pg.Client(gateway.databaseUrl);
   await database.connect();
   await database.query("UPDATE usage_hours SET hour = hour - interval '9 days'");
@@ -125,6 +126,7 @@ test("metrics count the ledger's tokens and cost through a restart, and what wai
       'muster_fleet_tokens_total{agent="main",model="local/small",type="input"} 200',
       'muster_fleet_tokens_total{agent="main",model="local/small",type="output"} 40',
       expect.stringMatching(/^muster_fleet_cost_usd_total\{agent="main",model="local\/small"\} 0\.000(8|79999)/),
+      expect.stringMatching(/^muster_fleet_replay_cost_usd_total\{.*\} 0\.000(4|39999)/),
       'muster_fleet_waiting{kind="approval"} 1',
       'muster_fleet_failed_deliveries{kind="result"} 1',
       'muster_fleet_failed_deliveries{kind="message"} 0',

@@ -5,7 +5,7 @@ export const EXIT = {
   failed: 1,
   usage: 2,
   unavailable: 3,
-  /** The task succeeded, and its output is not what `--expect` asked for. */
+  /** The work was done, and its output is not what `--expect` or a set of cases asked for. */
   unexpected: 4,
   timedOut: 124,
   callFailed: 125,

@@ -11,6 +11,7 @@ import { configCommand } from "./commands/config.ts";
 import { dashboardCommand } from "./commands/dashboard.ts";
 import { devicesCommand } from "./commands/devices.ts";
 import { doctorCommand } from "./commands/doctor.ts";
+import { evalCommand } from "./commands/eval.ts";
 import { gatewayCommand } from "./commands/gateway.ts";
 import { importCommand } from "./commands/import.ts";
 import { keysCommand } from "./commands/keys.ts";
@@ -36,6 +37,7 @@ for (const command of [
   gatewayCommand,
   agentCommand,
   runCommand,
+  evalCommand,
   agentsCommand,
   sessionsCommand,
   tasksCommand,

@@ -93,3 +93,20 @@ export function noteApproval(id: string, what: string): void {
   note(`Waiting for approval of ${what}`);
   note(`Decide on the dashboard, or with: muster approvals allow ${id}  or: muster approvals deny ${id}`);
 }
+
+/** Ctrl-C, or the end of a CI job, must not leave work that nobody waits for. A second signal ends the command at once. */
+export function cancelOnSignal(what: string, stopWork: () => Promise<unknown>): Disposable & { signalled: boolean } {
+  const state = {
+    signalled: false,
+    [Symbol.dispose]: () => void process.off("SIGINT", cancel).off("SIGTERM", cancel),
+  };
+  function cancel(): void {
+    state[Symbol.dispose]();
+    state.signalled = true;
+    note(`[Cancelling the ${what}. Interrupt again to leave at once.]`);
+    // The wait reports a gateway that is away.
+    stopWork().catch(() => {});
+  }
+  process.on("SIGINT", cancel).on("SIGTERM", cancel);
+  return state;
+}

@@ -7,6 +7,7 @@ import { shieldClick } from "./steady.ts";
 
 const PLACES = {
   centre: "inset-x-3 top-[8dvh] mx-auto max-h-[84dvh] max-w-lg rounded-xl border starting:scale-98",
+  wide: "inset-x-3 top-[8dvh] mx-auto max-h-[84dvh] max-w-3xl rounded-xl border starting:scale-98",
   right: "inset-y-0 right-0 w-full max-w-3xl border-l starting:translate-x-6",
   left: "inset-y-0 left-0 w-72 border-r starting:-translate-x-6",
 };
@@ -33,7 +34,7 @@ export function Dialog({ title, place = "centre", once, onClose, children }: Dia
           aria-describedby={undefined}
           onOpenAutoFocus={(event) => {
             // A panel is for reading: its first control may be one that cancels a task.
-            if (place === "centre") return;
+            if (place === "centre" || place === "wide") return;
             event.preventDefault();
             (event.target as HTMLElement).focus();
           }}

@@ -76,8 +76,8 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     [/^config\.import/, { text: { plain: "{}", wrap: AS_TEXT } }],
     [/^automations\./, { id: { plain: given.automationId } }],
     // The names of a draft's files are fixed, and it is only stored.
-    [/^(versions|tasks\.replay)/, { files: { wrap: [(text) => ({ "AGENTS.md": text })] } }],
-    [/^feedback\./, { taskId: { plain: given.taskId } }],
+    [/^(versions|evals|tasks\.replay)/, { files: { wrap: [(text) => ({ "AGENTS.md": text })] } }],
+    [/^(feedback|evals)\./, { taskId: { plain: given.taskId } }],
     [/^keys\./, { id: { plain: given.keyId } }],
     // It is stored, and no command of the sweep connects.
     [/^network\./, { host: { plain: new URL(given.site).host, wrap: [(text) => `${text}.invalid`] } }],

@@ -1,5 +1,5 @@
 import type { AppRouter } from "@muster/gateway";
-import type { Task, TaskFile, Upload } from "@muster/protocol";
+import type { EvalReport, Task, TaskFile, Upload } from "@muster/protocol";
 import {
   createTRPCClient,
   createWSClient,
@@ -11,6 +11,7 @@ import {
   wsLink,
 } from "@trpc/client";
 import { GatewayError } from "./errors.ts";
+import { type EvaluationOptions, waitForEvaluation } from "./evaluation.ts";
 import { download, type FileData, upload } from "./files.ts";
 import {
   invoke,
@@ -76,6 +77,8 @@ export interface Client {
   ): Promise<ToolAnswer<ToolDetails<Name>>>;
   /** The task once it and all the work beneath it have ended, whatever its status. */
   waitForTask(id: string, options?: CallOptions): Promise<Task>;
+  /** The report of a run that `evals.start` began, once it has finished or been stopped. */
+  waitForEvaluation(id: string, options?: EvaluationOptions): Promise<EvalReport>;
   /** Stores a file, whose `fileId` any number of tasks can then take. */
   upload(data: FileData, options?: CallOptions): Promise<Upload>;
   /** One of a task's `files`. Its body streams. */
@@ -136,6 +139,7 @@ export function createClient(options: ClientOptions): Client {
     send: (input, call) => send(link, input, call),
     invoke: (tool, parameters, call) => invoke(link, tool, parameters, call),
     waitForTask: (id, call) => waitForTask(link, id, call),
+    waitForEvaluation: (id, call) => waitForEvaluation(link, id, call),
     upload: (data, call) => upload(link, data, call),
     download: (file, call) => download(link, file, call),
     iterate: (subscribe, call = {}) => iterate(link, call, subscribe),

@@ -11,6 +11,7 @@ export {
 } from "./device.ts";
 export { errorOf, GatewayError, TaskError } from "./errors.ts";
 export type { InvokeOptions, ToolAnswer, ToolDetails, ToolName, ToolParameters, ToolProgress } from "./invoke.ts";
+export type { EvaluationOptions } from "./evaluation.ts";
 export type { FileData } from "./files.ts";
 export type { CallOptions } from "./link.ts";
 export { fullHistory, fullPage } from "./pages.ts";

@@ -17,11 +17,10 @@ export interface Link {
   closed: AbortSignal;
 }
 
-function stopOf({ closed }: Link, { signal }: CallOptions): AbortSignal {
+export function stopOf({ closed }: Link, { signal }: CallOptions): AbortSignal {
   return signal ? AbortSignal.any([signal, closed]) : closed;
 }
 
-/** Ends early if the signal aborts. */
 /** Repeats a call while the gateway is away or asks for a pause, so the call must be safe to repeat. */
 export async function retrying<T>(
   link: Link,

@@ -93,6 +93,7 @@ export const ACTIVITY_TOPICS = [
   "notifications",
   "budgets",
   "memory",
+  "evals",
 ] as const;
 export type ActivityTopic = (typeof ACTIVITY_TOPICS)[number];
 

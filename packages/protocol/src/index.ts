@@ -10,6 +10,7 @@ export * from "./conversations.ts";
 export * from "./devices.ts";
 export * from "./doctor.ts";
 export * from "./errors.ts";
+export * from "./evals.ts";
 export * from "./events.ts";
 export * from "./feedback.ts";
 export * from "./files.ts";

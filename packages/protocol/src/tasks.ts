@@ -134,6 +134,7 @@ export const taskFilter = z.object({
   model: z.string().min(1).max(255).optional().describe("The model that answered last"),
   version: idSchema.optional().describe("The agent's version at its latest model call"),
   feedback: z.enum(RATINGS).optional(),
+  work: z.enum(["real", "replays"]).optional().describe("replays: those, their judges and their children"),
   search: z.string().trim().min(1).max(200).optional().describe("Words of the title, result or error, or a task's id"),
   metadata: metadataSchema.optional().describe("Has each of these values. In a query: metadata.<name>=<value>"),
   since: timeSchema.optional().describe("Accepted at or after this time"),

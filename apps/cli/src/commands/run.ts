@@ -1,11 +1,12 @@
-import type { StartedTask, TaskBudget } from "@muster/client";
+import type { TaskBudget } from "@muster/client";
+import { fieldAt } from "@muster/protocol";
 import { Command, InvalidArgumentError } from "commander";
 import { jsonObject, namedValue, readText, wholeNumber, withJson } from "../command.ts";
 import { withGateway } from "../connect.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { saveFiles, uploadFiles } from "../task-files.ts";
 import { note, print, printJson } from "../terminal.ts";
-import { printAnswer, waitForAnswer } from "../waiting.ts";
+import { cancelOnSignal, printAnswer, waitForAnswer } from "../waiting.ts";
 
 interface Options {
   message?: string;
@@ -100,7 +101,7 @@ async function run(argument: string | undefined, options: Options): Promise<void
     const files = options.file && (await uploadFiles(client, options.file));
     const starting = client.start({ ...input, files });
     // With a key, the same command takes the task up again.
-    using stop = options.wait && !idempotencyKey ? cancelOnSignal(starting) : null;
+    using stop = options.wait && !idempotencyKey ? cancelOnSignal("task", async () => (await starting).cancel()) : null;
     const { taskId, sessionKey } = await starting;
     if (!options.wait) return json ? printJson({ taskId, sessionKey }) : print(taskId);
     note(`[Task ${taskId}]`);
@@ -113,25 +114,8 @@ async function run(argument: string | undefined, options: Options): Promise<void
   });
 }
 
-/** Ctrl-C, or the end of a CI job, must not leave work that nobody waits for. A second signal ends the command at once. */
-function cancelOnSignal(starting: Promise<StartedTask>): Disposable & { signalled: boolean } {
-  const state = {
-    signalled: false,
-    [Symbol.dispose]: () => void process.off("SIGINT", cancel).off("SIGTERM", cancel),
-  };
-  function cancel(): void {
-    state[Symbol.dispose]();
-    state.signalled = true;
-    note("[Cancelling the task. Interrupt again to leave at once.]");
-    // The wait reports a gateway that is away.
-    starting.then((task) => task.cancel()).catch(() => {});
-  }
-  process.on("SIGINT", cancel).on("SIGTERM", cancel);
-  return state;
-}
-
 function checkField(output: unknown, path: string, wanted: string): void {
-  const value = path.split(".").reduce((inner, name) => (inner as Record<string, unknown> | undefined)?.[name], output);
+  const value = fieldAt(output, path);
   const shown = value === undefined ? "missing" : JSON.stringify(value);
   if (value !== undefined && (value === wanted || shown === wanted)) return;
   throw new Failure(`The output's ${path} is ${shown}, and ${wanted} was expected.`, EXIT.unexpected);

@@ -1,5 +1,7 @@
-import { fullPage, type Task, type TaskKind, type TaskStatus } from "@muster/client";
-import { Command } from "commander";
+import { fullPage, type Rating, type Task, type TaskKind, type TaskStatus } from "@muster/client";
+import { RATINGS } from "@muster/protocol";
+import { Argument, Command } from "commander";
+import { candidateOf, type CandidateOptions, withCandidate } from "../candidate.ts";
 import { answers, listOf, namedValue, paged, type Paging, wholeNumber, withJson } from "../command.ts";
 import { withGateway } from "../connect.ts";
 import { dollars, printFields, printTable, shorten, time } from "../table.ts";
@@ -11,6 +13,7 @@ type Filter = Paging & {
   status?: TaskStatus;
   search?: string;
   kind?: TaskKind;
+  feedback?: Rating;
   agent?: string;
   session?: string;
   metadata?: Record<string, string>;
@@ -21,7 +24,8 @@ export function tasksCommand(): Command {
   answers(
     paged(listOf(tasks, "newest first"))
       .option("--status <status>", "queued, running, succeeded, failed, timed_out, cancelled or lost")
-      .option("--kind <kind>", "chat, subagent, automation, acp, cli, api or tool")
+      .option("--kind <kind>", "chat, subagent, automation, acp, cli, api, tool or replay")
+      .option("--feedback <rating>", "only those whose reply was marked good, or bad")
       .option("--metadata <name=value>", "only those with this label; repeatable", namedValue)
       .option("--search <words>", "words of the title, result or error")
       .option("--agent <id>", "only this agent's")
@@ -74,6 +78,20 @@ export function tasksCommand(): Command {
       api.ledger[undo ? "restoreFailure" : "dismissFailure"].mutate({ id }),
     printTask,
   );
+  answers(
+    tasks
+      .command("rate <id>")
+      .description("mark a task's reply, or take your mark back with none")
+      .addArgument(new Argument("<rating>").choices([...RATINGS, "none"]))
+      .option("--note <text>", "what was good or bad about it"),
+    (api, taskId: string, rating: Rating | "none", { note }: { note?: string }) =>
+      api.feedback.give.mutate({ taskId, rating: rating === "none" ? null : rating, note }),
+    (page) => printTable(page, { rating: (row) => row.rating, by: (row) => row.by, note: (row) => row.note }),
+  );
+  withCandidate(withJson(tasks.command("replay <id>")), "original, current (the default), or a version's id")
+    .description("run a task again with its tools answered from the record, and print the answer")
+    .option("--live", "run the tools, in a folder of their own")
+    .action(replay);
   return tasks;
 }
 
@@ -117,4 +135,12 @@ async function wait(
     return ended;
   });
   printAnswer(task, json);
+}
+
+async function replay(id: string, options: CandidateOptions & { live?: boolean; json?: boolean }): Promise<void> {
+  const input = { id, version: candidateOf(options), tools: options.live ? "live" : "recorded" } as const;
+  const task = await withGateway(async (client) =>
+    waitForAnswer(client, (await client.api.tasks.replay.mutate(input)).taskId, undefined),
+  );
+  printAnswer(task, options.json);
 }

@@ -1,4 +1,4 @@
-import type { Agent } from "@muster/protocol";
+import { type Agent, grantMay } from "@muster/protocol";
 import { ArrowLeft, History, Star, Trash2 } from "lucide-react";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
@@ -11,10 +11,11 @@ import { Page } from "../../ui/page.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
 import { hrefOf, oneOf, useUrlState } from "../../ui/url-state.ts";
 import { useMayEditConfig } from "../config/config-file.tsx";
-import { useMay, useTRPCClient } from "../gateway/api.ts";
+import { useGateway, useMay, useTRPCClient } from "../gateway/api.ts";
 import { AgentReach } from "../reach/agent-reach.tsx";
 import { mainSessionKey, sessionHref } from "../sessions/session-link.tsx";
 import { ExplainTable } from "../tools/explain-table.tsx";
+import { VersionHistory } from "../versions/version-history.tsx";
 import { AgentFacts } from "./agent-card.tsx";
 import { RemoveAgentDialog } from "./agent-dialogs.tsx";
 import { ConfigProblems } from "./config-problems.tsx";
@@ -28,6 +29,7 @@ export function AgentPage({ agent }: { agent: Agent }): ReactNode {
     "": "Settings",
     ...(useMay("invoke") && { tools: "Tools" }),
     skills: "Skills",
+    ...(grantMay(useGateway().you, "operate", agent.id) && { versions: "Versions" }),
     ...(mayAdminister && { files: "Prompt files", reach: "Reach" }),
   };
   const view = oneOf(Object.keys(views), useUrlState().params.view);
@@ -43,6 +45,7 @@ export function AgentPage({ agent }: { agent: Agent }): ReactNode {
       {!view && (mayAdminister ? <SettingsForm agent={agent} /> : <AgentFacts agent={agent} />)}
       {view === "tools" && <ExplainTable input={{ agentId: agent.id, via: "model" }} />}
       {view === "skills" && <SkillList agent={agent} />}
+      {view === "versions" && <VersionHistory agentId={agent.id} />}
       {view === "reach" && <AgentReach agent={agent} />}
       {view === "files" && <WorkspaceFiles agentId={agent.id} />}
     </Page>

@@ -113,7 +113,7 @@ function Conversation({ status, newest, pages, readAgain, children }: Conversati
             rows={rows}
             live={live}
             running={running}
-            mayFork={Boolean(mayWrite) && status.session.depth === 0}
+            mayFork={Boolean(mayWrite) && status.session.depth === 0 && status.session.kind !== "replay"}
           />
           <RunState status={status} last={rows.at(-1)} live={live} running={running} queued={queued} />
           {needsModel && <ProviderSetup problem={needsModel} />}

@@ -42,7 +42,7 @@ function Regenerate(props: ForkProps): ReactNode {
 function Reword(props: ForkProps): ReactNode {
   const [editing, setEditing] = useState(false);
   return (
-    <div className="flex justify-end">
+    <div className="ml-auto">
       <IconButton label="Reword" icon={Pencil} onClick={() => setEditing(true)} />
       {editing && <RewordDialog {...props} onClose={() => setEditing(false)} />}
     </div>

@@ -2,6 +2,8 @@ import type { LiveState, Task } from "@muster/protocol";
 import clsx from "clsx";
 import { type ReactNode, useCallback } from "react";
 import { useUrlState } from "../../ui/url-state.ts";
+import { useMay } from "../gateway/api.ts";
+import { Rate, useFeedback } from "../tasks/feedback.tsx";
 import { CompactionView } from "./compaction-view.tsx";
 import { Fork } from "./fork.tsx";
 import { MessageView } from "./message-view.tsx";
@@ -17,9 +19,18 @@ interface TranscriptProps {
   mayFork: boolean;
 }
 
+function isReply(row: Row): boolean {
+  return (
+    row.kind === "message" && row.item.role === "assistant" && !row.item.local && row.item.stopReason !== "toolUse"
+  );
+}
+
 export function Transcript({ sessionKey, rows, live, running, mayFork }: TranscriptProps): ReactNode {
   const { message, find = "" } = useUrlState().params;
   const revealHit = useCallback((element: HTMLElement | null) => (element ? reveal(element, find) : undefined), [find]);
+  const mayRate = useMay("start");
+  const feedback = useFeedback({ sessionKey }, mayRate);
+  const lastReplies = new Map(rows.filter(isReply).map((row) => [row.taskId, row]));
   return rows.map((row) => {
     if (row.kind === "compaction") return <CompactionView key={row.key} compaction={row.compaction} />;
     const sought = message !== undefined && holds(row, message);
@@ -44,7 +55,14 @@ export function Transcript({ sessionKey, rows, live, running, mayFork }: Transcr
             sought={sought}
           />
         )}
-        {mayFork && row.kind === "message" && <Fork sessionKey={sessionKey} item={row.item} />}
+        {row.kind === "message" && (
+          <div className="flex items-center empty:hidden">
+            {mayFork && <Fork sessionKey={sessionKey} item={row.item} />}
+            {mayRate && row.taskId && row.taskId !== running?.id && lastReplies.get(row.taskId) === row && (
+              <Rate taskId={row.taskId} given={feedback} />
+            )}
+          </div>
+        )}
       </div>
     );
   });

@@ -8,6 +8,8 @@ import { useTRPC } from "./api.ts";
 const STALE: Record<ActivityTopic, string[]> = {
   tasks: [
     "tasks",
+    "feedback",
+    "versions.list",
     "system.gateways",
     "ledger.counts",
     "ledger.series",
@@ -43,6 +45,7 @@ const STALE: Record<ActivityTopic, string[]> = {
     "system.info",
     "config",
     "agents",
+    "versions.list",
     "models",
     "network",
     "providers",
@@ -60,6 +63,7 @@ const STALE: Record<ActivityTopic, string[]> = {
   notifications: ["notifications.deliveries"],
   budgets: ["usage.budgets", "budgets"],
   memory: ["memory"],
+  evals: ["evals"],
   devices: ["devices"],
   conversations: ["conversations", "channels", "outbox", "senders"],
   automations: ["automations"],

@@ -39,8 +39,14 @@ export function useAlerts(): { alerts: Alert[]; sources: UseQueryResult<unknown,
   const stopped = useQuery(trpc.automations.stopped.queryOptions(undefined, BY_THE_CLOCK));
   const outages = counts.data?.outages ?? [];
   const skipped = counts.data?.skipped ?? 0;
+  const badReplies = counts.data?.badReplies ?? 0;
   const signIns = useQuery(trpc.mcp.list.queryOptions(undefined, { enabled }));
   const alerts = [
+    ...(badReplies > 0 ? [badReplies] : []).map((count) => ({
+      title: `${count === 1 ? "A reply was" : `${count.toLocaleString()} replies were`} marked bad in the last week`,
+      text: "Make each a case, to try a change against it.",
+      href: hrefOf("/tasks", { only: "badReplies" }),
+    })),
     ...(skipped > 0 ? [skipped] : []).map((tasks) => ({
       title: `${plural(tasks, "task")} of the last day left something undone`,
       text: "Nobody approved it in time.",

@@ -1,6 +1,6 @@
 import { type Message, type ModelView, textOf, toolCallsOf } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
-import type { ReactNode } from "react";
+import { Fragment, type ReactNode } from "react";
 import { Code, CodeBlock, JsonBlock } from "../../ui/code.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Disclosure } from "../../ui/disclosure.tsx";
@@ -21,15 +21,46 @@ export function ModelViewPanel({ session: { sessionKey }, onClose }: SessionDial
   );
 }
 
-function Request({
-  model,
-  thinking,
-  estimatedTokens,
-  windowTokens,
-  systemPrompt,
-  tools,
-  messages,
-}: ModelView): ReactNode {
+const MEMORY_LEFT_OUT = {
+  private: "It also had somebody else's memory, which is not shown.",
+  deleted: "It also had a memory that has since been deleted.",
+};
+
+export function TaskPromptsPanel({ id, onClose }: { id: string; onClose: () => void }): ReactNode {
+  const query = useQuery(useTRPC().tasks.prompts.queryOptions({ id }, { gcTime: 0 }));
+  return (
+    <Dialog title="What its model saw" place="right" onClose={onClose}>
+      <Loaded query={query}>
+        {({ prompts, messages }) =>
+          prompts.length === 0 ? (
+            <p className="text-muted">No prompt was kept for this task.</p>
+          ) : (
+            <>
+              {prompts.map(({ fromCall, model, thinking, sampling, memoryLeftOut, ...prompt }) => (
+                <Fragment key={fromCall}>
+                  <Facts
+                    facts={{
+                      "From call": prompts.length > 1 && fromCall,
+                      Model: <Code>{model}</Code>,
+                      Thinking: thinking,
+                      Sampling: sampling && <Code>{JSON.stringify(sampling)}</Code>,
+                      Memory: memoryLeftOut && MEMORY_LEFT_OUT[memoryLeftOut],
+                    }}
+                  />
+                  <Prompt {...prompt} />
+                </Fragment>
+              ))}
+              <Messages messages={messages} />
+              <p className="text-muted">Those are of its first call. What followed is in its timeline.</p>
+            </>
+          )
+        }
+      </Loaded>
+    </Dialog>
+  );
+}
+
+function Request({ model, thinking, estimatedTokens, windowTokens, messages, ...prompt }: ModelView): ReactNode {
   return (
     <>
       <Facts
@@ -39,6 +70,15 @@ function Request({
           "Estimated size": <ContextMeter used={estimatedTokens} size={windowTokens} />,
         }}
       />
+      <Prompt {...prompt} />
+      <Messages messages={messages} />
+    </>
+  );
+}
+
+function Prompt({ systemPrompt, tools }: Pick<ModelView, "systemPrompt" | "tools">): ReactNode {
+  return (
+    <>
       <Section title="System prompt">
         <CodeBlock label="system prompt" text={systemPrompt} />
       </Section>
@@ -52,14 +92,19 @@ function Request({
           ))}
         </div>
       </Section>
-      <Section title="Messages" action={<span className="text-muted">{messages.length}</span>}>
-        <ol className="divide-y rounded-lg border empty:hidden">
-          {messages.map((message, index) => (
-            <RawMessage key={index} message={message} />
-          ))}
-        </ol>
-      </Section>
     </>
+  );
+}
+
+function Messages({ messages }: { messages: Message[] }): ReactNode {
+  return (
+    <Section title="Messages" action={<span className="text-muted">{messages.length}</span>}>
+      <ol className="divide-y rounded-lg border empty:hidden">
+        {messages.map((message, index) => (
+          <RawMessage key={index} message={message} />
+        ))}
+      </ol>
+    </Section>
   );
 }
 

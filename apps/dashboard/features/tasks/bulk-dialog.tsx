@@ -9,6 +9,7 @@ import { plural } from "../../ui/format.ts";
 import { Notice } from "../../ui/notice.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { useTRPCClient } from "../gateway/api.ts";
+import { isFiltered } from "./task-filters.tsx";
 
 const WORDS = {
   cancel: {
@@ -112,9 +113,7 @@ export function BulkDialog({
       onClose={onClose}
     >
       <p>{effect}</p>
-      {!Object.values(filter).some(Boolean) && (
-        <Notice tone="warn">No filter is set, so this is the whole ledger.</Notice>
-      )}
+      {!isFiltered(filter) && <Notice tone="warn">No filter is set, so this is the whole ledger.</Notice>}
     </FormDialog>
   );
 }

@@ -18,7 +18,8 @@ export function TaskActions({ task }: { task: Task }): ReactNode {
 
   // The ledger keeps no input for a direct call, or for an incognito task, which has no title either.
   const inputKept = kind !== "tool" && title !== "";
-  const isOpenFailure = FAILED_STATUSES.some((each) => each === status) && !retriedAs;
+  const isReplay = kind === "replay";
+  const isOpenFailure = FAILED_STATUSES.some((each) => each === status) && !retriedAs && !isReplay;
 
   if (!isFinal(status))
     return (
@@ -28,7 +29,7 @@ export function TaskActions({ task }: { task: Task }): ReactNode {
     );
   return (
     <>
-      {status !== "succeeded" && inputKept && !retriedAs && (
+      {status !== "succeeded" && inputKept && !retriedAs && !isReplay && (
         <ActionButton icon={RotateCw} action={retry} input={{ id }}>
           Retry
         </ActionButton>

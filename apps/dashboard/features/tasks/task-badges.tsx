@@ -9,6 +9,7 @@ import {
   LoaderCircle,
   type LucideIcon,
   ShieldOff,
+  Split,
   TimerOff,
 } from "lucide-react";
 import type { ReactNode } from "react";
@@ -25,7 +26,13 @@ const STATUS: Record<TaskStatus, { tone: Tone; icon: LucideIcon; spin?: true }> 
   lost: { tone: "bad", icon: CircleHelp },
 };
 
-export function StatusBadge({ task: { status, waitingOn, unapproved } }: { task: Task }): ReactNode {
+export function StatusBadge({ task: { status, waitingOn, unapproved, diverged } }: { task: Task }): ReactNode {
+  if (diverged)
+    return (
+      <Badge tone="warn" icon={Split}>
+        diverged
+      </Badge>
+    );
   if (status === "succeeded" && unapproved)
     return (
       <Badge tone="warn" icon={ShieldOff}>

@@ -1,4 +1,4 @@
-import { DELIVERY_STATUSES, periodStart, TASK_KINDS, TASK_STATUSES, type TaskFilter } from "@muster/protocol";
+import { DELIVERY_STATUSES, periodStart, RATINGS, TASK_KINDS, TASK_STATUSES, type TaskFilter } from "@muster/protocol";
 import type { ReactNode } from "react";
 import { Select } from "../../ui/field.tsx";
 import { FilterChip } from "../../ui/filter-chip.tsx";
@@ -10,12 +10,14 @@ import { useGateway, useMay } from "../gateway/api.ts";
 import { KeyFilter } from "../keys/key-filter.tsx";
 import { SessionLink } from "../sessions/session-link.tsx";
 import { NAMED_PERIODS } from "../usage/period.tsx";
+import { shortId } from "../versions/use-versions.ts";
 import { TaskLink } from "./task-link.tsx";
 
 const GROUPS = [
   { value: "attention", label: "needs attention" },
   { value: "failures", label: "any failure" },
   { value: "unapproved", label: "approval refused" },
+  { value: "badReplies", label: "bad, not yet a case" },
 ];
 const SPANS = [{ value: "hour", label: "Last hour" }, ...NAMED_PERIODS];
 
@@ -37,12 +39,27 @@ export function exportQueryOf(params: Params): Params {
   return { ...filter, ...Object.fromEntries(named) };
 }
 
+/** One evaluation has hundreds of replays, so they are listed only if they are asked for, or hold a slot. */
+function workOf({ work, kind, status, search = "", ...params }: Params): TaskFilter["work"] {
+  const isNamed = params.metadata ?? params.sessionKey ?? params.treeId ?? params.parentTaskId;
+  const isOpen = status === "queued" || status === "running";
+  if (work === "replays") return work;
+  return kind === "replay" || isOpen || isNamed || /^[\da-f-]{36}$/i.test(search.trim()) ? undefined : "real";
+}
+
+export function isFiltered({ work, ...filter }: TaskFilter): boolean {
+  return work === "replays" || Object.values(filter).some(Boolean);
+}
+
 /** The address holds the filter under the API's own names. */
 export function filterOf(params: Params): TaskFilter {
   const { search, agentId, sessionKey, parentTaskId, treeId, keyId, model, since, until } = params;
   return {
     status: oneOf(TASK_STATUSES, params.status),
-    only: oneOf(["attention", "failures", "unapproved"], params.only),
+    only: oneOf(["attention", "failures", "unapproved", "badReplies"], params.only),
+    feedback: oneOf(RATINGS, params.feedback),
+    version: params.version,
+    work: workOf(params),
     deliveryStatus: oneOf(DELIVERY_STATUSES, params.deliveryStatus),
     kind: oneOf(TASK_KINDS, params.kind),
     search,
@@ -81,7 +98,13 @@ export function TaskFilters({ filter }: { filter: TaskFilter }): ReactNode {
         blank="Any delivery"
         options={wordOptions(DELIVERY_STATUSES)}
       />
-      <SelectFilter name="kind" label="Kind" blank="Any kind" options={TASK_KINDS} />
+      <SelectFilter
+        name="kind"
+        label="Kind"
+        blank={filter.work === "real" ? "Any but replays" : "Any kind"}
+        options={TASK_KINDS}
+      />
+      <SelectFilter name="feedback" label="Feedback" blank="Any feedback" options={RATINGS} />
       <SelectFilter name="agentId" label="Agent" blank="Any agent" options={agentIds} />
       {listsKeys && (
         <div className="sm:w-28">
@@ -98,7 +121,9 @@ export function TaskFilters({ filter }: { filter: TaskFilter }): ReactNode {
       <TextFilter name="metadata" label="Metadata: name=value" />
       <FilterChip name="since" label="From" show={formatTime} />
       <FilterChip name="until" label="Before" show={formatTime} />
+      <FilterChip name="work" label="Work" />
       <FilterChip name="model" label="Model" />
+      <FilterChip name="version" label="Version" show={shortId} />
       {!listsKeys && (
         <FilterChip name="keyId" label="Key" show={(id) => (id === you.id ? you.name : "of someone else")} />
       )}

@@ -12,9 +12,11 @@ import { Loaded, Loading } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { Elapsed, RelativeTime } from "../../ui/time.tsx";
 import { hrefOf, useUrlState } from "../../ui/url-state.ts";
+import { TaskReview } from "../evals/task-review.tsx";
 import { gatewayTag } from "../fleet/gateway-tag.ts";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { SessionLink } from "../sessions/session-link.tsx";
+import { shortId, versionHref } from "../versions/use-versions.ts";
 import { ExpensiveTasks } from "./expensive-tasks.tsx";
 import { TaskActions } from "./task-actions.tsx";
 import { DeliveryBadge, StatusBadge } from "./task-badges.tsx";
@@ -71,6 +73,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
   const mayOperate = useMay("operate");
   const mayAudit = useMay("administer");
   const { explanation, tasks = 1, cost = task.cost } = waterfall.data ?? {};
+  const evaluation = task.kind === "replay" && task.metadata.evaluation;
   const { inputTokens, outputTokens, cacheReadTokens, estimated } = task.usage;
   return (
     <>
@@ -138,7 +141,12 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
           ),
           Delivery: <DeliveryBadge task={task} />,
           Kind: task.kind,
-          Metadata: Object.keys(task.metadata).length > 0 && (
+          "Replay of": task.replayOf && <TaskLink id={task.replayOf} href={href({ id: task.replayOf })} />,
+          Evaluation: evaluation && <Link href={hrefOf("/evals", { run: String(evaluation) })}>Its run</Link>,
+          Version: task.version && mayOperate && (
+            <Link href={versionHref(task.agentId, task.version)}>{shortId(task.version)}</Link>
+          ),
+          Metadata: !evaluation && Object.keys(task.metadata).length > 0 && (
             <span className="flex flex-wrap gap-x-3 gap-y-1">
               {Object.entries(task.metadata).map(([name, value]) => (
                 <Link key={name} href={hrefOf("/tasks", { metadata: `${name}=${value}` })}>
@@ -186,6 +194,7 @@ function Detail({ detail: { task, attempts }, waterfall }: DetailProps): ReactNo
         </Section>
       )}
       <TaskFiles files={task.files} />
+      <TaskReview task={task} />
       {attempts.length > 0 && (
         <Section title="Attempts">
           <Table label="Attempts" columns={ATTEMPT_COLUMNS} rows={attempts} rowKey={(row) => row.number} />

@@ -11,7 +11,7 @@ import { useUrlState } from "../../ui/url-state.ts";
 import { VirtualTable } from "../../ui/virtual-table.tsx";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { type BulkAction, BulkDialog } from "./bulk-dialog.tsx";
-import { exportQueryOf, filterOf, TaskFilters } from "./task-filters.tsx";
+import { exportQueryOf, filterOf, isFiltered, TaskFilters } from "./task-filters.tsx";
 import { TaskPanel } from "./task-panel.tsx";
 import { TASK_COLUMNS } from "./task-table.tsx";
 
@@ -30,7 +30,7 @@ export function TasksPage(): ReactNode {
               <Button icon={RotateCw} onClick={() => setBulk("retry")}>
                 Retry matching
               </Button>
-              {filter.only && (
+              {filter.only && filter.only !== "badReplies" && (
                 <Button icon={BellOff} onClick={() => setBulk("dismissFailures")}>
                   Dismiss matching
                 </Button>
@@ -61,7 +61,7 @@ function Ledger({ filter }: { filter: TaskFilter }): ReactNode {
       {({ pages }) => {
         const tasks = pages.flatMap((page) => page.items);
         if (tasks.length === 0) {
-          return Object.values(filter).some(Boolean) ? (
+          return isFiltered(filter) ? (
             <Empty icon={ListChecks} title="No task matches these filters" />
           ) : (
             <Empty icon={ListChecks} title="No tasks yet">

@@ -30,12 +30,13 @@ interface Props {
   by: UsageInput["by"];
   period: Period;
   agentId: string | undefined;
+  work: string | undefined;
 }
 
 const costOf = (row: UsageRow): number => row.cost;
 const rowTokens = (row: UsageRow): number => tokensOf(row.usage);
 
-export function Breakdown({ rows, by, period, agentId }: Props): ReactNode {
+export function Breakdown({ rows, by, period, agentId, work }: Props): ReactNode {
   const nameOf = (id: string, [row]: UsageRow[]): string =>
     by === "agent" || by === "model" ? id : (row?.label ?? (id ? `A removed ${by}` : `No ${by}`));
   const groups = [...Map.groupBy(rows, (row) => row.name)]
@@ -56,7 +57,7 @@ export function Breakdown({ rows, by, period, agentId }: Props): ReactNode {
       series={series}
       columns={period.steps.map(({ label, since, until }) => ({
         label,
-        href: hrefOf("/tasks", { agentId, since, until }),
+        href: hrefOf("/tasks", { agentId, work, since, until }),
         values: series.map((group) => sumOf(group.rows, (row) => (row.at === since ? measure(row) : 0))),
       }))}
     />
@@ -75,7 +76,7 @@ export function Breakdown({ rows, by, period, agentId }: Props): ReactNode {
       grow: true,
       cell: ({ id, name }) =>
         id && filter ? (
-          <Link href={hrefOf("/tasks", { agentId, [filter]: id, since: period.since })} className={ROW_TARGET}>
+          <Link href={hrefOf("/tasks", { agentId, work, [filter]: id, since: period.since })} className={ROW_TARGET}>
             {name}
           </Link>
         ) : (

@@ -16,12 +16,13 @@ import { ExpensiveTrees } from "./expensive-trees.tsx";
 import { PeriodSelect, usePeriod } from "./period.tsx";
 
 export function UsagePage(): ReactNode {
-  const { view, agentId } = useUrlState().params;
+  const { view, agentId, work } = useUrlState().params;
   const agentIds = useAgentIds();
   const period = usePeriod("week");
   const { since, interval } = period;
   const by = oneOf(["model", "key", "person", "team"], view) ?? "agent";
-  const query = useQuery(useTRPC().usage.summary.queryOptions({ since, interval, by, agentId }));
+  const replays = work === "replays" || undefined;
+  const query = useQuery(useTRPC().usage.summary.queryOptions({ since, interval, by, agentId, replays }));
   return (
     <Page
       title="Usage"
@@ -29,6 +30,7 @@ export function UsagePage(): ReactNode {
       actions={
         <>
           <SelectFilter name="agentId" label="Agent" blank="All agents" options={agentIds} />
+          <SelectFilter name="work" label="Work" blank="Real work" options={[{ value: "replays", label: "Replays" }]} />
           <PeriodSelect period={period} />
         </>
       }
@@ -39,8 +41,8 @@ export function UsagePage(): ReactNode {
         {({ items }) =>
           items.length > 0 ? (
             <>
-              <Breakdown rows={items} by={by} period={period} agentId={agentId} />
-              <ExpensiveTrees since={since} agentId={agentId} />
+              <Breakdown rows={items} by={by} period={period} agentId={agentId} work={work} />
+              {!replays && <ExpensiveTrees since={since} agentId={agentId} />}
             </>
           ) : (
             <Empty icon={ChartColumn} title="No model was called in this period">

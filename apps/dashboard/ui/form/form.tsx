@@ -56,12 +56,14 @@ interface FormDialogProps {
   title: string;
   submit: string;
   danger?: boolean;
+  /** For long text. */
+  wide?: boolean;
   onClose: () => void;
   children?: ReactNode;
 }
 
 /** Cancel drops the draft. Any other way out keeps it. With no controls, it asks for a confirmation. */
-export function FormDialog({ form, title, submit, danger, onClose, children }: FormDialogProps): ReactNode {
+export function FormDialog({ form, title, submit, danger, wide, onClose, children }: FormDialogProps): ReactNode {
   function cancel(): void {
     form.discard();
     onClose();
@@ -76,7 +78,7 @@ export function FormDialog({ form, title, submit, danger, onClose, children }: F
   );
   return (
     // It stays while its call is in flight, because the answer may be a refusal, or a secret that is shown once.
-    <Dialog title={title} onClose={() => form.busy || onClose()}>
+    <Dialog title={title} place={wide ? "wide" : "centre"} onClose={() => form.busy || onClose()}>
       <Form form={form} footer={footer}>
         {children}
       </Form>

@@ -4,7 +4,7 @@ import { recordAnonymous } from "../audit/record.ts";
 import { type App, type Ctx, type KeyActor, perApp, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
 import { logFailure } from "../kernel/failures.ts";
-import { ADMIN_GRANT, presentGrant } from "./key-records.ts";
+import { ADMIN_GRANT, hasLapsed, presentGrant, requireKeyRow } from "./key-records.ts";
 import { keyActor } from "./principals.ts";
 import { countFailure } from "./throttle.ts";
 
@@ -79,6 +79,15 @@ async function findByCookieHash(app: App, tokenHash: string): Promise<Identity |
   if (!signIn || !holder) return null;
   const found = identity(holder.actor.grant, Math.min(holder.validUntil, signIn.expiresAt.getTime()), "cookie");
   return { ...found, actor: { ...found.actor, cookieHash: tokenHash } };
+}
+
+/** For work that goes on starting tasks in a key's name: what that key may do now. */
+export async function actorOfKey(app: App, id: string): Promise<KeyActor> {
+  if (id === ADMIN_GRANT.id) return keyActor(ADMIN_GRANT, "key");
+  const row = await requireKeyRow(await app.db.orm(), id);
+  const grant = !hasLapsed(row) && (await presentGrant(app.db, row));
+  if (!grant) throw new MusterError("forbidden", "The key that started it is no longer valid.", { rule: "key" });
+  return keyActor(grant, "key");
 }
 
 function identity(grant: Grant, validUntil: number, credential: Credential["kind"] = "key"): Identity {

@@ -29,6 +29,8 @@ export interface JobPayloads {
   fire: { automationId: string; dueAt: string };
   /** Make a stretch of a session's messages searchable. */
   index: { sessionKey: string; after: number; through: number };
+  /** An evaluation has begun, or one of its tasks has ended. */
+  evaluate: { runId: string };
   expireApproval: { approvalId: string; sessionKey: string };
   expireQuestion: { questionId: string };
 }

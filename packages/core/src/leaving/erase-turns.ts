@@ -109,6 +109,7 @@ export async function eraseTurns(tx: Tx, subject: Subject, session: SessionRow, 
     "notifications",
     "callerCalls",
     "feedback",
+    "evalCases",
   ] as const)
     tx.write(q.deleteFrom(table).where("taskId", "=", anyOf(turns.heard)));
   const heard = await tx.query(q.selectFrom("tasks").select(["id", "title"]).where("id", "=", anyOf(turns.heard)));

@@ -111,6 +111,13 @@ export async function advanceErasure(app: App, personId: string, stop: AbortSign
 /** The deepest first, so that a parent has no children left when its turn comes. */
 async function sessionsOf(app: App, subject: Subject, others: string[]): Promise<string[]> {
   const worked = q.selectFrom("tasks as t").select("t.sessionKey").where(askedBy(subject));
+  // The judges among such a session's replays can have been given the note.
+  const noted = q
+    .selectFrom("feedback as f")
+    .innerJoin("tasks as t", "t.id", "f.taskId")
+    .select("t.sessionKey")
+    .where("f.giver", "=", anyOf(subject.principals))
+    .where("f.note", "is not", null);
   const rows = await app.db.query(
     q
       .selectFrom("sessions as s")
@@ -121,6 +128,7 @@ async function sessionsOf(app: App, subject: Subject, others: string[]): Promise
           s("s.key", "=", anyOf(others)),
           s("s.key", "in", worked),
           s("s.key", "in", importedOf(subject).select("sessionKey")),
+          s("s.key", "in", noted),
         ]),
       )
       .orderBy(({ fn }) => fn("cardinality", ["s.ancestors"]), "desc"),

@@ -43,6 +43,8 @@ export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending
   if (ended.conversationId) await postOutcome(app, tx, ended, ended.conversationId, ending.unsent);
   else if (ended.callbackUrl) postCallback(app, tx, ended, ended.callbackUrl);
   else if (ended.deliveryStatus === "pending") addJob(tx, "deliver", { sessionKey: ended.requesterSessionKey });
+  if (ended.kind === "replay" && ended.metadata?.evaluation)
+    addJob(tx, "evaluate", { runId: String(ended.metadata.evaluation) });
   if (task.steered) {
     const joined = await tx.query(TASKS.where("t.steersTaskId", "=", task.id).where(inState("t", "joined")));
     const { result, partial } = ended;

@@ -37,6 +37,9 @@ export function hasFeedback(rating: Rating): Condition {
 
 export const BAD_LATELY = t.and([
   t("t.id", "in", RATED.where("f.rating", "=", "bad").where("f.at", ">", sql<string>`now() - interval '7 days'`)),
+  t.not(
+    t.exists(q.selectFrom("evalCases").select("id").where("taskId", "=", t.ref("t.id")).where("runId", "is", null)),
+  ),
   t.not("t.inReplay"),
 ]);
 
@@ -64,6 +67,7 @@ export async function filterBranches(reader: Reader, filter: TaskFilter): Promis
       "t.keyId": filter.keyId,
       "t.model": filter.model,
       "t.version": filter.version,
+      "t.inReplay": filter.work && filter.work === "replays",
     }),
     filter.feedback && hasFeedback(filter.feedback),
     only === "badReplies" && BAD_LATELY,

@@ -5,14 +5,28 @@ import { ensureStarters, readWorkspaceFiles } from "../agents/workspace-files.ts
 import { MAX_FILE_BYTES } from "../agents/workspace-reader.ts";
 import { recordAudit } from "../audit/record.ts";
 import type { AgentConfig } from "../kernel/config.ts";
-import type { App, Ctx } from "../kernel/context.ts";
+import { type App, type Ctx, perApp } from "../kernel/context.ts";
 import { skillsFor } from "../skills/variables.ts";
 import { refuseMasks } from "../tools/masked-sandbox.ts";
 import { named, versionOf } from "./content.ts";
 import { keepVersion, readVersion } from "./store.ts";
 
+const latestOf = perApp(() => new Map<string, Promise<unknown>>());
+
+/** A rollout takes several writes. This keeps a second one, or a look at the history, from meeting it half done. */
+export function betweenRollouts<T>(ctx: Ctx, agentId: string, work: (agent: AgentConfig) => Promise<T>): Promise<T> {
+  const latest = latestOf(ctx.app);
+  const result = Promise.allSettled([latest.get(agentId)]).then(() => work(requireAgent(ctx, agentId)));
+  latest.set(agentId, result);
+  return result;
+}
+
+export function currentVersion(ctx: Ctx, agentId: string): Promise<Version> {
+  return betweenRollouts(ctx, agentId, (agent) => versionOnDisk(ctx.app, agent));
+}
+
 /** It is stored, so that it can be gone back to even if no task has had it. */
-export async function currentVersion(app: App, agent: AgentConfig): Promise<Version> {
+export async function versionOnDisk(app: App, agent: AgentConfig): Promise<Version> {
   await ensureStarters(agent.workspace);
   const [files, skills] = await Promise.all([
     readWorkspaceFiles(agent.workspace, app.protectedPaths, VERSION_FILES),
@@ -37,7 +51,7 @@ export async function chooseVersion(ctx: Ctx, agent: AgentConfig, choice: string
   authorize(ctx, "operate", agent.id);
   const { app } = ctx;
   if (typeof choice === "string" && choice !== "current") return requireVersion(ctx, choice, agent.id);
-  const current = await currentVersion(app, agent);
+  const current = await currentVersion(ctx, agent.id);
   if (typeof choice === "string") return current;
   refuseMasks(choice.files ?? {});
   const files = VERSION_FILES.flatMap((name) => {

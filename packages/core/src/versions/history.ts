@@ -32,9 +32,9 @@ export function changesBetween(from: Version, to: Version): string[] {
 export async function listVersions(ctx: Ctx, { agentId }: AgentInput): Promise<{ items: VersionSummary[] }> {
   authorizeKey(ctx, "operate");
   const { app } = ctx;
-  const agent = requireAgent(ctx, agentId);
+  requireAgent(ctx, agentId);
   authorize(ctx, "operate", agentId);
-  const current = await currentVersion(app, agent);
+  const current = await currentVersion(ctx, agentId);
   const all = q
     .selectFrom("agentVersions")
     .select(["id", "draft", "createdAt", "sealed"])

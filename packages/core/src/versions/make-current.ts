@@ -1,13 +1,14 @@
-import { type MakeCurrentInput, MusterError, VERSION_FILES } from "@muster/protocol";
+import { type MakeCurrentInput, MusterError, type Version, VERSION_FILES } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { requireAgent, requireModel } from "../agents/find.ts";
 import { readWorkspaceFiles } from "../agents/workspace-files.ts";
 import { recordAudit } from "../audit/record.ts";
 import { updateAgent } from "../config/managed/edit-agents.ts";
-import type { Ctx } from "../kernel/context.ts";
+import type { AgentConfig } from "../kernel/config.ts";
+import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { staleError } from "../kernel/revision.ts";
 import { saveWorkspaceFile } from "../skills/workspace.ts";
-import { currentVersion, requireVersion } from "./choose.ts";
+import { betweenRollouts, requireVersion, versionOnDisk } from "./choose.ts";
 import { changesBetween } from "./history.ts";
 
 /**
@@ -19,12 +20,20 @@ export async function makeCurrent(
   { id, baseRevision }: MakeCurrentInput,
 ): Promise<{ id: string; left: string[] }> {
   authorizeKey(ctx, "administer");
-  const { app } = ctx;
   const wanted = await requireVersion(ctx, id);
-  const { agentId, model, thinking } = wanted;
-  const agent = requireAgent(ctx, agentId);
+  return betweenRollouts(ctx, wanted.agentId, (agent) => rollOut(ctx, agent, wanted, baseRevision));
+}
+
+async function rollOut(
+  ctx: Ctx<KeyActor>,
+  agent: AgentConfig,
+  wanted: Version,
+  baseRevision: string | undefined,
+): Promise<{ id: string; left: string[] }> {
+  const { app } = ctx;
+  const { id, agentId, model, thinking } = wanted;
   const onDisk = await readWorkspaceFiles(agent.workspace, app.protectedPaths, VERSION_FILES);
-  const before = await currentVersion(app, agent);
+  const before = await versionOnDisk(app, agent);
   const changes = changesBetween(before, wanted).filter((part) => part !== "skills" && part !== "tools");
   if (changes.length > 0 && baseRevision && baseRevision !== before.id) throw staleError(`Agent "${agentId}"`);
   const unread = [...before.files, ...wanted.files].find(({ name, error }) => error && changes.includes(name));
@@ -45,7 +54,7 @@ export async function makeCurrent(
     const text = wanted.files.find((file) => file.name === name)?.text ?? "";
     await saveWorkspaceFile(ctx, { agentId, name, text, baseRevision: revision });
   }
-  const after = await currentVersion(app, requireAgent(ctx, agentId));
+  const after = await versionOnDisk(app, requireAgent(ctx, agentId));
   if (changes.length > 0) {
     await recordAudit(ctx, {
       action: "version.make_current",

@@ -44,7 +44,12 @@ export async function keepVersion(app: App, version: Version, draft = false): Pr
   const insert = q
     .insertInto("agentVersions")
     .values({ id, agentId, draft, sealed: app.vault.seal(JSON.stringify(version)) })
-    .onConflict((row) => (draft ? row.doNothing() : row.column("id").doUpdateSet({ draft })));
+    // A draft takes its place in the history when the agent first has it.
+    .onConflict((row) =>
+      draft
+        ? row.doNothing()
+        : row.column("id").doUpdateSet({ draft, createdAt: now }).where("agentVersions.draft", "=", true),
+    );
   await app.db.transaction(SYSTEM, async (tx) => tx.write(insert));
   if (!draft) others.set(id, true);
 }

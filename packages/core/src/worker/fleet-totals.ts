@@ -12,6 +12,7 @@ type Backlog = Record<"approval" | "question" | "result" | "message" | "notifica
 interface Total {
   agentId: string;
   model: string;
+  inReplay: boolean;
   usage: Usage;
   cost: number;
 }
@@ -37,9 +38,10 @@ function totals(app: App, side: "<" | ">=", time: string): Promise<Total[]> {
   return app.db.list(
     q
       .selectFrom("usageHours as u")
-      .select(({ fn }) => ["u.agentId", "u.model", totalUsageIn("u"), fn.sum<number>("u.cost").as("cost")])
+      .select(["u.agentId", "u.model", "u.inReplay"])
+      .select(({ fn }) => [totalUsageIn("u"), fn.sum<number>("u.cost").as("cost")])
       .where("u.hour", side, time)
-      .groupBy(["u.agentId", "u.model"]),
+      .groupBy(["u.agentId", "u.model", "u.inReplay"]),
   );
 }
 

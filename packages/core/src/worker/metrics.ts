@@ -32,8 +32,9 @@ const rendererOf = perApp(async (app) => {
   const open = gauge("fleet_runs", "Runs in the fleet that have not ended", "agent", "state");
   const waiting = gauge("fleet_waiting", "Approvals and questions that wait for a person", "kind");
   const undelivered = gauge("fleet_failed_deliveries", "Deliveries that were given up and not dismissed", "kind");
-  const tokens = counter("fleet_tokens", "Tokens of every model call in the ledger", "agent", "model", "type");
+  const tokens = counter("fleet_tokens", "Tokens of the model calls of real work", "agent", "model", "type");
   const cost = counter("fleet_cost_usd", "What those calls cost", "agent", "model");
+  const replayCost = counter("fleet_replay_cost_usd", "What replays and their judges cost", "agent", "model");
   const slots = gauge("slots", "This gateway's limits.concurrentRuns");
   const running = gauge("runs", "Runs on this gateway");
   const connections = gauge("database_connections", "This gateway's pooled connections, and waits for one", "state");
@@ -54,14 +55,14 @@ const rendererOf = perApp(async (app) => {
     const [backlog, totals] = await Promise.all([countBacklog(app), lifetimeUsage(app)]);
     for (const kind of ["approval", "question"] as const) waiting.set({ kind }, backlog[kind]);
     for (const kind of ["result", "message", "notification"] as const) undelivered.set({ kind }, backlog[kind]);
-    tokens.reset();
-    cost.reset();
-    for (const { agentId: agent, model, usage, cost: dollars } of totals) {
+    for (const each of [tokens, cost, replayCost]) each.reset();
+    for (const { agentId: agent, model, inReplay, usage, cost: dollars } of totals) {
+      (inReplay ? replayCost : cost).inc({ agent, model }, dollars);
+      if (inReplay) continue;
       tokens.inc({ agent, model, type: "input" }, usage.inputTokens);
       tokens.inc({ agent, model, type: "output" }, usage.outputTokens);
       tokens.inc({ agent, model, type: "cache_read" }, usage.cacheReadTokens);
       tokens.inc({ agent, model, type: "cache_write" }, usage.cacheWriteTokens);
-      cost.inc({ agent, model }, dollars);
     }
     for (const state of ["ready", "draining", "silent"]) {
       members.set({ state }, gateways.filter((each) => each.state === state).length);

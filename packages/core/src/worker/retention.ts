@@ -106,6 +106,7 @@ async function deleteOldRecords(app: App): Promise<boolean> {
   await app.db.transaction(SYSTEM, async (tx) => {
     tx.write(q.deleteFrom("deadGateways").where("foundAt", "<", daysAgo(retainDeadGatewayDays)));
     tx.write(q.deleteFrom("notifications").where("createdAt", "<", daysAgo(NOTIFICATION_DAYS)));
+    tx.write(q.deleteFrom("evalRuns").where("finishedAt", "<", daysAgo(retainSessionDays)));
     const unusedSince = daysAgo(retainSessionDays + MEMORY_RENEWED_MS / 86_400_000);
     tx.write(q.deleteFrom("promptParts").where("holder", "is not", null).where("storedAt", "<", unusedSince));
     const removals = q.deleteFrom("folderRemovals").where("personId", "is", null);

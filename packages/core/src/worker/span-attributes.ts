@@ -47,6 +47,7 @@ export function runAttributes({ task, outcome, input, steps }: RunSpan): Attribu
     "gen_ai.agent.name": task.agentId,
     "muster.task.id": task.id,
     "muster.task.attempt": task.attempts,
+    "muster.replay": task.inReplay || undefined,
     "muster.outcome": outcome,
     ...(input && exchange([input], answer)),
   };

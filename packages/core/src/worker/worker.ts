@@ -6,6 +6,7 @@ import { listenToChannels } from "../conversations/listen.ts";
 import { sendPending } from "../conversations/send.ts";
 import { stopAwaitingReply } from "../conversations/turn.ts";
 import { stopAwaitingCaller } from "../tools/caller/answers.ts";
+import { advanceEval } from "../evals/advance.ts";
 import type { BusRelay } from "../kernel/bus-relay.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
 import type { Database } from "../kernel/database.ts";
@@ -81,6 +82,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
     post: (payload) => sendWebhook(app, payload),
     fire: (payload) => fireAutomation(app, payload),
     index: (payload) => indexMessages(app, payload),
+    evaluate: (payload) => advanceEval(app, payload),
     expireApproval: (payload) => expireApproval(app, payload),
     expireQuestion: (payload) => expireQuestion(app, payload),
   };

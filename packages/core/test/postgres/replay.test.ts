@@ -24,7 +24,7 @@ afterAll(() => (receiver.close(), model.stop()));
 const { app, admin, newKey, newPerson, newTeam } = await startCore({
   worker: true,
   config: configFor(model, {
-    agents: { list: [{ id: "main" }, { id: "team" }, { id: "edited" }] },
+    agents: { list: [{ id: "main" }, { id: "team" }, { id: "edited" }, { id: "rolled" }] },
     channels: { webhook: { secret: HOOK_SECRET, url: receiver.url } },
   }),
 });
@@ -88,6 +88,19 @@ test("the original version gets the request that the task got, whatever has been
   expect((await say(admin, sessionKey, "again")).result).toBe("first: again");
 });
 
+test("of two rollouts from one version only the first is made, and the history never has it half done", async () => {
+  const agentId = "rolled";
+  const history = async () => (await core.listVersions(admin, { agentId })).items;
+  const save = (text: string) => core.saveDraft(admin, { agentId, files: { "AGENTS.md": text, "SOUL.md": text } });
+  const [drafts, baseRevision] = [[await save("one"), await save("two")], (await history()).at(-1)!.id];
+  const rollouts = Promise.allSettled(drafts.map(({ id }) => core.makeCurrent(admin, { id, baseRevision })));
+  while (!(await Promise.race([rollouts, history().then(() => null)])));
+  const ends = await rollouts;
+  expect(ends.map(({ status }) => status).toSorted()).toEqual(["fulfilled", "rejected"]);
+  const won = drafts[ends.findIndex(({ status }) => status === "fulfilled")];
+  expect(await history()).toMatchObject([{ ...won, current: true, previous: baseRevision }, { draft: true }, {}]);
+});
+
 test("a turn stores nothing for a version that is known", async () => {
   await say(admin, await open(admin), "one");
   const stored =
@@ -143,6 +156,8 @@ test("a replay counts against its replayer's budget, and not in the production f
   );
   const used = async (replays: boolean) =>
     (await core.getUsage(admin, usageInput.parse({ by: "key", replays }))).items.filter(({ name }) => name === id);
+  const listed = async (work: string) => (await core.listTasks(admin, listTasksInput.parse({ keyId: id, work }))).items;
+  expect([(await listed("real")).length, (await listed("replays")).length]).toEqual([0, 2]);
   expect([await used(false), await used(true)]).toMatchObject([[], [{ calls: 1 }]]);
 });
 

@@ -1,0 +1,31 @@
+// The options that say which version of an agent to try.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Draft, ThinkingLevel } from "@muster/client";
+import { THINKING_LEVELS, VERSION_FILES } from "@muster/protocol";
+import { type Command, Option } from "commander";
+import { readText } from "./command.ts";
+import { EXIT, Failure } from "./failure.ts";
+
+export interface CandidateOptions {
+  prompts?: string;
+  model?: string;
+  thinking?: ThinkingLevel;
+  candidate?: string;
+}
+
+export function withCandidate(command: Command, help: string): Command {
+  return command
+    .option("--prompts <folder>", `try a draft with the prompt files here: ${VERSION_FILES.join(", ")}`)
+    .option("--model <model>", "try a draft with this model")
+    .addOption(new Option("--thinking <level>", "try a draft with this level").choices(THINKING_LEVELS))
+    .addOption(new Option("--candidate <version>", help).conflicts(["prompts", "model", "thinking"]));
+}
+
+/** Undefined for the current version. */
+export function candidateOf({ candidate, prompts, model, thinking }: CandidateOptions): string | Draft | undefined {
+  if (prompts === undefined) return (model ?? thinking) === undefined ? candidate : { model, thinking };
+  const found = VERSION_FILES.filter((name) => existsSync(join(prompts, name)));
+  if (found.length === 0) throw new Failure(`${prompts} has none of ${VERSION_FILES.join(", ")}.`, EXIT.usage);
+  return { files: Object.fromEntries(found.map((name) => [name, readText(join(prompts, name))])), model, thinking };
+}

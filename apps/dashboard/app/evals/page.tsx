@@ -1,0 +1,3 @@
+export { EvalsPage as default } from "../../features/evals/evals-page.tsx";
+
+export const metadata = { title: "Evaluations" };

@@ -1,0 +1,106 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { cliFor } from "../support/cli-process.ts";
+import { configFor, gate, startGateway, startModel, turn, until } from "../support/index.ts";
+
+const killed = gate();
+const model = await startModel(async ({ system, lastUser, lastToolResult }) => {
+  if (lastUser === "hang") return { text: "Working", hang: true };
+  if (lastToolResult !== undefined) return `Found ${lastToolResult}`;
+  if (lastUser.startsWith("How long")) return `You have ${/\d+ days/.exec(system)?.[0] ?? "no time"}.`;
+  const number = /^Look up (\d+)$/.exec(lastUser)?.[1];
+  if (Number(number) >= 60) await killed.wait();
+  return number ? { calls: [{ name: "read", args: { path: number } }] } : lastUser;
+});
+const gateway = await startGateway({ config: configFor(model) });
+afterAll(() => gateway.stop().then(() => model.stop()));
+const { muster, json, start } = cliFor(gateway);
+
+function file(name: string, text: string): string {
+  const path = join(gateway.home, "repository", name);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
+  return path;
+}
+
+const SET = `\uFEFF# What support must get right\r
+cases:\r
+  - name: Refunds <&>\r
+    message: How long do I have?\r
+    expect: { contains: 30 days }\r
+  - message: hello\r
+`;
+
+test("a file fails with 4 and in JUnit, and passes with the draft that mends it", async () => {
+  const [set, junit] = [file("support.yaml", SET), join(gateway.home, "reports/junit.xml")];
+  const failed = await muster("eval", set, "--junit", junit);
+  expect(failed).toMatchObject({ code: 4, stderr: expect.stringContaining("1 of 2 trials passed, and 100% must.") });
+  expect(failed.stdout).toMatch(/Refunds <&> +0\/1 +The reply lacks "30 days"/);
+  expect(readFileSync(junit, "utf8")).toMatch(
+    /<testsuite name="main.support" tests="2" failures="1" errors="0">\s+<testcase [^>]*name="Refunds &#60;&#38;&#62;"[^>]*><failure message="The reply lacks &#34;30 days/,
+  );
+  expect((await muster("eval", set, "--min-pass", "50%")).code).toBe(0);
+
+  const prompts = dirname(file("agent/AGENTS.md", "Refunds are given for 30 days."));
+  const mended = await json("eval", set, "--prompts", prompts, "--against", "current", "--repeats", "4");
+  expect(mended).toMatchObject({ candidate: { passed: 8 }, comparison: { verdict: "better" } });
+  const back = ["--against", mended.run.candidate, "--repeats", "4", "--min-pass", "0", "--junit", junit];
+  expect(await muster("eval", set, ...back)).toMatchObject({ code: 4, stderr: expect.stringContaining("is worse") });
+  expect(readFileSync(junit, "utf8")).toMatch(/name="No worse than the baseline"[^>]*><failure/);
+});
+
+test("a set goes from a file to the gateway and back, and a wrong file is refused by its cause", async () => {
+  expect((await muster("eval", "import", file("stored.yml", SET))).stdout).toBe("Cases stored: 2\n");
+  expect(await json("eval", "list")).toEqual({ items: [{ agentId: "main", set: "stored", cases: 2 }] });
+  const exported = file("exported.yaml", (await muster("eval", "export", "stored")).stdout);
+  for (const set of ["stored", exported])
+    expect(await json("eval", set)).toMatchObject({ run: { set: "stored" }, candidate: { passed: 1, scored: 2 } });
+  expect((await muster("eval", "remove", "stored")).stdout).toBe("Cases removed: 2\n");
+  expect(await muster("eval", "stored")).toMatchObject({ code: 1, stderr: expect.stringContaining('no set "stored"') });
+  expect(await muster("eval", file("misspelt.yaml", SET.replace("contains", "contain")))).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/misspelt.yaml: cases.*expect.*contain/),
+  });
+});
+
+test("a task is rated and replayed from the command line", async () => {
+  const { id } = await turn(gateway.client, "agent:main:rated", "How long is it?");
+  expect((await muster("tasks", "rate", id, "bad", "--note", "It is 14 days.")).code).toBe(0);
+  expect((await json("tasks", "list", "--feedback", "bad")).items).toMatchObject([{ id }]);
+  const prompts = dirname(file("other/AGENTS.md", "It is 14 days."));
+  expect(await muster("tasks", "replay", id, "--prompts", prompts)).toMatchObject({
+    code: 0,
+    stdout: "You have 14 days.\n",
+  });
+  expect((await muster("tasks", "replay", id, "--candidate", "original")).stdout).toBe("You have no time.\n");
+});
+
+test("Ctrl-C cancels the run", async () => {
+  using running = start(["eval", file("slow.json", '{ "cases": [{ "message": "hang" }] }')]);
+  const request = await until(() => model.requests.find(({ lastUser }) => lastUser === "hang"));
+  running.child.kill("SIGINT");
+  expect((await running.ended).code).toBe(130);
+  await until(() => request.abandoned);
+});
+
+test("a set of 200 cases survives a killed gateway, and each case is replayed once", { timeout: 180_000 }, async () => {
+  const cases = Array.from({ length: 200 }, (_, at) => ({
+    message: `Look up ${at}`,
+    calls: [{ tool: "read", arguments: { path: String(at) }, result: `entry ${at}` }],
+    expect: { equals: `Found entry ${at}`, called: "read" },
+  }));
+  using running = start(["eval", file("large.json", JSON.stringify({ cases })), "--json"]);
+  await until(() => model.requests.some(({ lastUser }) => lastUser === "Look up 62"), 90_000);
+  await gateway.kill();
+  killed.open();
+  await gateway.restart();
+
+  const { code, stdout, stderr } = await running.ended;
+  expect(code, stderr).toBe(0);
+  const { run, candidate } = JSON.parse(stdout);
+  expect(candidate).toMatchObject({ passed: 200, scored: 200 });
+  const tasks = await gateway.client.api.tasks.list.query({ metadata: { evaluation: run.id }, limit: 200 });
+  expect([new Set(tasks.items.map(({ title }) => title)).size, tasks.nextCursor]).toEqual([200, null]);
+  expect(tasks.items.some(({ attempts }) => attempts > 1)).toBe(true);
+});
