@@ -185,6 +185,7 @@ test("a task shows what its model saw, and its replay shows where it diverged", 
   await expect(dialog).toContainText("diverged");
   await dialog.getByRole("link", { name: "Open" }).click();
   await expect(dialog.getByRole("alert")).toContainText(/the record lacks bash .*df -h.* There it has bash .*du/);
+  await expect(dialog.getByRole("alert")).toContainText("The call was not run.");
   await picture(page, "2-diverged");
 });
 

@@ -64,6 +64,12 @@ test("a set goes from a file to the gateway and back, and a wrong file is refuse
   });
 });
 
+test("the manual's file is a valid set", async () => {
+  const manual = readFileSync(join(import.meta.dirname, "../../docs/evaluations.md"), "utf8");
+  const example = file("manual.yaml", /```yaml\n([^]*?)```/.exec(manual)![1]!);
+  expect(await json("eval", "import", example)).toEqual({ cases: 2 });
+});
+
 test("a task is rated and replayed from the command line", async () => {
   const { id } = await turn(gateway.client, "agent:main:rated", "How long is it?");
   expect((await muster("tasks", "rate", id, "bad", "--note", "It is 14 days.")).code).toBe(0);

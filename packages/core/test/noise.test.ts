@@ -22,23 +22,16 @@ test.each([
 test("two versions that are alike are called different at most one time in twenty", async () => {
   const repeats = 3;
   const ways = [1, 3, 3, 1];
-  const falseAlarms = ([rate, ...rest]: number[], cases: ReturnType<typeof pair>[]): number => {
-    if (rate === undefined) return Number(compareVersions(cases).verdict !== "noise");
-    const chances = ways.map((count, passed) => count * rate ** passed * (1 - rate) ** (repeats - passed));
+  const falseAlarms = ([first, ...rest]: number[], cases: ReturnType<typeof pair>[]): number => {
+    if (first === undefined) return Number(compareVersions(cases).verdict !== "noise");
+    const chances = ways.map((count, passed) => count * first ** passed * (1 - first) ** (repeats - passed));
     return chances
       .flatMap((one, a) => chances.map((two, b) => one * two * falseAlarms(rest, [...cases, pair(a, b, repeats)])))
       .reduce((total, each) => total + each);
   };
-  const rates = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 2, maxLength: 3 });
-  await fc.assert(
-    fc.property(rates, (tenths) =>
-      expect(
-        falseAlarms(
-          tenths.map((each) => each / 10),
-          [],
-        ),
-      ).toBeLessThan(0.05),
-    ),
-    { seed: 23, numRuns: 12 },
-  );
+  const rate = fc.integer({ min: 1, max: 9 }).map((tenths) => tenths / 10);
+  const property = fc.property(fc.array(rate, { minLength: 2, maxLength: 3 }), (rates) => {
+    expect(falseAlarms(rates, [])).toBeLessThan(0.05);
+  });
+  await fc.assert(property, { seed: 23, numRuns: 12 });
 });

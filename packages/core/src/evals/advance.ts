@@ -12,8 +12,10 @@ import { inRounds } from "../kernel/rounds.ts";
 import { now, q, type RowOf, sql, storable } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { lockSession } from "../sessions/journal.ts";
+import { isBudgetError } from "../tasks/budgets.ts";
+import { wasProvidersFault } from "../tasks/explain-failure.ts";
 import { readInput, type TaskRow, TASKS } from "../tasks/records.ts";
-import { repliesOf } from "../tasks/replies.ts";
+import { messagesOf, repliesOf } from "../tasks/replies.ts";
 import { requireVersion } from "../versions/choose.ts";
 import { faultsOf } from "./checks.ts";
 import { judgeInput, rubricOf, type Verdict } from "./judge.ts";
@@ -133,12 +135,21 @@ async function readTask(app: App, id: string): Promise<TaskRow & { treeCost: num
   return task;
 }
 
+/** Scoring these as failures would blame a version for an outage, or for a budget that ran out halfway. */
+async function saysNothingOfVersion(app: App, { id, status, error, modelCalls }: TaskRow): Promise<boolean> {
+  if (status === "succeeded") return false;
+  if (status === "cancelled" || status === "lost" || modelCalls === 0 || isBudgetError(error)) return true;
+  const refusals = (await messagesOf(app.db, id)).flatMap(({ message }) =>
+    message.role === "assistant" && !message.local ? [message.refusal] : [],
+  );
+  return wasProvidersFault(error, refusals.at(-1));
+}
+
 async function check(ctx: Ctx<KeyActor>, run: Run, trial: Trial, taskId: string): Promise<void> {
   const { app } = ctx;
   const task = await readTask(app, taskId);
   const { status, error } = task;
-  // A task that never reached its model, as under a spent budget, says nothing of the version.
-  if (status === "cancelled" || status === "lost" || task.modelCalls === 0) return score(app, trial, "unscored", error);
+  if (await saysNothingOfVersion(app, task)) return score(app, trial, "unscored", error);
   if (status !== "succeeded") return score(app, trial, error?.startsWith(DIVERGED) ? "diverged" : "failed", error);
   const called = (await repliesOf(app.db, taskId)).flatMap(toolCallsOf).map(({ name }) => name);
   const reply = task.result ?? "";

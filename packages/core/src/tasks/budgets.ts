@@ -79,6 +79,11 @@ export function describeBudget(budget: BudgetStatus): string {
   return `${what} is ${isSpent(budget) ? "used up" : "nearly used up"}: ${spent} spent. ${describeReset(budget)} (${rule}).`;
 }
 
+/** Whether `describeBudget` wrote this error. */
+export function isBudgetError(error: string | null): boolean {
+  return /^(Today's|This month's) budget of /.test(error ?? "");
+}
+
 /** Each level is told of once in a period, and again if the limit is changed. */
 export function notifyOfBudgets(app: App, tx: Tx, task: TaskRow, teams: string[], budgets: BudgetStatus[]): void {
   for (const budget of budgets.filter(isNearlySpent)) {

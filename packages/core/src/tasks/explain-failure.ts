@@ -7,6 +7,18 @@ export const CUT_OFF = "The reply was cut off by the model's output limit, and c
 
 export const CUT_AS_ASKED = "The reply reached the request's own limit on output tokens.";
 
+const OUTAGE = "limits.modelOutageSeconds";
+
+function settingIn(error: string | null): string | undefined {
+  return /\(((?:limits|budget|agents)\.[\w.-]+)\)\.$/.exec(error ?? "")?.[1];
+}
+
+/** The provider was away, or would not serve the account. Any other request would have failed as well. */
+export function wasProvidersFault(error: string | null, refusal: Refusal | undefined): boolean {
+  const status = refusal && !refusal.contextFull ? refusal.status : 0;
+  return settingIn(error) === OUTAGE || [401, 402, 403, 429].includes(status) || status >= 500;
+}
+
 /** Says why a task ended as it did and what to do next. Its `error` keeps the exact words. */
 export function explainFailure(task: Task, steps: Step[], refusal: Refusal | undefined): Explanation | null {
   if (task.status === "lost") {
@@ -22,14 +34,20 @@ export function explainFailure(task: Task, steps: Step[], refusal: Refusal | und
   }
   if (task.status !== "failed") return null;
 
+  if (task.diverged) {
+    return {
+      cause: "The model made a call for which the record has no answer. The call was not run.",
+      advice: "If the call is a good one, replay with live tools, or give the case an answer for it.",
+    };
+  }
   if (task.error?.startsWith(NO_OUTPUT)) {
     return {
       cause: "The model's answers did not satisfy the output schema.",
       advice: "Check that the message asks for what the schema describes, or use a stronger model.",
     };
   }
-  const setting = /\(((?:limits|budget|agents)\.[\w.-]+)\)\.$/.exec(task.error ?? "")?.[1];
-  if (setting === "limits.modelOutageSeconds") {
+  const setting = settingIn(task.error);
+  if (setting === OUTAGE) {
     return {
       cause: `Its model was not available for as long as a run may wait (${setting}).`,
       advice: "Retry once the provider is back, or give the agent a fallback model.",

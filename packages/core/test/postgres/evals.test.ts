@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import {
   addCaseInput,
   type Checks,
@@ -28,6 +30,7 @@ const model = await startModel(async (request) => {
     if (rubric === "Mumble") return "I cannot say.";
     return JSON.stringify({ reason: `It says ${reply}`, pass: reply.includes("mended") });
   }
+  if (/^40\d$/.test(lastUser)) return { status: Number(lastUser), text: "refused" };
   if (lastUser.startsWith("hold")) await held.wait();
   if (lastUser.includes("\nCALL ")) return obedient(request);
   return `${/^Say (\w+ )/m.exec(system)?.[1] ?? ""}${lastUser}`;
@@ -109,15 +112,30 @@ test("a bad reply's case is judged against its note, and a draft that mends it w
   expect(once).toMatchObject({ comparison: { verdict: "noise" }, cases: [{ change: "worse" }, {}] });
 });
 
-test("a judge with no verdict, or a spent budget, leaves a trial unscored and not failed", async () => {
+test("a judge with no verdict, a spent budget or an unpaid provider leaves a trial unscored and not failed", async () => {
   const mumbled = await evaluate({ cases: [{ message: "a", expect: { rubric: "Mumble" } }] });
   expect(trialsOf(mumbled)).toMatchObject([{ outcome: "unscored", modelJudged: false }]);
   const operator = await newKey();
   await core.setBudget(admin, { subject: `key:${operator.actor.grant.id}`, dailyUsd: 0.0004 });
-  await say(operator, "spend it");
-  const spent = await evaluate({ cases: [{ message: "a" }] }, operator);
-  expect(spent).toMatchObject({ unscored: 1, candidate: { scored: 0 } });
-  expect(trialsOf(spent)[0]!.reason).toContain("budget");
+  const halfway = { message: order("read", { path: "a" }), calls: [{ tool: "read", result: "text" }] };
+  for (const each of [halfway, { message: "not begun" }]) {
+    const spent = await evaluate({ cases: [each] }, operator);
+    expect(trialsOf(spent)).toMatchObject([{ outcome: "unscored", reason: expect.stringContaining("budget") }]);
+    expect(spent).toMatchObject({ unscored: 1, candidate: { scored: 0 } });
+  }
+  const refused = await evaluate({ cases: [{ message: "400" }, { message: "402" }] });
+  expect(trialsOf(refused)).toMatchObject([{ outcome: "failed" }, { outcome: "unscored" }]);
+});
+
+test("a written case runs with live tools in a folder of its own", async () => {
+  const cases = [
+    {
+      message: order("bash", { command: "ls; echo made | tee left.txt" }),
+      expect: { contains: "made", notContains: "left" },
+    },
+  ];
+  expect((await evaluate({ cases, tools: "live", repeats: 2 })).candidate).toMatchObject({ passed: 2 });
+  expect(existsSync(join(app.config.current.agents.get("main")!.workspace, "left.txt"))).toBe(false);
 });
 
 test("a run is started once, keeps its cases, and stops when it is cancelled or its key is revoked", async () => {
