@@ -1,5 +1,11 @@
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { createFromConda, toolchainBin } from "../bin/toolchain.mjs";
 import { canInstall, findProgram, install } from "./debian.mjs";
+
+/** Debian's is version 1, which does not read today's files. */
+const COMPOSE = "docker-compose=5";
 
 /** The test image holds nothing else, so a BusyBox that needs libraries will not do. */
 function findBusybox() {
@@ -17,9 +23,22 @@ export function findEngine(host) {
   return { busybox, dockerd, missing };
 }
 
+/** The program's path, or null if `ensureDocker` has not installed it. */
+export function findCompose() {
+  const path = join(toolchainBin(COMPOSE), "docker-compose");
+  return existsSync(path) ? path : null;
+}
+
 export async function ensureDocker() {
   const host = process.env.DOCKER_HOST;
   const { busybox, dockerd } = findEngine(host);
-  const packages = [...(host || dockerd ? [] : ["docker.io"]), ...(busybox ? [] : ["busybox-static"])];
-  if (packages.length > 0 && canInstall()) await install(packages.join(" and "), packages);
+  const found = {
+    "docker.io": host || dockerd,
+    "busybox-static": busybox,
+    rootlesskit: findProgram("rootlesskit"),
+    uidmap: findProgram("newuidmap"),
+  };
+  const packages = Object.keys(found).filter((name) => !found[name]);
+  if (packages.length > 0 && canInstall()) await install(packages.join(", "), packages);
+  if (!findEngine().missing && !findCompose()) createFromConda(COMPOSE);
 }

@@ -17,14 +17,23 @@ const START_MS = 60_000;
 const run = promisify(execFile);
 
 /** It ends with its input, so that a test run that is killed leaves no engine behind. */
-const DAEMON = `"$0" -H "unix://$1/docker.sock" --data-root "$1/data" --exec-root "$1/run" --pidfile "$1/pid" --config-file "$1/daemon.json" \
+const DAEMON = `"$0" $2 -H "unix://$1/docker.sock" --data-root "$1/data" --exec-root "$1/run" --pidfile "$1/pid" --config-file "$1/daemon.json" \
   --iptables=false --ip-forward=false --bridge=none >"$1/log" 2>&1 &
 read -r _; kill $!; wait`;
+
+/** Runs the rest as `nobody`, with ids to hand out that only this mount namespace knows of. */
+const AS_NOBODY = `echo nobody:200000:65536 >"$0/ids"; chown -R 65534:65534 "$0"
+mount --bind "$0/ids" /etc/subuid; mount --bind "$0/ids" /etc/subgid
+export HOME="$0" XDG_RUNTIME_DIR="$0" PATH="$PATH:/usr/sbin"
+exec setpriv --reuid=65534 --regid=65534 --clear-groups rootlesskit --copy-up=/run --propagation=rslave \\
+  sh -c 'rm -f /run/docker /run/containerd; exec "$@"' - "$@"`;
 
 export interface Engine extends AsyncDisposable {
   /** For DOCKER_HOST. */
   host: string;
   docker: Docker;
+  /** A private engine's process, in whose network its published ports are. */
+  pid: number | undefined;
   stop(): Promise<void>;
 }
 
@@ -49,10 +58,10 @@ async function importImage(docker: Docker, busybox: string, root: string): Promi
 
 /**
  * A real engine that has `TEST_IMAGE`: the developer's if DOCKER_HOST names one, else a private one with no network.
- * Null, with a warning, where neither can be had.
+ * Null, with a warning, where neither can be had. With a `kind` it is never the developer's.
  */
-export async function startEngine(): Promise<Engine | null> {
-  const given = process.env[GIVEN_HOST_VARIABLE] ?? process.env.DOCKER_HOST;
+export async function startEngine(kind?: "private" | "rootless"): Promise<Engine | null> {
+  const given = kind ? undefined : (process.env[GIVEN_HOST_VARIABLE] ?? process.env.DOCKER_HOST);
   const { busybox, dockerd, missing } = findEngine(given);
   if (missing) {
     process.stderr.write(`\nSKIPPING THE SANDBOX'S TESTS: ${missing}\n\n`);
@@ -62,10 +71,12 @@ export async function startEngine(): Promise<Engine | null> {
   const host = given || `unix://${folder}/docker.sock`;
   const docker = clientOf(host);
   await writeFile(join(folder, "daemon.json"), "{}");
+  const command = ["sh", "-c", DAEMON, dockerd, folder];
+  const asUser = kind === "rootless" ? ["sh", "-c", AS_NOBODY, folder, ...command, "--rootless"] : command;
   // Its mounts go with its namespace, so its folder can always be removed.
   const daemon = given
     ? null
-    : spawn("unshare", ["--net", "--mount", "--propagation=slave", "sh", "-c", DAEMON, dockerd, folder], {
+    : spawn("unshare", ["--net", "--mount", "--propagation=slave", ...asUser], {
         detached: true,
         stdio: ["pipe", "ignore", "inherit"],
       });
@@ -92,5 +103,5 @@ export async function startEngine(): Promise<Engine | null> {
     await stop();
     throw error;
   }
-  return { host, docker, stop, [Symbol.asyncDispose]: stop };
+  return { host, docker, pid: daemon?.pid, stop, [Symbol.asyncDispose]: stop };
 }

@@ -23,12 +23,12 @@ export function privateFolder() {
 }
 
 /** How to start as an ordinary user, and a home for them. Root lends `nobody` a copy, as the checkout may be closed. */
-export function ordinaryUser(): { home: string; options: StartOptions } {
+export function ordinaryUser(libraries: string[] = []): { home: string; options: StartOptions } {
   const folder = privateFolder();
   const home = join(folder, "home");
   if (process.getuid!() !== 0) return { home, options: {} };
   const { files } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-  for (const path of ["package.json", "node_modules/@vscode", ...files]) {
+  for (const path of ["package.json", "node_modules/@vscode", ...files, ...libraries]) {
     cpSync(join(ROOT, path), join(folder, path), { recursive: true });
   }
   chownSync(folder, NOBODY.uid, NOBODY.gid);

@@ -16,6 +16,7 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import Docker from "dockerode";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { startEngine, TEST_IMAGE } from "../../../e2e/support/docker.ts";
 import type { DockerOptions } from "../src/docker/layout.ts";
@@ -67,6 +68,21 @@ describe.skipIf(!engine)("in Docker", { timeout: 60_000 }, () => {
     expect(await limit("memory.max", "memory/memory.limit_in_bytes")).toBe(`${32 * 2 ** 20}\n`);
     expect((await run("dd if=/dev/zero of=/dev/null bs=100M count=1")).exitCode).toBe(137);
     expect((await run("dd if=/dev/zero of=/dev/null bs=4M count=1")).exitCode).toBe(0);
+  });
+
+  test("an engine that says it has SELinux is told not to label the container, and no other is", async () => {
+    async function securityOptions() {
+      const { driver, containers } = gateway();
+      await fixture(driver()).run("true");
+      const [{ Id } = { Id: "" }] = await containers();
+      return (await engine!.docker.getContainer(Id).inspect()).HostConfig.SecurityOpt as string[];
+    }
+    expect(await securityOptions()).toEqual(["no-new-privileges"]);
+    // SELinux itself needs a kernel that was started with it.
+    using _info = vi
+      .spyOn(Docker.prototype, "info")
+      .mockImplementation(async () => ({ SecurityOptions: ["name=selinux"] }));
+    expect(await securityOptions()).toEqual(["no-new-privileges", "label=disable"]);
   });
 
   test("ro stops commands and file tools alike, and neither reads what the container's user cannot", async () => {

@@ -17,7 +17,7 @@ export function confinementRemedy(why: string): string {
   if (/is not installed|Unknown option/.test(why))
     return "Install or update bubblewrap and util-linux. On Debian or Ubuntu: sudo apt-get install bubblewrap util-linux";
   if (existsSync("/.dockerenv") || existsSync("/run/.containerenv")) {
-    return "Let the container make namespaces: run it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined. On an Ubuntu host, also set the sysctl kernel.apparmor_restrict_unprivileged_userns=0 there.";
+    return "Let the container make namespaces: run it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined, as docker-compose.confined.yml does. On an Ubuntu host, also set the sysctl kernel.apparmor_restrict_unprivileged_userns=0 there.";
   }
   if (setting("kernel.apparmor_restrict_unprivileged_userns") === "1")
     return `Let bubblewrap make namespaces: echo '${APPARMOR_PROFILE}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`;
