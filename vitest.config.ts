@@ -10,6 +10,7 @@ const LONG = [
   "e2e/install/package.test.ts",
   "e2e/fleet/crash.test.ts",
   "e2e/api/sweep.test.ts",
+  "e2e/operations/compose.test.ts",
 ];
 
 class LongFirst extends BaseSequencer {

@@ -19,6 +19,13 @@ const program = findCompose();
 const engine = program ? await startEngine("private") : null;
 afterAll(() => engine?.stop());
 
+// These two are the manual's commands.
+const BACK_UP = `docker compose exec -T postgres pg_dump --username muster --format custom muster > muster.dump
+docker compose exec -T gateway sh -c 'muster backup --only files /tmp/b >&2 && cat /tmp/b && rm /tmp/b' > files.tar`;
+const RESTORE = `docker compose run --rm -T gateway sh -c 'cat > /tmp/b && muster restore /tmp/b' < files.tar
+docker compose exec -T postgres pg_restore --username muster --dbname muster --single-transaction < muster.dump
+docker compose up --detach --wait`;
+
 /** The first stage only runs `npm pack` on the sources, as e2e/install does, so this checkout's package stands for it. */
 async function buildImage(folder: string): Promise<void> {
   const { docker } = engine!;
@@ -35,7 +42,7 @@ async function buildImage(folder: string): Promise<void> {
 }
 
 test.skipIf(!engine)(
-  "Compose serves and keeps a gateway, whose commands are confined only where the container may make namespaces",
+  "Compose serves a gateway, confines its commands if asked to, and is restored from a backup",
   { timeout: 600_000 },
   async () => {
     const folder = privateFolder();
@@ -85,15 +92,22 @@ test.skipIf(!engine)(
     relay.listen({ path: join(Mountpoint, "model"), writableAll: true }).unref();
     const onward = `net.createServer((s) => stream.pipeline(s, net.connect("/run/postgresql/model"), s, () => {}))`;
     await compose("exec", "--detach", "gateway", "node", "-e", `${onward}.listen(${port}, "127.0.0.1")`);
-    await inside("sh", "-c", 'echo "$0" | muster config apply -', JSON.stringify(configFor(model)));
+    await inside(
+      "sh",
+      "-c",
+      'echo "$0" | muster config apply -',
+      JSON.stringify(configFor(model, { tools: { exec: { ask: "elevated" } } })),
+    );
     const command = "cat note.txt; ls /var/lib/muster/admin.key /run/postgresql";
     const said = await inside("muster", "agent", "--message", order("bash", { command }));
     expect(said).toMatch(/kept[^]*admin\.key.*No such file[^]*postgresql.*No such file/);
 
-    // As docs/production.md does it.
-    await inside("muster", "backup", "--only", "files", "/tmp/files.tar");
-    expect(await inside("sh", "-c", "tar -xOf /tmp/files.tar home.tar.gz | tar -tz")).toMatch(
-      /secret\.key[^]*note\.txt/,
-    );
+    const paste = (script: string) =>
+      run("sh", ["-ec", `docker() { shift; "$0" "$@"; }\n${script}`, program!], { cwd: folder, env });
+    await paste(BACK_UP);
+    await compose("down", "--volumes", "--timeout", "0");
+    await paste(RESTORE);
+    expect(await use("read", { path: "note.txt" })).toContain("kept");
+    expect(await inside("muster", "sessions", "history", "agent:main:main")).toContain("No such file");
   },
 );

@@ -9,11 +9,13 @@ import { DISCORD_TOKEN, startDiscord } from "../support/chat/discord.ts";
 import { parrot } from "../support/chat/index.ts";
 import { SLACK_TOKENS, startSlack } from "../support/chat/slack.ts";
 import { startTelegram, TELEGRAM_TOKEN } from "../support/chat/telegram.ts";
+import { hook, HOOK_SECRET } from "../support/chat/webhook.ts";
 import { cliFor } from "../support/cli-process.ts";
 import { startDaemon } from "../support/daemon.ts";
 import { startRepository } from "../support/git.ts";
 import { configFor, finished, startGateway, startModel, turn, until } from "../support/index.ts";
 import { reservePort } from "../support/ports.ts";
+import { searchServices } from "../support/search-services.ts";
 import { makeIdentity, type StandIn, startStandIn } from "../support/stand-ins.ts";
 
 const PASSWORD = "proxy-Zk83hw71Lq";
@@ -60,6 +62,7 @@ const [site, plain, exempt, unlisted, receiver, collector] = await Promise.all([
   page(),
 ]);
 const mcp = await startStandIn((_, response) => response.writeHead(500).end(), identity);
+const [search, replies, grpc] = await Promise.all([startStandIn(searchServices("unused"), identity), page(), page()]);
 const chats = await Promise.all([startSlack(), startTelegram(), startDiscord()]);
 const [slack, telegram, discord] = chats;
 for (const { server } of chats) server.on("connection", (socket) => callers.add(socket.remoteAddress));
@@ -81,6 +84,7 @@ const gateway = await startGateway({
         ],
       },
       browser: { allowedHosts: listed },
+      tools: { web: { search: { searxng: { baseUrl: `${search.url}/searxng` } } } },
       callbacks: { allowedHosts: [byName(receiver)] },
       mcp: {
         servers: {
@@ -89,6 +93,7 @@ const gateway = await startGateway({
         },
       },
       channels: {
+        webhook: { accounts: { ops: { secret: HOOK_SECRET, url: replies.url } } },
         slack: { apiRoot: slack.url, ...SLACK_TOKENS, dmPolicy: "open" },
         telegram: { apiRoot: telegram.url, botToken: TELEGRAM_TOKEN, allowFrom: [1] },
         discord: { apiRoot: discord.url, token: DISCORD_TOKEN, dm: { policy: "allowlist", allowFrom: ["1"] } },
@@ -104,7 +109,21 @@ const confined = async (command: string) =>
 afterAll(async () => {
   await Promise.all([gateway.stop(), model.stop(), repository[Symbol.asyncDispose]()]);
   await tinyproxy[Symbol.asyncDispose]();
-  for (const each of [provider, gitHost, site, plain, exempt, unlisted, receiver, collector, mcp, ...chats])
+  for (const each of [
+    provider,
+    gitHost,
+    site,
+    plain,
+    exempt,
+    unlisted,
+    receiver,
+    collector,
+    mcp,
+    search,
+    replies,
+    grpc,
+    ...chats,
+  ])
     each[Symbol.dispose]();
   rmSync(folder, { recursive: true });
 });
@@ -129,6 +148,13 @@ test("Slack, Telegram and Discord get every call and socket through the proxy", 
     ["c"],
   ]);
   expect([...callers]).toEqual([VIA]);
+});
+
+test("a search and a webhook's reply go through the proxy", async () => {
+  expect(await said("web_search", { query: "anything" })).toContain("Hit 0");
+  await hook(gateway, { conversation: "ticket", sender: "1", text: "say d" });
+  await until(() => replies.requests.length > 0);
+  expect([asked(search).size, asked(replies).size]).toEqual([1, 1]);
 });
 
 test("a remote MCP server is reached through the proxy, and a local one is told of it", async () => {
@@ -188,11 +214,21 @@ test("the CLI goes through the proxy, and a wrong password is named as the proxy
 
 test("a proxy that is trusted with names is given them, and what resolves to a private address is still refused", async () => {
   await using trusting = await startGateway({
-    env: { ...env, MUSTER_PROXY_RESOLVES: "1" },
+    env: {
+      ...env,
+      MUSTER_PROXY_RESOLVES: "1",
+      OTEL_EXPORTER_OTLP_ENDPOINT: grpc.url,
+      OTEL_EXPORTER_OTLP_PROTOCOL: "grpc",
+      OTEL_BSP_SCHEDULE_DELAY: "50",
+    },
     config: configFor(model, { browser: { allowedHosts: [byName(plain)] } }),
   });
   const fetched = (url: string) => invoke(trusting, { tool: "web_fetch", parameters: { url } });
   expect((await fetched(`http://${byName(plain)}/`)).status).toBe(200);
   expect(asked(plain)).toContain("localhost");
   expect((await fetched(`https://${byName(unlisted)}/`)).status).toBe(403);
+
+  // gRPC has a client of its own.
+  await turn(trusting.client, "agent:main:main", "say hello");
+  await until(() => asked(grpc).size > 0);
 });
