@@ -62,7 +62,10 @@ async function importImage(docker: Docker, name: string, root: string, { paths, 
     mkdirSync(dirname(join(root, path)), { recursive: true });
     writeFileSync(join(root, path), content, { mode: 0o755 });
   }
-  await shell('cd "$1" && mkdir -p home/node && chown 1000:1000 home/node && mkdir -m 1777 tmp', root);
+  await shell(
+    'cd "$1" && mkdir -p home/node var && ln -s ../run var/run && chown 1000:1000 home/node && mkdir -m 1777 tmp',
+    root,
+  );
   const essential = await filesOf("bash", "coreutils", "dash", "grep", "gzip", "sed", "tar", "util-linux");
   await archive(`${root}.tar`, ["/bin", "/sbin", "/lib", "/lib64", ...essential, ...paths]);
   await shell('tar -xf "$1.tar" -C "$1" --skip-old-files && tar -cf "$1.tar" -C "$1" .', root);
