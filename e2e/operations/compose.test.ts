@@ -55,7 +55,9 @@ test.skipIf(!engine)(
     const inNetwork = async (...args: string[]) =>
       (await run("nsenter", [`--net=/proc/${engine!.pid}/ns/net`, ...args])).stdout;
     const doctor = () => inside("sh", "-c", "muster doctor || true");
-    onTestFinished(async () => void (await compose("down", "--timeout", "0")));
+    onTestFinished(async () => {
+      await compose("down", "--timeout", "0");
+    });
     await inNetwork("busybox", "ip", "link", "set", "lo", "up");
 
     await compose("up", "--no-build", "--wait");

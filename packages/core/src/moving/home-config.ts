@@ -175,7 +175,7 @@ export function withCredentials(
   const passed = profiles.length - taken.size;
   const left = [
     unused.size > 0 &&
-      `The variables ${[...unused].join(", ")}: the config does not name them. Store those that skills need: muster secrets set`,
+      `The variables ${[...unused].join(", ")}: the config does not name them. Store each that a skill needs, as in: muster secrets set ${[...unused][0]}`,
     passed > 0 &&
       `${counted(passed, "auth profile")}: Muster takes one API key for each provider that it knows, and no sign-in`,
   ];
