@@ -73,7 +73,12 @@ const own = {
 };
 
 const model = await startModel(obedient);
-const agents = { list: [{ id: "main", tools: { deny: ["many__*"] } }, { id: "crowded" }] };
+const agents = {
+  list: [
+    { id: "main", tools: { deny: ["many__*"] } },
+    { id: "crowded", tools: { toolSearch: false } },
+  ],
+};
 const gateway = await startGateway({
   config: configFor(model, { mcp: { servers }, agents, tools: { custom: { own } } }),
 });
@@ -155,7 +160,7 @@ test("a tool that wants a person's input fails alone", async () => {
   expect(await said("piped__pid", {})).toBe(pid);
 });
 
-test("a server with 200 tools crowds out only its own, and the asker is told", async () => {
+test("without search, a server with 200 tools crowds out only its own, and the asker is told", async () => {
   await until(async () => (await api.tools.list.query({ agentId: "crowded" })).tools.length > 200);
   const task = await turn(gateway.client, "agent:crowded:main", order("piped__where", { region: "east" }));
   expect(task).toMatchObject({ status: "succeeded", result: "east" });

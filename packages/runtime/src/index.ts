@@ -9,5 +9,5 @@ export { describeProviders, findEndpoint } from "./endpoint.ts";
 export { knownModels } from "./known-models.ts";
 export { priceOf } from "./price.ts";
 export { markOrigin } from "./origin.ts";
-export { flawOfCall, openCalls } from "./transcript.ts";
+export { flawOfCall, type OpenCall, openCalls } from "./transcript.ts";
 export { type Embedder, findEmbedder } from "./embeddings.ts";

@@ -11,6 +11,7 @@ import { requestOptions, type RequestSettings } from "./request-options.ts";
 import { takeTurn } from "./shared-window.ts";
 import { Exchange } from "./transport.ts";
 import { type LoopRequest, MAX_REPLY_CHARS, type ModelApi } from "./types.ts";
+import { callWatcher } from "./whole-calls.ts";
 import { callSeparator } from "./wire-calls.ts";
 
 export const WIRE_FORMATS: Record<ModelApi, () => Promise<unknown>> = {
@@ -28,7 +29,7 @@ const BLOCK_CHARS = 100;
 
 type CallOptions = Pick<
   LoopRequest,
-  "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments" | "admitArguments"
+  "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments" | "admitArguments" | "onCall"
 > &
   RequestSettings;
 
@@ -62,14 +63,18 @@ export async function streamModel(
     let shown = false;
     let openCalls = 0;
     let chars = 0;
+    const watchCalls = callWatcher(options);
     for await (const event of events) {
       if (event.type === "toolcall_start") openCalls++;
       else if (event.type === "toolcall_end") openCalls--;
       const added = "delta" in event ? event.delta.length : BLOCK_CHARS;
       if (added > 0) exchange.noteProgress();
       if ((chars += added) > MAX_REPLY_CHARS) exchange.endFlood();
-      else if (event.type === "toolcall_delta") options.onArguments?.(event.delta);
-      else if (event.type === "text_delta" || event.type === "thinking_delta") {
+      else if (event.type === "toolcall_start") watchCalls(event);
+      else if (event.type === "toolcall_delta") {
+        options.onArguments?.(event.delta);
+        watchCalls(event);
+      } else if (event.type === "text_delta" || event.type === "thinking_delta") {
         if (!shown) output.push({ type: "start", partial: event.partial });
         shown = true;
         output.push(event);

@@ -84,6 +84,8 @@ export interface LoopRequest {
   onArguments?(text: string): void;
   /** In the Chat Completions format, sees each such piece before it is parsed, and drops it by returning false. */
   admitArguments?(call: number, text: string): boolean;
+  /** Gets a call, with its place in the reply, as soon as its arguments seem whole. The reply may still fail or differ. */
+  onCall?(place: number, call: Pick<ToolCall, "name" | "arguments">): void;
   /**
    * Awaited before anything else happens. A message that failed holds no tool calls.
    * It may mend the message's calls in place. "stop" ends the loop.

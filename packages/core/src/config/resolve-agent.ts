@@ -146,6 +146,7 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
     budget: Object.assign({}, ...field(settings, "budget").map(({ value }) => value)),
     workspace: workspace ? resolvePath(workspace, shared) : resolve(shared.home, "workspaces", id),
     guestWrites: last(field(field(tools, "fs"), "guestWrites")) ?? "private",
+    toolSearch: searchesTools(last(field(tools, "toolSearch"))),
     skills: last(field(settings, "skills")) ?? null,
     ...shared.skills,
     tools: resolvePolicy(globalTools, [...defaultTools, ...ownTools], shared.denials, shared.toolNames),
@@ -170,4 +171,8 @@ export function resolveAgent(id: string, own: Located<AgentBlock>, shared: Share
       runTimeoutSeconds: last(field(subagents, "runTimeoutSeconds")) || null,
     },
   };
+}
+
+function searchesTools(given: ToolsBlock["toolSearch"]): boolean {
+  return (typeof given === "object" ? given.enabled : given) ?? true;
 }

@@ -102,7 +102,11 @@ export const toolsSchema = z
       "only crossContext counts; false there denies conversations_send and conversations_turn",
     ),
     web: webSchema,
-    ...ignored(["media", "links", "codeMode", "toolSearch", "sessions_spawn", "github"]),
+    toolSearch: z
+      .union([z.boolean(), z.looseObject({ enabled: z.boolean().optional() })])
+      .optional()
+      .describe("With false, a model is given every tool's schema, and not the less common ones by search"),
+    ...ignored(["media", "links", "codeMode", "sessions_spawn", "github"]),
     ...ignored(["experimental", "updatePlan", "swarm"]),
   })
   .describe("Which tools are available, and how they run");

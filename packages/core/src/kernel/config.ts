@@ -211,6 +211,8 @@ export interface AgentConfig {
   configured?: AgentConfig;
   /** Where the file tools of a guest's work write, on the host. */
   guestWrites: "private" | "workspace";
+  /** Whether its model finds the less common tools by search, if they would make the prompt long. */
+  toolSearch: boolean;
   /** Null means every skill. */
   skills: string[] | null;
   /** By a skill's name or key, in lower case. */

@@ -21,6 +21,7 @@ export const DEFAULT_LIMITS = {
   commandSeconds: 120,
   modelCallsPerRun: 200,
   identicalFailingCalls: 5,
+  parallelCalls: 16,
   outputRepairs: 3,
   modelSilenceSeconds: 300,
   modelStartSeconds: 30,

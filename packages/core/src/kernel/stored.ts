@@ -4,7 +4,16 @@ import type { ColumnType } from "kysely";
 export type * from "@muster/protocol";
 export type { Rights, Voice } from "./context.ts";
 /* oxlint-disable no-restricted-imports -- A column's type belongs to the code that owns its table. */
-export type { FolderSource, KeptFile, ModelWait, Parked, PromptPart, Replay, RunInput } from "../tasks/records.ts";
+export type {
+  CallAhead,
+  FolderSource,
+  KeptFile,
+  ModelWait,
+  Parked,
+  PromptPart,
+  Replay,
+  RunInput,
+} from "../tasks/records.ts";
 export type { NotificationBody, StoredType } from "../notifications/record.ts";
 export type { WebhookEvent } from "../webhooks/outbox.ts";
 

@@ -6,7 +6,7 @@ import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, lockedSession } from "../sessions/journal.ts";
 import { closeApprovals } from "../tasks/approval-records.ts";
 import { closeCalls, passCall } from "../tasks/ledger.ts";
-import { asTask, type TaskRow } from "../tasks/records.ts";
+import { asTask, type CallAhead, type TaskRow } from "../tasks/records.ts";
 import { printedBy } from "./printed.ts";
 
 export interface Answer extends Pick<ToolResultMessage, "content" | "details" | "isError" | "durationMs"> {
@@ -71,8 +71,23 @@ function recordAnswer(app: App, tx: Tx, task: TaskRow, call: ToolCall, answer: A
     const message = { role: "toolResult", toolCallId: call.id, toolName: call.name, ...result } as const;
     appendMessage(app, tx, task.sessionKey, task.id, message);
   }
+  auditCall(app, tx, task, call, answer);
+}
+
+function auditCall(app: App, tx: Tx, task: TaskRow, call: Pick<ToolCall, "name" | "arguments">, answer: Answer): void {
   const session = lockedSession(tx, task.sessionKey);
   writeAudit(asTask(app, task), tx, { ...callEntry(app, call, answer), session, taskId: task.id });
+}
+
+/** The calls that were started before their turn, and have not had it. */
+export function callsAheadOf({ callsAhead, answeredCalls }: TaskRow): CallAhead[] {
+  return callsAhead?.filter(({ number }) => number >= answeredCalls) ?? [];
+}
+
+/** These calls have run, but get no result in the transcript. The audit trail still tells of them. */
+export function auditUnused(app: App, tx: Tx, task: TaskRow, calls: CallAhead[]): void {
+  const answer = refusal("interrupted", "It was started before its turn, and its result was not used.");
+  for (const call of calls) auditCall(app, tx, task, call, answer);
 }
 
 /** Returns whether the task had asked for an approval that was still pending. If so, its call has not run. */
@@ -83,7 +98,7 @@ export async function cancelApprovals(tx: Tx, task: TaskRow): Promise<boolean> {
 
 /**
  * Answers every open call without running it, so that no call is ever run twice and none is left without a result.
- * Calls run one at a time, so only the first can have been in flight, unless several are with the caller.
+ * Only the first can have been in flight, unless others were started ahead of it or are with the caller.
  */
 export async function abandonCalls(
   app: App,
@@ -92,14 +107,21 @@ export async function abandonCalls(
   cause: string,
   inFlight: boolean,
 ): Promise<TaskRow> {
-  if (!task.openCalls) return task;
+  const ahead = callsAheadOf(task);
+  if (!task.openCalls) {
+    if (ahead.length === 0) return task;
+    // The reply that held them was never stored.
+    auditUnused(app, tx, task, ahead);
+    closeCalls(tx, task.id, task.answeredCalls);
+    return { ...task, callsAhead: null };
+  }
   const later = await tx.query(q.deleteFrom("laterCalls").where("taskId", "=", task.id).returning(["number", "call"]));
   const calls = [...task.openCalls, ...later.toSorted((a, b) => a.number - b.number).map(({ call }) => call)];
   const printed = inFlight ? await printedBy(app, tx, task) : "";
   const begun = task.parked?.on === "caller" ? task.parked.until - task.answeredCalls : Number(inFlight);
   for (const [index, call] of calls.entries()) {
     const text =
-      index < begun
+      index < begun || ahead.some(({ number }) => number === task.answeredCalls + index)
         ? `Interrupted, outcome unknown: ${cause}. The call may have taken effect in whole or in part. It was not run again.`
         : `Not run: ${cause}.`;
     const answer = { ...refusal("interrupted", text), details: { interrupted: true } };
@@ -108,5 +130,11 @@ export async function abandonCalls(
   const answeredCalls = task.answeredCalls + calls.length;
   closeCalls(tx, task.id, answeredCalls);
   // A direct call has no transcript, so its output is its task's partial result.
-  return { ...task, openCalls: null, answeredCalls, ...(task.kind === "tool" && printed && { result: printed }) };
+  return {
+    ...task,
+    openCalls: null,
+    callsAhead: null,
+    answeredCalls,
+    ...(task.kind === "tool" && printed && { result: printed }),
+  };
 }

@@ -37,6 +37,7 @@ import { toTsvector } from "../sessions/search/terms.ts";
 import type { Idempotency } from "./idempotency.ts";
 import { outcomeTerms } from "./outcome-terms.ts";
 import {
+  type CallAhead,
   type KeptFile,
   type ModelWait,
   type Parked,
@@ -269,6 +270,7 @@ export function endTask(app: App, tx: Tx, task: TaskRow, incognito: boolean, end
     modelWait: null,
     openCalls: null,
     printed: null,
+    callsAhead: null,
     filesDue: ending.filesDue ?? false,
     awaitsSlot: false,
     attemptOpen: false,
@@ -376,7 +378,11 @@ export function passCall(tx: Tx, task: TaskRow, next: ToolCall | undefined, clea
 
 /** All open calls have their answers, which makes `answeredCalls` in all. */
 export function closeCalls(tx: Tx, taskId: string, answeredCalls: number): void {
-  set(tx, taskId, { openCalls: null, answeredCalls, printed: null, lastProgressAt: now });
+  set(tx, taskId, { openCalls: null, callsAhead: null, answeredCalls, printed: null, lastProgressAt: now });
+}
+
+export function setCallsAhead(tx: Tx, taskId: string, calls: CallAhead[]): void {
+  set(tx, taskId, { callsAhead: json(calls) });
 }
 
 /** What the first open call has printed so far. Its answer clears it. */

@@ -7,6 +7,7 @@ import {
   type Message,
   type Task,
   type ThinkingLevel,
+  type ToolCall,
   type ToolInfo,
   type ToolResult,
   type Upload,
@@ -127,6 +128,11 @@ export interface RunInput extends RunSettings {
 /** What a repeat of a direct call answers. */
 export type Replay = { result: ToolResult } | { error: ErrorBody };
 
+/** A call that was started before its turn. `number` is what `answeredCalls` is when that turn comes. */
+export interface CallAhead extends Pick<ToolCall, "name" | "arguments"> {
+  number: number;
+}
+
 export type Parked =
   | { on: "approval" | "question" | "reply" | "model" }
   | { on: "git"; reason: string }
@@ -201,6 +207,7 @@ const INTERNAL = [
   "deaths",
   "inputWritten",
   "answeredCalls",
+  "callsAhead",
   "modelCalls",
   "callUncounted",
   "parked",

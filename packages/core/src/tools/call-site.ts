@@ -34,11 +34,16 @@ function inOwnContainer(agent: AgentConfig, { folderId }: SessionRow): AgentConf
   return { ...agent, sandbox: { ...agent.sandbox, scope: "session", workspaceAccess } };
 }
 
+const withOutside = new WeakMap<Tool[], CallSite["tools"]>();
+
 /** Adds the operator's own tools and the MCP servers', which may first have to be asked for theirs. */
 export async function withOutsideTools(app: App, site: CallSite): Promise<CallSite> {
   const outside = await outsideTools(app, site.agent);
   if (outside.length === 0) return site;
-  return { ...site, tools: new Map([...TOOLS, ...outside.map((tool) => [tool.name, tool] as const)]) };
+  let tools = withOutside.get(outside);
+  if (!tools)
+    withOutside.set(outside, (tools = new Map([...TOOLS, ...outside.map((tool) => [tool.name, tool] as const)])));
+  return { ...site, tools };
 }
 
 /** Makes `agent.workspace` the workspace of this site, which in a started task's tree is that task's folder. */
@@ -74,6 +79,8 @@ export async function directSite(
 /** Invoking, discovery and "explain" all ask here. */
 export function decideAt(site: CallSite, tool: Tool): ToolDecision {
   const { agent, session, model, rights } = site;
+  if (tool.isSignpost)
+    return { tool: tool.name, allowed: true, layer: "default", rule: "tools.toolSearch", reason: "It finds tools" };
   const decision = (tool.ofCaller ? decideCallersTool : decideTool)(tool.name, {
     policy: agent.tools,
     model,
@@ -124,7 +131,7 @@ function hostRefusal({ agent, rights, caller }: CallSite, tool: Tool): Omit<Tool
 }
 
 export function toolsAt(site: CallSite): Tool[] {
-  return [...site.tools.values()].filter((tool) => decideAt(site, tool).allowed);
+  return [...site.tools.values()].filter((tool) => !tool.isSignpost && decideAt(site, tool).allowed);
 }
 
 /** The session as it acts through a tool. Whatever it starts gets no tool that it lacks itself. */

@@ -47,6 +47,8 @@ export interface Caller<Stored> {
    * client or a program on the line, and waits in place.
    */
   onParked?(): Stored;
+  /** The call is made before its turn, so it cannot wait. Where it would have to, it stops and gives `onParked`. */
+  ahead?: true;
   /** Present in a dry run, which is told of each approval that the call needs, and goes on as if it were given. */
   wouldAsk?(subject: ApprovalSubject, tool: Tool): Promise<void>;
   /** Present in a replay. What it gives takes the place of the whole call, so that nothing is asked or run. */
@@ -103,7 +105,7 @@ export async function callTool<Stored>(
   if (recorded) return caller.store(recorded);
   let end: CallEnd;
   let alwaysAllowedBy: string | undefined;
-  const printed = caller.task && new PrintedOutput(caller.app, caller.task);
+  const printed = caller.task && !caller.ahead ? new PrintedOutput(caller.app, caller.task) : null;
   try {
     admitted ??= admitCall(await caller.site(), request);
     const placed = await confineIfAble(caller.app, admitted);
@@ -174,6 +176,7 @@ function parametersFor(tool: Tool, args: unknown): unknown {
 async function approve(caller: Caller<unknown>, call: AdmittedCall, subject: ApprovalSubject): Promise<AdmittedCall> {
   const { app, signal } = caller;
   if (caller.wouldAsk) return caller.wouldAsk(subject, call.tool).then(() => call);
+  if (caller.ahead) throw PARKED;
   if (!caller.task) throw new Error("A read-only call asked for an approval");
   let approval = await caller.task.commit(async (tx, task) => {
     const found = await requestApproval(app, tx, task, call, subject);

@@ -12,7 +12,8 @@ import { requireAgent } from "../agents/find.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { decideAt, directSite, toolsAt } from "./call-site.ts";
 import { requireTool } from "./call.ts";
-import { crowdedOut, fitTools } from "./outside/catalog.ts";
+import { offerAt } from "./offer.ts";
+import { crowdedOut } from "./outside/catalog.ts";
 import { describeTool } from "./tool.ts";
 
 /** Exactly what this key can invoke there. */
@@ -31,7 +32,7 @@ export async function explainTools(ctx: Ctx<KeyActor>, input: ExplainToolsInput)
     authorize(subject, input.via === "direct" ? "invoke" : "chat", own.agent.id);
     requireAgent(subject, own.agent.id);
     const site = await directSite(subject, input, input.via === "direct" ? "direct" : "run");
-    const left = new Set(input.via === "direct" ? [] : fitTools(ctx.app, site, toolsAt(site)).left);
+    const left = new Set(input.via === "direct" ? [] : offerAt(ctx.app, site, toolsAt(site)).left);
     return { items: tools.map((tool) => (left.has(tool) ? crowdedOut(ctx.app, tool) : decideAt(site, tool))) };
   } catch (error) {
     if (!(error instanceof MusterError) || (error.type !== "forbidden" && error.type !== "not_found")) throw error;

@@ -57,7 +57,7 @@ function createMatcher(name: string): Matcher {
 }
 
 /** Policy asks the same few questions on every turn. Callers choose both strings, so both caches are bounded. */
-const matchers = new LRUCache<string, Matcher>({ max: 256, memoMethod: (name) => remembered(createMatcher(name)) });
+const matchers = new LRUCache<string, Matcher>({ max: 4096, memoMethod: (name) => remembered(createMatcher(name)) });
 
 function remembered(matcher: Matcher): Matcher {
   const answers = new Map<string, boolean>();

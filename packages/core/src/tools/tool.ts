@@ -44,6 +44,11 @@ export interface Tool<Params = unknown> {
   /** How to read a call that was written for another harness's tool. */
   dialect?: Dialect;
 
+  /** A model is always given its schema. Where there are many tools, it finds the others with `tool_search`. */
+  everyday?: true;
+  /** It only leads to tools that are allowed, so no rule applies to it. */
+  isSignpost?: true;
+
   /** No profile or wide pattern gives it. An allow list must name it. */
   offUntilNamed?: true;
   /** Who does not get it: work for a guest, an incognito session, or a sub-agent unless its allow list names it. */
@@ -59,6 +64,8 @@ export interface Tool<Params = unknown> {
   rehearsable?: true;
   /** Whether this call can change anything. A direct call that is read-only gets no task. */
   changes(params: Params): boolean;
+  /** Its calls only look, so a run may make several at once, and may start one before the model's reply is whole. */
+  parallel?: boolean;
   /**
    * Present on a tool that runs commands or gives them input: what an approver is shown, and all that the approval
    * covers. Null for a call that does neither. On the host, a key needs `hostExec` for such a tool.

@@ -7,6 +7,7 @@ import {
   textOf,
   toolCallsOf,
 } from "@muster/protocol";
+import { type OpenCall, openCalls as openCallsIn } from "@muster/runtime";
 import { attachFiles, gatherFiles } from "../folders/keep.ts";
 import type { Folder } from "../folders/records.ts";
 import type { App } from "../kernel/context.ts";
@@ -23,6 +24,7 @@ import type { ModelWait, Prompted, TaskRow } from "../tasks/records.ts";
 import { recordSpend } from "../tasks/spend.ts";
 import { callSite, inFolder, withOutsideTools } from "../tools/call-site.ts";
 import { withCallerTools } from "../tools/caller/hand-out.ts";
+import { withSearchTools } from "../tools/search/search-tools.ts";
 import { withOutputTool } from "../tools/structured-output.ts";
 import type { CallSite } from "../tools/tool.ts";
 import { isCut } from "./answer.ts";
@@ -89,13 +91,20 @@ export class ActiveRun implements Disposable {
     return result;
   }
 
+  /** The calls of the latest reply that have no result yet. */
+  openCalls(): OpenCall[] {
+    const { entries } = this.context;
+    const reply = entries.findLastIndex(({ message }) => message.role !== "toolResult");
+    return openCallsIn(entries.slice(Math.max(0, reply)).map(({ message }) => message));
+  }
+
   /** For the agent as it is now, so that a new policy applies at once. */
   async site(): Promise<CallSite> {
     const { session, task, input } = this.claim;
     const agent = this.app.config.current.agents.get(session.agentId);
     if (!agent) throw new MusterError("invalid_request", `The agent "${session.agentId}" is no longer in the config.`);
     const site = await withOutsideTools(this.app, callSite(agent, session, task.rights, null));
-    return withCallerTools(await withOutputTool(this.app, inFolder(this.app, site), input), input);
+    return withCallerTools(await withOutputTool(this.app, inFolder(this.app, withSearchTools(site)), input), input);
   }
 
   /** Call it before a commit that may end the task. A child's files are kept by the task whose folder it works in. */

@@ -7,6 +7,7 @@ import { joinSteers, waitingSteers } from "../runs/steer.ts";
 import { parkForModel } from "../tasks/ledger.ts";
 import { exhaustedBudget } from "../tasks/spend.ts";
 import { mendCalls } from "../tools/mend/mend-call.ts";
+import type { CallSite } from "../tools/tool.ts";
 import { type ActiveRun, type Recovery, storeReply } from "./active-run.ts";
 import {
   isAtCallersLimit,
@@ -18,6 +19,7 @@ import {
   withRequestToAnswer,
 } from "./answer.ts";
 import { toolCaller } from "./call-tool.ts";
+import { CallsAhead } from "./calls-ahead.ts";
 import { sentTime } from "./clock.ts";
 import { compact } from "./compact.ts";
 import { cutToFit, requestMessages, tokensOf } from "./context-window.ts";
@@ -58,6 +60,7 @@ interface Stretch {
  */
 export class AgentLoop {
   readonly #run: ActiveRun;
+  readonly #ahead: CallsAhead;
   readonly #callTool: (call: ToolCall, flaw?: string) => Promise<ToolStep>;
   readonly #choice: ModelChoice;
   readonly #refused = new RefusedContent();
@@ -70,11 +73,15 @@ export class AgentLoop {
 
   constructor(run: ActiveRun) {
     this.#run = run;
-    this.#callTool = toolCaller(run, () => this.#model);
+    // Policy can differ by provider, so a call is judged for the model that made it.
+    const site = async (): Promise<CallSite> => ({ ...(await run.site()), model: this.#model });
+    this.#ahead = new CallsAhead(run, site);
+    this.#callTool = toolCaller(run, site, this.#ahead);
     this.#choice = new ModelChoice(run);
   }
 
   async start(): Promise<void> {
+    using _ahead = this.#ahead;
     while (this.#goOn) {
       this.#goOn = false;
       this.#run.signal.throwIfAborted();
@@ -130,9 +137,11 @@ export class AgentLoop {
       },
       onArguments: meter.addOutput,
       admitArguments: callLimits.admit,
+      onCall: this.#ahead.written,
       onAssistant: async (reply) => {
         callLimits.enforce(reply);
         await mendCalls(site, reply);
+        await this.#ahead.replyEnded(isForModel(reply) ? openCalls([reply]) : []);
         return this.#takeReply(stretch, reply);
       },
       callTool: (call, flaw) => this.#answer(stretch, call, flaw),
@@ -259,7 +268,7 @@ export class AgentLoop {
   }
 
   #hasOpenCalls(): boolean {
-    return openCalls(this.#run.context.entries.map(({ message }) => message)).length > 0;
+    return this.#run.openCalls().length > 0;
   }
 
   #restart(): "stop" {

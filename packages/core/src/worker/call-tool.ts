@@ -11,13 +11,16 @@ import { asTask, lockTask } from "../tasks/records.ts";
 import { type CallEnd, type Caller, callTool } from "../tools/call.ts";
 import { type AcpAsk, permissionTool } from "../tools/outside/acp-permission.ts";
 import { STRUCTURED_OUTPUT } from "../tools/structured-output.ts";
+import type { CallSite } from "../tools/tool.ts";
 import type { ActiveRun } from "./active-run.ts";
+import type { CallsAhead } from "./calls-ahead.ts";
 import { answerFromRecord } from "./recorded-calls.ts";
 
-/** Runs the model's calls and stores each result. `model` says whose they are, since policy can differ by provider. */
+/** Gives the first of a run's open calls its result, and stores that. */
 export function toolCaller(
   run: ActiveRun,
-  model: () => string | null,
+  site: () => Promise<CallSite>,
+  ahead: CallsAhead,
 ): (call: ToolCall, flaw?: string) => Promise<ToolStep> {
   const { app, signal } = run;
   const { id, lease } = run.claim.task;
@@ -59,13 +62,15 @@ export function toolCaller(
     return ending ? "stop" : answer;
   }
 
-  return (call, flaw) => {
+  return async (call, flaw) => {
     if (flaw) return store(call, { answer: refusal("error", flaw) });
+    const ended = await ahead.take(run.openCalls());
+    if (ended) return store(call, ended);
     const caller: Caller<ToolStep> = {
       app,
       signal,
       task: { id, lease, commit: (work) => run.commit(work) },
-      site: async () => ({ ...(await run.site()), model: model() }),
+      site,
       onOutput: (_stream, text) => run.stream("output", text, call.id),
       onParked: () => "stop",
       ...(record && { recorded: () => answerFromRecord(run, record, call) }),

@@ -15,17 +15,17 @@ import { withheldTools } from "../tools/caller/hand-out.ts";
 import { describeConfinement } from "../tools/confinement.ts";
 import { describeGuestFolder } from "../tools/guest-folder.ts";
 import { memoryPrompt } from "../tools/memory/prompt.ts";
-import { modelToolName } from "../tools/names.ts";
 import { describeNetwork } from "../tools/network/hosts.ts";
-import { describeLeftOut, fitTools } from "../tools/outside/catalog.ts";
+import { offerAt, shownToModel } from "../tools/offer.ts";
+import { describeLeftOut } from "../tools/outside/catalog.ts";
 import { workspaceAt } from "../tools/sandboxes.ts";
 import { describeOutput, STRUCTURED_OUTPUT } from "../tools/structured-output.ts";
 import { describeFolder, skillsHomeAt } from "../tools/task-folder.ts";
-import { type CallSite, describeTool, type Tool } from "../tools/tool.ts";
+import type { CallSite } from "../tools/tool.ts";
 import { versionOf } from "../versions/content.ts";
 import { asReplayed } from "../versions/replayed.ts";
 import { type Makings, systemPromptOf } from "../versions/store.ts";
-import { roomIn, tokensOfText } from "./context-window.ts";
+import { BYTES_PER_TOKEN, roomIn, tokensOfText } from "./context-window.ts";
 import { tokenScaleIn } from "./model-fit.ts";
 
 /** All of a request but its messages. It holds nothing that changes from turn to turn, so that providers' caches hit. */
@@ -50,16 +50,6 @@ export interface Prompt {
 
 /** The agents, as each config has them, whose workspaces have been looked at. */
 const started = new WeakSet<AgentConfig>();
-const offers = new WeakMap<Tool, { info: ToolInfo; tokens: number }>();
-
-function offerOf(tool: Tool): { info: ToolInfo; tokens: number } {
-  let offer = offers.get(tool);
-  if (!offer) {
-    const info = { ...describeTool(tool), name: modelToolName(tool.name) };
-    offers.set(tool, (offer = { info, tokens: tokensOfText(JSON.stringify(info)) }));
-  }
-  return offer;
-}
 
 export async function promptAt(
   app: App,
@@ -73,12 +63,12 @@ export async function promptAt(
   const agent = site.agent.configured ?? site.agent;
   const described = model ? await describeModel(model, modelSources(app)) : null;
   const facts = agent.runtime.program ? null : described;
-  const { kept: allowed, left } = fitTools(
+  const { given, directory, left } = offerAt(
     app,
     site,
     toolsAt(site).filter((tool) => !mustCall || tool.ofCaller),
   );
-  const offered = facts?.tools === false ? [] : allowed.map(offerOf);
+  const offered = facts?.tools === false ? [] : given.map(shownToModel);
   const tools = offered.map(({ info }) => info);
   if (!started.has(agent)) await ensureStarters(agent.workspace);
   started.add(agent);
@@ -91,6 +81,7 @@ export async function promptAt(
   });
   const where = `Your workspace is ${workspaceAt(site)}; paths are relative to it.`;
   const rest = [
+    offered.length > 0 && directory,
     // After what all tasks share, so that a provider's cache serves them all.
     session.folderId && `${where} ${await describeFolder(app, session.folderId)}`,
     tools.some(({ name }) => name === "write" || name === "edit") && describeGuestFolder(site),
@@ -118,7 +109,7 @@ export async function promptAt(
   const systemPrompt = app.secrets.text(systemPromptOf(makings));
   const tokens = replay
     ? tokensOfText(systemPrompt + JSON.stringify(makings.tools))
-    : offered.reduce((sum, offer) => sum + offer.tokens, tokensOfText(systemPrompt));
+    : offered.reduce((sum, { bytes }) => sum + Math.ceil(bytes / BYTES_PER_TOKEN), tokensOfText(systemPrompt));
   const windowTokens = described?.contextWindow ?? null;
   const tokenScale = tokenScaleIn(context, model);
   const chosen = settings.thinking ?? session.thinking;
@@ -132,7 +123,7 @@ export async function promptAt(
     const instead = thinking === "off" ? "answers without thinking" : `uses "${thinking}"`;
     notices.push(`${model} has no thinking level "${asked}", so it ${instead}.`);
   }
-  if (offered.length < allowed.length) notices.push(`${model} cannot call tools, so it is given none.`);
+  if (offered.length < given.length) notices.push(`${model} cannot call tools, so it is given none.`);
   else if (left.length > 0) notices.push(describeLeftOut(left));
   if (mustCall && (offered.length === 0 || agent.runtime.type === "acp"))
     throw new MusterError("invalid_request", `A call of one of the caller's tools is required. ${notices.join(" ")}`);

@@ -10,7 +10,7 @@ export function listedCall({ rights, agent }: CallSite, tool: Tool, params: unkn
   const names = [tool.name, ...(tool.includes ? [tool.includes.name] : [])];
   const isListed = rights.askFor?.some((pattern) => names.some((name) => matchesTool(pattern, name)));
   // An outside program's request is always put to a person.
-  if (tool.governedBy || !isListed) return null;
+  if (tool.governedBy || tool.isSignpost || !isListed) return null;
   const command = JSON.stringify(params, null, 2);
   if (Buffer.byteLength(command) <= MAX_SUBJECT_BYTES)
     return { tool: tool.name, command, env: {}, workdir: agent.workspace };

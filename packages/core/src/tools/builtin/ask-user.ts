@@ -37,6 +37,7 @@ export const askUserTool: Tool<z.infer<typeof parameters>> = {
   groups: ["agents", "openclaw"],
   profiles: ["coding", "messaging"],
   notFor: ["subagents"],
+  everyday: true,
   changes: () => true,
   unavailableAt({ rights, caller, agent }) {
     if (rights.attended && !caller && agent.runtime.type !== "acp") return null;

@@ -54,6 +54,7 @@ export const bashTool = inWorkspace<Params>({
   profiles: ["coding"],
   aliases: ["exec"],
   dialect: bashDialect,
+  everyday: true,
   changes: () => true,
   command,
   confinable: ({ elevated }) => !elevated,

@@ -31,6 +31,7 @@ const list: Tool<z.infer<typeof listParameters>> = {
   parameters: listParameters,
   ...shared,
   changes: () => false,
+  parallel: true,
   async execute(params, { ctx, limits }) {
     const { items, nextCursor } = await listConversations(ctx, { ...params, limit: limits.sessionListRows });
     const conversations = items.map(({ conversationRef, channel, account, kind, label, peerId, lastActive }) => ({

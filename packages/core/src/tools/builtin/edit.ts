@@ -36,6 +36,7 @@ export const editTool = inWorkspace<z.infer<typeof parameters>>({
   groups: ["fs"],
   profiles: ["coding"],
   dialect: editDialect,
+  everyday: true,
   changes: () => true,
   // As JSON, so that no text can pass for the end of one edit and the start of another.
   change: ({ path, ...edits }) => ({ path, text: `It will get these edits:\n${JSON.stringify(edits, null, 2)}` }),

@@ -9,7 +9,9 @@ export const globTool = inWorkspace<SearchParams>({
   groups: ["fs"],
   profiles: ["coding"],
   dialect: globDialect,
+  everyday: true,
   changes: () => false,
+  parallel: true,
   execute: ({ pattern, path = ".", limit }, call) =>
     collectResults(call, "files", limit, (signal) => call.sandbox.glob({ pattern, path, signal }), String),
 });

@@ -18,7 +18,9 @@ export const grepTool = inWorkspace<z.infer<typeof parameters>>({
   groups: ["fs"],
   profiles: ["coding"],
   dialect: grepDialect,
+  everyday: true,
   changes: () => false,
+  parallel: true,
   execute: ({ pattern, path = ".", limit, glob, context }, call) =>
     collectResults(
       call,

@@ -55,7 +55,9 @@ const memorySearchTool: Tool<z.infer<typeof searchParameters>> = {
     site.agent.memory.search.enabled
       ? memoryTool.unavailableAt(site)
       : { layer: "memory", rule: "memory.search.enabled", reason: "memory.search.enabled is false" },
+  everyday: true,
   changes: () => false,
+  parallel: true,
   async execute({ query, ...params }, call) {
     const { search } = call.agent.memory;
     const { maxResults = search.maxResults, minScore = search.minScore } = params;
@@ -84,6 +86,7 @@ const memoryGetTool: Tool<z.infer<typeof getParameters>> = {
   description: "Read lines of a memory file.",
   parameters: getParameters,
   changes: () => false,
+  parallel: true,
   async execute({ from = 1, lines: count = DEFAULT_LINES, ...params }, call) {
     const memory = memoryFor(call);
     const path = await spell(memory, params.path);
@@ -108,6 +111,7 @@ const memorySaveTool: Tool<z.infer<typeof saveParameters>> = {
   name: "memory_save",
   description: `Remember one lasting fact, such as "Timezone: Asia/Tokyo". daily: only in today's notes.`,
   parameters: saveParameters,
+  everyday: true,
   changes: () => true,
   async execute({ text, daily }, call) {
     const { ctx, site } = call;

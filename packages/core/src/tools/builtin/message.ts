@@ -73,6 +73,7 @@ export const storingTool = inWorkspace<Params>({
     session.folderId
       ? { layer: "task", rule: "tasks.start", reason: "message is off in a started task, whose files go in outputs/" }
       : null,
+  everyday: true,
   changes: () => true,
   async execute({ message, media, attachments = [] }, call) {
     const { app, actor } = call.ctx;

@@ -83,6 +83,7 @@ const processTool: Tool<Params> = {
   profiles: ["coding"],
   dialect: processDialect,
   rehearsable: true,
+  everyday: true,
   changes: ({ action }) => action === "write" || action === "kill",
   command: (params) => (params.action === "write" ? inputToApprove(params) : null),
   confinable: ({ action }) => action === "write",

@@ -103,7 +103,9 @@ export const readTool = inWorkspace<z.infer<typeof parameters>>({
   profiles: ["coding"],
   aliases: ["file_read"],
   dialect: readDialect,
+  everyday: true,
   changes: () => false,
+  parallel: true,
   async execute({ path, offset = 1, limit = Infinity, encoding }, call) {
     const { sandbox, signal, limits } = call;
     const page = new TextPage(offset, limit, limits.toolOutputModelBytes);

@@ -68,6 +68,7 @@ export const sessionsSpawnTool: Tool<z.infer<typeof spawnParameters>> = {
   profiles: ["messaging", "coding"],
   notFor: ["incognito"],
   rehearsable: true,
+  everyday: true,
   changes: () => true,
   async execute(params, { ctx }) {
     const child = await spawnChild(ctx, { ...params, message: params.message ?? params.task ?? "" });
@@ -84,6 +85,7 @@ export const sessionsYieldTool: Tool<z.infer<typeof yieldParameters>> = {
   groups: ["sessions", "openclaw"],
   profiles: ["messaging", "coding"],
   rehearsable: true,
+  everyday: true,
   changes: () => false,
   async execute(params, { ctx: { app, actor } }) {
     // A program would take "I have started them" for the answer, though nothing was started or nothing is left.

@@ -29,6 +29,7 @@ export const sessionsListTool: Tool<z.infer<typeof listParameters>> = {
   profiles: ["messaging", "coding"],
   rehearsable: true,
   changes: () => false,
+  parallel: true,
   async execute(params, call) {
     const { sessionListRows, sessionListMaxRows } = call.limits;
     const { limit = sessionListRows, archived = false, offset: skip = 0 } = params;
@@ -66,6 +67,7 @@ export const sessionsSearchTool: Tool<z.infer<typeof searchParameters>> = {
   quotesTranscripts: true,
   rehearsable: true,
   changes: () => false,
+  parallel: true,
   async execute(params, call) {
     const sessionKey = params.sessionKey && targetKey(call, params.sessionKey);
     return scopedResult(call, await searchSessions(call.ctx, { ...params, sessionKey }));
@@ -88,6 +90,7 @@ export const sessionsHistoryTool: Tool<z.infer<typeof historyParameters>> = {
   quotesTranscripts: true,
   rehearsable: true,
   changes: () => false,
+  parallel: true,
   async execute({ limit = 50, offset: skip = 0, includeTools = false, ...params }, call) {
     const sessionKey = targetKey(call, params.sessionKey);
     const history = await getSharedHistory(call.ctx, { sessionKey, limit, offset: skip, includeTools });

@@ -26,7 +26,9 @@ const webFetchTool: Tool<z.infer<typeof fetchParameters>> = {
   groups: ["web", "openclaw"],
   profiles: ["coding"],
   reachesHost: true,
+  everyday: true,
   changes: () => true,
+  parallel: true,
   title: ({ url }) => url,
   async execute({ url: address, extractMode = "markdown", maxChars, offset = 0 }, call) {
     const { ctx, agent, limits, signal } = call;
@@ -77,7 +79,9 @@ const webSearchTool: Tool<z.infer<typeof searchParameters>> = {
   groups: ["web", "openclaw"],
   profiles: ["coding"],
   reachesHost: true,
+  everyday: true,
   changes: () => true,
+  parallel: true,
   title: ({ query }) => query,
   unavailableAt({ agent }) {
     if (agent.web.search.services.length > 0) return null;

@@ -41,6 +41,7 @@ export const writeTool = inWorkspace<z.infer<typeof parameters>>({
   groups: ["fs"],
   profiles: ["coding"],
   dialect: writeDialect,
+  everyday: true,
   changes: () => true,
   change: ({ path, content, encoding }) => ({
     path,

@@ -3,6 +3,7 @@
 import { setImmediate } from "node:timers/promises";
 import { type AssistantMessage, toolCallsOf } from "@muster/protocol";
 import { canonicalToolName, modelToolName } from "../names.ts";
+import { toolCallTool, toolSearchTool } from "../search/search-tools.ts";
 import { type CallSite, describeTool, type Tool } from "../tool.ts";
 import { isCalled, translate } from "./dialects.ts";
 import { decoded, type Fields, fitArguments, isFields } from "./fit-value.ts";
@@ -35,9 +36,18 @@ function opened(args: Fields, schema: Fields): Fields {
 
 /**
  * The call in the tool's own terms, as far as its meaning is plain. A name that a tool has, and arguments that are
- * valid, are never changed. `tool` is missing if there is none by any reading of the name.
+ * valid, are never changed. A `tool_call` becomes the call that it holds. `tool` is missing if there is none by any reading of the name.
  */
-export function mendCall({ tools }: CallSite, name: string, args: Fields): { tool?: Tool; args: Fields } {
+export function mendCall(site: CallSite, name: string, args: Fields): { tool?: Tool; args: Fields } {
+  const mended = mendAsNamed(site, name, args);
+  if (!mended.tool && name === "tool_describe" && site.tools.get(toolSearchTool.name)?.isSignpost)
+    return { tool: toolSearchTool as Tool, args: { query: args.id } };
+  const outer = mended.tool === toolCallTool && toolCallTool.parameters.safeParse(mended.args).data;
+  const inner = outer && mendAsNamed(site, outer.id, outer.args ?? {});
+  return inner && inner.tool ? inner : mended;
+}
+
+function mendAsNamed({ tools }: CallSite, name: string, args: Fields): { tool?: Tool; args: Fields } {
   const bare = name.slice(0, 200).trim().replace(NAME_WRAPPING, "");
   const tool =
     tools.get(canonicalToolName(name)) ??

@@ -73,6 +73,7 @@ function toTool(name: string, tool: Listed, call: Call): Tool<Params> {
     reachesHost: true,
     outside: true,
     changes: () => tool.annotations?.readOnlyHint !== true,
+    parallel: tool.annotations?.readOnlyHint === true,
     execute: async (args, session) =>
       toOutcome(await call({ tool: tool.name, args, origin: originOf(session), signal: session.signal }), session),
   };

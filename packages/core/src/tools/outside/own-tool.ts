@@ -24,6 +24,7 @@ export function ownTool(name: string, config: CustomToolConfig): Tool<Params> {
     }),
     outside: true,
     changes: () => !config.readOnly,
+    parallel: config.readOnly,
     async execute(params, call) {
       const { argv: command } = buildArguments(config.command, schemas, params);
       const { timeoutSeconds } = config;

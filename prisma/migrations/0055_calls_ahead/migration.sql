@@ -1,0 +1,1 @@
+ALTER TABLE tasks ADD COLUMN calls_ahead json;
