@@ -107,6 +107,6 @@ test("a tool runs by its name or through tool_call, under its own rules", async 
   const { taskId } = await api.sessions.send.mutate({ sessionKey: MAIN, message });
   const approval = await until(async () => (await api.approvals.list.query({ status: "pending" })).items[0]);
   expect(approval.tool).toBe("desk__share_page");
-  await api.approvals.decide.mutate({ id: approval.id, decision: "allow" });
+  await api.approvals.decide.mutate({ id: approval.id, decision: "allow-once" });
   expect((await finished(gateway.client, taskId)).result).toBe("share_page E");
 });
