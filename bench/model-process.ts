@@ -1,9 +1,13 @@
 import { startModel } from "../e2e/support/model.ts";
+import { replyInRealRun } from "./real-runs.ts";
 import { SLOW_WORD_MS, slowText } from "./slow-reply.ts";
 
 // Each answer depends on its question, so that a stale or misrouted one is caught.
 const model = await startModel(
-  ({ messages, lastUser, tools }) => {
+  (request) => {
+    const { messages, lastUser, tools } = request;
+    const inRealRun = replyInRealRun(request);
+    if (inRealRun) return inRealRun;
     // A system under test may wrap the question in text of its own, and add messages after it.
     const turn = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
     const result = turn.find(({ role }) => role === "tool");

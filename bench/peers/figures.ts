@@ -2,10 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { listLimit, plainTurn, shellTurn } from "../calls.ts";
 import { type Budget, CLIENTS, median, type Operation, repeat, STEADY, timed, underLoad } from "../measure.ts";
 import { sampleDuring, treePss } from "../pss.ts";
+import { measureRealRuns, type RealFigures } from "../real-figures.ts";
 import { size } from "../size.ts";
 import type { System } from "./system.ts";
 
-export type Figures = Record<"turn" | "shellTurn" | "turns" | "lists" | "start" | "idle" | "loaded", number>;
+export type Figures = Record<"turn" | "shellTurn" | "turns" | "lists" | "start" | "idle" | "loaded", number> &
+  Partial<RealFigures>;
 
 /** Times, since the same number of calls would be too few for one system and take minutes on another. */
 const during = (seconds: number): Budget => ({ calls: Infinity, seconds });
@@ -48,9 +50,13 @@ export async function measure(system: System): Promise<Figures> {
   const load = underLoad(turn, STEADY);
   const loaded = Math.max(...(await sampleDuring(load, memory)));
 
+  const single = { turn: await p50(turn), shellTurn: await p50((id) => shellTurn(system.chat, id)) };
+
+  // After a restart, so that their memory is not what the other measures left.
+  if (system.doesRealRuns) await system.stop().then(system.start);
   return {
-    turn: await p50(turn),
-    shellTurn: await p50((id) => shellTurn(system.chat, id)),
+    ...(system.doesRealRuns && (await measureRealRuns(system.chat, memory))),
+    ...single,
     turns: (await load).rate,
     lists,
     start: median(starts),

@@ -1,5 +1,6 @@
-// Runs from the folder that Mastra is installed in: one agent, with memory on Postgres and a shell tool.
+// Runs from the folder that Mastra is installed in: one agent, with memory on Postgres and three tools.
 import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { serve } from "@hono/node-server";
 import { Mastra } from "@mastra/core";
@@ -11,7 +12,7 @@ import { PostgresStore } from "@mastra/pg";
 import { Hono } from "hono";
 import { z } from "zod";
 
-const { DATABASE_URL, MODEL_URL, PORT } = process.env;
+const { DATABASE_URL, LOOKUP, MODEL_URL, PORT } = process.env;
 
 const bash = createTool({
   id: "bash",
@@ -21,13 +22,30 @@ const bash = createTool({
   execute: async ({ command }) => (await promisify(execFile)("bash", ["--norc", "-c", command])).stdout,
 });
 
+const read = createTool({
+  id: "read",
+  description: "Read a file.",
+  inputSchema: z.object({ path: z.string() }),
+  execute: ({ path }) => readFile(path, "utf8"),
+});
+
+const lookup = createTool({
+  id: "lookup",
+  description: "Look something up.",
+  inputSchema: z.object({ key: z.string() }),
+  async execute({ key }) {
+    const [program, ...args] = JSON.parse(LOOKUP).map((part) => part.replace("{key}", key));
+    return (await promisify(execFile)(program, args)).stdout;
+  },
+});
+
 const main = new Agent({
   id: "main",
   name: "main",
   instructions: "You are a helpful assistant.",
   model: { id: "local/small", url: MODEL_URL, apiKey: "none" },
   memory: new Memory(),
-  tools: { bash },
+  tools: { bash, read, lookup },
 });
 
 const storage = new PostgresStore({ id: "store", connectionString: DATABASE_URL });

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { get, stream } from "../calls.ts";
 import type { Bench } from "../measure.ts";
+import { LOOKUP, STEPS, writeSources } from "../real-runs.ts";
 import { startOwnPostgres } from "../../e2e/support/own-postgres.ts";
 import { folderOf } from "./install.ts";
 import { peerProcess } from "./peer-process.ts";
@@ -19,6 +20,7 @@ export async function startMastra({ modelUrl }: Bench): Promise<System> {
   const postgres = stack.use(await startOwnPostgres());
   const program = join(folderOf("mastra"), "server.mjs");
   await copyFile(join(import.meta.dirname, "mastra-server.mjs"), program);
+  await writeSources(home);
   const server = { url: `http://127.0.0.1:${PORT}`, adminKey: "none" };
   const env = {
     MASTRA_TELEMETRY_DISABLED: "1",
@@ -26,6 +28,7 @@ export async function startMastra({ modelUrl }: Bench): Promise<System> {
     NODE_ENV: "production",
     DATABASE_URL: postgres.url,
     MODEL_URL: modelUrl,
+    LOOKUP: JSON.stringify(LOOKUP.command),
     PORT,
   };
   const { start, stop, pid } = stack.use(peerProcess([program], home, env, `${server.url}/ready`));
@@ -33,12 +36,17 @@ export async function startMastra({ modelUrl }: Bench): Promise<System> {
   const owned = stack.move();
 
   return {
+    doesRealRuns: true,
     async chat(content, session): Promise<string> {
       let reply = "";
       await stream<{ type: string; payload: { text: string } }>(
         server,
         "/api/agents/main/stream",
-        { messages: [{ role: "user", content }], memory: { thread: session ?? randomUUID(), resource: "bench" } },
+        {
+          messages: [{ role: "user", content }],
+          maxSteps: STEPS + 1,
+          memory: { thread: session ?? randomUUID(), resource: "bench" },
+        },
         ({ type, payload }) => {
           if (type === "error") assert.fail(JSON.stringify(payload));
           if (type === "text-delta") reply += payload.text;

@@ -4,6 +4,8 @@ import { post, type Server, stream } from "../calls.ts";
 
 /** One of the systems compared, running. */
 export interface System extends AsyncDisposable {
+  /** It has the tools and files of `real-runs.ts`. */
+  doesRealRuns?: true;
   /** A streamed turn, in a new session unless it is for the agent's main one. */
   chat(message: string, session?: "main"): Promise<string>;
   /** Throws unless the list holds just the main session. */

@@ -69,10 +69,11 @@ export class Database implements Reader {
    */
   async transaction<T>(actor: Actor, work: (tx: Tx) => Promise<T>): Promise<T> {
     const rule = currentRetryRule();
-    const { result, messages } = await (rule
+    const { result, messages, endActions } = await (rule
       ? this.#transactThroughOutages(actor, work, rule)
       : this.#transact(actor, work));
     for (const message of messages) this.#bus.publish(message);
+    for (const action of endActions) action(true);
     return result;
   }
 

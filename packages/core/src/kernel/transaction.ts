@@ -27,6 +27,8 @@ export interface Tx extends Reader {
   /** Published once the transaction has committed. */
   publish(message: BusMessage): void;
   beforeCommit(action: () => void): void;
+  /** Called once: after the commit has been published, or else with false, which may mean that its answer was lost. */
+  afterEnd(action: (committed: boolean) => void): void;
   /**
    * If a task is acting, keeps its lease from changing until the commit, or throws `LEASE_LOST`. Every transaction does
    * this before it commits. Call it sooner only if the work reads or ends that task itself.
@@ -38,6 +40,7 @@ export interface Tx extends Reader {
 export interface Outcome<T> {
   result: T;
   messages: BusMessage[];
+  endActions: ((committed: boolean) => void)[];
 }
 
 /** One try at a transaction, on a connection of its own. */
@@ -47,6 +50,7 @@ export class Transaction implements Tx {
   readonly #orms: TransactionOrms;
   readonly #messages: BusMessage[] = [];
   readonly #finalActions: (() => void)[] = [];
+  readonly #endActions: Outcome<unknown>["endActions"] = [];
   #borrowed: Promise<{ orm: Orm } & Disposable> | undefined;
   #fenced: Promise<void> | undefined;
   /** Once one statement fails all later ones do, so the first failure is the one to report. */
@@ -79,7 +83,7 @@ export class Transaction implements Tx {
     let broken = false;
     try {
       void this.#connection.query({ text: "BEGIN", rowMode: "array" });
-      const outcome = { result: await work(this), messages: this.#messages };
+      const outcome = { result: await work(this), messages: this.#messages, endActions: this.#endActions };
       // Last, because a session is locked before any of its tasks.
       await this.fence();
       if (this.#actor.kind === "session" && this.#actor.dryRun) throw WOULD_ACT;
@@ -93,6 +97,7 @@ export class Transaction implements Tx {
     } catch (error) {
       this.#open = false;
       await this.#client.query("ROLLBACK").catch(() => (broken = true));
+      for (const action of this.#endActions.splice(0)) action(false);
       throw this.#failure ?? error;
     } finally {
       this.#client.release(broken);
@@ -118,6 +123,10 @@ export class Transaction implements Tx {
 
   beforeCommit(action: () => void): void {
     this.#finalActions.push(action);
+  }
+
+  afterEnd(action: (committed: boolean) => void): void {
+    this.#endActions.push(action);
   }
 
   async fence(): Promise<void> {

@@ -1,5 +1,5 @@
 import { MusterError, textOf } from "@muster/protocol";
-import type { App } from "../kernel/context.ts";
+import { type App, perApp } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
@@ -16,6 +16,8 @@ export type NewRun = Omit<NewTask, "work" | "title"> & {
   holdSeconds?: number;
   /** A schedule skips its turn while its last firing is at work, so it needs no limit on the queue. */
   scheduled?: boolean;
+  /** Called in place of adding the job, if the session is free. The caller must then call `startOrSchedule`. */
+  onReady?: (task: TaskRow) => void;
   /** Called, in the same transaction, if the run must wait for another of its session. */
   onBehind?: ((tx: Tx, task: TaskRow) => Promise<void>) | undefined;
 };
@@ -34,7 +36,8 @@ export async function enqueueRun(app: App, tx: Tx, run: NewRun): Promise<{ taskI
     const message = `Agent "${session.agentId}" already has ${limit} of this sender's runs queued (limits.queuedRuns).`;
     throw new MusterError("rate_limited", message, { rule: "limits.queuedRuns", retryAfterSeconds: 1 });
   }
-  if (task && (stateOf(task) === "ready" || input.immediate)) scheduleRun(tx, task, run.holdSeconds);
+  if (task && run.onReady && stateOf(task) === "ready") run.onReady(task);
+  else if (task && (stateOf(task) === "ready" || input.immediate)) scheduleRun(tx, task, run.holdSeconds);
   else if (task) await run.onBehind?.(tx, task);
   // A program's deadline also runs while its task is queued. Other time limits start with the run.
   if (task?.kind === "api" && task.timeoutSeconds)
@@ -59,6 +62,17 @@ async function isQueueFull(app: App, tx: Tx, run: NewRun): Promise<boolean> {
       .limit(sql.lit(1)),
   );
   return last.length > 0;
+}
+
+/** The worker sets `start`. It says whether this gateway has taken the run, to execute it once `tx` has committed. */
+export const workerHere = perApp((): { start?(tx: Tx, task: TaskRow, input: RunInput): Promise<boolean> } => ({}));
+
+/**
+ * The last step of the transaction that accepts a run. If this gateway can start it in that same commit, it needs no
+ * job: the ledger says who has it, and takes it back if that gateway dies.
+ */
+export async function startOrSchedule(app: App, tx: Tx, task: TaskRow, input: RunInput): Promise<void> {
+  if (!(await workerHere(app).start?.(tx, task, input))) scheduleRun(tx, task);
 }
 
 /** A hold takes the place of the run's last one. */

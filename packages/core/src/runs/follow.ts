@@ -25,7 +25,7 @@ export async function* followReply(ctx: Ctx, receipt: Receipt, signal: AbortSign
   let cut = "";
   let saidBefore = false;
   let ended: Task | undefined;
-  let usedBefore: Usage | undefined;
+  let { usedBefore } = receipt;
   function* catchUp(text: string): Generator<ReplyEvent> {
     // An attempt that starts again may say something else. What was sent cannot be taken back.
     if (!text.startsWith(sent) && !sent.startsWith(text)) sent = "";

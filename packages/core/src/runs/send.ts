@@ -6,6 +6,7 @@ import {
   type SendInput,
   textContent,
   textOf,
+  type Usage,
 } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { signed } from "../access/principals.ts";
@@ -18,9 +19,10 @@ import { chooseModel } from "../sessions/patch.ts";
 import { refuseReplay } from "../sessions/records.ts";
 import { agentNamedBy } from "../sessions/session-keys.ts";
 import { findEarlierTask, idempotencyOf } from "../tasks/idempotency.ts";
-import type { RunInput, RunSettings } from "../tasks/records.ts";
+import type { RunInput, RunSettings, TaskRow } from "../tasks/records.ts";
+import { NO_USAGE } from "../tasks/spend.ts";
 import { parseChatCommand } from "./chat-command.ts";
-import { enqueueRun, type NewRun } from "./enqueue.ts";
+import { enqueueRun, type NewRun, startOrSchedule } from "./enqueue.ts";
 import { answerByMessage } from "./questions.ts";
 import { askToSteer } from "./steer.ts";
 
@@ -62,8 +64,10 @@ export const SESSION_MOVED_ON = new MusterError(
 export interface Receipt {
   taskId: string;
   sessionKey: string;
-  /** A place in the session's stream from before the task began. */
+  /** A place in the session's stream from before anything that the task says next. */
   lastEventId: string;
+  /** What the task had used by then. If absent, its next event tells. */
+  usedBefore?: Usage;
 }
 
 export async function sendMessage(
@@ -77,7 +81,7 @@ export async function sendMessage(
   return { taskId };
 }
 
-/** Returns once the message, its task and its job are committed. */
+/** Returns once the message and its task are committed, with its job or its start. */
 export async function submitMessage(ctx: Ctx, submission: Submission): Promise<Receipt> {
   authorizeKey(ctx, "chat");
   const { app } = ctx;
@@ -118,12 +122,14 @@ export async function submitMessage(ctx: Ctx, submission: Submission): Promise<R
       answerByMessage(app, tx, task, textOf(content), ctx.actor.principal);
     const onBehind = interactive && !command ? asAnswer : submission.onBehind;
     const run: NewRun = { kind, session, rights, input, idempotency, steersTaskId, whole, metadata, onBehind };
-    const accepted = await enqueueRun(app, tx, run);
+    let ready: TaskRow | undefined;
+    const accepted = await enqueueRun(app, tx, { ...run, onReady: (task) => (ready = task) });
     const isRepeat = session.lastSeq === before;
     if (!isRepeat && before !== (later.length > 0 ? 0 : (submission.onlyAtSeq ?? before))) throw SESSION_MOVED_ON;
     if (!isRepeat) await keepAttached(ctx, tx, accepted.taskId, [...(input.earlier ?? []), input.message]);
     if (model !== undefined && !isRepeat) chooseModel(ctx, tx, session, model);
-    return { ...accepted, lastEventId: String(isRepeat ? 0 : session.lastSeq) };
+    if (ready) await startOrSchedule(app, tx, ready, input);
+    return { ...accepted, lastEventId: String(isRepeat ? 0 : session.lastSeq), usedBefore: NO_USAGE };
   });
 }
 

@@ -9,7 +9,7 @@ import { anyOf, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { finishTask } from "../runs/finish.ts";
 import { type Context, readContext, withoutSecrets, withTellingAuthors, withTime } from "../sessions/context.ts";
-import { appendMessage, lockSession } from "../sessions/journal.ts";
+import { appendMessage, lockedSession, lockSession } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
 import { allows, inState, stateOf } from "../sessions/run-states.ts";
 import { addVoice } from "../sessions/voices.ts";
@@ -101,21 +101,40 @@ function claimRun(app: App, ref: TaskRef, offer: Offer): Promise<Claim | null> {
       if (offer !== "trial") awaitSlot(tx, found);
       return null;
     }
-    const context = early ?? (await readContext(tx, sessionKey));
-    const model = input.message.local ? null : (session.model ?? app.config.current.agents.get(session.agentId)?.model);
-    const task = await startTask(app, tx, found, model ?? null);
-    if (found.status === "queued" && task.timeoutSeconds) addJob(tx, "timeOut", ref, task.timeoutSeconds);
-    // The input joins the transcript only now, so that queued messages do not land inside an earlier run's turns.
-    const unwritten = found.inputWritten ? [] : [...(input.earlier ?? []), input.message, ...(input.later ?? [])];
-    for (const message of unwritten) {
-      const isInput = message === input.message;
-      const sent = isInput ? await sentTime(app, session, task, input) : undefined;
-      const seq = appendMessage(app, tx, sessionKey, isInput ? taskId : null, message, sent);
-      if (isForModel(message)) context.entries.push({ seq, message: withTime(message, sent) });
-    }
-    if (!input.message.local) addVoice(session, task.rights);
-    return { task, session, input, context: withTellingAuthors(withoutSecrets(app, context)) };
+    return begin(app, tx, { task: found, session, input, context: early ?? (await readContext(tx, sessionKey)) });
   });
+}
+
+/** Takes a run in the transaction that accepts it. Returns null if it may have to wait, and so is left to its job. */
+export async function claimAccepted(app: App, tx: Tx, task: TaskRow, input: RunInput): Promise<Claim | null> {
+  const session = lockedSession(tx, task.sessionKey);
+  const mayWait = (): boolean => app.config.current.agents.get(session.agentId)?.maxConcurrent !== null;
+  // A chat command may be what mends a context that cannot be read.
+  if (input.message.local || session.folderId || mayWait()) return null;
+  const isFirstEvent = session.lastSeq === 1 && !session.copyOf;
+  const [context] = await Promise.all([
+    isFirstEvent ? { summary: null, entries: [] } : readContext(tx, session.key),
+    app.config.refresh?.(tx),
+  ]);
+  return mayWait() ? null : begin(app, tx, { task, session, input, context });
+}
+
+async function begin(app: App, tx: Tx, { task: found, session, input, context }: Claim): Promise<Claim> {
+  const { id: taskId, sessionKey } = found;
+  const model = input.message.local ? null : (session.model ?? app.config.current.agents.get(session.agentId)?.model);
+  const task = await startTask(app, tx, found, model ?? null);
+  if (found.status === "queued" && task.timeoutSeconds)
+    addJob(tx, "timeOut", { taskId, sessionKey }, task.timeoutSeconds);
+  // The input joins the transcript only now, so that queued messages do not land inside an earlier run's turns.
+  const unwritten = found.inputWritten ? [] : [...(input.earlier ?? []), input.message, ...(input.later ?? [])];
+  for (const message of unwritten) {
+    const isInput = message === input.message;
+    const sent = isInput ? await sentTime(app, session, task, input) : undefined;
+    const seq = appendMessage(app, tx, sessionKey, isInput ? taskId : null, message, sent);
+    if (isForModel(message)) context.entries.push({ seq, message: withTime(message, sent) });
+  }
+  if (!input.message.local) addVoice(session, task.rights);
+  return { task, session, input, context: withTellingAuthors(withoutSecrets(app, context)) };
 }
 
 /** Whether the task's agent is below its `maxConcurrent`. A newcomer does not pass the agent's runs that wait. */

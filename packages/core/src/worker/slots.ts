@@ -5,15 +5,20 @@ import { isDatabaseAway, logFailure } from "../kernel/failures.ts";
 import type { TaskRef } from "../kernel/jobs.ts";
 import { withRetryRule } from "../kernel/retry.ts";
 import { jsonListOf, aliased, q, sql } from "../kernel/sql.ts";
+import type { Tx } from "../kernel/transaction.ts";
+import { workerHere } from "../runs/enqueue.ts";
 import { inState } from "../sessions/run-states.ts";
 import { Hold } from "../tasks/holds.ts";
 import { SLOT_WANTED } from "../tasks/ledger.ts";
-import { type Claim, claimOrEnd, claimWarily, type Offer } from "./claim.ts";
+import type { RunInput, TaskRow } from "../tasks/records.ts";
+import { type Claim, claimAccepted, claimOrEnd, claimWarily, type Offer } from "./claim.ts";
 import { executeRun } from "./execute-run.ts";
 import { FairShare, type Lane } from "./fair-share.ts";
 import { nextToTry, readSuspects } from "./suspects.ts";
 
 const AT_ONCE = 16;
+/** A gateway that has this many runs offers those that it accepts to the whole fleet. */
+const KEPT_IN_A_FLEET = 32;
 
 /**
  * This gateway's `limits.concurrentRuns`. A run whose job finds no slot waits in the ledger, with no job, and any
@@ -40,6 +45,7 @@ export class Slots {
   open(): void {
     this.#closed = false;
     this.#app.bus.on(SLOT_WANTED.topic, SLOT_WANTED.key, () => this.noteBacklog());
+    workerHere(this.#app).start = (tx, task, input) => this.#startAccepted(tx, task, input);
     if (this.#backlog) this.noteBacklog();
   }
 
@@ -65,13 +71,31 @@ export class Slots {
     return this.#closed ? 0 : this.#app.config.current.limits.concurrentRuns - this.#used;
   }
 
+  /** Takes a slot, unless there is none to take, and holds the task until the stack is disposed of. */
+  #reserve(taskId: string, takesSlot: boolean): { stack: DisposableStack; hold: Hold } {
+    const stack = new DisposableStack();
+    if (takesSlot) {
+      this.#used++;
+      stack.defer(() => this.#used--);
+    }
+    return { stack, hold: stack.use(new Hold(this.#app, taskId)) };
+  }
+
+  async #startAccepted(tx: Tx, task: TaskRow, input: RunInput): Promise<boolean> {
+    const sharesOut = this.#app.bus.relay !== null && this.#used >= KEPT_IN_A_FLEET;
+    if (this.#free() <= 0 || this.#backlog || this.#filling || this.#isWary() || sharesOut) return false;
+    const { stack, hold } = this.#reserve(task.id, true);
+    let claim: Claim | null = null;
+    tx.afterEnd((committed) => void (committed && claim ? this.#execute(claim, hold, stack) : stack.dispose()));
+    claim = await claimAccepted(this.#app, tx, task, input);
+    if (!claim) stack.dispose();
+    return claim !== null;
+  }
+
   async #start(ref: TaskRef, offer: Offer): Promise<boolean> {
-    using stack = new DisposableStack();
-    if (offer !== "none") this.#used++;
-    stack.defer(() => {
-      if (offer !== "none") this.#used--;
-    });
-    const hold = stack.use(new Hold(this.#app, ref.taskId));
+    const reserved = this.#reserve(ref.taskId, offer !== "none");
+    using stack = reserved.stack;
+    const { hold } = reserved;
     const take = offer === "trial" || (offer !== "none" && this.#isWary()) ? claimWarily : claimOrEnd;
     const claim = await hold.persist(() => take(this.#app, ref, offer));
     if (claim) void this.#execute(claim, hold, stack.move());
