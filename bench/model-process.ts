@@ -26,7 +26,8 @@ const model = await startModel(
         return `heard ${lastUser}`;
     }
   },
-  { record: false },
+  // The providers' rules take longer over a large request than a system under test does.
+  { record: false, checks: false },
 );
 process.send?.(model.url);
 process.on("disconnect", () => void model.stop());

@@ -49,7 +49,7 @@ let callCount = 0;
 /** An OpenAI-compatible server on loopback that answers from `script`, and refuses what any hosted provider would. */
 export async function startModel(
   script: Script,
-  { record = true, limits = {} as Partial<Limits> } = {},
+  { record = true, checks = true, limits = {} as Partial<Limits> } = {},
 ): Promise<Model> {
   const requests: ModelRequest[] = [];
 
@@ -58,7 +58,7 @@ export async function startModel(
     const request = viewOf((await json(incoming)) as WireRequest, incoming.headers);
     if (record) requests.push(request);
     response.on("close", () => (request.abandoned = !response.writableEnded));
-    const refusal = await refusalBy(checkForAnyProvider({ ...request, limits }));
+    const refusal = checks && (await refusalBy(checkForAnyProvider({ ...request, limits })));
     if (refusal) return sendRefusal(response, refusal);
     const answer = await script(request);
     const reply: Reply = typeof answer === "string" ? { text: answer } : answer;

@@ -1,5 +1,6 @@
 import { mkdir, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { LRUCache } from "lru-cache";
 import { contains, countLink, from, type Owner } from "../files/workspace.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { explain } from "../system-error.ts";
@@ -34,6 +35,13 @@ export async function destination(path: string, links = { followed: 0 }): Promis
   return destination(from(parent, target), links);
 }
 
+/** Only an operator moves the gateway's own files, so the calls of one second share the answer to where they are. */
+const ownPaths = new LRUCache<string, Promise<string>>({
+  max: 1000,
+  ttl: 1000,
+  memoMethod: (path) => destination(path),
+});
+
 async function createRoot(workspace: string): Promise<string> {
   try {
     await mkdir(workspace, { recursive: true });
@@ -48,7 +56,7 @@ export async function realPaths(options: HostOptions): Promise<{ root: string; h
   const { workspace, protectedPaths = [] } = options;
   const [root, ...hidden] = await Promise.all([
     realpath(workspace).catch(() => createRoot(workspace)),
-    ...protectedPaths.map((path) => destination(path)),
+    ...protectedPaths.map((path) => ownPaths.memo(path)),
   ]);
   const withheld = await Promise.all((await allWithheld(options.withheld ?? [])).map((path) => destination(path)));
   return { root, hidden, withheld: withheld.filter((path) => path !== root && contains(root, path)) };

@@ -96,15 +96,26 @@ export function toTsquery(query: Query, matching: "starts" | "whole words" = "st
 /** Positions let `ts_rank` favour words that stand close together. */
 export function toTsvector(text: string): string {
   const positions = new Map<string, number[]>();
+  // Most words come many times, and each is split only once.
+  const byWord = new Map<string, string[]>();
   let position = 0;
   let room = MAX_VECTOR_CHARS;
-  for (const { term } of tokenize(text)) {
-    const list = positions.get(term);
-    position = Math.min(position + 1, 16_383);
-    if (!list && (room -= term.length) >= 0) positions.set(term, [position]);
-    else if (list && list.length < 8) list.push(position);
+  for (const word of text.match(WORD) ?? []) {
+    let terms = byWord.get(word);
+    if (!terms) byWord.set(word, (terms = termsOfWord(word)));
+    for (const term of terms) {
+      const list = positions.get(term);
+      position = Math.min(position + 1, 16_383);
+      if (!list && (room -= term.length) >= 0) positions.set(term, [position]);
+      else if (list && list.length < 8) list.push(position);
+    }
   }
   return Array.from(positions, ([term, list]) => `${quoteTerm(term)}:${list.join(",")}`).join(" ");
+}
+
+function termsOfWord(word: string): string[] {
+  // With no capital inside it, a Latin word has no parts.
+  return /^\w[a-z\d]*$/.test(word) ? [token(word, 0).term] : Array.from(tokenize(word), ({ term }) => term);
 }
 
 function splitWord(match: RegExpExecArray): { whole: Token | null; parts: Token[] } {
