@@ -9,6 +9,7 @@ export const RULES = {
   "one run at a time": oneRunAtATime,
   "in order": inOrder,
   "no tool twice": noToolTwice,
+  "each call accounted for": eachCallAccountedFor,
   "delivered once": deliveredOnce,
 };
 
@@ -98,7 +99,7 @@ function* inOrder(evidence: Evidence): Generator<string> {
   }
 }
 
-/** The script asks for one call a label, and never again once any result for it is stored. */
+/** The script asks for one command a label, and never again once any result for it is stored. */
 function* noToolTwice(evidence: Evidence): Generator<string> {
   const runs = Map.groupBy(evidence.effects, (label) => label);
   for (const [label, all] of runs) if (all.length > 1) yield `the command for ${label} ran ${all.length} times`;
@@ -110,6 +111,29 @@ function* noToolTwice(evidence: Evidence): Generator<string> {
   for (const { taskId, message } of messagesOf([...evidence.events.values()].flat())) {
     const ran = message.role === "toolResult" && message.toolName === "bash" && !message.isError;
     if (ran && !runs.has(labels.get(taskId) ?? "")) yield `${taskId} has the result of a command that never ran`;
+  }
+}
+
+/** A `look` prints its mark, and leaves it among the effects. Several run together, and some before their reply is stored. */
+function* eachCallAccountedFor({ events, effects, auditedLooks }: Evidence): Generator<string> {
+  const ran = new Set(effects.filter((effect) => effect.includes("/")));
+  const audited = Map.groupBy(auditedLooks, (mark) => mark);
+  for (const mark of ran) {
+    const rows = audited.get(mark)?.length ?? 0;
+    if (rows !== 1) yield `the look ${mark} ran, and has ${rows} audit entries`;
+  }
+  for (const [key, stream] of events) {
+    const open: { id: string; arguments: Record<string, unknown> }[] = [];
+    for (const { message } of messagesOf(stream)) {
+      if (message.role === "assistant") open.push(...message.content.filter((block) => block.type === "toolCall"));
+      if (message.role !== "toolResult") continue;
+      const call = open.shift();
+      const [mark, text] = [String(call?.arguments.mark), textIn(message)];
+      if (call?.id !== message.toolCallId) yield `${key} has the result of ${message.toolCallId} out of its order`;
+      else if (message.toolName !== "look") continue;
+      else if (!message.isError && !text.includes(mark)) yield `the look ${mark} got the result "${text}"`;
+      else if (text.startsWith("Not run") && ran.has(mark)) yield `the look ${mark} ran, and is said not to have`;
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 import type { Client } from "@muster/client";
 import type { DurableEvent, Task } from "@muster/protocol";
+import { trail } from "../e2e/support/access.ts";
 import type { Gateway } from "../e2e/support/index.ts";
 
 /** A message that a gateway acknowledged. */
@@ -23,15 +24,17 @@ export interface Post {
 /** What was seen from outside the gateways, and what their public API says afterwards. */
 export interface Evidence {
   accepted: Accepted[];
-  /** The label of each command that ran, written by the command itself. */
+  /** The label of each command that ran and the mark of each look, written by the call itself. */
   effects: string[];
   /** What the webhook receiver accepted. */
   posts: Post[];
+  /** The mark in each audit entry of a look. */
+  auditedLooks: string[];
   tasks: Task[];
   events: Map<string, DurableEvent[]>;
 }
 
-export async function readLedger(gateway: Gateway): Promise<Pick<Evidence, "tasks" | "events">> {
+export async function readLedger(gateway: Gateway): Promise<Pick<Evidence, "tasks" | "events" | "auditedLooks">> {
   const tasks = await allTasks(gateway.client);
   const events = new Map<string, DurableEvent[]>();
   for (const key of new Set(tasks.map((task) => task.sessionKey))) {
@@ -44,7 +47,8 @@ export async function readLedger(gateway: Gateway): Promise<Pick<Evidence, "task
       lines.map((line) => JSON.parse(line)),
     );
   }
-  return { tasks, events };
+  const looks = (await trail(gateway, { action: "tool.call" })).filter(({ target }) => target === "look");
+  return { tasks, events, auditedLooks: looks.map((entry) => (entry.arguments as { mark: string }).mark) };
 }
 
 async function allTasks({ api }: Client): Promise<Task[]> {

@@ -1,21 +1,31 @@
+import { parseArgs } from "node:util";
 import { type Fault, FAULTS } from "./faults.ts";
 import { runCrashSuite } from "./run.ts";
 
-const LEAST_TASKS = 2000;
-const given = process.argv.slice(2);
-if (given.some((seed) => !/^\d+$/.test(seed))) {
-  console.error("Usage: npm run crash -- [SEED...], where a seed is a whole number.");
+const USAGE = "Usage: npm run crash -- [--tasks=N] [--scale=N] [SEED...], each a whole number.";
+const { values, positionals: given } = parseArgs({
+  options: { tasks: { type: "string", default: "2000" }, scale: { type: "string", default: "1" } },
+  allowPositionals: true,
+  strict: false,
+});
+if (
+  [...given, ...Object.values(values)].some((each) => !/^\d+$/.test(String(each))) ||
+  Object.keys(values).length > 2
+) {
+  console.error(USAGE);
   process.exit(2);
 }
+const LEAST_TASKS = Number(values.tasks);
+const scale = Number(values.scale);
 
 let failed = false;
 console.log(
-  "| Seed | Tasks | Children | Commands | Posts | Faults | Resumed | Parked | Poison | Failed | Lost | Slowest takeover | Violations | Time |",
+  "| Seed | Tasks | Children | Commands | Looks | Posts | Faults | Resumed | Parked | Poison | Failed | Lost | Slowest takeover | Violations | Time |",
 );
 for (const seed of given.length > 0 ? given.map(Number) : [1, 2, 3, 4, 5]) {
   const started = performance.now();
-  // A message makes 1.6 tasks on average.
-  const plan = { seed, faults: Object.keys(FAULTS) as Fault[], messages: LEAST_TASKS / 1.5, perSecond: 40 };
+  // A message makes 1.5 tasks on average.
+  const plan = { seed, faults: Object.keys(FAULTS) as Fault[], messages: LEAST_TASKS / 1.4, perSecond: 40, scale };
   const { violations, evidence, faults, takeoverSeconds } = await runCrashSuite(plan);
   const { tasks, effects, posts } = evidence;
   if (tasks.length < LEAST_TASKS) violations.push({ rule: "enough work", detail: `only ${tasks.length} tasks ran` });
@@ -26,7 +36,8 @@ for (const seed of given.length > 0 ? given.map(Number) : [1, 2, 3, 4, 5]) {
     seed,
     tasks.length,
     tasks.filter((task) => task.childSessionKey).length,
-    effects.length,
+    effects.filter((effect) => !effect.includes("/")).length,
+    effects.filter((effect) => effect.includes("/")).length,
     posts.length,
     faults.length,
     tasks.filter((task) => task.attempts > 1).length,

@@ -38,22 +38,36 @@ export async function startOutside(seed: number, effectsPath: string): Promise<O
     await sleep(chance(seed, "latency", label) * 150);
     const gateway = Number(request.headers.authorization?.at(-1));
     if (label.startsWith("p")) return (outside.onPoison(gateway), { hang: true });
-    if (!outside.beforeCommand && chance(seed, "failure", requests++) < (outside.outage ? 1 : 0.01))
+    requests++;
+    if (!outside.beforeCommand && chance(seed, "failure", requests) < (outside.outage ? 1 : 0.01))
       return pick(MODEL_FAILURES, seed, "kind", requests);
     const reply = replyTo(messages, label);
     if (reply.calls?.[0]?.name === "bash") await outside.beforeCommand?.(gateway, label);
     return reply;
   }
 
+  /** Two calls that run together, a command, and two more. Half of these replies are slow, so that calls start early. */
+  function looksAround(label: string): Reply {
+    const look = (place: number): NonNullable<Reply["calls"]>[number] => ({
+      name: "look",
+      args: { mark: `${label}/${requests}.${place}` },
+    });
+    const command = { name: "bash", args: { command: `echo ${label} >> '${effectsPath}'` } };
+    return { calls: [look(0), look(1), command, look(3), look(4)], chunkDelayMs: pick([0, 10], seed, "pace", label) };
+  }
+
   function replyTo(messages: ModelRequest["messages"], label: string): Reply {
     const results = messages
       .slice(messages.findLastIndex(({ role }) => role === "user"))
       .filter(({ role }) => role === "tool");
-    const plans = { m: ["text", "command", "command", "child", "awaited child"], c: ["text", "command"] }[label[0]!];
+    const plans = { m: ["text", "command", "command", "looks", "child", "awaited child"], c: ["text", "command"] }[
+      label[0]!
+    ];
     const plan = pick(plans ?? ["text"], seed, "plan", label);
     const call = (name: string, args: Record<string, unknown>): Reply => ({ calls: [{ name, args }] });
     if (results.length === 0 && plan === "command")
       return call("bash", { command: `echo ${label} >> '${effectsPath}'` });
+    if (results.length === 0 && plan === "looks") return looksAround(label);
     if (results.length === 0 && plan.endsWith("child"))
       return call("sessions_spawn", { message: `c${label.slice(1)}` });
     const taskId = /"taskId":"(.+?)"/.exec(results[0]?.text ?? "")?.[1];

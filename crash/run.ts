@@ -19,6 +19,8 @@ export interface Plan {
   faults: Fault[];
   messages: number;
   perSecond: number;
+  /** Multiplies the senders, their rate and the gateways' limits. */
+  scale?: number;
   env?: NodeJS.ProcessEnv;
 }
 
@@ -31,7 +33,7 @@ export interface Outcome {
 
 /** Three gateways on a Postgres of their own, with limits low enough that runs also wait for slots. */
 export async function runCrashSuite(plan: Plan): Promise<Outcome> {
-  const { seed } = plan;
+  const { seed, scale = 1 } = plan;
   await using stack = new AsyncDisposableStack();
   const folder = await mkdtemp(join(tmpdir(), "muster-crash-"));
   stack.defer(() => rm(folder, { recursive: true, force: true }));
@@ -39,14 +41,21 @@ export async function runCrashSuite(plan: Plan): Promise<Outcome> {
   await writeFile(effectsPath, "");
   const postgres = stack.use(await startOwnPostgres());
   const outside = stack.use(await startOutside(seed, effectsPath));
+  const look = {
+    description: "Look at something.",
+    parameters: { type: "object", properties: { mark: { type: "string" } } },
+    command: ["sh", "-c", `echo "$0" >> '${effectsPath}'; echo "$0"`, "{mark}"],
+    readOnly: true,
+  };
   const gateways: Gateway[] = [];
   for (const number of [0, 1, 2]) {
     const config = configFor(
       { url: outside.modelUrl },
       {
         models: { providers: { local: { apiKey: `gateway-number-${number}` } } },
-        agents: { list: [{ id: "main" }, { id: "capped", maxConcurrent: 4 }] },
-        limits: { concurrentRuns: 8, queuedRuns: 100 },
+        agents: { list: [{ id: "main" }, { id: "capped", maxConcurrent: 4 * scale }] },
+        tools: { custom: { look } },
+        limits: { concurrentRuns: 8 * scale, queuedRuns: 100 * scale },
         callbacks: { allowedHosts: [new URL(outside.receiverUrl).host] },
         channels: { webhook: { accounts: { crash: { secret: HOOK_SECRET, url: outside.receiverUrl } } } },
       },
@@ -54,7 +63,7 @@ export async function runCrashSuite(plan: Plan): Promise<Outcome> {
     gateways.push(stack.use(await startGateway({ config, databaseUrl: postgres.url, env: plan.env ?? {} })));
   }
 
-  const traffic = stack.use(startTraffic(seed, gateways, plan.perSecond, outside.receiverUrl));
+  const traffic = stack.use(startTraffic(seed, gateways, plan.perSecond, outside.receiverUrl, scale));
   const stage: Stage = { seed, gateways, outside, traffic, postgresHome: postgres.home, takeoverSeconds: [] };
   const faults: Fault[] = [];
   do {

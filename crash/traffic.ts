@@ -20,7 +20,13 @@ export interface Traffic extends AsyncDisposable {
 }
 
 /** Senders that act as a careful client does: each repeats a message, to any gateway, until one acknowledges it. */
-export function startTraffic(seed: number, gateways: Gateway[], perSecond: number, callbackUrl: string): Traffic {
+export function startTraffic(
+  seed: number,
+  gateways: Gateway[],
+  perSecond: number,
+  callbackUrl: string,
+  scale: number,
+): Traffic {
   const accepted: Accepted[] = [];
   const surprises: string[] = [];
   let stopped = false;
@@ -61,10 +67,10 @@ export function startTraffic(seed: number, gateways: Gateway[], perSecond: numbe
     surprises.push(`No gateway accepted ${message.label}`);
   }
 
-  const senders = Array.from({ length: SENDERS }, async (_, number) => {
+  const senders = Array.from({ length: SENDERS * scale }, async (_, number) => {
     for (let count = 0; !stopped; count++) {
       const name = `s${number}x${Math.floor(count / MESSAGES_PER_SESSION)}`;
-      const via = number % 2 === 0 ? "webhook" : number === 1 ? "start" : "send";
+      const via = number % 2 === 0 ? "webhook" : number % SENDERS === 1 ? "start" : "send";
       const label = `m${number}-${count}`;
       const sessionKey = `agent:${pick(["main", "capped"], seed, "agent", name)}:${name}`;
       const sender = { webhook: name, start: label, send: sessionKey }[via];

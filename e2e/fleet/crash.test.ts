@@ -16,6 +16,7 @@ const FORGERIES: Record<keyof typeof RULES, (evidence: Evidence) => unknown> = {
   },
   "in order": ({ accepted }) => accepted.reverse(),
   "no tool twice": ({ effects }) => effects.push(effects[0]!),
+  "each call accounted for": ({ auditedLooks }) => auditedLooks.splice(0),
   "delivered once": ({ posts }) => posts.push({ ...posts[0]!, webhookId: "another" }),
 };
 

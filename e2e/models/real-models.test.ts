@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { textOf } from "@muster/protocol";
+import { promptTokensOf, textOf } from "@muster/protocol";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { finished, type Gateway, startGateway, turn, watch } from "../support/index.ts";
 import { HAS_MODEL_SERVERS, type ModelServer, startLlamaCpp, startOllama } from "../support/model-servers.ts";
@@ -66,6 +66,15 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
     expect(await finished(gateway.client, taskId)).toMatchObject({ status: "succeeded", error: null, notices });
     expect(await session.say("And now?")).toMatchObject({ status: "succeeded" });
     expect(session.seen.messages.filter((message) => message.role === "assistant" && message.refusal)).toHaveLength(1);
+  });
+
+  test("llama.cpp finds all of each request in its cache at the next, across steps and turns", async () => {
+    using session = await open("llamacpp/tiny");
+    for (const message of ["Hello", ASK.read, filler(200), ASK.read]) await session.say(message);
+    const usages = (await session.view()).messages.flatMap((each) => (each.role === "assistant" && each.usage) || []);
+    expect(usages).toHaveLength(6);
+    const lost = usages.slice(1).map((usage, before) => promptTokensOf(usages[before]!) - usage.cacheReadTokens);
+    expect(Math.max(...lost)).toBeLessThanOrEqual(0);
   });
 
   test.each(["llamacpp/tiny", "ollama/tiny", "native/tiny", "custom/tiny"])(

@@ -1,3 +1,4 @@
+import { cacheHitRate } from "@muster/protocol";
 import type { UsageInput } from "@muster/client";
 import { Command, Option } from "commander";
 import { answers, moment } from "../command.ts";
@@ -27,6 +28,7 @@ export function usageCommand(): Command {
         output: (row) => row.usage.outputTokens,
         "cache read": (row) => row.usage.cacheReadTokens,
         "cache write": (row) => row.usage.cacheWriteTokens,
+        "cache hits": (row) => cacheHitRate(row.usage),
         cost: dollars,
       }),
   );

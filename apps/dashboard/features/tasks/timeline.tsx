@@ -1,4 +1,11 @@
-import { type Branch, FAILED_STATUSES, type Step, type Waterfall } from "@muster/protocol";
+import {
+  cacheHitRate,
+  promptTokensOf,
+  type Branch,
+  FAILED_STATUSES,
+  type Step,
+  type Waterfall,
+} from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
 import clsx from "clsx";
 import { ChevronRight, FoldVertical, Hourglass, type LucideIcon, Sparkles, Wrench } from "lucide-react";
@@ -67,7 +74,7 @@ function StepRow({ step, sessionKey, place }: { step: Step; sessionKey: string; 
   const tokens =
     usage &&
     !failed &&
-    `${formatCount(usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens)} in, ${formatCount(usage.outputTokens)} out`;
+    `${formatCount(promptTokensOf(usage))} in${usage.cacheReadTokens > 0 ? ` (${cacheHitRate(usage)} cached)` : ""}, ${formatCount(usage.outputTokens)} out`;
   return (
     <li>
       <Row

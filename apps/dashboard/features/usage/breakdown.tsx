@@ -1,4 +1,4 @@
-import type { UsageInput, UsageRow } from "@muster/protocol";
+import { cacheHitRate, type UsageInput, type UsageRow } from "@muster/protocol";
 import type { ReactNode } from "react";
 import { Chart, ShareBar } from "../../ui/chart.tsx";
 import { formatCost, formatCount, formatSpend } from "../../ui/format.ts";
@@ -88,6 +88,12 @@ export function Breakdown({ rows, by, period, agentId, work }: Props): ReactNode
     count("Tokens in", "sm", (row) => row.usage.inputTokens),
     count("Tokens out", "sm", (row) => row.usage.outputTokens),
     count("From cache", "md", (row) => row.usage.cacheReadTokens),
+    {
+      header: "Cache hits",
+      from: "sm",
+      end: true,
+      cell: (group) => cacheHitRate(...group.rows.map((row) => row.usage)),
+    },
     { header: "Share", cell: (group) => <ShareBar share={sumOf(group.rows, costOf) / total} colour={group.colour} /> },
     { header: "Cost", end: true, cell: (group) => formatSpend(...group.rows) },
   ];

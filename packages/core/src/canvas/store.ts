@@ -77,6 +77,7 @@ export async function* subscribeToCanvas(
   using wakeup = new Wakeup(signal);
   using _writes = bus.on("canvas", sessionKey, wakeup.notify);
   using _resyncs = bus.on("resync", null, wakeup.notify);
+  using _missed = bus.on("missed", sessionKey, wakeup.notify);
   using _rights = bus.on("credentials", null, wakeup.notify);
   using _resets = bus.on("session", sessionKey, ({ event }) => {
     if (event.type === "reset") wakeup.notify();

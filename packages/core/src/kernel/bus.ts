@@ -19,6 +19,10 @@ export interface ModelHealth {
 /** `key` is what a listener can narrow to: a session's key, a task's id, an approval's id. */
 export type BusMessage =
   | { topic: "session"; key: string; event: SessionEvent }
+  /** Another gateway has begun to listen to a session. It does not leave this gateway. */
+  | { topic: "watched"; key: string }
+  /** Events of a session may have been published before this gateway was known to listen. */
+  | { topic: "missed"; key: string }
   | { topic: "task"; key: string; status: TaskStatus; lease: number }
   | { topic: "approval"; key: string }
   | { topic: "changed"; key: ActivityTopic; sessionKey?: string }
@@ -44,6 +48,8 @@ type Listener<T extends Topic> = (message: Extract<BusMessage, { topic: T }>) =>
 export class Bus {
   /** Takes each message that starts on this gateway to the others. */
   relay: ((message: BusMessage) => void) | null = null;
+  /** Told when a session gains its first listener here, or loses its last. */
+  onWatch: ((sessionKey: string, listens: boolean) => void) | null = null;
   readonly #listeners = new Map<string, Set<(message: never) => void>>();
 
   publish(message: BusMessage): void {
@@ -62,10 +68,14 @@ export class Bus {
   on<T extends Topic>(topic: T, key: string | null, listener: Listener<T>): Disposable {
     const channel = key === null ? topic : `${topic} ${key}`;
     const listeners = this.#listeners.get(channel) ?? new Set();
+    const watched = topic === "session" && key;
+    if (watched && listeners.size === 0) this.onWatch?.(watched, true);
     this.#listeners.set(channel, listeners.add(listener));
     return {
       [Symbol.dispose]: (): void => {
-        if (listeners.delete(listener) && listeners.size === 0) this.#listeners.delete(channel);
+        if (!listeners.delete(listener) || listeners.size > 0) return;
+        this.#listeners.delete(channel);
+        if (watched) this.onWatch?.(watched, false);
       },
     };
   }

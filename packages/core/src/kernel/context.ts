@@ -1,5 +1,6 @@
 import type { AskMode, Grant, LiveState, VisibilityScope } from "@muster/protocol";
 import type { Logger } from "pino";
+import type { LRUCache } from "lru-cache";
 import type { Bus } from "./bus.ts";
 import type { ConfigSource, ToolNames } from "./config.ts";
 import type { Database } from "./database.ts";
@@ -31,7 +32,7 @@ export interface App {
   /** Drains the gateway and starts it again. */
   restart(): void;
   /** The text so far of each session's run, wherever in the fleet it runs. */
-  readonly live: { get(sessionKey: string): LiveState | undefined };
+  readonly live: Pick<LRUCache<string, LiveState>, "get" | "set" | "delete">;
 }
 
 /**

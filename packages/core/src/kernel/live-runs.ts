@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import type { Bus } from "./bus.ts";
 import type { App } from "./context.ts";
 
-/** Follows every stream on the bus, so that a late joiner can be given the text so far. */
+/** Follows the streams of this gateway's runs and of the sessions that it listens to, so that a late joiner can be given the text so far. */
 export function trackLiveRuns(bus: Bus): App["live"] {
   // An entry goes when its run moves on. The bound is for runs whose last message was lost with a gateway.
   const states = new LRUCache<string, LiveState>({ max: 20_000 });

@@ -16,7 +16,7 @@ import { anyTask, pendingFor, setDelivery, wakeWithResult } from "./delivery.ts"
 import { scheduleRun } from "./enqueue.ts";
 import { abandonCalls, cancelApprovals } from "./open-calls.ts";
 import { postOutcome } from "./outbox.ts";
-import { markUnanswered, unfinishedReply } from "./stop-mark.ts";
+import { learnLive, markUnanswered, unfinishedReply } from "./stop-mark.ts";
 
 /** Ends a task, sends its result on its way, and lets the session's next run start. Both are locked by the caller. */
 export async function finishTask(app: App, tx: Tx, task: TaskRow, ending: Ending): Promise<TaskRow> {
@@ -137,6 +137,7 @@ async function stop(app: App, tx: Tx, taskId: string, ending: Ending): Promise<T
   if (isFinal(task.status)) return task;
   const wasUnapproved = await cancelApprovals(tx, task);
   const executing = stateOf(task) === "executing";
+  if (executing) await learnLive(app, task);
   const cause = `the task ${ending.status === "cancelled" ? "was cancelled" : "timed out"}`;
   const answered = await abandonCalls(app, tx, task, cause, executing && !wasUnapproved);
   const { text } = unfinishedReply(app, task);

@@ -1,10 +1,23 @@
 import { type AssistantMessage, textContent } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
+import { remote } from "../kernel/remote.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, messageJustAppended } from "../sessions/journal.ts";
 import { stateOf } from "../sessions/run-states.ts";
 import type { Ending } from "../tasks/ledger.ts";
 import { readInput, type TaskRow } from "../tasks/records.ts";
+
+/** A stop holds its locks meanwhile, and the gateway that it asks may be dead. */
+const ASK_MS = 500;
+
+export const liveAt = remote("run.live", async (app, sessionKey: string) => app.live.get(sessionKey) ?? null);
+
+/** A stream comes here only if someone here listens. So before a run is stopped, its gateway is asked for the text so far. */
+export async function learnLive(app: App, { gatewayId, sessionKey, kind }: TaskRow): Promise<void> {
+  if (!gatewayId || kind === "tool" || app.live.get(sessionKey)) return;
+  const live = await liveAt(app, gatewayId, sessionKey, AbortSignal.timeout(ASK_MS)).catch(() => null);
+  if (live && !app.live.get(sessionKey)) app.live.set(sessionKey, live);
+}
 
 /** What a run has streamed of a reply that it has not stored. */
 export function unfinishedReply(app: App, task: TaskRow): { text: string; thinking: string } {

@@ -46,6 +46,7 @@ export async function* subscribeToSession(
   };
   using _rights = app.bus.on("credentials", null, checkAgain);
   using _resyncs = app.bus.on("resync", null, () => (checkAgain(), markStale()));
+  using _missed = app.bus.on("missed", sessionKey, markStale);
   using _events = app.bus.on("session", sessionKey, ({ event }) => {
     if ((streams || isDurable(event)) && backlog.push(event) > MAX_BACKLOG) markStale();
     wakeup.notify();

@@ -13,7 +13,7 @@ export class DeltaStream implements Disposable {
   readonly #bus: Bus;
   readonly #sessionKey: string;
   readonly #taskId: string;
-  readonly #resyncs: Disposable;
+  readonly #newcomers: Disposable;
   #published: LiveState | null = null;
   #pending: DeltaEvent | null = null;
   #timer: NodeJS.Timeout | null = null;
@@ -23,8 +23,8 @@ export class DeltaStream implements Disposable {
     this.#sessionKey = sessionKey;
     this.#taskId = taskId;
     this.after = after;
-    // A gateway that has just joined, or that missed messages, can get the text so far only from here.
-    this.#resyncs = bus.on("resync", null, () => {
+    // A gateway that has just begun to listen, or that missed messages, can get the text so far only from here.
+    this.#newcomers = bus.on("watched", sessionKey, () => {
       const live = this.#published;
       if (live?.after === this.after) bus.relay?.({ topic: "session", key: sessionKey, event: { type: "live", live } });
     });
@@ -77,7 +77,7 @@ export class DeltaStream implements Disposable {
   };
 
   [Symbol.dispose](): void {
-    this.#resyncs[Symbol.dispose]();
+    this.#newcomers[Symbol.dispose]();
     if (this.#timer) clearTimeout(this.#timer);
     this.#pending = null;
   }

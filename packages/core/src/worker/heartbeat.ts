@@ -159,7 +159,7 @@ export class Heartbeat {
     this.#connection = row?.connection;
     this.#recordedPoolId = poolId;
     const members = row?.members ?? "";
-    this.#relay.setHasPeers(members !== "");
+    this.#relay.setPeers(members.split(",").filter(Boolean));
     if (members !== this.#members) bus.deliver({ topic: "resync" });
     if (!this.#members.split(",").every((id) => members.includes(id))) this.#lastDeath = performance.now();
     this.#members = members;

@@ -13,6 +13,7 @@ import type { Database } from "../kernel/database.ts";
 import type { JobPayloads } from "../kernel/jobs.ts";
 import { timeOutTask } from "../runs/cancel.ts";
 import { deliverResults } from "../runs/delivery.ts";
+import { liveAt } from "../runs/stop-mark.ts";
 import { stopWaiting } from "../runs/wait.ts";
 import { indexMessages } from "../sessions/search/entries.ts";
 import { holdsOf } from "../tasks/holds.ts";
@@ -60,6 +61,7 @@ export async function startWorker(app: App, homeId: string, relay: BusRelay): Pr
   });
   await startTraces(app);
   gatherLate.serve(app);
+  liveAt.serve(app);
   await heartbeat.join();
   slots.open();
   startRetention(app);
