@@ -74,7 +74,8 @@ describe.skipIf(!HAS_MODEL_SERVERS)("on real servers", () => {
     const usages = (await session.view()).messages.flatMap((each) => (each.role === "assistant" && each.usage) || []);
     expect(usages).toHaveLength(6);
     const lost = usages.slice(1).map((usage, before) => promptTokensOf(usages[before]!) - usage.cacheReadTokens);
-    expect(Math.max(...lost)).toBeLessThanOrEqual(0);
+    // The template ends a request with a token that it writes otherwise once the reply is there.
+    expect(Math.max(...lost)).toBeLessThanOrEqual(1);
   });
 
   test.each(["llamacpp/tiny", "ollama/tiny", "native/tiny", "custom/tiny"])(
