@@ -1,3 +1,4 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { json } from "node:stream/consumers";
 import { afterAll, expect, test } from "vitest";
 import { obedient, order, trail } from "../support/access.ts";
@@ -13,7 +14,7 @@ const listed = THINGS.flatMap((thing) =>
     inputSchema: { type: "object", properties: { title: { type: "string" } }, required: ["title"] },
   })),
 );
-const server = await startStandIn(async (request, response) => {
+async function serve(request: IncomingMessage, response: ServerResponse) {
   if (request.method !== "POST") return void response.writeHead(405).end();
   const { id, method, params } = (await json(request)) as { id?: number; method: string; params: any };
   if (id === undefined) return void response.writeHead(202).end();
@@ -24,7 +25,8 @@ const server = await startStandIn(async (request, response) => {
   }[method];
   const answer = result ? { result } : { error: { code: -32601, message: "No such method" } };
   response.setHeader("content-type", "application/json").end(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));
-});
+}
+const server = await startStandIn((request, response) => void serve(request, response));
 
 const model = await startModel(obedient);
 const deploy = { description: "Deploy a version", command: ["true"] };
