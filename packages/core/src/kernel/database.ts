@@ -25,6 +25,9 @@ const SET_UP_SESSION = Object.entries(SESSION_SETTINGS)
   .join("; ");
 const DEADLOCK = "40P01";
 
+/** A broken connection fails its own queries; the pool then drops it. */
+function ignore(): void {}
+
 /** One pool for everything. It reads by itself, and writes only in a transaction. */
 export class Database implements Reader {
   readonly pool: pg.Pool;
@@ -38,16 +41,16 @@ export class Database implements Reader {
     this.#bus = bus;
     this.pool = new pg.Pool({
       ...connection,
-      // A broken connection fails its own queries; the pool then drops it.
       // oxlint-disable-next-line typescript/no-misused-promises -- The pool waits for it, which its types do not say.
-      onConnect: (client) => client.on("error", () => {}).query(SET_UP_SESSION),
+      onConnect: (client) => client.on("error", ignore).query(SET_UP_SESSION),
       max: 10,
       connectionTimeoutMillis: 10_000,
       keepAlive: true,
       pipeline: true,
     });
     this.disk = new Disk(this.pool, diskIsFull);
-    this.pool.on("error", () => {});
+    // The job queue warns of a pool that has no listener for either event.
+    this.pool.on("error", ignore).on("connect", ignore);
   }
 
   query<Row>(statement: Select<Row>): Promise<Row[]> {
