@@ -1,4 +1,4 @@
-import type { Person, Team } from "@muster/client";
+import { allPages, type Person, type Team } from "@muster/client";
 import type { Api } from "./connect.ts";
 import { Failure } from "./failure.ts";
 
@@ -18,7 +18,9 @@ function findIn<Item extends Named>(items: Item[], text: string, noun: string, l
 
 /** By id, email or name. */
 export async function findPerson(api: Api, text: string): Promise<Person> {
-  return findIn((await api.people.list.query()).items, text, "person", "people");
+  // A search does not look at ids.
+  const search = /^[\da-f-]{36}$/i.test(text.trim()) ? undefined : text.slice(0, 200);
+  return findIn((await allPages(api.people.list, { search })).items, text, "person", "people");
 }
 
 /** Gives `person:<id>` or `team:<id>`. It reads only the directory, which is open to members. */
@@ -35,5 +37,5 @@ export async function findGrantee(api: Api, text: string): Promise<string> {
 
 /** By id or name. */
 export async function findTeam(api: Api, text: string): Promise<Team> {
-  return findIn((await api.teams.list.query()).items, text, "team", "teams");
+  return findIn((await allPages(api.teams.list, {})).items, text, "team", "teams");
 }

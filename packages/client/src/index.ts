@@ -14,7 +14,7 @@ export type { InvokeOptions, ToolAnswer, ToolDetails, ToolName, ToolParameters, 
 export type { EvaluationOptions } from "./evaluation.ts";
 export type { FileData } from "./files.ts";
 export type { CallOptions } from "./link.ts";
-export { fullHistory, fullPage } from "./pages.ts";
+export { allPages, fullHistory, fullPage } from "./pages.ts";
 export type { OnQuestion } from "./questions.ts";
 export type { RunEvent } from "./reply.ts";
 export type { LocalParts, RunInput, RunOptions, RunResult, StartedTask } from "./run.ts";

@@ -10,6 +10,7 @@ interface List<Input, Answer> {
 }
 
 const DEFAULT_LIMIT = 50;
+const MAX_LIMIT = 200;
 
 /** A page of large rows is shorter than its `limit`. This reads on until it has that many, or there are no more. */
 export async function fullPage<Input extends Paging, Item>(
@@ -18,6 +19,15 @@ export async function fullPage<Input extends Paging, Item>(
 ): Promise<Page<Item>> {
   const pages = await pagesUpToLimit(list, input);
   return { items: pages.flatMap((page) => page.items), nextCursor: pages.at(-1)?.nextCursor ?? null };
+}
+
+/** Every item of a list, however many pages that takes. */
+export async function allPages<Input extends object, Item>(
+  list: List<NoInfer<Input> & Paging, Page<Item>>,
+  input: Input,
+): Promise<{ items: Item[] }> {
+  const pages = await pagesUpToLimit(list, { ...input, limit: Infinity });
+  return { items: pages.flatMap((page) => page.items) };
 }
 
 /** As `fullPage`, for `sessions.history`, whose pages go back in time while each reads forward. */
@@ -40,7 +50,7 @@ async function pagesUpToLimit<Input extends Paging, Answer extends Page<unknown>
   const pages: Answer[] = [];
   let { limit = DEFAULT_LIMIT, cursor } = input;
   do {
-    const page = await list.query({ ...input, limit, cursor });
+    const page = await list.query({ ...input, limit: limit === Infinity ? MAX_LIMIT : limit, cursor });
     pages.push(page);
     limit -= page.items.length;
     cursor = page.nextCursor;

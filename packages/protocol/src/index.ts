@@ -35,6 +35,7 @@ export * from "./questions.ts";
 export * from "./reasoning.ts";
 export * from "./secrets.ts";
 export * from "./session-names.ts";
+export * from "./record-lists.ts";
 export * from "./sessions.ts";
 export * from "./sharing.ts";
 export * from "./shell-word.ts";

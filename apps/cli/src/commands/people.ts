@@ -1,4 +1,4 @@
-import type { TeamRole } from "@muster/client";
+import { allPages, type TeamRole } from "@muster/client";
 import { Command } from "commander";
 import { answers, listOf } from "../command.ts";
 import { type Api, gatewayUrl } from "../connect.ts";
@@ -19,7 +19,7 @@ export function peopleCommand(): Command {
   const people = new Command("people").description("who may sign in; name a person by email, name or id");
   answers(
     listOf(people, "everyone, with their teams"),
-    (api) => api.people.list.query(),
+    (api) => allPages(api.people.list, {}),
     (page) =>
       printTable(page, {
         id: (person) => person.id,

@@ -1,3 +1,4 @@
+import { allPages } from "@muster/client";
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import type { Secret, SecretUsers, SetSecretInput } from "@muster/protocol";
@@ -11,7 +12,7 @@ export function secretsCommand(): Command {
   const secrets = new Command("secrets").description("credentials that agents use and never see");
   answers(
     listOf(secrets, "every secret, without its value"),
-    (api) => api.secrets.list.query(),
+    (api) => allPages(api.secrets.list, {}),
     (page) =>
       printTable(page, {
         name: (secret) => secret.name,

@@ -1,3 +1,4 @@
+import { allPages } from "@muster/client";
 import { existsSync } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
@@ -40,7 +41,7 @@ export function skillsCommand(): Command {
 
   answers(
     listOf(skills, "the installed skills; `muster agents skills` has all of one agent's"),
-    (api) => api.skills.installed.query(),
+    (api) => allPages(api.skills.installed, {}),
     (page) =>
       printTable(page, {
         name: (skill) => skill.name,
@@ -65,7 +66,7 @@ export function skillsCommand(): Command {
   answers(
     reviewed(skills.command("update <name>").description("show what has changed at its source, and install that")),
     async (api, name: string, { ref, ...options }: Options) => {
-      const old = (await api.skills.installed.query()).items.find((each) => each.name === name.toLowerCase());
+      const old = (await allPages(api.skills.installed, {})).items.find((each) => each.name === name.toLowerCase());
       if (!old) throw new Failure(`No skill ${name} is installed.`);
       const { git, folder, skill } = old;
       const from = git ? { git: { ...git, ref: ref ?? git.ref } } : { folder: await readFolder(folder ?? "") };

@@ -1,4 +1,4 @@
-import type { Team, TeamRole } from "@muster/client";
+import { allPages, type Team, type TeamRole } from "@muster/client";
 import { Command, Option } from "commander";
 import { answers, commaList, listOf } from "../command.ts";
 import type { Api } from "../connect.ts";
@@ -17,7 +17,7 @@ export function teamsCommand(): Command {
   const teams = new Command("teams").description("which people have which role on which agents");
   answers(
     listOf(teams, "every team"),
-    (api) => api.teams.list.query(),
+    (api) => allPages(api.teams.list, {}),
     (page) =>
       printTable(page, {
         id: (team) => team.id,

@@ -1,12 +1,12 @@
 "use client";
 import { type Holder, isSignedInPerson } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { Download, Link2, Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Button, buttonStyle } from "../../ui/button.tsx";
 import { Code } from "../../ui/code.tsx";
 import { Facts, Page, Section } from "../../ui/page.tsx";
-import { Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Paged } from "../../ui/states.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
 import { useGateway, useTRPC } from "../gateway/api.ts";
 import { useSignInMethods } from "../gateway/auth.ts";
@@ -49,7 +49,9 @@ function teamsOf({ admin, teams }: Holder): ReactNode {
 }
 
 function OwnKeys(own: { personId: string; keyDays: number | null }): ReactNode {
-  const keys = useQuery(useTRPC().keys.list.queryOptions());
+  const keys = useInfiniteQuery(
+    useTRPC().keys.list.infiniteQueryOptions({ personId: own.personId, limit: 50 }, BY_CURSOR),
+  );
   const [creating, setCreating] = useState(false);
   const create = (
     <Button icon={Plus} onClick={() => setCreating(true)}>
@@ -62,12 +64,9 @@ function OwnKeys(own: { personId: string; keyDays: number | null }): ReactNode {
         A key acts as you, and never has more than your rights. For the command line, run{" "}
         <Code>muster login {location.origin}</Code>.
       </p>
-      <Loaded query={keys}>
-        {({ items }) => {
-          const mine = items.filter(({ personId }) => personId === own.personId);
-          return mine.length > 0 && <KeyTable keys={mine} />;
-        }}
-      </Loaded>
+      <Paged query={keys} empty={null}>
+        {(items) => <KeyTable keys={items} />}
+      </Paged>
       {creating && <CreateKeyDialog own={own} onClose={() => setCreating(false)} />}
     </Section>
   );

@@ -50,7 +50,7 @@ function Attention(): ReactNode {
   const trpc = useTRPC();
   const enabled = useMay("administer");
   const channels = useQuery(trpc.channels.list.queryOptions(undefined, { enabled })).data?.items;
-  const senders = useQuery(trpc.senders.list.queryOptions(undefined, { enabled })).data?.items;
+  const senders = useQuery(trpc.senders.list.queryOptions({ approved: false, limit: 1 }, { enabled })).data?.items;
   const problems = useOutboxProblems().data?.items.map(describeOutboxProblem);
   const review = <Link href={hrefOf("/conversations", { view: "channels" })}>Review</Link>;
   return (
@@ -60,9 +60,7 @@ function Attention(): ReactNode {
           A channel cannot connect.
         </Notice>
       )}
-      {senders?.some(({ approvedBy }) => !approvedBy) && (
-        <Notice action={review}>Someone is waiting to be paired.</Notice>
-      )}
+      {!!senders?.length && <Notice action={review}>Someone is waiting to be paired.</Notice>}
       {problems?.map(({ title, href }) => (
         <Notice key={href} tone="warn" action={<Link href={href}>Show them</Link>}>
           {title}.

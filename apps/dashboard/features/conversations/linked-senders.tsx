@@ -1,5 +1,5 @@
 import { linkSenderInput } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Button } from "../../ui/button.tsx";
@@ -8,33 +8,40 @@ import { Field, Input, Select } from "../../ui/field.tsx";
 import { FormDialog } from "../../ui/form/form.tsx";
 import { useForm } from "../../ui/form/use-form.ts";
 import { Section } from "../../ui/page.tsx";
+import { BY_CURSOR, Paged } from "../../ui/states.tsx";
 import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 
 /** Absent until there are people. */
 export function LinkedSenders(): ReactNode {
-  const people = useQuery(useTRPC().people.list.queryOptions()).data?.items ?? [];
+  const { list } = useTRPC().people;
+  const anyone = useQuery(list.queryOptions({ limit: 1 })).data?.items[0];
+  const linked = useInfiniteQuery(list.infiniteQueryOptions({ linked: true }, BY_CURSOR));
   const unlink = useAction("sender.unlink", useTRPCClient().people.unlink.mutate);
   const [linking, setLinking] = useState(false);
-  if (people.length === 0) return null;
-  const links = people.flatMap(({ name, senders }) => senders.map((sender) => ({ name, sender })));
+  if (!anyone) return null;
   return (
     <Section title="Linked senders" action={<Button onClick={() => setLinking(true)}>Link a sender</Button>}>
       <p className="-mt-2 text-muted">
         In a direct chat, a linked sender has their person's rights, files and budget. A link does not let anyone in.
       </p>
-      <ul className="divide-y rounded-lg border">
-        {links.map(({ name, sender }) => (
-          <li key={sender} className="flex items-center gap-2 p-3">
-            <p className="min-w-0 flex-1 wrap-anywhere">
-              <span className="font-medium">{name}</span> is <Code>{sender.slice("sender:".length)}</Code>
-            </p>
-            <ActionButton action={unlink} input={{ sender }}>
-              Unlink
-            </ActionButton>
-          </li>
-        ))}
-        {links.length === 0 && <li className="p-3 text-muted">None.</li>}
-      </ul>
+      <Paged query={linked} empty={<p className="rounded-lg border p-3 text-muted">None.</p>}>
+        {(people) => (
+          <ul className="divide-y rounded-lg border">
+            {people.flatMap(({ name, senders }) =>
+              senders.map((sender) => (
+                <li key={sender} className="flex items-center gap-2 p-3">
+                  <p className="min-w-0 flex-1 wrap-anywhere">
+                    <span className="font-medium">{name}</span> is <Code>{sender.slice("sender:".length)}</Code>
+                  </p>
+                  <ActionButton action={unlink} input={{ sender }}>
+                    Unlink
+                  </ActionButton>
+                </li>
+              )),
+            )}
+          </ul>
+        )}
+      </Paged>
       {linking && <LinkDialog onClose={() => setLinking(false)} />}
     </Section>
   );

@@ -1,5 +1,5 @@
 import type { Sender } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { ActionButton, useAction } from "../../ui/action.tsx";
 import { Button } from "../../ui/button.tsx";
@@ -8,42 +8,41 @@ import { ExactText } from "../../ui/exact-text.tsx";
 import { FormDialog } from "../../ui/form/form.tsx";
 import { useForm } from "../../ui/form/use-form.ts";
 import { Section } from "../../ui/page.tsx";
-import { Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Paged } from "../../ui/states.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useTRPC, useTRPCClient } from "../gateway/api.ts";
 import { LinkedSenders } from "./linked-senders.tsx";
 
 export function Senders(): ReactNode {
-  const query = useQuery(useTRPC().senders.list.queryOptions());
   return (
-    <Loaded query={query}>
-      {({ items }) => (
-        <>
-          <Group title="Pairing requests" senders={items.filter((each) => !each.approvedBy)}>
-            A stranger who writes is given a code that lasts an hour. Anyone can choose a name, so approve only a code
-            that its owner has told you.
-          </Group>
-          <Group title="Paired senders" senders={items.filter((each) => each.approvedBy)}>
-            They may write directly, as may those in an account's <Code>allowFrom</Code>. A guest's work reaches only
-            their own conversation. An owner's has all of an agent: every conversation, its sessions and its prompt.
-          </Group>
-          <LinkedSenders />
-        </>
-      )}
-    </Loaded>
+    <>
+      <Group title="Pairing requests" approved={false}>
+        A stranger who writes is given a code that lasts an hour. Anyone can choose a name, so approve only a code that
+        its owner has told you.
+      </Group>
+      <Group title="Paired senders" approved>
+        They may write directly, as may those in an account's <Code>allowFrom</Code>. A guest's work reaches only their
+        own conversation. An owner's has all of an agent: every conversation, its sessions and its prompt.
+      </Group>
+      <LinkedSenders />
+    </>
   );
 }
 
-function Group({ title, senders, children }: { title: string; senders: Sender[]; children: ReactNode }): ReactNode {
+function Group({ title, approved, children }: { title: string; approved: boolean; children: ReactNode }): ReactNode {
+  const query = useInfiniteQuery(useTRPC().senders.list.infiniteQueryOptions({ approved, limit: 50 }, BY_CURSOR));
   return (
     <Section title={title}>
       <p className="-mt-2 text-muted">{children}</p>
-      <ul className="divide-y rounded-lg border">
-        {senders.map((sender) => (
-          <Entry key={sender.id} {...sender} />
-        ))}
-        {senders.length === 0 && <li className="p-3 text-muted">None.</li>}
-      </ul>
+      <Paged query={query} empty={<p className="rounded-lg border p-3 text-muted">None.</p>}>
+        {(senders) => (
+          <ul className="divide-y rounded-lg border">
+            {senders.map((sender) => (
+              <Entry key={sender.id} {...sender} />
+            ))}
+          </ul>
+        )}
+      </Paged>
     </Section>
   );
 }

@@ -1,6 +1,6 @@
 "use client";
 import type { Device } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { Ban, MonitorSmartphone, Plus, SlidersHorizontal } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { ActionButton, useAction } from "../../ui/action.tsx";
@@ -9,7 +9,7 @@ import { Button } from "../../ui/button.tsx";
 import { Code } from "../../ui/code.tsx";
 import { Menu } from "../../ui/menu.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Empty, Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useTRPC, useTRPCClient } from "../gateway/api.ts";
@@ -26,7 +26,7 @@ const COLUMNS: Column<Device>[] = [
 ];
 
 export function DevicesPage(): ReactNode {
-  const devices = useQuery(useTRPC().devices.list.queryOptions());
+  const devices = useInfiniteQuery(useTRPC().devices.list.infiniteQueryOptions({ limit: 50 }, BY_CURSOR));
   const invite = useAction("device.invite", useTRPCClient().devices.invite.mutate);
   return (
     <Page
@@ -38,17 +38,16 @@ export function DevicesPage(): ReactNode {
         </ActionButton>
       }
     >
-      <Loaded query={devices}>
-        {({ items }) =>
-          items.length > 0 ? (
-            <Table label="Devices" columns={COLUMNS} rows={items} rowKey={(device) => device.id} />
-          ) : (
-            <Empty icon={MonitorSmartphone} title="No device is paired">
-              Any browser can be one. It does nothing until you approve it, command by command.
-            </Empty>
-          )
+      <Paged
+        query={devices}
+        empty={
+          <Empty icon={MonitorSmartphone} title="No device is paired">
+            Any browser can be one. It does nothing until you approve it, command by command.
+          </Empty>
         }
-      </Loaded>
+      >
+        {(items) => <Table label="Devices" columns={COLUMNS} rows={items} rowKey={(device) => device.id} />}
+      </Paged>
       {invite.done && <InviteDialog invite={invite.done.output} onClose={invite.reset} />}
     </Page>
   );

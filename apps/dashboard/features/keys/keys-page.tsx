@@ -1,6 +1,6 @@
 "use client";
 import type { ApiKey } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { Ban, Plus, RefreshCw, ScrollText, SquareTerminal } from "lucide-react";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
@@ -9,7 +9,7 @@ import { Button } from "../../ui/button.tsx";
 import { Code } from "../../ui/code.tsx";
 import { Menu } from "../../ui/menu.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Paged } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { RelativeTime, useClock } from "../../ui/time.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
@@ -34,7 +34,7 @@ const COLUMNS: Column<ApiKey>[] = [
 ];
 
 export function KeysPage(): ReactNode {
-  const keys = useQuery(useTRPC().keys.list.queryOptions());
+  const keys = useInfiniteQuery(useTRPC().keys.list.infiniteQueryOptions({ limit: 50 }, BY_CURSOR));
   const [creating, setCreating] = useState(false);
   return (
     <Page
@@ -46,7 +46,9 @@ export function KeysPage(): ReactNode {
         </Button>
       }
     >
-      <Loaded query={keys}>{({ items }) => <KeyTable keys={items} />}</Loaded>
+      <Paged query={keys} empty={<KeyTable keys={[]} />}>
+        {(items) => <KeyTable keys={items} />}
+      </Paged>
       {creating && <CreateKeyDialog onClose={() => setCreating(false)} />}
     </Page>
   );
@@ -57,9 +59,9 @@ export function KeyTable({ keys }: { keys: ApiKey[] }): ReactNode {
 }
 
 function Owner({ personId }: { personId: string }): ReactNode {
-  const { data } = useQuery(useTRPC().people.list.queryOptions());
-  const owner = data?.items.find(({ id }) => id === personId);
-  return owner && <span className="truncate text-muted">of {owner.name}</span>;
+  const { data } = useQuery(useTRPC().people.directory.queryOptions());
+  const owner = data?.people.find(({ id }) => id === personId);
+  return data && <span className="truncate text-muted">of {owner?.name ?? "someone who has left"}</span>;
 }
 
 function useEnded({ revokedAt, expiresAt }: ApiKey): "revoked" | "expired" | false {

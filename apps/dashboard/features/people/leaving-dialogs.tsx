@@ -40,8 +40,8 @@ export function LeaveDialog({ person: { id, name, leftAt }, onClose }: Props): R
 }
 
 function HeldFields({ personId, held }: { personId: string; held: Holdings }): ReactNode {
-  const people = useQuery(useTRPC().people.list.queryOptions()).data?.items ?? [];
-  const heirs = people.filter(({ id, leftAt }) => id !== personId && !leftAt);
+  const people = useQuery(useTRPC().people.directory.queryOptions()).data?.people ?? [];
+  const heirs = people.filter(({ id }) => id !== personId);
   return (
     <>
       <Facts

@@ -1,20 +1,18 @@
 "use client";
 import type { Person } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
 import { Plus, UserRound } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Badge } from "../../ui/badge.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Field, Input } from "../../ui/field.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Empty, Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { useGateway, useTRPC } from "../gateway/api.ts";
 import { AddPersonDialog } from "./person-dialogs.tsx";
 import { PersonMenu } from "./person-menu.tsx";
 import { useErasure } from "./use-erasure.ts";
-
-const MOST_SHOWN = 200;
 
 const COLUMNS: Column<Person>[] = [
   { header: "Name", grow: true, cell: (person) => <PersonName person={person} /> },
@@ -32,7 +30,6 @@ function rolesIn(teams: Person["teams"]): ReactNode {
 }
 
 export function PeoplePage(): ReactNode {
-  const people = useQuery(useTRPC().people.list.queryOptions());
   const [adding, setAdding] = useState(false);
   return (
     <Page
@@ -44,27 +41,24 @@ export function PeoplePage(): ReactNode {
         </Button>
       }
     >
-      <Loaded query={people}>
-        {({ items }) =>
-          items.length === 0 ? (
-            <Empty icon={UserRound} title="Nobody has been added">
-              Add a person and send them their link. With single sign-on, people appear here at their first sign-in.
-            </Empty>
-          ) : (
-            <PeopleTable people={items} />
-          )
-        }
-      </Loaded>
+      <PeopleTable />
       {adding && <AddPersonDialog onClose={() => setAdding(false)} />}
     </Page>
   );
 }
 
-function PeopleTable({ people }: { people: Person[] }): ReactNode {
+function PeopleTable(): ReactNode {
   const [search, setSearch] = useState("");
-  const found = people.filter(({ name, email, teams }) =>
-    [name, email, ...teams.map((team) => team.name)].join("\n").toLowerCase().includes(search.trim().toLowerCase()),
+  const people = useInfiniteQuery(
+    useTRPC().people.list.infiniteQueryOptions({ search }, { ...BY_CURSOR, placeholderData: keepPreviousData }),
   );
+  if (!search && !people.isPlaceholderData && people.data?.pages[0]?.items.length === 0) {
+    return (
+      <Empty icon={UserRound} title="Nobody has been added">
+        Add a person and send them their link. With single sign-on, people appear here at their first sign-in.
+      </Empty>
+    );
+  }
   return (
     <>
       <Field label="Search people" hideLabel>
@@ -72,24 +66,21 @@ function PeopleTable({ people }: { people: Person[] }): ReactNode {
           type="search"
           placeholder="Name, email or team"
           className="max-w-72"
+          maxLength={200}
           value={search}
           onChange={(event) => setSearch(event.target.value)}
         />
       </Field>
-      <Table label="People" columns={COLUMNS} rows={found.slice(0, MOST_SHOWN)} rowKey={({ id }) => id} />
-      {found.length === 0 && <p className="text-muted">Nobody matches.</p>}
-      {found.length > MOST_SHOWN && (
-        <p className="text-muted">
-          These are the first {MOST_SHOWN} of {found.length}. Search for the others.
-        </p>
-      )}
+      <Paged query={people} empty={<p className="text-muted">Nobody matches.</p>}>
+        {(items) => <Table label="People" columns={COLUMNS} rows={items} rowKey={({ id }) => id} />}
+      </Paged>
     </>
   );
 }
 
 function PersonName({ person: { id, name, email, admin, leftAt } }: { person: Person }): ReactNode {
   const { you } = useGateway();
-  const erasure = useErasure(id);
+  const erasure = useErasure({ id, leftAt });
   const gone = erasure ? { under_way: "being erased", done: "erased" }[erasure] : "left";
   return (
     <>

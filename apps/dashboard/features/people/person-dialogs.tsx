@@ -37,7 +37,7 @@ function DetailFields(): ReactNode {
 }
 
 export function AddPersonDialog({ onClose }: Pick<Props, "onClose">): ReactNode {
-  const teams = useQuery(useTRPC().teams.list.queryOptions()).data?.items ?? [];
+  const teams = useQuery(useTRPC().people.directory.queryOptions()).data?.teams ?? [];
   const form = useForm("person.create", {
     values: { name: "", email: "", admin: false, teamId: "", role: "member" as TeamRole },
     schema: createPersonInput,

@@ -24,7 +24,7 @@ export function PersonMenu({ person }: { person: Person }): ReactNode {
   const OpenDialog = open && DIALOGS[open];
   const present = !person.leftAt;
   const isYou = useGateway().you.person?.id === person.id;
-  const isKept = !useErasure(person.id);
+  const isKept = !useErasure(person);
   return (
     <>
       <Menu

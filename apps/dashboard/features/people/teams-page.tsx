@@ -1,13 +1,13 @@
 "use client";
 import type { Team } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { Pencil, Plus, Trash2, UserMinus, UserPlus, UsersRound } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Badge } from "../../ui/badge.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Menu } from "../../ui/menu.tsx";
 import { Page, Section } from "../../ui/page.tsx";
-import { Empty, Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { useAgentName } from "../agents/use-agents.ts";
 import { useTRPC } from "../gateway/api.ts";
@@ -19,7 +19,7 @@ const MEMBER_DIALOGS = { role: MemberRoleDialog, remove: RemoveMemberDialog };
 const FIRST_SHOWN = 10;
 
 export function TeamsPage(): ReactNode {
-  const teams = useQuery(useTRPC().teams.list.queryOptions());
+  const teams = useInfiniteQuery(useTRPC().teams.list.infiniteQueryOptions({ limit: 20 }, BY_CURSOR));
   const [creating, setCreating] = useState(false);
   return (
     <Page
@@ -31,17 +31,16 @@ export function TeamsPage(): ReactNode {
         </Button>
       }
     >
-      <Loaded query={teams}>
-        {({ items }) =>
-          items.length === 0 ? (
-            <Empty icon={UsersRound} title="There is no team">
-              Make one, give it agents, and add people to it.
-            </Empty>
-          ) : (
-            items.map((team) => <TeamSection key={team.id} team={team} />)
-          )
+      <Paged
+        query={teams}
+        empty={
+          <Empty icon={UsersRound} title="There is no team">
+            Make one, give it agents, and add people to it.
+          </Empty>
         }
-      </Loaded>
+      >
+        {(items) => items.map((team) => <TeamSection key={team.id} team={team} />)}
+      </Paged>
       {creating && <NewTeamDialog onClose={() => setCreating(false)} />}
     </Page>
   );

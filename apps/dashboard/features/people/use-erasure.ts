@@ -1,9 +1,9 @@
-import type { Erasure } from "@muster/protocol";
+import type { Erasure, Person } from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
 import { useTRPC } from "../gateway/api.ts";
 
 /** Undefined unless the person is erased, or is being erased. */
-export function useErasure(id: string): Erasure["status"] | undefined {
-  const { data } = useQuery(useTRPC().people.erasures.queryOptions());
-  return data?.items.find(({ personId }) => personId === id)?.status;
+export function useErasure({ id, leftAt }: Pick<Person, "id" | "leftAt">): Erasure["status"] | undefined {
+  const { data } = useQuery(useTRPC().people.erasures.queryOptions({ personId: id }, { enabled: leftAt !== null }));
+  return data?.items[0]?.status;
 }

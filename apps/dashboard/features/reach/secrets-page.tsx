@@ -1,6 +1,6 @@
 "use client";
 import type { Secret } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { LockKeyhole, Pencil, Plus, ScrollText, Trash2 } from "lucide-react";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
@@ -8,7 +8,7 @@ import { Badge } from "../../ui/badge.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Menu } from "../../ui/menu.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Empty, Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
@@ -26,7 +26,7 @@ const COLUMNS: Column<Secret>[] = [
 ];
 
 export function SecretsPage(): ReactNode {
-  const secrets = useQuery(useTRPC().secrets.list.queryOptions());
+  const secrets = useInfiniteQuery(useTRPC().secrets.list.infiniteQueryOptions({}, BY_CURSOR));
   const [creating, setCreating] = useState(false);
   return (
     <Page
@@ -38,17 +38,16 @@ export function SecretsPage(): ReactNode {
         </Button>
       }
     >
-      <Loaded query={secrets}>
-        {({ items }) =>
-          items.length === 0 ? (
-            <Empty icon={LockKeyhole} title="No secret is stored">
-              Add a token, and commands get a variable of its name that works at its hosts.
-            </Empty>
-          ) : (
-            <Table label="Secrets" columns={COLUMNS} rows={items} rowKey={({ name }) => name} />
-          )
+      <Paged
+        query={secrets}
+        empty={
+          <Empty icon={LockKeyhole} title="No secret is stored">
+            Add a token, and commands get a variable of its name that works at its hosts.
+          </Empty>
         }
-      </Loaded>
+      >
+        {(items) => <Table label="Secrets" columns={COLUMNS} rows={items} rowKey={({ name }) => name} />}
+      </Paged>
       {creating && <NewSecretDialog onClose={() => setCreating(false)} />}
     </Page>
   );

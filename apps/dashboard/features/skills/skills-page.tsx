@@ -1,6 +1,6 @@
 "use client";
 import type { InstalledSkill } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { BookOpen, Plus, RefreshCw, ScrollText, Trash2 } from "lucide-react";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
@@ -9,7 +9,7 @@ import { FormDialog } from "../../ui/form/form.tsx";
 import { useForm } from "../../ui/form/use-form.ts";
 import { Menu } from "../../ui/menu.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Empty, Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Empty, Paged } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { hrefOf } from "../../ui/url-state.ts";
@@ -38,7 +38,7 @@ const COLUMNS: Column<InstalledSkill>[] = [
 ];
 
 export function SkillsPage(): ReactNode {
-  const skills = useQuery(useTRPC().skills.installed.queryOptions());
+  const skills = useInfiniteQuery(useTRPC().skills.installed.infiniteQueryOptions({}, BY_CURSOR));
   const [installing, setInstalling] = useState(false);
   return (
     <Page
@@ -50,17 +50,16 @@ export function SkillsPage(): ReactNode {
         </Button>
       }
     >
-      <Loaded query={skills}>
-        {({ items }) =>
-          items.length === 0 ? (
-            <Empty icon={BookOpen} title="No skill is installed">
-              Take one from a git repository or a folder. You read its files first.
-            </Empty>
-          ) : (
-            <Table label="Installed skills" columns={COLUMNS} rows={items} rowKey={({ name }) => name} />
-          )
+      <Paged
+        query={skills}
+        empty={
+          <Empty icon={BookOpen} title="No skill is installed">
+            Take one from a git repository or a folder. You read its files first.
+          </Empty>
         }
-      </Loaded>
+      >
+        {(items) => <Table label="Installed skills" columns={COLUMNS} rows={items} rowKey={({ name }) => name} />}
+      </Paged>
       {installing && <InstallDialog onClose={() => setInstalling(false)} />}
     </Page>
   );

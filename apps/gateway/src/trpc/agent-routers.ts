@@ -23,7 +23,9 @@ export const agentRouters = {
     list: byAgent.query(({ ctx, input }) => core.listSkills(ctx, input)),
     read: procedure.input(protocol.skillInput).query(({ ctx, input }) => core.readSkillFile(ctx, input)),
     write: procedure.input(protocol.writeSkillInput).mutation(({ ctx, input }) => core.saveSkill(ctx, input)),
-    installed: procedure.query(({ ctx }) => core.listInstalledSkills(ctx)),
+    installed: procedure
+      .input(protocol.recordPageInput.prefault({}))
+      .query(({ ctx, input }) => core.listInstalledSkills(ctx, input)),
     preview: procedure.input(protocol.previewSkillInput).mutation(({ ctx, input }) => core.previewSkill(ctx, input)),
     install: procedure.input(protocol.installSkillInput).mutation(({ ctx, input }) => core.installSkill(ctx, input)),
     remove: procedure.input(protocol.installedSkillInput).mutation(({ ctx, input }) => core.removeSkill(ctx, input)),

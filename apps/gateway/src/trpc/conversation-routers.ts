@@ -38,7 +38,9 @@ export const conversationRouters = {
     dismiss: byId.mutation(({ ctx, input }) => core.dismissMessage(ctx, input)),
   },
   senders: {
-    list: procedure.query(({ ctx }) => core.listSenders(ctx)),
+    list: procedure
+      .input(protocol.listSendersInput.prefault({}))
+      .query(({ ctx, input }) => core.listSenders(ctx, input)),
     approve: procedure.input(protocol.approveSenderInput).mutation(({ ctx, input }) => core.approveSender(ctx, input)),
     revoke: byId.mutation(({ ctx, input }) => core.revokeSender(ctx, input)),
   },

@@ -4,7 +4,7 @@ import { procedure } from "./procedure.ts";
 
 export const peopleRouters = {
   people: {
-    list: procedure.query(({ ctx }) => core.listPeople(ctx)),
+    list: procedure.input(protocol.listPeopleInput.prefault({})).query(({ ctx, input }) => core.listPeople(ctx, input)),
     directory: procedure.query(({ ctx }) => core.getDirectory(ctx)),
     create: procedure.input(protocol.createPersonInput).mutation(({ ctx, input }) => core.createPerson(ctx, input)),
     update: procedure.input(protocol.updatePersonInput).mutation(({ ctx, input }) => core.updatePerson(ctx, input)),
@@ -16,10 +16,12 @@ export const peopleRouters = {
     holdings: procedure.input(protocol.byIdInput).query(({ ctx, input }) => core.getHoldings(ctx, input)),
     leave: procedure.input(protocol.leaveInput).mutation(({ ctx, input }) => core.leavePerson(ctx, input)),
     erase: procedure.input(protocol.byIdInput).mutation(({ ctx, input }) => core.erasePerson(ctx, input)),
-    erasures: procedure.query(({ ctx }) => core.listErasures(ctx)),
+    erasures: procedure
+      .input(protocol.listErasuresInput.prefault({}))
+      .query(({ ctx, input }) => core.listErasures(ctx, input)),
   },
   teams: {
-    list: procedure.query(({ ctx }) => core.listTeams(ctx)),
+    list: procedure.input(protocol.recordPageInput.prefault({})).query(({ ctx, input }) => core.listTeams(ctx, input)),
     create: procedure.input(protocol.createTeamInput).mutation(({ ctx, input }) => core.createTeam(ctx, input)),
     update: procedure.input(protocol.updateTeamInput).mutation(({ ctx, input }) => core.updateTeam(ctx, input)),
     remove: procedure.input(protocol.byIdInput).mutation(({ ctx, input }) => core.removeTeam(ctx, input)),

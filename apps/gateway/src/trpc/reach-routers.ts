@@ -4,7 +4,9 @@ import { procedure } from "./procedure.ts";
 
 export const reachRouters = {
   secrets: {
-    list: procedure.query(({ ctx }) => core.listSecrets(ctx)),
+    list: procedure
+      .input(protocol.recordPageInput.prefault({}))
+      .query(({ ctx, input }) => core.listSecrets(ctx, input)),
     set: procedure.input(protocol.setSecretInput).mutation(({ ctx, input }) => core.setSecret(ctx, input)),
     delete: procedure.input(protocol.secretInput).mutation(({ ctx, input }) => core.deleteSecret(ctx, input)),
   },

@@ -101,7 +101,9 @@ export const appRouter = router({
   approvals: {
     list: procedure.input(listApprovalsInput).query(({ ctx, input }) => core.listApprovals(ctx, input)),
     decide: procedure.input(protocol.decideApprovalInput).mutation(({ ctx, input }) => core.decideApproval(ctx, input)),
-    standing: procedure.query(({ ctx }) => core.listStandingApprovals(ctx)),
+    standing: procedure
+      .input(protocol.listStandingInput.prefault({}))
+      .query(({ ctx, input }) => core.listStandingApprovals(ctx, input)),
     allow: procedure.input(protocol.allowPrefixInput).mutation(({ ctx, input }) => core.allowPrefix(ctx, input)),
     forget: byId.mutation(({ ctx, input }) => core.forgetStandingApproval(ctx, input)),
   },
@@ -124,7 +126,7 @@ export const appRouter = router({
     signOut: procedure.input(protocol.mcpServerInput).mutation(({ ctx, input }) => core.signOutOfMcp(ctx, input)),
   },
   keys: {
-    list: procedure.query(({ ctx }) => core.listKeys(ctx)),
+    list: procedure.input(protocol.listKeysInput.prefault({})).query(({ ctx, input }) => core.listKeys(ctx, input)),
     create: procedure.input(protocol.createKeyInput).mutation(({ ctx, input }) => core.createKey(ctx, input)),
     rotate: procedure.input(protocol.rotateKeyInput).mutation(({ ctx, input }) => core.rotateKey(ctx, input)),
     revoke: procedure.input(protocol.revokeKeyInput).mutation(({ ctx, input }) => core.revokeKey(ctx, input)),

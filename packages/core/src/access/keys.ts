@@ -2,12 +2,14 @@ import {
   type ApiKey,
   type CreateKeyInput,
   type Grant,
-  type IssuedKey,
   isSignedInPerson,
   issuedBy,
+  type IssuedKey,
   keyRolesFor,
+  type ListKeysInput,
   MusterError,
   OWN_WORK_ONLY,
+  type Page,
   type RevokeKeyInput,
   type RotateKeyInput,
 } from "@muster/protocol";
@@ -15,6 +17,7 @@ import { writeAudit } from "../audit/record.ts";
 import type { Ctx, KeyActor } from "../kernel/context.ts";
 import type { ApiKey as KeyRow, Prisma } from "../kernel/generated/client.ts";
 import { newIdFor } from "../kernel/new-id.ts";
+import { ormPage, toRecordPage } from "../kernel/record-pages.ts";
 import { refuseStale } from "../kernel/revision.ts";
 import { advisoryLock } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
@@ -81,14 +84,15 @@ export async function createKey(ctx: Ctx, input: CreateKeyInput): Promise<Issued
   return { id, key };
 }
 
-export async function listKeys(ctx: Ctx): Promise<{ items: ApiKey[] }> {
+export async function listKeys(ctx: Ctx, input: ListKeysInput = {}): Promise<Page<ApiKey>> {
   authorizeSelf(ctx);
   const orm = await ctx.app.db.orm();
-  const rows = await orm.apiKey.findMany({
-    where: managedBy(ctx.actor.grant),
-    orderBy: [{ createdAt: "desc" }, { id: "desc" }],
-  });
-  return { items: rows.filter((row) => row.id !== row.personId).map(toApiKey) };
+  const { personId } = input;
+  // The row that stands for a person has no secret, and so no prefix.
+  const issued = { OR: [{ personId: null }, { prefix: { not: "" } }] };
+  const where = { AND: [managedBy(ctx.actor.grant), issued, personId ? { personId } : {}] };
+  const rows = await orm.apiKey.findMany(ormPage(input, "createdAt", where));
+  return toRecordPage(rows, input, toApiKey, (row) => [row.createdAt, row.id]);
 }
 
 export async function getGrant(ctx: Ctx, id: string): Promise<Grant> {

@@ -1,5 +1,12 @@
 import { randomInt } from "node:crypto";
-import { type ApproveSenderInput, type Channel, MusterError, type Sender } from "@muster/protocol";
+import {
+  type ApproveSenderInput,
+  type Channel,
+  type ListSendersInput,
+  MusterError,
+  type Page,
+  type Sender,
+} from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
 import { principalOf, senderPrincipal } from "../access/principals.ts";
@@ -11,6 +18,7 @@ import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { logFailure } from "../kernel/failures.ts";
 import type { Prisma, Sender as SenderRow } from "../kernel/generated/client.ts";
 import type { Orm } from "../kernel/orm.ts";
+import { ormPage, toRecordPage } from "../kernel/record-pages.ts";
 import { q } from "../kernel/sql.ts";
 
 const REQUEST_MS = 3_600_000;
@@ -83,10 +91,13 @@ export async function offerPairing(
     });
 }
 
-export async function listSenders(ctx: Ctx): Promise<{ items: Sender[] }> {
+export async function listSenders(ctx: Ctx, input: ListSendersInput = {}): Promise<Page<Sender>> {
   authorize(ctx, "administer");
   const orm = await ctx.app.db.orm();
-  return { items: (await orm.sender.findMany({ where: current(), orderBy: { createdAt: "desc" } })).map(toSender) };
+  const { approved } = input;
+  const where = { ...current(), ...(approved !== undefined && { approvedBy: approved ? { not: null } : null }) };
+  const rows = await orm.sender.findMany(ormPage(input, "createdAt", where));
+  return toRecordPage(rows, input, toSender, (row) => [row.createdAt, row.id]);
 }
 
 /** `id` is the request's, or its code. Approving a sender again changes whether they are an owner. */

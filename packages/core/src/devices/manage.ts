@@ -5,8 +5,10 @@ import {
   type GrantDeviceInput,
   type InviteDeviceInput,
   MusterError,
+  type Page,
   type PairDeviceInput,
   type PairedDevice,
+  type RecordPageInput,
 } from "@muster/protocol";
 import { v7 as uuid } from "uuid";
 import { authorize } from "../access/authorize.ts";
@@ -15,9 +17,10 @@ import { requireAgent } from "../agents/find.ts";
 import { writeAudit } from "../audit/record.ts";
 import { type App, type Ctx, SYSTEM } from "../kernel/context.ts";
 import { sha256 } from "../kernel/digest.ts";
+import { queryPage, toRecordPage } from "../kernel/record-pages.ts";
 import { refuseStale, revisionOf } from "../kernel/revision.ts";
-import { json, now, q } from "../kernel/sql.ts";
-import { type DeviceRow, DEVICES_CHANGED, findDevices } from "./records.ts";
+import { aliased, json, now, q } from "../kernel/sql.ts";
+import { type DeviceRow, DEVICES, DEVICES_CHANGED, findDevices } from "./records.ts";
 
 function grantsRevision({
   commands,
@@ -40,9 +43,18 @@ async function getDevice({ app }: Ctx, id: string): Promise<Device> {
   return device ? toDevice(device) : noSuchDevice(id);
 }
 
-export async function listDevices(ctx: Ctx): Promise<{ items: Device[] }> {
+export async function listDevices(ctx: Ctx, input: RecordPageInput = {}): Promise<Page<Device>> {
   authorize(ctx, "administer");
-  return { items: (await findDevices(ctx.app)).map(toDevice) };
+  const d = aliased<"devices", "d">();
+  const name = d.fn<string>("lower", ["d.name"]);
+  const devices = DEVICES.clearOrderBy().select(name.as("place"));
+  const rows = await ctx.app.db.list(queryPage(input, devices, [name, d.ref("d.id")]));
+  return toRecordPage(
+    rows,
+    input,
+    ({ place: _place, ...row }) => toDevice(row),
+    (row) => [row.place, row.id],
+  );
 }
 
 export async function approveDevice(

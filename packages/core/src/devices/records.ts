@@ -7,7 +7,7 @@ import { aliased, type Condition, q, type Tables } from "../kernel/sql.ts";
 export const STREAM = "device";
 export const DEVICES_CHANGED = { topic: "changed", key: "devices" } as const;
 
-const DEVICES = q
+export const DEVICES = q
   .selectFrom("devices as d")
   .leftJoin("resourceOwners as o", (on) => on.on("o.kind", "=", STREAM).onRef("o.key", "=", "d.id"))
   .select([

@@ -1,9 +1,10 @@
 // An erasure is an order in the database. Each step finds what is left of the person and commits by itself, so any
 // gateway can go on from wherever another stopped.
-import { ERASED_NAME, type Erasure, MusterError } from "@muster/protocol";
+import { ERASED_NAME, type Erasure, type ListErasuresInput, MusterError, type Page } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import { type App, asSystem, type Ctx, SYSTEM } from "../kernel/context.ts";
+import { queryPage, toRecordPage } from "../kernel/record-pages.ts";
 import { aliased, anyOf, now, q, sql } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { announceRights, requirePerson } from "../people/records.ts";
@@ -66,9 +67,17 @@ export async function erasePerson(ctx: Ctx, { id }: { id: string }): Promise<Era
   });
 }
 
-export async function listErasures(ctx: Ctx): Promise<{ items: Erasure[] }> {
+export async function listErasures(ctx: Ctx, input: ListErasuresInput = {}): Promise<Page<Erasure>> {
   authorizeKey(ctx, "administer");
-  return { items: await ctx.app.db.query(ERASURES.orderBy("e.startedAt", "desc")) };
+  const e = aliased<"erasures", "e">();
+  const asked = ERASURES.where(e.and({ "e.personId": input.personId }));
+  const rows = await ctx.app.db.list(queryPage(input, asked, [e.ref("e.startedAt"), e.ref("e.personId")], "desc"));
+  return toRecordPage(
+    rows,
+    input,
+    (row) => row,
+    (row) => [row.startedAt, row.personId],
+  );
 }
 
 /** Does what can be done now, and returns whether the erasure is finished. */

@@ -1,7 +1,10 @@
-import type { CreatePersonInput, Directory, Person, UpdatePersonInput } from "@muster/protocol";
+import type { CreatePersonInput, Directory, ListPeopleInput, Page, Person, UpdatePersonInput } from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import type { Ctx } from "../kernel/context.ts";
+import type { Prisma } from "../kernel/generated/client.ts";
+import { ormPage, toRecordPage } from "../kernel/record-pages.ts";
 import { refuseStale } from "../kernel/revision.ts";
+import { storable } from "../kernel/sql.ts";
 import {
   changePerson,
   insertPerson,
@@ -14,10 +17,18 @@ import {
   writeMembership,
 } from "./records.ts";
 
-export async function listPeople(ctx: Ctx): Promise<{ items: Person[] }> {
+export async function listPeople(ctx: Ctx, input: ListPeopleInput = {}): Promise<Page<Person>> {
   authorizeKey(ctx, "administer");
+  const { search, linked } = input;
+  // Prisma passes the text to LIKE as it is.
+  const has = { contains: storable(search ?? "").replaceAll(/[\\%_]/g, "\\$&"), mode: "insensitive" } as const;
+  const where: Prisma.PersonWhereInput = {
+    ...(search && { OR: [{ name: has }, { email: has }, { memberships: { some: { team: { name: has } } } }] }),
+    ...(linked !== undefined && { senderLinks: linked ? { some: {} } : { none: {} } }),
+  };
   const orm = await ctx.app.db.orm();
-  return { items: (await orm.person.findMany({ include: WHOLE_PERSON, orderBy: { name: "asc" } })).map(toPerson) };
+  const rows = await orm.person.findMany({ ...ormPage(input, "name", where), include: WHOLE_PERSON });
+  return toRecordPage(rows, input, toPerson, (row) => [row.name, row.id]);
 }
 
 /** A key that is no person's, and so may be an outside program's, finds nobody unless it is an admin's. */

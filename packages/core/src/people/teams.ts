@@ -1,6 +1,8 @@
 import {
   type CreateTeamInput,
   MusterError,
+  type Page,
+  type RecordPageInput,
   type SetMemberInput,
   type Team,
   type UpdateTeamInput,
@@ -11,6 +13,7 @@ import { teamPrincipalId } from "../access/principals.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import type { OrmReader } from "../kernel/orm.ts";
+import { ormPage, toRecordPage } from "../kernel/record-pages.ts";
 import { refuseStale } from "../kernel/revision.ts";
 import {
   announceRights,
@@ -23,10 +26,11 @@ import {
   writeMembership,
 } from "./records.ts";
 
-export async function listTeams(ctx: Ctx): Promise<{ items: Team[] }> {
+export async function listTeams(ctx: Ctx, input: RecordPageInput = {}): Promise<Page<Team>> {
   authorizeKey(ctx, "administer");
   const orm = await ctx.app.db.orm();
-  return { items: (await orm.team.findMany({ include: WHOLE_TEAM, orderBy: { name: "asc" } })).map(toTeam) };
+  const rows = await orm.team.findMany({ ...ormPage(input, "name", {}), include: WHOLE_TEAM });
+  return toRecordPage(rows, input, toTeam, (row) => [row.name, row.id]);
 }
 
 export async function createTeam(ctx: Ctx, { name, agents }: CreateTeamInput): Promise<Team> {

@@ -1,11 +1,20 @@
-import { inheritedEnv, MusterError, type Secret, type SecretInput, type SetSecretInput } from "@muster/protocol";
+import {
+  inheritedEnv,
+  MusterError,
+  type Page,
+  type RecordPageInput,
+  type Secret,
+  type SecretInput,
+  type SetSecretInput,
+} from "@muster/protocol";
 import { authorizeKey } from "../access/authorize.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import { parseHostPattern } from "../kernel/network.ts";
+import { queryPage, toRecordPage } from "../kernel/record-pages.ts";
 import { formsOf } from "../kernel/redaction/known-secrets.ts";
 import { refuseStale, revisionOf } from "../kernel/revision.ts";
-import { advisoryLock, anyOf, json, now, q } from "../kernel/sql.ts";
+import { advisoryLock, aliased, anyOf, json, now, q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { reloadSecrets } from "./store.ts";
 
@@ -16,9 +25,11 @@ function toSecret(row: Omit<Secret, "revision">): Secret {
   return { ...row, revision: revisionOf({ hosts, agents, usableBy, updatedAt }) };
 }
 
-export async function listSecrets(ctx: Ctx): Promise<{ items: Secret[] }> {
+export async function listSecrets(ctx: Ctx, input: RecordPageInput = {}): Promise<Page<Secret>> {
   authorizeKey(ctx, "administer");
-  return { items: (await ctx.app.db.query(q.selectFrom("secrets").select(SHOWN).orderBy("name"))).map(toSecret) };
+  const name = aliased<"secrets", "secrets">().ref("secrets.name");
+  const rows = await ctx.app.db.list(queryPage(input, q.selectFrom("secrets").select(SHOWN), [name, name]));
+  return toRecordPage(rows, input, toSecret, (row) => [row.name, row.name]);
 }
 
 export async function setSecret(ctx: Ctx, input: SetSecretInput): Promise<Secret> {

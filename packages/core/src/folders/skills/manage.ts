@@ -1,15 +1,22 @@
-import { type InstalledSkill, type InstalledSkillInput, type InstallSkillInput, MusterError } from "@muster/protocol";
+import {
+  type InstalledSkill,
+  type InstalledSkillInput,
+  type InstallSkillInput,
+  MusterError,
+  type Page,
+  type RecordPageInput,
+} from "@muster/protocol";
 import { authorizeKey } from "../../access/authorize.ts";
 import { writeAudit } from "../../audit/record.ts";
 import type { Ctx } from "../../kernel/context.ts";
 import { advisoryLock, json, now, q } from "../../kernel/sql.ts";
 import { reloadSkills } from "../../skills/installed.ts";
 import { readSource } from "./preview.ts";
-import { findInstalled, readInstalled } from "./records.ts";
+import { findInstalled, pageOfInstalled } from "./records.ts";
 
-export async function listInstalledSkills(ctx: Ctx): Promise<{ items: InstalledSkill[] }> {
+export async function listInstalledSkills(ctx: Ctx, input: RecordPageInput = {}): Promise<Page<InstalledSkill>> {
   authorizeKey(ctx, "administer");
-  return { items: await readInstalled(ctx.app.db) };
+  return pageOfInstalled(ctx.app.db, input);
 }
 
 /** Installs, updates, or changes which agents have it. To repeat a call changes nothing. */

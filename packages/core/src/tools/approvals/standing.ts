@@ -2,7 +2,9 @@ import {
   agentsFor,
   type AllowPrefixInput,
   type ApprovalSubject,
+  type ListStandingInput,
   MusterError,
+  type Page,
   type Permission,
   roleMay,
   type StandingApproval,
@@ -82,23 +84,33 @@ export function remember(
   return id;
 }
 
-export async function listStandingApprovals(ctx: Ctx): Promise<{ items: StandingApproval[] }> {
+export async function listStandingApprovals(
+  ctx: Ctx,
+  { limit, cursor }: ListStandingInput = {},
+): Promise<Page<StandingApproval>> {
   authorizeKey(ctx, "read");
   const orm = await ctx.app.db.orm();
   const where = {
     ...(await inReach(ctx, orm, "oversee")),
     OR: [{ expiresAt: null }, { expiresAt: { gt: new Date() } }],
   };
-  const rows = await orm.standingApproval.findMany({ where, orderBy: { createdAt: "desc" } });
-  const items = rows.map((row, index) => ({
+  // The cursor is a count of rows, since it must not hold an id.
+  const skip = Math.min(Number(cursor ?? 0), 2 ** 31 - 1);
+  const rows = await orm.standingApproval.findMany({
+    where,
+    orderBy: [{ createdAt: "desc" }, { id: "desc" }],
+    skip,
+    ...(limit && { take: limit + 1 }),
+  });
+  const items = rows.slice(0, limit).map((row, index) => ({
     ...row,
     // The id is a digest of the command, against which a masked password could be guessed.
-    id: seesRaw(ctx.actor) ? row.id : String(index),
+    id: seesRaw(ctx.actor) ? row.id : String(skip + index),
     subject: row.subject as unknown as ApprovalSubject,
     createdAt: row.createdAt.toISOString(),
     expiresAt: row.expiresAt?.toISOString() ?? null,
   }));
-  return viewFor(ctx, { items });
+  return viewFor(ctx, { items, nextCursor: rows.length > items.length ? String(skip + items.length) : null });
 }
 
 export async function forgetStandingApproval(ctx: Ctx, { id }: { id: string }): Promise<{ id: string }> {
