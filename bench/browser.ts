@@ -1,7 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Browser, chromium, type Page } from "@playwright/test";
 import { findChromium } from "../scripts/chromium.mjs";
 import type { Gateway } from "../e2e/support/index.ts";
 import { timed } from "./measure.ts";
+
+const WINDOW_MS = 1000;
 
 export function launchBrowser(): Promise<Browser> {
   return chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] });
@@ -14,6 +17,8 @@ export async function signedInPage(
 ): Promise<Page> {
   const page = await browser.newPage();
   await page.request.post(`${url}/auth/sign-in`, { data: { key } });
+  // The new window draws its own interface first, which is done before a person has entered an address.
+  await sleep(WINDOW_MS);
   return page;
 }
 

@@ -1,11 +1,36 @@
+import type { Page } from "@playwright/test";
 import assert from "node:assert/strict";
 import pg from "pg";
-import { privateDatabaseUrl, startModel } from "../../e2e/support/index.ts";
+import { type Gateway, privateDatabaseUrl, startModel } from "../../e2e/support/index.ts";
 import { launchBrowser, signedInPage, timeToShow } from "../browser.ts";
-import { percentile, type Scenario } from "../measure.ts";
+import { median, percentile, type Scenario } from "../measure.ts";
+import { size } from "../size.ts";
 
+const SHORT = 10;
 const MESSAGES = 10_000;
 const TYPED = "the quick brown fox jumps over the lazy dog ".repeat(5);
+
+interface Seeded {
+  sessionKey: string;
+  /** The text of its newest message. */
+  last: string;
+}
+
+async function seedSession(gateway: Gateway, messages: number): Promise<Seeded> {
+  const { sessionKey } = await gateway.client.api.sessions.create.mutate({ agentId: "main" });
+  const database = new pg.Client(privateDatabaseUrl(gateway));
+  await database.connect();
+  await database.query(
+    `WITH numbered AS (UPDATE sessions SET last_seq = ${messages} WHERE key = $1)
+     INSERT INTO session_events (session_key, seq, type, role, body, at)
+     SELECT $1, seq, 'message', role, format('{"type":"message","taskId":null,"message":{"role":"%s","stopReason":"stop",
+       "content":[{"type":"text","text":"Message %s"}]}}', role, seq)::json, now()
+     FROM generate_series(1, ${messages}) seq, LATERAL (SELECT (ARRAY['assistant', 'user'])[seq % 2 + 1] AS role) r`,
+    [sessionKey],
+  );
+  await database.end();
+  return { sessionKey, last: `Message ${messages}` };
+}
 
 /** Types into a long session while a reply streams into it, a hundred words a second. */
 export const run: Scenario = async ({ start, report }) => {
@@ -14,24 +39,23 @@ export const run: Scenario = async ({ start, report }) => {
     lastUser === "Go on" ? { text: `Streaming. ${text}`, chunkDelayMs: 10, hang: true } : "A summary.",
   );
   await using gateway = await start({ models: { providers: { local: { baseUrl: model.url } } } });
-  const { sessionKey } = await gateway.client.api.sessions.create.mutate({ agentId: "main" });
-  const database = new pg.Client(privateDatabaseUrl(gateway));
-  await database.connect();
-  await database.query(
-    `WITH numbered AS (UPDATE sessions SET last_seq = ${MESSAGES} WHERE key = $1)
-     INSERT INTO session_events (session_key, seq, type, role, body, at)
-     SELECT $1, seq, 'message', role, format('{"type":"message","taskId":null,"message":{"role":"%s","stopReason":"stop",
-       "content":[{"type":"text","text":"Message %s"}]}}', role, seq)::json, now()
-     FROM generate_series(1, ${MESSAGES}) seq, LATERAL (SELECT (ARRAY['assistant', 'user'])[seq % 2 + 1] AS role) r`,
-    [sessionKey],
-  );
-  await database.end();
-
+  const sessions = [await seedSession(gateway, SHORT), await seedSession(gateway, MESSAGES)];
   await using browser = await launchBrowser();
-  const page = await signedInPage(browser, gateway);
-  const opened = await timeToShow(page, `${gateway.url}/sessions?key=${sessionKey}`, `Message ${MESSAGES}`);
-  report("Open a session of 10,000 messages", `${opened.toFixed(0)} ms`);
+  const open = (page: Page, { sessionKey, last }: Seeded): Promise<number> =>
+    timeToShow(page, `${gateway.url}/sessions?key=${sessionKey}`, last);
+  const times = sessions.map((): number[] => []);
+  for (let sample = 0; sample < size(5, 2); sample++) {
+    for (const [at, session] of sessions.entries()) {
+      await using fresh = await signedInPage(browser, gateway);
+      times[at]!.push(await open(fresh, session));
+    }
+  }
+  report("Open a session of 10 messages", `p50 ${median(times[0]!).toFixed(0)} ms`);
+  report("Open a session of 10,000 messages", `p50 ${median(times[1]!).toFixed(0)} ms`);
 
+  const page = await signedInPage(browser, gateway);
+  await open(page, sessions[1]!);
+  const { sessionKey } = sessions[1]!;
   await gateway.client.api.sessions.send.mutate({ sessionKey, message: "Go on" });
   const reply = page.getByRole("article").filter({ hasText: "Streaming." });
   const before = (await reply.innerText()).length;

@@ -1,6 +1,6 @@
 import type { LiveState, Task } from "@muster/protocol";
 import clsx from "clsx";
-import { type ReactNode, useCallback } from "react";
+import { type ReactNode, useCallback, useDeferredValue } from "react";
 import { useUrlState } from "../../ui/url-state.ts";
 import { useMay } from "../gateway/api.ts";
 import { Rate, useFeedback } from "../tasks/feedback.tsx";
@@ -10,6 +10,8 @@ import { MessageView } from "./message-view.tsx";
 import { reveal } from "./reveal.ts";
 import { holds, type Row } from "./rows.ts";
 import { ToolCallView } from "./tool-call-view.tsx";
+
+const FIRST_DRAWN = 12;
 
 interface TranscriptProps {
   sessionKey: string;
@@ -31,7 +33,9 @@ export function Transcript({ sessionKey, rows, live, running, mayFork }: Transcr
   const mayRate = useMay("start");
   const feedback = useFeedback({ sessionKey }, mayRate);
   const lastReplies = new Map(rows.filter(isReply).map((row) => [row.taskId, row]));
-  return rows.map((row) => {
+  // What is in sight is drawn first, so a long session opens as quickly as a short one.
+  const whole = useDeferredValue(true, message !== undefined);
+  return (whole ? rows : rows.slice(-FIRST_DRAWN)).map((row) => {
     if (row.kind === "compaction") return <CompactionView key={row.key} compaction={row.compaction} />;
     const sought = message !== undefined && holds(row, message);
     const active = row.kind === "tool" && !row.result && row.taskId === running?.id;

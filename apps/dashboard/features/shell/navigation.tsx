@@ -1,7 +1,7 @@
 import { isSignedInPerson } from "@muster/protocol";
 import { ChevronDown, ChevronRight, LogOut, Monitor, Moon, Sun, SunMoon } from "lucide-react";
 import { usePathname } from "next/navigation";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { IconButton } from "../../ui/button.tsx";
 import { Link } from "../../ui/link.tsx";
 import { Menu } from "../../ui/menu.tsx";
@@ -13,9 +13,22 @@ import { setTheme } from "./theme.ts";
 /** As many links as fit in a window 720 px high. With more, only "Work" and one other section are open. */
 const FITTING = 14;
 
+/** Other pages are fetched ahead only after this long, so that they do not hold up the one that was asked for. */
+const PREFETCH_AFTER_MS = 1000;
+
+function useSettled(): boolean {
+  const [settled, setSettled] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(true), PREFETCH_AFTER_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return settled;
+}
+
 export function Navigation({ onNavigate }: { onNavigate?: () => void }): ReactNode {
   const { you, signOut } = useGateway();
   const current = usePathname();
+  const settled = useSettled();
   const allowed = pagesFor(you);
   const here = allowed.find((page) => page.path === current)?.section;
   // A choice lasts until the next page.
@@ -47,7 +60,7 @@ export function Navigation({ onNavigate }: { onNavigate?: () => void }): ReactNo
                 key={path}
                 href={path}
                 hidden={!open}
-                prefetch="auto"
+                prefetch={settled && "auto"}
                 onClick={onNavigate}
                 aria-current={path === current ? "page" : undefined}
                 className="flex h-10 items-center gap-2.5 rounded-md px-2 font-medium text-muted hover:bg-hover hover:text-ink aria-[current]:bg-hover aria-[current]:text-ink lg:h-7.5"
