@@ -75,7 +75,7 @@ test("a long session's requests stay bounded, and only a compaction changes thei
   expect(sent.messages.slice(0, -1).map(({ text }) => text)).toEqual(
     view.messages.map(({ content }) => withoutTime(textOf(content))),
   );
-  expect([sent.system, sent.tools]).toEqual([view.systemPrompt, view.tools.map(({ name }) => name)]);
+  expect([sent.system, sent.given]).toEqual([view.systemPrompt, view.tools.map(({ name }) => name)]);
 });
 
 test("M5: a failing summarizer is tried twice, the outcome is shown, and the next message runs", async () => {

@@ -39,8 +39,10 @@ export interface ModelRequest {
   system: string;
   /** Without the system prompt. */
   messages: (WireMessage & Said)[];
-  /** The names of the tools on offer. */
+  /** The names of the tools on offer: those that are given, and those that the prompt says a search can find. */
   tools: string[];
+  /** The names of the tools whose schemas are in the request. */
+  given: string[];
   lastUser: string;
   /** Undefined unless the last message is a tool's result. */
   lastToolResult: string | undefined;
@@ -50,16 +52,21 @@ export interface ModelRequest {
   abandoned: boolean;
 }
 
+const DIRECTORY = /then use tool_call: (.*)\.$/m;
+
 export function viewOf(body: WireRequest, headers: IncomingHttpHeaders): ModelRequest {
   const all = body.messages.map((message) => ({ ...message, ...saidIn(message) }));
   const system = all.find(({ role }) => role === "system" || role === "developer");
   const messages = all.filter((message) => message !== system);
   const last = messages.at(-1);
+  const given = body.tools?.map((tool) => tool.function.name) ?? [];
+  const named = DIRECTORY.exec(system?.text ?? "")?.[1]?.split(/[,;] /) ?? [];
   return {
     model: body.model,
     system: system?.text ?? "",
     messages,
-    tools: body.tools?.map((tool) => tool.function.name) ?? [],
+    tools: [...given, ...named],
+    given,
     lastUser: messages.findLast(({ role }) => role === "user")?.text ?? "",
     lastToolResult: last?.role === "tool" ? last.text : undefined,
     body,

@@ -58,7 +58,7 @@ const found = async (query: string) =>
 
 async function requestOf(agentId: string) {
   await turn(gateway.client, `agent:${agentId}:main`, "hello");
-  const { system, body, tools } = model.requests.at(-1)!;
+  const { system, body, given: tools } = model.requests.at(-1)!;
   return { system, tools, bytes: Buffer.byteLength(system + JSON.stringify(body.tools)) };
 }
 

@@ -57,7 +57,7 @@ export function fieldsOf(target: string, given: Fixtures): Record<string, Field>
     fileId: { plain: "none", wrap: [(text) => text] },
     media: { ...inScratch, plain: "scratch/large.txt" },
     origin: { wrap: [(text) => `${given.site}/${text}`] },
-    directory: { wrap: [(text) => `${given.home}/scratch/${text}`] },
+    directory: { plain: `${given.home}/scratch`, wrap: [(text) => `${given.home}/scratch/${text}`] },
     path: { ...inScratch, plain: "scratch/large.txt" },
     workdir: inScratch,
     // Only a model reads it. The name merely has "script" in it.

@@ -98,12 +98,14 @@ describe("decideTool", () => {
     const conversations = ["conversations_list", "conversations_send", "conversations_turn"];
     expect(removed(inputFor({ tools }, { subagent: true }))).toEqual([
       "ask_user",
+      "automations",
       ...conversations,
       "gateway.config",
       "gateway.restart",
       "message",
     ]);
     expect(removed(inputFor({ tools }, { incognito: true }))).toEqual([
+      "automations",
       ...conversations,
       "message",
       "sessions_send",
@@ -112,6 +114,7 @@ describe("decideTool", () => {
     const lifted = { ...tools, subagents: { tools: { alsoAllow: ["conversations_*"] } } };
     expect(removed(inputFor({ tools: lifted }, { subagent: true }))).toEqual([
       "ask_user",
+      "automations",
       "gateway.config",
       "gateway.restart",
       "message",

@@ -21,12 +21,12 @@ export function nameHas(text: string): Condition {
 /** Holds wherever `nameHas` does, and is answered by indexes if the text has three characters. */
 export function nameMayHave(text: string): Condition {
   if (Array.from(text).length < 3) return s.lit(true);
-  const indexed = sql`trigrams(${NAME}) COLLATE "C" @> trigrams(lower(${text}))`;
+  const indexed = sql<boolean>`trigrams(${NAME}) COLLATE "C" @> trigrams(lower(${text}))`;
   // As a list of keys, since the planner would otherwise work out the trigrams of rows that it found in another way.
   const keys = q.selectFrom("sessions as s").select("s.key");
   const found = keys
     .where(RESTING)
-    .where(indexed.$castTo<boolean>())
+    .where(indexed)
     .unionAll(keys.where(STIRRING).where(nameHas(text)));
   return s("s.key", "=", sql<string>`ANY(ARRAY${found})`);
 }

@@ -149,7 +149,8 @@ test("a run is started once, keeps its cases, and stops when it is cancelled or 
   const revoked = await start(operator, { set: "held" });
   expect(await core.removeSet(admin, { set: "held" })).toEqual({ cases: 12 });
   await expect(start(admin, { set: "held" })).rejects.toThrow('has no set "held"');
-  await until(() => model.requests.filter(({ lastUser }) => lastUser.startsWith("hold")).length > 8);
+  // Each of the two runs has eight trials at work.
+  await until(() => model.requests.filter(({ lastUser }) => lastUser.startsWith("hold")).length === 16);
 
   await core.cancelEval(admin, run);
   await core.revokeKey(admin, { id: operator.actor.grant.id });

@@ -70,7 +70,7 @@ test("the original version gets the request that the task got, whatever has been
 
   const { prompts, messages } = await core.getTaskPrompts(admin, task);
   expect(prompts).toMatchObject([{ fromCall: 1, version: task.version, systemPrompt: asked.system }]);
-  expect([prompts[0]!.tools.map(({ name }) => name), messages.length]).toEqual([asked.tools, 3]);
+  expect([prompts[0]!.tools.map(({ name }) => name), messages.length]).toEqual([asked.given, 3]);
   expect(await replay(admin, task.id, { version: "original" })).toMatchObject({ version: task.version });
   expect([lastRequest().body.messages, lastRequest().body.tools]).toEqual([asked.body.messages, asked.body.tools]);
   expect((await replay(admin, task.id)).result).toBe("second: hello");

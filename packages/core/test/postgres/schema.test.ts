@@ -7,6 +7,7 @@ const SQL_TYPES: Record<string, string> = {
   "String[]": "text[]",
   "Float[]": "double precision[]",
   Int: "integer",
+  "Int[]": "integer[]",
   BigInt: "bigint",
   Float: "double precision",
   Boolean: "boolean",
