@@ -4,6 +4,7 @@ import { principalOf } from "../access/principals.ts";
 import { type Actor, type App, type Ctx, perApp, type Principal, SYSTEM } from "../kernel/context.ts";
 import { inRounds } from "../kernel/rounds.ts";
 import { json, q, type RowOf, sql, type Statement, storable } from "../kernel/sql.ts";
+import { type Given, template } from "../kernel/template.ts";
 import type { Tx } from "../kernel/transaction.ts";
 
 export interface AuditInput {
@@ -109,14 +110,16 @@ function bounded(value: unknown): string | null {
 }
 
 /** Takes a list for each column, so that it is one prepared statement however many rows there are. */
-function insert(rows: Row[]): Statement {
-  const lists = COLUMNS.map((column) => {
-    // One NUL or half of a surrogate pair, in any column, would fail every row of the commit.
-    const values = rows.map((row) => storable(row[column]?.toWellFormed() ?? null));
-    return column === "arguments" ? sql`${values}::json[]` : sql`${values}::text[]`;
-  });
+const INSERT = template((lists: Given<Record<string, (string | null)[]>>) => {
+  const typed = COLUMNS.map((column) => sql`${lists[column]}::${sql.raw(column === "arguments" ? "json" : "text")}[]`);
   return q
     .insertInto("auditEntries")
     .columns(COLUMNS)
-    .expression(sql`SELECT * FROM unnest(${sql.join(lists)})`);
+    .expression(sql`SELECT * FROM unnest(${sql.join(typed)})`);
+});
+
+function insert(rows: Row[]): Statement {
+  // One NUL or half of a surrogate pair, in any column, would fail every row of the commit.
+  const lists = COLUMNS.map((column) => [column, rows.map((row) => storable(row[column]?.toWellFormed() ?? null))]);
+  return INSERT(Object.fromEntries(lists));
 }

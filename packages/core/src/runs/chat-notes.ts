@@ -1,5 +1,6 @@
 // What one session sends to another session's chat joins that chat's context, so that "tell me more" finds it.
 import { textContent, type UserMessage } from "@muster/protocol";
+import type { Expression } from "kysely";
 import type { App } from "../kernel/context.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { json, q, type Select } from "../kernel/sql.ts";
@@ -27,7 +28,9 @@ export async function noteInChat(
   if (chat.sessionKey) addJob(tx, "deliver", { sessionKey: chat.sessionKey });
 }
 
-export function notesFor(sessionKey: string): Select<{ id: number; taskId: string; message: UserMessage | null }> {
+export function notesFor(
+  sessionKey: string | Expression<string>,
+): Select<{ id: number; taskId: string; message: UserMessage | null }> {
   return q
     .selectFrom("chatNotes as n")
     .innerJoin("conversations as c", "c.id", "n.conversationId")

@@ -1,6 +1,7 @@
 // A result enters its requester's transcript and counts as delivered in one transaction, under that session's lock. So
 // it arrives exactly once: as the answer to a call that waits for it, or else as the input of a new run.
 import { type DeliveryStatus, textContent, type UserMessage } from "@muster/protocol";
+import type { Expression } from "kysely";
 import { v7 as uuid } from "uuid";
 import { combineRights, UNLIMITED } from "../access/rights.ts";
 import type { App, Rights } from "../kernel/context.ts";
@@ -142,7 +143,7 @@ async function handOver(app: App, tx: Tx, done: TaskRow): Promise<TaskReport> {
   return goesOn ? reportOn(app, toTask(done), MORE_TO_COME) : report;
 }
 
-export function pendingFor(sessionKey: string): Condition {
+export function pendingFor(sessionKey: string | Expression<string>): Condition {
   return allOf(
     t("t.requesterSessionKey", "=", sessionKey),
     t("t.deliveryStatus", "=", sql.lit("pending")),

@@ -2,6 +2,7 @@ import { isFinal } from "@muster/protocol";
 import type { App } from "../kernel/context.ts";
 import { addJob, type TaskRef } from "../kernel/jobs.ts";
 import { aliased, q, sql } from "../kernel/sql.ts";
+import { type Given, template } from "../kernel/template.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { notifyOfTask } from "../notifications/record.ts";
 import { lockedSession, lockSession } from "../sessions/journal.ts";
@@ -69,8 +70,7 @@ function hasOpenChildren(tx: Tx, taskId: string): Promise<boolean> {
   return anyTask(tx, t("t.parentTaskId", "=", taskId).and(open));
 }
 
-/** Most often there is none, and then the task's end takes no further round trip. */
-async function hasWaitingWork(tx: Tx, sessionKey: string): Promise<boolean> {
+const WAITING_WORK = template(({ sessionKey }: Given<{ sessionKey: string }>) => {
   const queued = q
     .selectFrom("tasks")
     .select("id")
@@ -78,7 +78,12 @@ async function hasWaitingWork(tx: Tx, sessionKey: string): Promise<boolean> {
     .where("status", "=", sql.lit("queued"));
   const results = q.selectFrom("tasks as t").select("t.id").where(pendingFor(sessionKey));
   const waiting = [queued, results, notesFor(sessionKey)];
-  const [row] = await tx.query(q.selectNoFrom((eb) => eb.or(waiting.map((each) => eb.exists(each))).as("waits")));
+  return q.selectNoFrom((eb) => eb.or(waiting.map((each) => eb.exists(each))).as("waits"));
+});
+
+/** Most often there is none, and then the task's end takes no further round trip. */
+async function hasWaitingWork(tx: Tx, sessionKey: string): Promise<boolean> {
+  const [row] = await tx.query(WAITING_WORK({ sessionKey }));
   return Boolean(row?.waits);
 }
 

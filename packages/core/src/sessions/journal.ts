@@ -1,10 +1,11 @@
 import { type EventBody, type Message, spokenOf, textOf, type ToolResultMessage } from "@muster/protocol";
-import type { RawBuilder } from "kysely";
+import type { Expression, RawBuilder } from "kysely";
 import type { App } from "../kernel/context.ts";
 import { Gone } from "../kernel/failures.ts";
 import { addJob } from "../kernel/jobs.ts";
 import { type Condition, json, now, q, sql } from "../kernel/sql.ts";
 import type { JsonText } from "../kernel/stored.ts";
+import { type Given, template } from "../kernel/template.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { lastLineOf, titleIn } from "./preview.ts";
 import { type SessionRow, sessionRows } from "./records.ts";
@@ -30,6 +31,10 @@ interface Journal {
 
 const lockedIn = new WeakMap<Tx, Map<string, Journal>>();
 
+const locking = (key: string | Expression<string>): typeof sessionRows =>
+  sessionRows.where("s.key", "=", key).forNoKeyUpdate();
+const LOCK = template(({ key }: Given<{ key: string }>) => locking(key));
+
 /** The lock orders a session's events and its queue. It is taken before any lock on one of the session's tasks. */
 export async function lockSession(tx: Tx, key: string): Promise<SessionRow> {
   const session = lockedIn.get(tx)?.get(key)?.session ?? (await tryLockSession(tx, key));
@@ -38,8 +43,7 @@ export async function lockSession(tx: Tx, key: string): Promise<SessionRow> {
 }
 
 export async function tryLockSession(tx: Tx, key: string, condition?: Condition): Promise<SessionRow | undefined> {
-  const session = sessionRows.where("s.key", "=", key).forNoKeyUpdate();
-  const [row] = await tx.query(condition ? session.where(condition) : session);
+  const [row] = await tx.query(condition ? locking(key).where(condition) : LOCK({ key }));
   if (!row) return undefined;
   const locked = lockedIn.get(tx) ?? new Map<string, Journal>();
   const earlier = locked.get(key);
@@ -152,60 +156,84 @@ function jsonArray(texts: (string | null)[]): Buffer {
   return Buffer.concat([ints(1, Number(texts.includes(null)), JSON_OID, texts.length, 1), ...items]);
 }
 
-function store(tx: Tx, { session, entries, said }: Journal): void {
-  if (entries.length === 0) return;
-  const { key, lastSeq, resetSeq, voices } = session;
-  // An array for each column, so that it is one statement however many events there are.
-  const column = <T>(
-    type: "int" | "text" | "json" | "timestamptz",
-    pick: (entry: Journal["entries"][number]) => T,
-  ): RawBuilder<T> => {
-    const values = entries.map(pick);
-    return sql`unnest(${type === "json" ? jsonArray(values as (string | null)[]) : values}::${sql.raw(type)}[])`;
-  };
+/** With an array for each column of the events, so that it is one statement however many there are. */
+interface Stored extends Pick<SessionRow, "key" | "lastSeq" | "resetSeq"> {
+  voices: JsonText<NonNullable<SessionRow["voices"]>> | null;
+  title: string | null;
+  lastLine: string | null;
+  seqs: number[];
+  types: string[];
+  roles: (string | null)[];
+  bodies: Buffer;
+  details: Buffer;
+  times: string[];
+  terms: (string | null)[];
+}
+
+const STORE = template((given: Given<Stored>) => {
+  const column = <T>(list: Expression<unknown>, type: "int" | "text" | "json" | "timestamptz"): RawBuilder<T> =>
+    sql`unnest(${list}::${sql.raw(type)}[])`;
   const rows = q.selectNoFrom([
-    column("int", ({ seq }) => seq).as("seq"),
-    column("text", ({ body }) => body.type).as("type"),
-    column("text", ({ body }) => (body.type === "message" ? body.message.role : null)).as("role"),
-    column("json", ({ body }) => json(body)).as("body"),
-    column("json", ({ fullDetails }) => fullDetails).as("fullDetails"),
-    column("timestamptz", ({ at }) => at).as("at"),
-    column("text", ({ terms }) => terms).as("terms"),
+    column<number>(given.seqs, "int").as("seq"),
+    column(given.types, "text").as("type"),
+    column(given.roles, "text").as("role"),
+    column(given.bodies, "json").as("body"),
+    column(given.details, "json").as("fullDetails"),
+    column(given.times, "timestamptz").as("at"),
+    column<string | null>(given.terms, "text").as("terms"),
   ]);
-  const title = titleIn(entries.filter(({ seq }) => seq > resetSeq).map(({ body }) => body));
-  const lastLine = said && said.seq > resetSeq ? lastLineOf(said.text()) : null;
   const sessionUpdate = q
     .updateTable("sessions")
     .set((row) => ({
-      lastSeq,
-      voices: json(voices),
+      lastSeq: given.lastSeq,
+      voices: given.voices,
       lastActiveAt: now,
-      title: row.fn.coalesce("title", row.val(title)),
-      lastLine: row.fn.coalesce(row.val(lastLine), "lastLine"),
+      title: row.fn.coalesce("title", given.title),
+      lastLine: row.fn.coalesce(given.lastLine, "lastLine"),
     }))
-    .where("key", "=", key)
+    .where("key", "=", given.key)
     .returning(["key", "agentId", "ancestors"]);
+  return q
+    .with("entry", () => rows)
+    .with("events", (db) =>
+      db
+        .insertInto("sessionEvents")
+        .columns(["sessionKey", "seq", "type", "role", "body", "fullDetails", "at"])
+        .expression(
+          db.selectFrom("entry").select([given.key.as("key"), "seq", "type", "role", "body", "fullDetails", "at"]),
+        ),
+    )
+    .with("s", () => sessionUpdate)
+    .insertInto("searchEntries")
+    .columns(["sessionKey", "seq", "terms"])
+    .expression((eb) =>
+      eb
+        .selectFrom(["entry", "s"])
+        .select((row) => ["s.key", "entry.seq", withPlace(row.ref("entry.terms")).as("terms")])
+        .where("entry.terms", "is not", null)
+        .where("entry.seq", ">", given.resetSeq),
+    );
+});
+
+function store(tx: Tx, { session, entries, said }: Journal): void {
+  if (entries.length === 0) return;
+  const { key, lastSeq, resetSeq, voices } = session;
   tx.write(
-    q
-      .with("entry", () => rows)
-      .with("events", (db) =>
-        db
-          .insertInto("sessionEvents")
-          .columns(["sessionKey", "seq", "type", "role", "body", "fullDetails", "at"])
-          .expression(
-            db.selectFrom("entry").select([sql.val(key).as("key"), "seq", "type", "role", "body", "fullDetails", "at"]),
-          ),
-      )
-      .with("s", () => sessionUpdate)
-      .insertInto("searchEntries")
-      .columns(["sessionKey", "seq", "terms"])
-      .expression((eb) =>
-        eb
-          .selectFrom(["entry", "s"])
-          .select((row) => ["s.key", "entry.seq", withPlace(row.ref("entry.terms")).as("terms")])
-          .where("entry.terms", "is not", null)
-          .where("entry.seq", ">", resetSeq),
-      ),
+    STORE({
+      key,
+      lastSeq,
+      resetSeq,
+      voices: json(voices),
+      title: titleIn(entries.filter(({ seq }) => seq > resetSeq).map(({ body }) => body)),
+      lastLine: said && said.seq > resetSeq ? lastLineOf(said.text()) : null,
+      seqs: entries.map(({ seq }) => seq),
+      types: entries.map(({ body }) => body.type),
+      roles: entries.map(({ body }) => (body.type === "message" ? body.message.role : null)),
+      bodies: jsonArray(entries.map(({ body }) => json(body))),
+      details: jsonArray(entries.map(({ fullDetails }) => fullDetails)),
+      times: entries.map(({ at }) => at),
+      terms: entries.map(({ terms }) => terms),
+    }),
   );
   tx.publish({ topic: "changed", key: "sessions", sessionKey: key });
 }

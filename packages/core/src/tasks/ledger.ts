@@ -10,9 +10,16 @@ import type {
   TaskCheckout,
   TaskKind,
   ToolCall,
-  Usage,
 } from "@muster/protocol";
-import type { RawBuilder, UpdateObject, UpdateQueryBuilder, UpdateResult } from "kysely";
+import type {
+  Expression,
+  Insertable,
+  RawBuilder,
+  Updateable,
+  UpdateObject,
+  UpdateQueryBuilder,
+  UpdateResult,
+} from "kysely";
 import { v7 as uuid } from "uuid";
 import type { App, Rights } from "../kernel/context.ts";
 import {
@@ -29,6 +36,7 @@ import {
   type Statement,
 } from "../kernel/sql.ts";
 import type { JsonText } from "../kernel/stored.ts";
+import { type Given, template } from "../kernel/template.ts";
 import { LEASE_LOST, type Tx } from "../kernel/transaction.ts";
 import { appendEvent } from "../sessions/journal.ts";
 import type { SessionRow } from "../sessions/records.ts";
@@ -38,11 +46,11 @@ import type { Idempotency } from "./idempotency.ts";
 import { outcomeTerms } from "./outcome-terms.ts";
 import {
   type CallAhead,
+  type Counted,
   type KeptFile,
   type ModelWait,
   type Parked,
   plusUsage,
-  type Prompted,
   type Replay,
   type RunInput,
   TASK_FIELDS,
@@ -51,16 +59,11 @@ import {
 } from "./records.ts";
 
 type Changes = UpdateObject<Tables, "tasks">;
+type Columns = Required<Updateable<Tables["tasks"]>>;
+type Held = Pick<TaskRow, "id" | "lease">;
 
 const tasks = aliased<"tasks", "tasks">();
 const UPDATE = q.updateTable("tasks");
-const UPDATE_AND_READ = UPDATE.returning(TASK_FIELDS);
-const INSERT = q
-  .insertInto("tasks")
-  .onConflict((conflict) =>
-    conflict.columns(["keyId", "agentId", "idempotencyKey"]).where("idempotencyKey", "is not", null).doNothing(),
-  )
-  .returning(TASK_FIELDS);
 const STATE = stateIn("tasks");
 
 /** A tool's or a provider's error can quote what it was given. */
@@ -107,64 +110,70 @@ export interface Ending {
   replay?: Replay | undefined;
 }
 
+type NewRow = Insertable<Tables["tasks"]> & Pick<Columns, "titleTerms" | "parentTaskId">;
+
+const INSERT = template((given: Given<NewRow>, form: `${"run" | "call"} ${"root" | "child"}`) => {
+  const head = q.selectFrom("tasks").select("id").where("sessionKey", "=", given.sessionKey).where(tasks.ref("head"));
+  const parent = q.selectFrom("tasks").where("id", "=", sql<string>`${given.parentTaskId}`);
+  return q
+    .insertInto("tasks")
+    .values({
+      ...given,
+      titleTerms: sql`${given.titleTerms}::tsvector`,
+      ...(form.endsWith("child") && {
+        rootTaskId: parent.select(tasks.fn.coalesce("rootTaskId", "id").as("id")),
+        whole: sql<boolean>`coalesce(${parent.select("whole")}, false)`,
+        inReplay: sql<boolean>`coalesce(${parent.select("inReplay")}, false)`,
+        budget: sql<JsonText<TaskBudget> | null>`${parent.select("budget")}`,
+      }),
+      ...(form.startsWith("run") ? { head: sql<boolean>`NOT ${tasks.exists(head)}` } : { startedAt: now }),
+    })
+    .onConflict((conflict) =>
+      conflict.columns(["keyId", "agentId", "idempotencyKey"]).where("idempotencyKey", "is not", null).doNothing(),
+    )
+    .returning(TASK_FIELDS);
+});
+
 /** Returns nothing if the idempotency key has been used. A run becomes its session's head if there is none. */
 export async function insertTask(app: App, tx: Tx, task: NewTask): Promise<TaskRow | undefined> {
   const { session, rights, work, deliverTo, idempotency } = task;
   const title = session.incognito ? "" : app.redactor.brief(task.title).trim().slice(0, 200).toWellFormed();
-  const head = q.selectFrom("tasks").select("id").where("sessionKey", "=", session.key).where(tasks.ref("head"));
   const hasSchema = "input" in work && work.input.outputSchema !== undefined;
-  const parent = task.parentTaskId && q.selectFrom("tasks").where("id", "=", task.parentTaskId);
+  const values: NewRow = {
+    id: task.id ?? uuid(),
+    kind: task.kind,
+    agentId: session.agentId,
+    sessionKey: session.key,
+    keyId: rights.keyId,
+    rights: json(rights),
+    title,
+    titleTerms: toTsvector(title),
+    afterSeq: session.lastSeq,
+    idempotencyKey: idempotency?.key ?? null,
+    requestHash: idempotency?.requestHash ?? null,
+    requesterSessionKey: deliverTo?.sessionKey ?? session.key,
+    askerTaskId: deliverTo?.askerTaskId ?? null,
+    deliveryStatus: deliverTo || task.conversationId || task.callbackUrl ? "pending" : "not_applicable",
+    parentTaskId: task.parentTaskId ?? null,
+    whole: hasSchema || (task.whole ?? false),
+    budget: json(task.budget),
+    inReplay: task.kind === "replay",
+    replayOf: task.replayOf ?? null,
+    metadata: json(task.metadata),
+    callbackUrl: task.callbackUrl ?? null,
+    repairs: hasSchema ? 0 : null,
+    steersTaskId: task.steersTaskId ?? null,
+    conversationId: task.conversationId ?? null,
+    hops: task.hops ?? 0,
+    wakeUps: task.wakeUps ?? 0,
+    timeoutSeconds: task.timeoutSeconds ?? null,
+    configRevision: app.config.current.revision,
+    ...("input" in work
+      ? { status: "queued", input: json(work.input), inputWritten: work.inputWritten ?? false }
+      : { status: "running", openCalls: json([work.call]), gatewayId: app.gatewayId, attempts: 1, attemptOpen: true }),
+  };
   const [row] = await tx.query(
-    INSERT.values({
-      id: task.id ?? uuid(),
-      kind: task.kind,
-      agentId: session.agentId,
-      sessionKey: session.key,
-      keyId: rights.keyId,
-      rights: json(rights),
-      title,
-      titleTerms: sql`${toTsvector(title)}::tsvector`,
-      afterSeq: session.lastSeq,
-      idempotencyKey: idempotency?.key ?? null,
-      requestHash: idempotency?.requestHash ?? null,
-      requesterSessionKey: deliverTo?.sessionKey ?? session.key,
-      askerTaskId: deliverTo?.askerTaskId ?? null,
-      deliveryStatus: deliverTo || task.conversationId || task.callbackUrl ? "pending" : "not_applicable",
-      parentTaskId: task.parentTaskId ?? null,
-      ...(parent
-        ? {
-            rootTaskId: parent.select(tasks.fn.coalesce("rootTaskId", "id").as("id")),
-            whole: sql<boolean>`coalesce(${parent.select("whole")}, false)`,
-            inReplay: sql<boolean>`coalesce(${parent.select("inReplay")}, false)`,
-            budget: sql<JsonText<TaskBudget> | null>`${parent.select("budget")}`,
-          }
-        : { whole: hasSchema || (task.whole ?? false), budget: json(task.budget), inReplay: task.kind === "replay" }),
-      replayOf: task.replayOf ?? null,
-      metadata: json(task.metadata),
-      callbackUrl: task.callbackUrl ?? null,
-      repairs: hasSchema ? 0 : null,
-      steersTaskId: task.steersTaskId ?? null,
-      conversationId: task.conversationId ?? null,
-      hops: task.hops ?? 0,
-      wakeUps: task.wakeUps ?? 0,
-      timeoutSeconds: task.timeoutSeconds ?? null,
-      configRevision: app.config.current.revision,
-      ...("input" in work
-        ? {
-            status: "queued",
-            input: json(work.input),
-            inputWritten: work.inputWritten ?? false,
-            head: sql<boolean>`NOT ${tasks.exists(head)}`,
-          }
-        : {
-            status: "running",
-            openCalls: json([work.call]),
-            gatewayId: app.gatewayId,
-            attempts: 1,
-            attemptOpen: true,
-            startedAt: now,
-          }),
-    }),
+    INSERT(values, `${"input" in work ? "run" : "call"} ${task.parentTaskId ? "child" : "root"}`),
   );
   if (!row) return undefined;
   if (stateOf(row) === "executing") recordAttempt(tx, row, app.gatewayId);
@@ -203,20 +212,25 @@ export function recordDeath(tx: Tx, task: { id: string; deaths: number; strikes:
 
 // Transitions that take a new lease.
 
+const START = template(
+  ({ id, lease, ...given }: Given<Held & Pick<Columns, "gatewayId" | "model" | "configRevision">>) =>
+    changing({ id, lease }, "start", {
+      ...given,
+      status: "running",
+      inputWritten: true,
+      awaitsSlot: false,
+      attempts: sql`${tasks.ref("attempts")} + (NOT ${tasks.ref("attemptOpen")})::int`,
+      attemptOpen: true,
+      startedAt: tasks.fn.coalesce("startedAt", now),
+      lastProgressAt: now,
+    }),
+);
+
 /** This gateway takes the task. Going on after a wait is not a new attempt. */
 export async function startTask(app: App, tx: Tx, task: TaskRow, model: string | null): Promise<TaskRow> {
-  const row = await change(tx, task, "start", {
-    status: "running",
-    gatewayId: app.gatewayId,
-    model,
-    inputWritten: true,
-    awaitsSlot: false,
-    attempts: sql`${tasks.ref("attempts")} + (NOT ${tasks.ref("attemptOpen")})::int`,
-    attemptOpen: true,
-    startedAt: tasks.fn.coalesce("startedAt", now),
-    lastProgressAt: now,
-    configRevision: app.config.current.revision,
-  });
+  const { id, lease } = task;
+  const values = { id, lease, gatewayId: app.gatewayId, model, configRevision: app.config.current.revision };
+  const row = await send(tx, task, "start", START(values));
   recordAttempt(tx, row, app.gatewayId);
   return row;
 }
@@ -249,21 +263,13 @@ export function requeueTask(tx: Tx, task: TaskRow): Promise<TaskRow> {
   return change(tx, task, "disown", { gatewayId: null, lastProgressAt: now });
 }
 
-export function endTask(app: App, tx: Tx, task: TaskRow, incognito: boolean, ending: Ending): Promise<TaskRow> {
-  const { status, result = task.result, error = null } = ending;
-  const partial = ending.partial ?? (status !== "succeeded" && ending.result === undefined && result !== null);
-  closeAttempt(tx, task, status === "lost" ? "interrupted" : status);
-  return change(tx, task, "end", {
-    status,
-    ...(incognito
-      ? { input: null, error: error && status === "failed" ? INCOGNITO_FAILURE : error }
-      : {
-          result: json(result),
-          partial,
-          error,
-          replay: json(ending.replay),
-          titleTerms: withTerms(outcomeTerms(app, result, error)),
-        }),
+type Outcome = Pick<Columns, "status" | "result" | "partial" | "error" | "replay" | "filesDue"> & { terms: string };
+
+const END = template(({ id, lease, terms, ...given }: Given<Held & Outcome>, form: "kept" | "incognito") => {
+  const { result, partial, replay, ...always } = given;
+  return changing({ id, lease }, "end", {
+    ...always,
+    ...(form === "incognito" ? { input: null } : { result, partial, replay, titleTerms: withTerms(terms) }),
     head: false,
     gatewayId: null,
     parked: null,
@@ -271,21 +277,44 @@ export function endTask(app: App, tx: Tx, task: TaskRow, incognito: boolean, end
     openCalls: null,
     printed: null,
     callsAhead: null,
-    filesDue: ending.filesDue ?? false,
     awaitsSlot: false,
     attemptOpen: false,
     finishedAt: now,
     lastProgressAt: now,
   });
+});
+
+export function endTask(app: App, tx: Tx, task: TaskRow, incognito: boolean, ending: Ending): Promise<TaskRow> {
+  const { status, result = task.result, error = null, filesDue = false } = ending;
+  closeAttempt(tx, task, status === "lost" ? "interrupted" : status);
+  const values = {
+    id: task.id,
+    lease: task.lease,
+    status,
+    result: json(result),
+    partial: ending.partial ?? (status !== "succeeded" && ending.result === undefined && result !== null),
+    error: incognito && error && status === "failed" ? INCOGNITO_FAILURE : error,
+    replay: json(ending.replay),
+    terms: incognito ? "" : outcomeTerms(app, result, error),
+    filesDue,
+  };
+  return send(tx, task, "end", END(values, incognito ? "incognito" : "kept"));
 }
 
-async function change(tx: Tx, task: TaskRow, transition: Transition, changes: Changes): Promise<TaskRow> {
-  const [row] = await tx.query(
-    UPDATE_AND_READ.set({ ...changes, lease: task.lease + 1 })
-      .where("id", "=", task.id)
-      .where("lease", "=", task.lease)
-      .where(mayMake(transition)),
-  );
+function changing({ id, lease }: Held | Given<Held>, transition: Transition, changes: Changes): Statement<TaskRow> {
+  return UPDATE.set({ ...changes, lease: tasks("lease", "+", 1) })
+    .where("id", "=", id)
+    .where("lease", "=", lease)
+    .where(mayMake(transition))
+    .returning(TASK_FIELDS);
+}
+
+function change(tx: Tx, task: TaskRow, transition: Transition, changes: Changes): Promise<TaskRow> {
+  return send(tx, task, transition, changing(task, transition, changes));
+}
+
+async function send(tx: Tx, task: TaskRow, transition: Transition, statement: Statement<TaskRow>): Promise<TaskRow> {
+  const [row] = await tx.query(statement);
   if (row) return announce(tx, row);
   // A task can end or change hands at any moment. Any other refusal is a fault of the caller.
   const [held] = await tx.query(
@@ -399,21 +428,27 @@ export function countCall(tx: Tx, taskId: string): void {
   set(tx, taskId, { answeredCalls: tasks("answeredCalls", "+", 1) });
 }
 
+export interface TaskSpend extends Counted {
+  taskId: string;
+  model: string;
+  modelCalls: number;
+  version: string | null;
+  /** What shaped the call. It is kept if it differs from the last one. */
+  promptLine: string | null;
+}
+
 /** Not sent here: it is part of the one statement that records a model call everywhere. */
-export function spendOnTask(
-  taskId: string,
-  { model, calls, usage, cost }: { model: string; calls: number; usage: Usage; cost: number },
-  prompted: Prompted | null,
-): UpdateQueryBuilder<Tables, "tasks", "tasks", UpdateResult> {
-  const modelCalls = tasks("modelCalls", "+", calls);
-  const line = sql<string | null>`${prompted?.record ? ` ${JSON.stringify(prompted.record)}\n` : null}::text`;
+export function spendOnTask(given: Given<TaskSpend>): UpdateQueryBuilder<Tables, "tasks", "tasks", UpdateResult> {
+  const { taskId, model } = given;
+  const modelCalls = tasks("modelCalls", "+", given.modelCalls);
+  const line = sql<string | null>`${given.promptLine}::text`;
   const kept = tasks.ref("prompts");
   return UPDATE.set({
-    ...plusUsage("tasks", usage, cost),
+    ...plusUsage("tasks", given),
     model,
     modelCalls,
     lastProgressAt: now,
-    version: tasks.fn.coalesce(tasks.val(prompted?.version ?? null), "version"),
+    version: tasks.fn.coalesce(given.version, "version"),
     prompts: sql`CASE WHEN ${line} IS NULL OR right(${kept}, length(${line})) = ${line} THEN ${kept}
       ELSE concat(${kept}, ${tasks.ref("modelCalls")}, ${line}) END`,
   }).where("id", "=", taskId);
@@ -522,7 +557,7 @@ export function addTerms(tx: Tx, taskId: string, terms: string): void {
 }
 
 /** Positions are left out, since the ledger does not rank. */
-function withTerms(terms: string): RawBuilder<string> {
+function withTerms(terms: string | Expression<string>): RawBuilder<string> {
   return sql`strip(${tasks.ref("titleTerms")} || ${terms}::tsvector)`;
 }
 

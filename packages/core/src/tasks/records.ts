@@ -11,7 +11,6 @@ import {
   type ToolInfo,
   type ToolResult,
   type Upload,
-  type Usage,
   type UserMessage,
 } from "@muster/protocol";
 import type { Sampling } from "@muster/runtime";
@@ -19,6 +18,7 @@ import type { RawBuilder } from "kysely";
 import type { App, Ctx, Rights, SessionActor } from "../kernel/context.ts";
 import { Gone } from "../kernel/failures.ts";
 import { aliased, q, type RowOf, sql } from "../kernel/sql.ts";
+import { type Given, template } from "../kernel/template.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 
 /** A file of the store, and its place in a task's folder. */
@@ -293,27 +293,27 @@ export function toTask(row: ListedTaskRow): Task {
 
 type Counter = "inputTokens" | "outputTokens" | "cacheReadTokens" | "cacheWriteTokens" | "cost";
 
-/** For an update. These tables count usage in columns of the same names. */
-export function plusUsage(
-  table: "tasks" | "sessions" | "usageHours",
-  usage: Usage,
-  cost: number,
-): Record<Counter, RawBuilder<number>> & { usageEstimated: RawBuilder<boolean> } {
+/** What one model call adds to the tables that count usage, in columns of these names. */
+export type Counted = Record<Counter, number> & { usageEstimated: boolean };
+
+/** For an update. */
+export function plusUsage(table: "tasks" | "sessions" | "usageHours", added: Given<Counted>): Given<Counted> {
   const row = aliased<typeof table, typeof table>();
-  const plus = (counter: Counter, amount: number): RawBuilder<number> =>
-    sql`${row.ref(`${table}.${counter}`)} + ${amount}`;
+  const plus = (counter: Counter): RawBuilder<number> => sql`${row.ref(`${table}.${counter}`)} + ${added[counter]}`;
   return {
-    inputTokens: plus("inputTokens", usage.inputTokens),
-    outputTokens: plus("outputTokens", usage.outputTokens),
-    cacheReadTokens: plus("cacheReadTokens", usage.cacheReadTokens),
-    cacheWriteTokens: plus("cacheWriteTokens", usage.cacheWriteTokens),
-    cost: plus("cost", cost),
-    usageEstimated: sql`${row.ref(`${table}.usageEstimated`)} OR ${usage.estimated ?? false}`,
+    inputTokens: plus("inputTokens"),
+    outputTokens: plus("outputTokens"),
+    cacheReadTokens: plus("cacheReadTokens"),
+    cacheWriteTokens: plus("cacheWriteTokens"),
+    cost: plus("cost"),
+    usageEstimated: sql`${row.ref(`${table}.usageEstimated`)} OR ${added.usageEstimated}`,
   };
 }
 
+const LOCK = template(({ id }: Given<{ id: string }>) => TASKS.where("t.id", "=", id).forNoKeyUpdate());
+
 export async function lockTask(tx: Tx, id: string): Promise<TaskRow> {
-  const [task] = await tx.query(TASKS.where("t.id", "=", id).forNoKeyUpdate());
+  const [task] = await tx.query(LOCK({ id }));
   if (!task) throw new Gone(`Task ${id} is gone`);
   return task;
 }

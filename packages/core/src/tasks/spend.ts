@@ -1,17 +1,52 @@
 import { type AssistantMessage, isSpent, type Usage } from "@muster/protocol";
 import type { Budget } from "../kernel/config.ts";
 import { type App, SYSTEM } from "../kernel/context.ts";
-import { q, sql } from "../kernel/sql.ts";
+import { q, type RowOf, sql } from "../kernel/sql.ts";
+import { type Given, template } from "../kernel/template.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { isWanted } from "../notifications/record.ts";
 import { describeBudget, describeReset, limitsOn, notifyOfBudgets, withSpending } from "./budgets.ts";
-import { spendOnTask } from "./ledger.ts";
+import { spendOnTask, type TaskSpend } from "./ledger.ts";
 import { payersOf, personOf, teamsOf } from "./payers.ts";
 import { settleSpending, type Spent, TOKENS } from "./period-spend.ts";
 import { plusUsage, type Prompted, type TaskRow } from "./records.ts";
 
 export const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 const BUDGET_EVENTS = ["budget.nearly_spent", "budget.spent"] as const;
+
+interface Spend extends TaskSpend, Pick<RowOf<"usageHours">, (typeof HOUR_KEY)[number] | "failedCalls"> {
+  sessionKey: string;
+  contextTokens: number | null;
+}
+
+const HOUR_KEY = ["agentId", "model", "keyId", "personId", "teamIds", "inReplay"] as const;
+
+const SPEND = template((given: Given<Spend>) => {
+  const { taskId: _id, modelCalls: _calls, version: _version, promptLine: _line, ...rest } = given;
+  const { sessionKey, contextTokens, ...ofHour } = rest;
+  const onSession = q
+    .updateTable("sessions")
+    .set((row) => ({ ...plusUsage("sessions", given), contextTokens: row.fn.coalesce(contextTokens, "contextTokens") }))
+    .where("key", "=", sessionKey);
+  return q
+    .with("task", () => spendOnTask(given))
+    .with("session", () => onSession)
+    .insertInto("usageHours")
+    .values({
+      ...ofHour,
+      hour: sql`date_trunc('hour', now())`,
+      // An hour has several rows, so that connections seldom wait for one another.
+      slot: sql`pg_backend_pid() % 32`,
+      calls: 1,
+    })
+    .onConflict((conflict) =>
+      conflict.columns(["hour", ...HOUR_KEY, "slot"]).doUpdateSet((hour) => ({
+        ...plusUsage("usageHours", given),
+        calls: hour("usageHours.calls", "+", 1),
+        failedCalls: hour("usageHours.failedCalls", "+", given.failedCalls),
+      })),
+    );
+});
 
 /** Counts a model call against its task, its session and the hour. `inContext`: the call held the session's context. */
 export async function recordSpend(
@@ -27,47 +62,29 @@ export async function recordSpend(
   const teamIds = teamsOf(payers, task);
   const { usage = NO_USAGE, cost = 0 } = reply;
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage;
-  const contextTokens = inContext ? inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens : 0;
-  // Waiting out an outage has a limit of its own.
-  const calls = reply.passing === "outage" ? 0 : 1;
-  const failedCalls = reply.stopReason === "error" ? 1 : 0;
-  const onSession = q
-    .updateTable("sessions")
-    .set({ ...plusUsage("sessions", usage, cost), ...(contextTokens > 0 && { contextTokens }) })
-    .where("key", "=", task.sessionKey);
   tx.write(
-    q
-      .with("task", () => spendOnTask(task.id, { model, calls, usage, cost }, prompted))
-      .with("session", () => onSession)
-      .insertInto("usageHours")
-      .values({
-        hour: sql`date_trunc('hour', now())`,
-        agentId: task.agentId,
-        model,
-        keyId: task.keyId ?? "",
-        personId: personOf(task) ?? "",
-        teamIds: teamIds.join(),
-        inReplay: task.inReplay,
-        // An hour has several rows, so that connections seldom wait for one another.
-        slot: sql`pg_backend_pid() % 32`,
-        calls: 1,
-        failedCalls,
-        inputTokens,
-        outputTokens,
-        cacheReadTokens,
-        cacheWriteTokens,
-        cost,
-        usageEstimated: usage.estimated ?? false,
-      })
-      .onConflict((conflict) =>
-        conflict
-          .columns(["hour", "agentId", "model", "keyId", "personId", "teamIds", "inReplay", "slot"])
-          .doUpdateSet((hour) => ({
-            ...plusUsage("usageHours", usage, cost),
-            calls: hour("usageHours.calls", "+", 1),
-            failedCalls: hour("usageHours.failedCalls", "+", failedCalls),
-          })),
-      ),
+    SPEND({
+      taskId: task.id,
+      sessionKey: task.sessionKey,
+      agentId: task.agentId,
+      model,
+      keyId: task.keyId ?? "",
+      personId: personOf(task) ?? "",
+      teamIds: teamIds.join(),
+      inReplay: task.inReplay,
+      // Waiting out an outage has a limit of its own.
+      modelCalls: reply.passing === "outage" ? 0 : 1,
+      failedCalls: reply.stopReason === "error" ? 1 : 0,
+      inputTokens,
+      outputTokens,
+      cacheReadTokens,
+      cacheWriteTokens,
+      cost,
+      usageEstimated: usage.estimated ?? false,
+      contextTokens: (inContext && inputTokens + outputTokens + cacheReadTokens + cacheWriteTokens) || null,
+      version: prompted?.version ?? null,
+      promptLine: prompted?.record ? ` ${JSON.stringify(prompted.record)}\n` : null,
+    }),
   );
   if (isWanted(app, ...BUDGET_EVENTS))
     notifyOfBudgets(app, tx, task, teamIds, await withSpending(app, tx, limitsOn(app, payers, task)));
