@@ -21,8 +21,11 @@ export const NO_USAGE: pi.Usage = { ...NO_TOKENS, totalTokens: 0, cost: { ...NO_
 const PORTABLE_ID = /^[\w-]{1,40}$/;
 const ARGUMENTS_ERROR_CHARS = 500;
 
-/** Every call gets an id that is valid and unique in the request, and each result the id of the call at its position. */
-export function toPiMessages(messages: Message[], model: pi.Model<pi.Api>): pi.Message[] {
+/**
+ * Converts one transcript, a message at a time. Every call gets an id that is valid and unique in the request, and each
+ * result the id of the call at its position.
+ */
+export function piConverter(model: pi.Model<pi.Api>): (message: Message) => pi.Message[] {
   const usedIds = new Set<string>();
   let unanswered: ToolCall[] = [];
 
@@ -39,7 +42,7 @@ export function toPiMessages(messages: Message[], model: pi.Model<pi.Api>): pi.M
     return { ...call, id: `call_m${number}` };
   }
 
-  return messages.flatMap((message): pi.Message[] => {
+  return (message) => {
     if (message.role === "toolResult") {
       const call = unanswered.shift();
       if (!call) return [];
@@ -65,7 +68,7 @@ export function toPiMessages(messages: Message[], model: pi.Model<pi.Api>): pi.M
     return [
       { role: "assistant", ...source, content, stopReason, providerThinkingLevel, usage: NO_USAGE, timestamp: 0 },
     ];
-  });
+  };
 }
 
 /** A model can make up any name, and providers check the names in the history too. */

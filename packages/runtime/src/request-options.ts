@@ -1,6 +1,5 @@
 // What a request must say, beyond its messages, to suit one model.
-import type { SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
-import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
+import type { SimpleStreamOptions } from "@earendil-works/pi-ai";
 import { nearestThinking, type ResolvedModel } from "./models.ts";
 import { addSampling, requireCall } from "./sampling.ts";
 import type { LoopRequest } from "./types.ts";
@@ -22,18 +21,20 @@ interface Payload {
   contents?: { parts?: { functionCall?: object; thoughtSignature?: string }[] }[];
 }
 
-export type RequestSettings = Pick<LoopRequest, "thinking" | "tokenScale" | "sampling" | "mustCall">;
+export type RequestSettings = Pick<LoopRequest, "thinking" | "tokenScale" | "sampling" | "mustCall"> & {
+  /** Estimated. */
+  promptTokens: number;
+};
 
 export function requestOptions(
   resolved: ResolvedModel,
-  context: TranscriptContext,
-  { thinking, tokenScale = 1, sampling, mustCall }: RequestSettings,
+  { thinking, promptTokens, tokenScale = 1, sampling, mustCall }: RequestSettings,
 ): Pick<SimpleStreamOptions, "reasoning" | "maxTokens" | "onPayload"> {
   const { model, info } = resolved;
   const level = nearestThinking(info.thinkingLevels, thinking);
   return {
     reasoning: level === "off" ? undefined : level,
-    maxTokens: Math.min(replyTokens(resolved, context, tokenScale), sampling?.max_tokens ?? Infinity),
+    maxTokens: Math.min(replyTokens(resolved, promptTokens, tokenScale), sampling?.max_tokens ?? Infinity),
     onPayload(payload) {
       // Anthropic's format cannot do without one.
       if (info.maxTokens === null && !sampling?.max_tokens && model.api !== "anthropic-messages")
@@ -47,9 +48,9 @@ export function requestOptions(
 }
 
 /** Providers refuse a request whose prompt and longest reply together pass the window. */
-function replyTokens({ model, info }: ResolvedModel, context: TranscriptContext, tokenScale: number): number {
+function replyTokens({ model, info }: ResolvedModel, promptTokens: number, tokenScale: number): number {
   if (info.contextWindow === null) return model.maxTokens;
-  const prompt = estimateContextTokens(context).tokens * ESTIMATE_MARGIN * Math.max(1, tokenScale);
+  const prompt = promptTokens * ESTIMATE_MARGIN * Math.max(1, tokenScale);
   return Math.min(model.maxTokens, Math.max(MIN_REPLY_TOKENS, Math.floor(info.contextWindow - prompt)));
 }
 

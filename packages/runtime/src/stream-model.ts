@@ -54,7 +54,7 @@ export async function streamModel(
       signal,
       sessionId: cacheKey,
       onProviderStreamEvent: callSeparator(options),
-      ...requestOptions(resolved, context, options),
+      ...requestOptions(resolved, options),
       // The SDK's own limit on the wait for headers must not come before the silence limit.
       timeoutMs: silenceMs * 2,
       // The transcript is the only state: no conversation is kept at the provider.

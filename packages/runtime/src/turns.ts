@@ -1,9 +1,10 @@
 import { addAbortListener } from "node:events";
 import { type AgentEvent, runAgentLoopContinue } from "@earendil-works/pi-agent-core";
 import type * as pi from "@earendil-works/pi-ai";
+import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import type { AssistantMessage, Message } from "@muster/protocol";
 import type { ResolvedModel } from "./models.ts";
-import { fromPiReply, toPiMessages } from "./pi-messages.ts";
+import { fromPiReply, piConverter } from "./pi-messages.ts";
 import { streamModel } from "./stream-model.ts";
 import type { LoopRequest } from "./types.ts";
 
@@ -25,6 +26,20 @@ export async function runTurns(
   const { signal } = stop;
   using _linked = addAbortListener(request.signal, () => stop.abort(request.signal.reason));
   let goOn = false;
+  const convert = piConverter(model);
+  const converted: pi.Message[] = [system];
+  let taken = 0;
+  let promptTokens = estimateMessageTokens(system);
+
+  /** A step converts and measures only what it has added. */
+  function catchUp(): pi.Message[] {
+    for (const message of transcript.slice(taken).flatMap(convert)) {
+      converted.push(message);
+      promptTokens += estimateMessageTokens(message);
+    }
+    taken = transcript.length;
+    return [...converted];
+  }
 
   async function onEvent(event: AgentEvent): Promise<void> {
     if (event.type === "message_update" && !signal.aborted) {
@@ -43,12 +58,12 @@ export async function runTurns(
       { messages: [system] },
       {
         model,
-        convertToLlm: () => [system, ...toPiMessages(transcript, model)],
+        convertToLlm: catchUp,
         finishTurn: () => ({ action: goOn ? "continue" : "end" }),
       },
       onEvent,
       signal,
-      (_model, context) => streamModel(resolved, context, { ...request, signal }),
+      (_model, context) => streamModel(resolved, context, { ...request, signal, promptTokens }),
     );
   } catch (error) {
     // A hook that throws in mid-reply must not leave the request running.
