@@ -41,6 +41,13 @@ export const tasks = {
     await exec("vitest", ["run", "--project=unit", "--project=core", ...args], { env: { NODE_ENV: "test" } });
   },
 
+  /** Writes the generated pages and the config's JSON Schema, which are the snapshots of these tests. */
+  async docs() {
+    await setUp(["database"]);
+    const tests = ["scripts/test/reference.test.ts", "packages/core/test/config-schema.test.ts"];
+    await exec("vitest", ["run", "--project=unit", ...tests, "--update"], { env: { NODE_ENV: "test" } });
+  },
+
   async lint() {
     await setUp(["database"]);
     await exec("oxlint", []);

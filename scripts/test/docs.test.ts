@@ -48,19 +48,3 @@ test("the README links to every page", () => {
   const linked = linksOf("README.md").map(({ file }) => file);
   expect(pages.filter((page) => !linked.includes(page))).toEqual(["README.md"]);
 });
-
-test("the limits table has each limit of the schema, with its default", () => {
-  const limits: Record<string, { description: string }> = JSON.parse(read("docs/config.schema.json")).properties.limits
-    .properties;
-  const section =
-    read("docs/configuration.md")
-      .split(/^## /m)
-      .find((text) => text.startsWith("Limits\n")) ?? "";
-  const rows = Array.from(section.matchAll(/^\| `(\w+)` +\| (\S+)/gm), ([, name, value = ""]) => [
-    name,
-    { description: `Default: ${value.replaceAll(",", "").replace("None", "Infinity")}` },
-  ]);
-  expect(Object.fromEntries(rows)).toEqual(
-    Object.fromEntries(Object.entries(limits).map(([name, { description }]) => [name, { description }])),
-  );
-});

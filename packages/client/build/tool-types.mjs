@@ -1,24 +1,18 @@
 // Writes src/builtin-tools.ts from what the compiler knows of each tool: the input of its zod schema, and the `details`
 // that its `execute` returns. With --check it writes nothing, and fails if the file is stale.
 import { execFileSync } from "node:child_process";
-import { globSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { SyntaxKind } from "typescript/ast";
-import { API, SymbolFlags, TypeFlags } from "typescript/sync";
+import { SymbolFlags, TypeFlags } from "typescript/sync";
+import { Compiler, partsOf } from "../../../scripts/reference/compiler.ts";
 
 const root = join(import.meta.dirname, "../../..");
 const target = join(root, "packages/client/src/builtin-tools.ts");
 
-const api = new API({ cwd: root });
-const [{ checker, program }] = api.createSnapshot({ openProjects: [join(root, "tsconfig.json")] }).getProjects();
+const compiler = new Compiler();
+const { checker } = compiler;
 
-const partsOf = (type) => (type.isUnionType() ? type.getTypes() : [type]);
 const distinct = (texts) => [...new Set(texts)].toSorted((a, b) => (a < b ? -1 : 1));
-
-function fieldOf(type, name) {
-  const field = type?.getProperty(name);
-  return field && checker.getTypeOfSymbol(field);
-}
 
 function union(types) {
   const parts = distinct(types.flatMap(partsOf).map(print));
@@ -43,28 +37,14 @@ function print(type) {
   return fields.length > 0 ? `{ ${fields.join(" ")} }` : "Record<string, never>";
 }
 
-function describe(tool) {
-  const type = checker.getTypeAtLocation(tool);
-  const [execute] = fieldOf(type, "execute").getCallSignatures();
-  // An outcome with no details parks a run, which a direct call never does.
-  const outcomes = partsOf(checker.getAwaitedType(execute.getReturnType()));
-  const details = outcomes
-    .map((each) => fieldOf(each, "details"))
-    .filter((each) => each && !(each.flags & TypeFlags.Undefined));
-  const parameters = fieldOf(fieldOf(fieldOf(type, "parameters"), "_zod"), "input");
-  return `{\nparameters: ${print(parameters)}; details: ${union(details) || (outcomes.every((each) => fieldOf(each, "wait")) ? "never" : "unknown")} }`;
-}
-
-const tools = [];
-function collect(node) {
-  if (node.kind === SyntaxKind.ObjectLiteralExpression) {
-    const member = (name) => node.properties.find((each) => each.name?.text === name);
-    if (member("name") && member("execute")) tools.push(`"${member("name").initializer.text}": ${describe(node)};`);
-  }
-  node.forEachChild(collect);
-}
-for (const file of globSync(join(root, "packages/core/src/tools/builtin/*.ts"))) collect(program.getSourceFile(file));
-api.close();
+// An outcome with no details parks a run, which a direct call never does.
+const tools = compiler
+  .tools("builtin")
+  .map(
+    ({ name, parameters, details, onlyWaits }) =>
+      `"${name}": {\nparameters: ${print(parameters)}; details: ${union(details) || (onlyWaits ? "never" : "unknown")} };`,
+  );
+compiler[Symbol.dispose]();
 
 const input = `// Generated from the tools' own schemas and code by \`npm run generate -w packages/client\`. Do not edit.
 

@@ -181,6 +181,7 @@ export interface BuiltinTools {
       revision: string;
       document: { [key: string]: unknown };
       warnings: string[];
+      diff?: string | undefined;
     };
   };
   "gateway.restart": {

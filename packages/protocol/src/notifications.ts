@@ -22,13 +22,13 @@ export const notificationRuleSchema = z.strictObject({
     .string()
     .regex(/^[\w-]{1,64}$/, "a rule's name is 1 to 64 letters, digits, - or _")
     .optional()
-    .describe("The rule's name"),
+    .describe("The rule's name. Without one, it gets a name from its settings"),
   on: z.array(z.enum(NOTIFICATION_EVENTS)).min(1, "choose at least one event").describe("The events to send"),
   url: z.string().trim().min(1).max(2000).optional().describe("The webhook that gets them"),
   secret: z.string().min(1).max(1000).optional().describe("Signs each post: whsec_ and base64, or plain text"),
   conversation: idSchema.optional().describe("In place of url, the reference of the conversation that gets them"),
   agents: z.array(agentIdSchema).min(1).optional().describe("Only the work of these agents"),
-  team: idSchema.optional().describe("Only this team's work"),
+  team: idSchema.optional().describe("Only the work of the team with this id"),
   includeText: z
     .boolean()
     .optional()

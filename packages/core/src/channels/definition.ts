@@ -13,24 +13,36 @@ export const senders = z.array(id).optional();
 export const flag = z.boolean().optional();
 export const token = z.string({ error: 'expected text, such as "${MY_TOKEN}"' }).trim().optional();
 export const address = httpUrl.refine((url) => !/^[^/]*\/\/[^/?#]*@/.test(url), "cannot hold a user name or password");
-const dmPolicy = z.enum(["pairing", "allowlist", "open", "disabled"]).optional().describe("Who may write directly");
-export const groupPolicy = z.enum(["allowlist", "open", "disabled"]).optional().describe("Which groups are answered");
+const dmPolicy = z
+  .enum(["pairing", "allowlist", "open", "disabled"])
+  .optional()
+  .describe(
+    "Who may write directly. Under `pairing` a stranger gets a code for an admin to approve, and under " +
+      "`allowlist` only `allowFrom` is let in. Default: `pairing`",
+  );
+export const groupPolicy = z
+  .enum(["allowlist", "open", "disabled"])
+  .optional()
+  .describe("Which groups are answered: the listed ones, any, or none. Default: `allowlist`");
 export const contextVisibility = z
   .enum(["all", "allowlist", "allowlist_quote"])
   .optional()
-  .describe("Whose quoted and earlier messages the model is shown");
+  .describe(
+    "Whose quoted and earlier messages the model is shown. `allowlist` leaves out senders who are not let" +
+      " in there, and `allowlist_quote` still shows the quoted message. Default: `all`",
+  );
 
 export function byId<Block extends z.ZodType>(block: Block): z.ZodOptional<z.ZodRecord<z.ZodString, Block>> {
-  return z.record(z.string(), block).optional().describe("By id, or * for all others");
+  return z.record(z.string(), block).optional();
 }
 
 /** The rule for one group. */
 export const rule = z.strictObject({
-  enabled: flag,
-  allow: flag.describe("Another spelling of enabled"),
-  requireMention: flag,
+  enabled: flag.describe("`false` closes it. Default: `true`"),
+  allow: flag.describe("Another spelling of `enabled`"),
+  requireMention: flag.describe("Whether a message here must name the bot or reply to it"),
   allowFrom: senders.describe("Who may speak here"),
-  users: senders.describe("Another spelling of allowFrom"),
+  users: senders.describe("Another spelling of `allowFrom`"),
   ...refused(["tools", "toolsBySender", "skills"], "use tools.group, or bind the group to an agent that has less"),
   ...refused(["roles", "groupPolicy"], "list the senders' ids in allowFrom"),
   ...refused(["agentId"], "use bindings"),
@@ -42,13 +54,18 @@ export type RuleBlock = z.output<typeof rule>;
 
 /** The keys that say who is let in. Every channel has them. */
 export const accessKeys = {
-  enabled: flag,
+  enabled: flag.describe("`false` switches the account off. Default: `true`"),
   dmPolicy,
-  allowFrom: senders.describe("The ids of senders who may write directly, or *"),
-  ownerAllowFrom: senders.describe("The ids of senders who are owners. It lets nobody in"),
+  allowFrom: senders.describe(
+    "The ids of senders who may write directly, or `*`. A name is refused, since it can pass to someone else",
+  ),
+  ownerAllowFrom: senders.describe("The ids of senders who are owners. It lets nobody in, and does not take `*`"),
   groupPolicy,
-  groupAllowFrom: senders.describe("Who may speak in groups"),
-  requireMention: flag.describe("Whether a group's message must name the bot"),
+  groupAllowFrom: senders.describe(
+    "Who may speak in groups. On Telegram, `allowFrom` stands in for it unless `groupPolicy` is set to " +
+      "`open`. Default: every member",
+  ),
+  requireMention: flag.describe("Whether a group's message must name the bot or reply to it. Default: `true`"),
 };
 
 /** Those, and the other keys that chat services have in common. */
@@ -62,11 +79,17 @@ export const serviceKeys = {
       ...ignored(["groupEnabled", "groupChannels", "replyToMode"]),
     })
     .optional()
-    .describe("Another spelling of dmPolicy and allowFrom"),
+    .describe("Another spelling of `dmPolicy` and `allowFrom`, as `{ enabled, policy, allowFrom }`"),
   contextVisibility,
-  apiRoot: address.optional().describe("The service's API, for a proxy or a mock"),
-  textChunkLimit: z.int().min(100).optional().describe("The longest message, if below the service's own limit"),
-  blockStreaming: flag.describe("Sends a long reply's pieces as they are finished"),
+  apiRoot: address
+    .optional()
+    .describe("The address of the service's API, for a proxy or a mock. Default: the service's"),
+  textChunkLimit: z
+    .int()
+    .min(100)
+    .optional()
+    .describe("The longest message, from 100 characters. Default: the service's limit"),
+  blockStreaming: flag.describe("Sends a long reply's pieces while the model is still writing. Default: `true`"),
   ...refused(["proxy"], "set apiRoot to a reverse proxy"),
   ...refused(["direct"], "use allowFrom, and bind a sender to an agent that has less"),
   ...ignored(["allowBots"], "ignored; bots are never answered"),

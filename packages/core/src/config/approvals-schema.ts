@@ -11,9 +11,23 @@ const names = z.array(z.string().trim().min(1).max(500)).max(200);
 export const approvalsSchema = z.strictObject({
   approvers: names
     .optional()
-    .describe("Who alone may allow: an email, person:<id>, team:<name>, key:<id>, or a chat sender as telegram:42"),
-  rooms: names.optional().describe("Group chats that also get each request, as slack:C0123ABCD"),
-  selfApproval: z.boolean().optional().describe("False forbids allowing one's own request"),
+    .describe(
+      "Who alone may allow: an email, `person:<id>`, `team:<name>`, `key:<id>`, or a chat sender as " +
+        "`telegram:42` or `slack:work:U0123ABCD`",
+    ),
+  rooms: names
+    .optional()
+    .describe(
+      "Group chats that also get each request, as `slack:C0123ABCD`. Everyone there reads it, and only " +
+        "approvers can decide it",
+    ),
+  selfApproval: z
+    .boolean()
+    .optional()
+    .describe(
+      "`false` forbids allowing one's own request, through any of one's keys or linked senders. It holds " +
+        "for work that the agent hands on, too. Default: `true`",
+    ),
 });
 
 /** Each key is taken whole from the last block that has it. */

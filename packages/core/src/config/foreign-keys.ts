@@ -6,7 +6,7 @@ import type { Path, Warn } from "./config-error.ts";
 /** Marks keys of OpenClaw's that Muster knows and does not act on. */
 export const foreignKeys = z.registry<{ message: string; refused: boolean; partly?: true }>();
 
-const NOT_SUPPORTED = "Muster does not have this setting; it is ignored";
+export const NOT_SUPPORTED = "Muster does not have this setting; it is ignored";
 export const NO_CHANNEL = "Muster does not have this channel; it is ignored";
 
 function mark<K extends string>(keys: K[], message: string, refused: boolean): Record<K, z.ZodOptional> {
@@ -26,8 +26,12 @@ export function refused<K extends string>(keys: K[], remedy: string): Record<K, 
 }
 
 /** A block of which Muster acts only on `shape`, and expands no variable. The rest is left out, with one warning. */
-export function partly<Shape extends z.ZodRawShape>(shape: Shape, message: string): z.ZodOptional<z.ZodObject<Shape>> {
-  const schema = z.object(shape).optional().describe(message);
+export function partly<Shape extends z.ZodRawShape>(
+  shape: Shape,
+  message: string,
+  meaning: string = message,
+): z.ZodOptional<z.ZodObject<Shape>> {
+  const schema = z.object(shape).optional().describe(meaning);
   foreignKeys.add(schema, { message, refused: false, partly: true });
   return schema;
 }

@@ -22,20 +22,27 @@ export const heartbeatSchema = z.looseObject({
     .toLowerCase()
     .regex(/^\d+$|^(?:\d+(?:\.\d+)?(?:ms|[smhd]))+$/, 'expected a time such as "30m" or "1h30m"')
     .optional()
-    .describe("Default: 30m. 0m is off"),
-  prompt: text.describe("By default it follows HEARTBEAT.md"),
-  target: text.describe("owner, none, or a channel together with to. Default: owner"),
+    .describe("The interval, such as `1h30m`. `0m` is off. Default: `30m`"),
+  prompt: text.describe("What the agent is sent. Default: to follow `HEARTBEAT.md`"),
+  target: text.describe(
+    "Where a reply goes: `owner` for the owner who wrote last, `none`, or a channel together with `to`. " +
+      "Default: `owner`",
+  ),
   to: z.coerce.string().optional().describe("The chat's id at that channel"),
-  accountId: text,
+  accountId: text.describe("The account at that channel. Default: `default`"),
   activeHours: z
-    .strictObject({ start: clockTime.default("00:00"), end: clockTime.default("24:00"), timezone: text })
+    .strictObject({
+      start: clockTime.default("00:00").describe("When it starts to beat"),
+      end: clockTime.default("24:00").describe("When it stops"),
+      timezone: text.describe("An IANA name. Default: `userTimezone`"),
+    })
     .optional()
-    .describe("It beats only from start up to end"),
-  session: text.describe("Default: main"),
+    .describe("The part of the day in which it beats"),
+  session: text.describe("The session that it runs in. Default: `main`"),
   isolatedSession: z.boolean().optional().describe("A fresh session for each beat"),
   model: text.describe("In place of the agent's. Each beat then has a fresh session"),
-  timeoutSeconds: z.int().min(1).max(YEAR_SECONDS).optional().describe("Default: 600"),
-  directPolicy: z.enum(["allow", "block"]).optional().describe("block sends nothing to a direct chat"),
+  timeoutSeconds: z.int().min(1).max(YEAR_SECONDS).optional().describe("How long a beat may take. Default: 600"),
+  directPolicy: z.enum(["allow", "block"]).optional().describe("`block` sends nothing to a direct chat"),
   ...ignored(["lightContext", "includeReasoning", "ackMaxChars", "agentId", "suppressToolErrorWarnings"]),
 });
 

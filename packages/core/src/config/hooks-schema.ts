@@ -9,13 +9,17 @@ const names = z.array(z.string().trim().toLowerCase()).optional();
 
 export const hooksSchema = partly(
   {
-    enabled: z.boolean().optional().describe("Serves /hooks/wake and /hooks/agent"),
-    token: lenientText.optional().describe("What callers send. Best written as ${VAR}"),
-    allowedAgentIds: names.describe("All if left out"),
-    allowRequestSessionKey: z.boolean().optional().describe("Lets a caller name a session that begins with hook:"),
-    allowedSessionKeyPrefixes: names.describe("Narrows that further"),
+    enabled: z.boolean().optional().describe("Serves `/hooks/wake` and `/hooks/agent`. Default: `false`"),
+    token: lenientText.optional().describe("What callers send, best written as `${VAR}`"),
+    allowedAgentIds: names.describe("The agents that a call may name. Default: all"),
+    allowRequestSessionKey: z
+      .boolean()
+      .optional()
+      .describe("Lets a caller name a session, which is always under `hook:`. Default: `false`"),
+    allowedSessionKeyPrefixes: names.describe("That name must start with one of these"),
   },
   "the path is always /hooks, and in place of mappings an automation takes a webhook",
+  "OpenClaw's two addresses for outside events. The path is always `/hooks`. In place of `mappings`, an automation takes a webhook",
 );
 
 export function resolveHooks(hooks: z.output<typeof hooksSchema>, env: Env, warn: Warn): HooksConfig | null {

@@ -8,34 +8,61 @@ import { field, type Located } from "./spellings.ts";
 const name = z.string().trim().min(1).optional();
 
 const searchSchema = z.looseObject({
-  enabled: z.boolean().optional().describe("false takes memory_search away"),
-  provider: name.describe('A provider of embeddings, or "none" to search by words alone'),
+  enabled: z.boolean().optional().describe("`false` takes `memory_search` away. Default: `true`"),
+  provider: name.describe(
+    "One of `models.providers` that serves OpenAI's `/embeddings`, or `none` to search by words alone. " +
+      "With `auto`, an agent on OpenAI's or Google's own service uses that service's. Default: `auto`",
+  ),
   model: name.describe("Its embedding model"),
   query: z
     .looseObject({
-      maxResults: z.int().min(1).optional().describe("For a call that names none. Default: 12"),
-      minScore: z.number().min(0).max(1).optional().describe("The best passage has 1. Default: 0"),
+      maxResults: z
+        .int()
+        .min(1)
+        .optional()
+        .describe("The results for a call that names no number, up to 25. Default: 12"),
+      minScore: z
+        .number()
+        .min(0)
+        .max(1)
+        .optional()
+        .describe("The least score for a call that names none. The best passage has 1. Default: 0"),
     })
     .optional(),
-  remote: z.unknown().optional().describe("Not read. Put the server under models.providers, and name it as provider"),
+  remote: z
+    .unknown()
+    .optional()
+    .describe(
+      "It is not read, and makes the search go by words. Put the server under `models.providers`, and name " +
+        "it as `provider`",
+    ),
   ...ignored(["fallback"], "ignored; if the provider fails, the search is by words"),
   ...ignored(["sources", "rememberAcrossConversations"], "ignored; sessions_search finds what was said"),
 });
 
 export const memorySchema = z.looseObject({
-  enabled: z.boolean().optional().describe("false makes USER.md, MEMORY.md and memory/ files like any other"),
-  search: searchSchema.optional(),
+  enabled: z
+    .boolean()
+    .optional()
+    .describe(
+      "With `false` there is no memory, and `USER.md`, `MEMORY.md` and `memory/` are files like any other. " +
+        "Default: `true`",
+    ),
+  search: searchSchema.optional().describe("How `memory_search` finds things"),
 });
 
 /** Among an agent's settings. */
 export const memorySettings = {
   memory: memorySchema.optional().describe("What the agent remembers between sessions"),
-  memorySearch: searchSchema.optional().describe("Another spelling of memory.search"),
+  memorySearch: searchSchema.optional().describe("Another spelling of `memory.search`"),
   compaction: z
     .looseObject({
       memoryFlush: z
         .looseObject({
-          enabled: z.boolean().optional().describe("Whether lasting facts are saved before a compaction"),
+          enabled: z
+            .boolean()
+            .optional()
+            .describe("Whether lasting facts are saved before a compaction. Default: `true`"),
         })
         .optional(),
     })
@@ -44,7 +71,7 @@ export const memorySettings = {
     .string()
     .refine((zone) => timeZoneNamed(zone) !== null, "expected an IANA time zone, such as Europe/Berlin")
     .optional()
-    .describe("For askers whose own zone is not known. Default: the machine's"),
+    .describe("The IANA time zone for askers whose own is not known. Default: the machine's"),
 };
 
 export type MemorySettings = z.output<z.ZodObject<typeof memorySettings>>;

@@ -7,7 +7,11 @@ import { configError, type Path, type Warn } from "./config-error.ts";
 import { httpUrl } from "./outside-schema.ts";
 
 export const notificationsSchema = z
-  .array(notificationRuleSchema.extend({ url: httpUrl.optional().describe("The webhook that gets them") }))
+  .array(
+    notificationRuleSchema.extend({
+      url: httpUrl.optional().describe("The webhook that gets them. It may be at any address"),
+    }),
+  )
   .max(100);
 
 type Written = z.output<typeof notificationRuleSchema>;

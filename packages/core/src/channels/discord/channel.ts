@@ -4,7 +4,17 @@ import { byId, defineChannel, rule, serviceKeys, token } from "../definition.ts"
 const ID = { pattern: /^\d+$/, example: "123456789012345678" };
 
 export const discord = defineChannel({
-  schema: z.looseObject({ ...serviceKeys, token, guilds: byId(rule.extend({ channels: byId(rule) })) }),
+  schema: z
+    .looseObject({
+      ...serviceKeys,
+      token: token.describe("The bot's token"),
+      guilds: byId(
+        rule.extend({
+          channels: byId(rule).describe("The server's channels by id, or `*`. Listing some closes the others"),
+        }),
+      ).describe("Servers by id, or `*` for all others"),
+    })
+    .describe("A Discord bot, with the Message Content intent"),
   tokens: ["token"],
   apiRoot: "https://discord.com/api",
   textLimit: 2000,

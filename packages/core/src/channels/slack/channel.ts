@@ -3,14 +3,19 @@ import { field } from "../../config/spellings.ts";
 import { byId, defineChannel, rule, serviceKeys, token } from "../definition.ts";
 
 export const slack = defineChannel({
-  schema: z.looseObject({
-    ...serviceKeys,
-    botToken: token,
-    appToken: token,
-    mode: z.enum(["socket", "http", "relay"]).optional().describe("Only socket is served"),
-    replyToMode: z.string().optional().describe("off answers a mention in its channel, and not in a thread"),
-    channels: byId(rule),
-  }),
+  schema: z
+    .looseObject({
+      ...serviceKeys,
+      botToken: token.describe("The token that installing the app gives"),
+      appToken: token.describe("An app-level token with `connections:write`"),
+      mode: z
+        .enum(["socket", "http", "relay"])
+        .optional()
+        .describe("Only `socket` is served. Any other switches the account off. Default: `socket`"),
+      replyToMode: z.string().optional().describe("`off` answers a mention in its channel, and not in a thread"),
+      channels: byId(rule).describe("Channels by id, or `*` for all others"),
+    })
+    .describe("A Slack app, in Socket Mode"),
   tokens: ["botToken", "appToken"],
   apiRoot: "https://slack.com/api",
   textLimit: 4000,

@@ -2,11 +2,15 @@ import { z } from "zod";
 import { byId, defineChannel, rule, serviceKeys, token } from "../definition.ts";
 
 export const telegram = defineChannel({
-  schema: z.looseObject({
-    ...serviceKeys,
-    botToken: token,
-    groups: byId(rule.extend({ topics: z.record(z.string(), rule).optional() })),
-  }),
+  schema: z
+    .looseObject({
+      ...serviceKeys,
+      botToken: token.describe("The bot's token"),
+      groups: byId(
+        rule.extend({ topics: z.record(z.string(), rule).optional().describe("A forum's topics, by id") }),
+      ).describe("Groups by id, or `*` for all others"),
+    })
+    .describe("A Telegram bot, by long polling"),
   tokens: ["botToken"],
   apiRoot: "https://api.telegram.org",
   textLimit: 4096,

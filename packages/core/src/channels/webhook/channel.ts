@@ -7,12 +7,18 @@ import { accessKeys, address, byId, defineChannel, rule, token } from "../defini
 
 export const webhook = defineChannel({
   // It lets every sender in by default, so an unknown key is an error: it may have been meant to keep someone out.
-  schema: z.strictObject({
-    ...accessKeys,
-    secret: token.describe("Signs both ways: whsec_ and base64, or plain text"),
-    url: address.optional().describe("Where replies are posted"),
-    groups: byId(rule),
-  }),
+  schema: z
+    .strictObject({
+      ...accessKeys,
+      secret: token.describe("Signs messages and replies as Standard Webhooks: `whsec_` and base64, or plain text"),
+      url: address.optional().describe("Where replies are posted"),
+      groups: byId(rule).describe("Groups by id, or `*` for all others"),
+    })
+    .describe(
+      "A signed webhook, at `POST /hooks/<account>`. Its signature vouches for any sender, so it lets " +
+        "everyone in and needs no mention until it is given `allowFrom`, `dmPolicy`, `groups` or " +
+        "`requireMention`. As on Telegram, `allowFrom` can stand in for `groupAllowFrom`",
+    ),
   tokens: ["secret"],
   textLimit: null,
   // The body is signed on the event loop.
