@@ -6,7 +6,18 @@ import { readOptions, requireKnown } from "./options.ts";
 import { launchComparison } from "./peers/launch.ts";
 
 /** These take a minute or more, and run only when they are named. */
-const ON_REQUEST = new Set(["audit", "files", "large", "ledger", "pages", "recall", "sessions", "soak", "stalls"]);
+const ON_REQUEST = new Set([
+  "audit",
+  "features",
+  "files",
+  "large",
+  "ledger",
+  "pages",
+  "recall",
+  "sessions",
+  "soak",
+  "stalls",
+]);
 
 const options = readOptions();
 const known = readdirSync(join(import.meta.dirname, "scenarios")).map((file) => basename(file, ".ts"));

@@ -1,10 +1,8 @@
-import assert from "node:assert/strict";
 import type { Browser } from "@playwright/test";
-import { HOOK_SECRET } from "../../e2e/support/chat/webhook.ts";
 import type { Gateway } from "../../e2e/support/index.ts";
 import { launchBrowser, signedInPage, timeToShow } from "../browser.ts";
-import { chatWith, invoke, plainTurn } from "../calls.ts";
-import { type Bench, CLIENTS, columns, median, repeat, type Scenario } from "../measure.ts";
+import { columns, median, type Scenario } from "../measure.ts";
+import { startFleet } from "../seed-fleet.ts";
 import { size } from "../size.ts";
 
 const SAMPLES = size(3, 1);
@@ -21,40 +19,18 @@ const PAGES = {
   "/usage": "ping: ",
   "/fleet": "helper1",
   "/keys": "pipeline",
+  "/people": "Person 1",
+  "/teams": "Person",
+  "/secrets": "TOKEN_1",
+  "/memory": "Invoice",
+  "/notifications": "rule1",
+  "/approvals?view=standing": "npm",
   "/audit": "session_status",
   "/config": "helper1",
 };
 
 const SCRIPT_BYTES = `performance.getEntriesByType("resource")
   .reduce((sum, { name, encodedBodySize }) => sum + (name.endsWith(".js") ? encodedBodySize : 0), 0)`;
-
-/** At scale 1: 20 agents, keys, automations and conversations, and 200 sessions, tasks and direct calls. */
-async function startFleet(start: Bench["start"], scale: number): Promise<Gateway> {
-  const few = Array.from({ length: 20 * scale }, (_, n) => n);
-  const ops = { secret: HOOK_SECRET, url: "http://127.0.0.1:9/unused" };
-  const gateway = await start({
-    agents: { list: [{ id: "main" }, ...few.map((n) => ({ id: `helper${n}` }))] },
-    channels: { webhook: { accounts: { ops } } },
-  });
-  const { keys, automations, conversations } = gateway.client.api;
-  for (const n of few) {
-    const agentId = `helper${n}`;
-    await keys.create.mutate({ name: `pipeline${n}`, role: "operator", agents: [agentId] });
-    const schedule = { kind: "interval", everySeconds: 86_400 } as const;
-    await automations.create.mutate({ name: `Digest ${n}`, agentId, message: "Sum up", schedule });
-    await conversations.open.mutate({
-      agentId,
-      channel: "webhook",
-      account: "ops",
-      kind: "direct",
-      peerId: `peer${n}`,
-    });
-  }
-  const many = { calls: 200 * scale, seconds: Infinity };
-  await repeat((id) => plainTurn(chatWith(gateway), id), many, CLIENTS);
-  await repeat(async () => assert.ok(await invoke(gateway, "session_status", {})), many, CLIENTS);
-  return gateway;
-}
 
 async function open(browser: Browser, gateway: Gateway, path: string, text: string): Promise<[number, number]> {
   await using page = await signedInPage(browser, gateway);
