@@ -4,7 +4,7 @@ import { MusterError, type Upload } from "@muster/protocol";
 import type { RawBuilder } from "kysely";
 import { v7 as uuid } from "uuid";
 import { type App, SYSTEM } from "../kernel/context.ts";
-import { advisoryLock, aliased, now, q, secondsFromNow, sql } from "../kernel/sql.ts";
+import { advisoryLock, aliased, anyOf, now, q, secondsFromNow, sql, storable } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
 
 const CHUNK_BYTES = 512 * 1024;
@@ -55,14 +55,31 @@ function markWhole(tx: Tx, id: string, bytes: number): void {
   tx.write(q.updateTable("files").set({ bytes }).where("id", "=", id));
 }
 
-/** For what came inside a request, and so is small. Returns its id. */
-export function insertSmallFile(app: App, tx: Tx, file: NewFile, data: Buffer): string {
-  if (data.length > app.config.current.limits.fileBytes) throw fileTooLarge(app);
-  const id = uuid();
-  insertFile(app, tx, id, file);
-  insertChunk(tx, id, 0, data);
-  markWhole(tx, id, data.length);
-  return id;
+/** For what came inside a request, and so is small. However many there are, they take two statements. */
+export function insertSmallFiles(
+  app: App,
+  tx: Tx,
+  owner: string,
+  files: { fileId: string; name: string; data: Buffer }[],
+): void {
+  if (files.length === 0) return;
+  if (files.some(({ data }) => data.length > app.config.current.limits.fileBytes)) throw fileTooLarge(app);
+  const ids = sql`unnest(${files.map(({ fileId }) => fileId)}::text[])`;
+  const names = sql`unnest(${files.map(({ name }) => storable(name))}::text[])`;
+  const sizes = sql`unnest(${files.map(({ data }) => data.length)}::bigint[])`;
+  const contents = sql`unnest(${files.map(({ data }) => data)}::bytea[])`;
+  tx.write(
+    q
+      .insertInto("files")
+      .columns(["id", "name", "bytes", "owner", "uploaded", "keepUntil"])
+      .expression(sql`SELECT ${ids}, ${names}, ${sizes}, ${owner}, false, ${keepUntil(app)}`),
+  );
+  tx.write(
+    q
+      .insertInto("fileChunks")
+      .columns(["fileId", "number", "data"])
+      .expression(sql`SELECT ${ids}, 0, ${contents}`),
+  );
 }
 
 /** Commits a chunk at a time, so that a slow source holds no connection. `alsoWrite` joins the last commit. */
@@ -136,15 +153,17 @@ export async function readWhole(app: App, file: Upload): Promise<Buffer> {
 
 /** From now on the files last as long as the task does, and are seen by those who see it. */
 export function useFiles(tx: Tx, taskId: string, fileIds: string[], isOutput: boolean): void {
-  for (const fileId of new Set(fileIds)) {
-    tx.write(
-      q
-        .insertInto("fileUses")
-        .values({ taskId, fileId, isOutput })
-        .onConflict((conflict) => conflict.doNothing()),
-    );
-    tx.write(q.updateTable("files").set({ keepUntil: now }).where("id", "=", fileId).where("uploaded", "=", false));
-  }
+  if (fileIds.length === 0) return;
+  tx.write(
+    q
+      .insertInto("fileUses")
+      .columns(["taskId", "fileId", "isOutput"])
+      .expression(sql`SELECT ${taskId}, unnest(${fileIds}::text[]), ${isOutput}`)
+      .onConflict((conflict) => conflict.doNothing()),
+  );
+  tx.write(
+    q.updateTable("files").set({ keepUntil: now }).where("id", "=", anyOf(fileIds)).where("uploaded", "=", false),
+  );
 }
 
 /** Returns whether there may be more. */

@@ -1,6 +1,7 @@
 import { type GitSource, type InputFile, MusterError } from "@muster/protocol";
 import type { Expression } from "kysely";
-import { insertSmallFile, useFiles } from "../files/store.ts";
+import { v7 as uuid } from "uuid";
+import { insertSmallFiles, useFiles } from "../files/store.ts";
 import { requireFiles } from "../files/transfer.ts";
 import type { App, Ctx, KeyActor } from "../kernel/context.ts";
 import { aliased, type Condition, json, q, type RowOf } from "../kernel/sql.ts";
@@ -44,11 +45,14 @@ export async function admitFiles(ctx: Ctx<KeyActor>, tx: Tx, files: InputFile[])
   checkPaths(files);
   const ids = files.flatMap(({ fileId }) => fileId ?? []);
   const sizes = new Map((await requireFiles(ctx, tx, ids)).map(({ fileId, bytes }) => [fileId, bytes]));
+  const inline: { fileId: string; name: string; data: Buffer }[] = [];
   const admitted = files.map(({ path, text = "", fileId }) => {
     if (fileId) return { path, fileId, bytes: sizes.get(fileId) as number };
-    const [file, data] = [{ owner: actor.principal.id, uploaded: false, name: path }, Buffer.from(text)];
-    return { path, fileId: insertSmallFile(app, tx, file, data), bytes: data.length };
+    const file = { fileId: uuid(), name: path, data: Buffer.from(text) };
+    inline.push(file);
+    return { path, fileId: file.fileId, bytes: file.data.length };
   });
+  insertSmallFiles(app, tx, actor.principal.id, inline);
   if (admitted.reduce((sum, { bytes }) => sum + bytes, 0) > taskFilesBytes)
     tooLarge(`together they are over ${taskFilesBytes} bytes`, "limits.taskFilesBytes");
   return admitted;
