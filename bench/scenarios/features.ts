@@ -95,10 +95,9 @@ export const run: Scenario = async ({ start, report }) => {
   report("p50 in ms", columns(["usual", "ten times", "growth"]));
   for (const [name, use] of Object.entries(USES)) {
     if (!new RegExp(process.env.ONLY ?? "").test(name)) continue;
-    const both = [
-      async (id: number) => void (await use(usual, id, 1)),
-      async (id: number) => void (await use(large, id, 10)),
-    ];
+    const both = [usual, large].map((gateway) => async (id: number) => {
+      await use(gateway, id, gateway === large ? 10 : 1);
+    });
     await inTurns(both, { calls: 2, seconds: 1 });
     const [small = NaN, big = NaN] = (await inTurns(both, ROUNDS)).map(median);
     report(name, columns([small, big, big / small].map((figure) => figure.toFixed(1))));
