@@ -15,23 +15,21 @@ const TONES: Record<ChannelStatus["state"], Tone> = { connecting: "warn", connec
 const COLUMNS: Column<ChannelStatus>[] = [
   {
     header: "Account",
-    cell: ({ channel, account }) => (
-      <>
+    grow: true,
+    cell: ({ channel, account, error }) => (
+      <div className="wrap-anywhere">
         <span className="font-medium">{channel}</span> <span className="text-muted">{account}</span>
-      </>
+        <div>
+          {error ? (
+            <span className="text-bad">{error}</span>
+          ) : (
+            channel === "webhook" && <Code>POST /hooks/{account}</Code>
+          )}
+        </div>
+      </div>
     ),
   },
   { header: "State", cell: ({ state }) => <Badge tone={TONES[state]}>{state}</Badge> },
-  {
-    header: "Details",
-    grow: true,
-    cell: ({ channel, account, error }) =>
-      error ? (
-        <span className="wrap-anywhere text-bad">{error}</span>
-      ) : (
-        channel === "webhook" && <Code>POST /hooks/{account}</Code>
-      ),
-  },
   { header: "Actions", cell: (status) => status.state === "failed" && <Reconnect {...status} /> },
 ];
 
