@@ -142,7 +142,7 @@ async function stop(app: App, tx: Tx, taskId: string, ending: Ending): Promise<T
   if (isFinal(task.status)) return task;
   const wasUnapproved = await cancelApprovals(tx, task);
   const executing = stateOf(task) === "executing";
-  if (executing) await learnLive(app, task);
+  if (executing) await learnLive(app, tx, task);
   const cause = `the task ${ending.status === "cancelled" ? "was cancelled" : "timed out"}`;
   const answered = await abandonCalls(app, tx, task, cause, executing && !wasUnapproved);
   const { text } = unfinishedReply(app, task);

@@ -13,10 +13,13 @@ const ASK_MS = 500;
 export const liveAt = remote("run.live", async (app, sessionKey: string) => app.live.get(sessionKey) ?? null);
 
 /** A stream comes here only if someone here listens. So before a run is stopped, its gateway is asked for the text so far. */
-export async function learnLive(app: App, { gatewayId, sessionKey, kind }: TaskRow): Promise<void> {
+export async function learnLive(app: App, tx: Tx, { gatewayId, sessionKey, kind }: TaskRow): Promise<void> {
   if (!gatewayId || kind === "tool" || app.live.get(sessionKey)) return;
   const live = await liveAt(app, gatewayId, sessionKey, AbortSignal.timeout(ASK_MS)).catch(() => null);
-  if (live && !app.live.get(sessionKey)) app.live.set(sessionKey, live);
+  if (!live || app.live.get(sessionKey)) return;
+  app.live.set(sessionKey, live);
+  // If the stop fails, no event would come here to end this text, and it would pass for that of the session's later runs.
+  tx.afterEnd(() => app.live.get(sessionKey) === live && app.live.delete(sessionKey));
 }
 
 /** What a run has streamed of a reply that it has not stored. */
