@@ -33,6 +33,9 @@ const model = await startModel(route);
 afterAll(() => model.stop());
 
 const start = (options = {}) => startGateway({ config: configFor(model), ...options });
+/** A run of an agent with a limit is claimed by its job, and not in the commit that accepts it. */
+const startQueuing = () =>
+  start({ config: configFor(model, { agents: { list: [{ id: "main", maxConcurrent: 100 }] } }) });
 const asked = (name: string) => model.requests.filter(({ lastUser }) => lastUser.split(" ")[0] === name).length;
 const ready = (gateway: Gateway) => until(async () => (await gateway.fetch("/readyz")).ok, 30_000);
 const taskOf = ({ client }: Gateway, id: string) => client.api.tasks.get.query({ id });
@@ -166,7 +169,7 @@ describe.concurrent("a fault stays with its task", { timeout: 180_000 }, () => {
   });
 
   test("a task whose very claim kills its gateway is lost too", async () => {
-    await using gateway = await start();
+    await using gateway = await startQueuing();
     const keeper = supervise(gateway);
     const database = new pg.Client(gateway.databaseUrl);
     await database.connect();
@@ -185,7 +188,7 @@ describe.concurrent("a fault stays with its task", { timeout: 180_000 }, () => {
   });
 
   test("a task that can never be claimed, or never store its end, ends with a cause and frees its session", async () => {
-    await using gateway = await start();
+    await using gateway = await startQueuing();
     const { client } = gateway;
     const database = new pg.Client(gateway.databaseUrl);
     await database.connect();
@@ -214,5 +217,21 @@ describe.concurrent("a fault stays with its task", { timeout: 180_000 }, () => {
       { status: "lost", error: expect.stringContaining("broke off"), outcomes: { length: 3 } },
     ]);
     expect(gateway.output()).toContain("no claim");
+  });
+
+  test("a message whose commit cannot start it is refused, and keeps no task and no slot", async () => {
+    await using gateway = await start({ config: configFor(model, { limits: { concurrentRuns: 1 } }) });
+    const { client } = gateway;
+    const database = new pg.Client(gateway.databaseUrl);
+    await database.connect();
+    await database.query(`
+      CREATE FUNCTION sabotage() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no claim'; END $$;
+      CREATE TRIGGER sabotage BEFORE UPDATE ON tasks FOR EACH ROW WHEN (NEW.title LIKE '% throws')
+        EXECUTE FUNCTION sabotage()`);
+    await database.end();
+    const { name, sessionKey } = add(() => "done");
+    await expect(send(client, sessionKey, `${name} throws`)).rejects.toThrow("log has the cause");
+    const { id, status } = await turn(client, sessionKey, name);
+    expect([status, (await client.api.tasks.list.query({})).items]).toMatchObject(["succeeded", [{ id }]]);
   });
 });

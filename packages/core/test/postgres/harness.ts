@@ -42,6 +42,8 @@ export async function startCore({ config, worker = false }: Options = {}) {
       home: { path, id: path, adminKey: ADMIN_KEY, secret: inject("secret"), protectedPaths: [] },
     }),
   );
+  // Vitest compiles Prisma Client on first use, which on a busy machine takes longer than a transaction may be idle.
+  await core.app.db.orm();
   if (worker) stack.adopt(await core.startWorker(), (each) => each.drain(AbortSignal.abort()));
   const ctxOf = (secret: string) => authenticate(core.app, { kind: "key", secret }, "127.0.0.1");
   const admin = await ctxOf(ADMIN_KEY);
