@@ -5,7 +5,7 @@ import type { Compiler } from "./compiler.ts";
 import { code, codes, link, page, paragraphs, prose, sentence, table } from "./markdown.ts";
 
 const nameOf = (command: Command): string => (command.parent ? `${nameOf(command.parent)} ` : "") + command.name();
-const summaryOf = (command: Command): string => sentence(command.summary() || command.description());
+const summaryOf = (command: Command): string => sentence(command.summary());
 /** The intro explains it once. */
 const isJson = (option: Option): boolean => option.description === "print JSON, for scripts";
 
@@ -33,11 +33,11 @@ function commandSection(command: Command, level: string): string {
       .map((each) => [code(each.name()), sentence(each.description)]),
     ...options.map((option) => [code(option.flags), meaningOf(option)]),
   ];
-  const [first, ...rest] = command.description().split("\n\n");
+  const [, ...rest] = command.description().split("\n\n");
   const aliases = command.aliases().map((alias) => `It is also spelled ${code(alias)}.`);
   return paragraphs(
     `${level} ${nameOf(command)}`,
-    [sentence(first), ...aliases].join(" "),
+    [summaryOf(command), ...aliases].join(" "),
     (command.commands.length === 0 || usage.length > 1) && `\`\`\`sh\n${usage.join(" ")}\n\`\`\``,
     table(["Option", "Meaning"], rows),
     ...rest.map((text) => prose(text)),

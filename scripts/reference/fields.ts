@@ -72,13 +72,16 @@ function merged(objects: Schema[]): { fields: Fields; required: string[] } {
 
 /** A default that is applied after parsing is written at the end of the description, as "Default: 5". */
 function defaultAndMeaning(field: Schema): [string, string] {
-  const [meaning, written] = (field.description ?? "").split(/(?:^|\s)Default: /);
-  const value = field.default ?? undefined;
-  const parsed = typeof value === "string" ? value : typeof value === "number" ? figure(value) : JSON.stringify(value);
-  const shown = written
-    ? prose(written.replace(/\.$/, "").replace(/^\d+$/, (digits) => figure(Number(digits))))
-    : parsed && !/^(?:\{\}|\[\])$/.test(parsed) && code(parsed);
-  return [shown || "", sentence(meaning)];
+  const [meaning, written] = (field.description ?? "").replace(/\s+/g, " ").split(/(?:^| )Default: /);
+  return [written ? writtenDefault(written.replace(/\.$/, "")) : parsedDefault(field.default), sentence(meaning)];
+}
+
+const writtenDefault = (text: string): string => (/^\d+$/.test(text) ? figure(Number(text)) : prose(text));
+
+function parsedDefault(value: unknown): string {
+  if (typeof value === "number") return figure(value);
+  const text = typeof value === "string" ? value : JSON.stringify(value ?? null);
+  return ["null", "{}", "[]"].includes(text) ? "" : code(text);
 }
 
 const fieldsOf = (schema: Schema): Fields => merged(objectsIn(schema).map(({ object }) => object)).fields;

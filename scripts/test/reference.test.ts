@@ -15,3 +15,8 @@ test.each(Object.entries(PAGES))(
   { timeout: 180_000 },
   (name, write) => expect(write(compiler)).toMatchFileSnapshot(`../../docs/reference/${name}.md`),
 );
+
+test("every config key says what it means", () => {
+  const [keys = ""] = configPage().split("## OpenClaw's keys");
+  expect(keys.split("\n").filter((line) => line.endsWith("|  |"))).toEqual([]);
+});

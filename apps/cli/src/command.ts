@@ -9,6 +9,11 @@ export interface Paging {
   cursor?: string;
 }
 
+/** A command's description. Its parent's help lists it by the first paragraph alone. */
+export function helpText(...paragraphs: string[]): string {
+  return paragraphs.join("\n\n");
+}
+
 export function withJson(command: Command): Command {
   return command.option("--json", "print JSON, for scripts");
 }

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
+import { helpText } from "./command.ts";
 import { agentCommand } from "./commands/agent.ts";
 import { agentsCommand } from "./commands/agents.ts";
 import { approvalsCommand } from "./commands/approvals.ts";
@@ -29,8 +30,27 @@ import { teamsCommand } from "./commands/teams.ts";
 import { toolsCommand } from "./commands/tools.ts";
 import { usageCommand } from "./commands/usage.ts";
 
+const DESCRIPTION = helpText(
+  manifest.description,
+  "`muster` runs the gateway and is a client of it. In a checkout it is `node bin/muster.mjs`. A noun " +
+    "with `list` runs that when no verb is given, and `--help` describes any command.",
+  "It talks to `MUSTER_URL`, or else to the gateway of `muster login`, or else to the local one at " +
+    "`MUSTER_HOST` and `MUSTER_PORT`. Its key is `MUSTER_KEY`, or else that of `muster login`, or else, " +
+    "for a local gateway only, `MUSTER_ADMIN_KEY` or `admin.key` in `MUSTER_HOME`.",
+  "`gateway run`, `gateway install`, `gateway rotate-secret`, `backup` and `restore` take the gateway's " +
+    "own settings in place of a key. Every other command runs on Node 20.3 or later, and loads no server " +
+    "code.",
+  "The result goes to stdout, and progress, notices and errors go to stderr. With `--json`, stdout is " +
+    "one JSON value. Text from models and tools cannot drive the terminal: escape sequences and control " +
+    "characters are removed, except that a terminal keeps colours. `--json` has the exact text, escaped.",
+);
+
+function summarize(command: Command): void {
+  command.summary(command.description().split("\n\n")[0]!).commands.forEach(summarize);
+}
+
 export function createProgram(): Command {
-  const program = new Command("muster").description(manifest.description).version(manifest.version);
+  const program = new Command("muster").description(DESCRIPTION).version(manifest.version);
   for (const command of [
     gatewayCommand,
     agentCommand,
@@ -65,5 +85,6 @@ export function createProgram(): Command {
   ]) {
     program.addCommand(command());
   }
+  summarize(program);
   return program;
 }

@@ -111,15 +111,27 @@ const expiresInSeconds = z
   .max(10 * 365 * 86_400)
   .optional();
 
-export const allowPrefixInput = z.strictObject({ agentId: agentIdSchema.optional(), prefix, expiresInSeconds });
+export const allowPrefixInput = z.strictObject({
+  /** Default: the default agent. */
+  agentId: agentIdSchema.optional(),
+  prefix,
+  /** Default: it does not expire. */
+  expiresInSeconds,
+});
 export type AllowPrefixInput = z.output<typeof allowPrefixInput>;
 
 /** `prefix` and `expiresInSeconds` go with `allow-always`. */
 export const decideApprovalInput = z.strictObject({
   id: idSchema,
+  /**
+   * `allow-always` holds for the agent's owners if an owner asked, and otherwise for that asker alone. It is refused
+   * under `ask: "always"`, in incognito sessions and for files.
+   */
   decision: z.enum(["allow-once", "allow-always", "deny"]),
+  /** The model reads it. */
   reason: z.string().max(1000).optional(),
   prefix: prefix.optional(),
+  /** With `allow-always`: ask again after this long. */
   expiresInSeconds,
 });
 export type DecideApprovalInput = z.output<typeof decideApprovalInput>;

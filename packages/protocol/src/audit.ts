@@ -116,11 +116,12 @@ export interface AuditEntry {
   /** A tool, a key, a task or a procedure, by the action. */
   target: string;
   outcome: AuditOutcome;
+  /** Why it ended so. A call that ran under a standing approval names who gave that. */
   reason: string | null;
   agentId: string | null;
   sessionKey: string | null;
   taskId: string | null;
-  /** Redacted and bounded. Null for an incognito session. */
+  /** Redacted, and cut to about 16 KB. A tool's output is not kept. Null for an incognito session. */
   arguments: unknown;
 }
 
@@ -130,6 +131,10 @@ export interface AuditPage extends Page<AuditEntry> {
 }
 
 export const auditFilter = z.object({
+  /**
+   * Words that the arguments, target, reason, actor, asker or key's name must hold, in any case. Only spaces divide
+   * words, so `rm -rf` is found as typed.
+   */
   search: z.string().trim().min(1).max(200).optional().describe("Words of the arguments, the target or a name"),
   principal: z.string().min(1).max(500).optional().describe("The id of the actor or of the asker, such as key:<id>"),
   action: z.enum(AUDIT_ACTIONS).optional(),
@@ -139,7 +144,9 @@ export const auditFilter = z.object({
   agentId: agentIdSchema.optional(),
   sessionKey: sessionKeySchema.optional(),
   taskId: idSchema.optional(),
+  /** At or after this time. */
   since: timeSchema.optional(),
+  /** Before this time. */
   until: timeSchema.optional(),
 });
 export type AuditFilter = z.output<typeof auditFilter>;

@@ -28,11 +28,24 @@ const filterSchema = z
 export const scheduleSchema = z.discriminatedUnion("kind", [
   z.strictObject({
     kind: z.literal("cron"),
+    /**
+     * Five fields, or six with seconds first. Names such as `MON`, `L` and nicknames such as `@daily` work. If both the
+     * day of the month and the weekday are given, either matches.
+     */
     expression: z.string().trim().min(1).max(200),
+    /** An IANA name. */
     timeZone: z.string().trim().min(1).max(100).default("UTC"),
   }),
-  z.strictObject({ kind: z.literal("interval"), everySeconds: z.int().min(1).max(YEAR_SECONDS) }),
-  z.strictObject({ kind: z.literal("once"), at: timeSchema }),
+  z.strictObject({
+    kind: z.literal("interval"),
+    /** Counted from when the schedule was set or resumed. A late firing does not shift the later ones. */
+    everySeconds: z.int().min(1).max(YEAR_SECONDS),
+  }),
+  z.strictObject({
+    kind: z.literal("once"),
+    /** With an offset. Afterwards the automation is `finished`. */
+    at: timeSchema,
+  }),
   z.strictObject({
     kind: z.literal("webhook"),
     auth: z.enum(["github", "bearer", "standard"]).describe("How the sender proves that it has the secret"),
@@ -46,12 +59,21 @@ const taskSchema = z.strictObject({ git, outputSchema, instructions, model, budg
 export type AutomationTask = z.output<typeof taskSchema>;
 
 const settingsSchema = z.strictObject({
+  /** The title of its tasks, and the label of its sessions. */
   name: z.string().trim().min(1).max(100),
+  /** Default: the default agent. */
   agentId: agentIdSchema.optional(),
+  /** What the agent is sent. For a webhook, each `{{path}}` in it is filled from the delivery. */
   message: z.string().trim().min(1).max(20_000),
+  /** One that would never fire is refused. */
   schedule: scheduleSchema,
+  /**
+   * A session of the same agent, to keep context between firings. Not an incognito one. Default: a fresh one each time.
+   */
   sessionKey: sessionKeySchema.nullable().default(null).describe("Run in this session, not in a fresh one each time"),
+  /** A conversation of the same agent, which gets each result. */
   conversationRef: idSchema.nullable().default(null).describe("Where each result is delivered"),
+  /** A run that takes longer ends as `timed_out`, and what it started is cancelled. */
   timeoutSeconds: z.int().min(1).max(YEAR_SECONDS).nullable().default(null),
   catchUp: z.boolean().default(true).describe("Still fire when more than a minute late"),
   task: taskSchema.nullable().default(null).describe("Start each firing as tasks.start does, with these settings"),

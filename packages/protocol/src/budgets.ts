@@ -23,6 +23,7 @@ export type PeriodLimits = z.output<typeof periodLimitsSchema>;
 export const EACH_PERSON = "person:*";
 
 export const setBudgetInput = periodLimitsSchema.extend({
+  /** `person:<id>`, `key:<id>`, `team:<id>`, or `person:*` for each person. */
   subject: z
     .string()
     .regex(/^(?:person:\*|(?:person|key|team):[\w-]{1,100})$/, "write person:<id>, key:<id>, team:<id> or person:*"),

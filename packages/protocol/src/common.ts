@@ -25,7 +25,10 @@ export const idSchema = z
   .regex(/^[^\0]*$/, "an id holds no NUL");
 export const byIdInput = z.object({ id: idSchema });
 /** The `revision` that was read. If it is given, the write is refused when the stored one is another. */
-export const baseInput = { baseRevision: z.string().max(100).optional() };
+export const baseInput = {
+  /** The `revision` that was read. If it has changed, the write is refused. */
+  baseRevision: z.string().max(100).optional(),
+};
 export const idempotencyKeySchema = z.string().min(1).max(255);
 /** A day inside the years that both JavaScript and Postgres write with four digits. */
 export const timeSchema = z.iso
@@ -48,7 +51,9 @@ export const timeZoneSchema = z
 export const positionSchema = z.string().regex(/^\d{1,15}$/, "not a cursor that this gateway gave out");
 
 export const pageInput = {
+  /** The size of a page. */
   limit: z.int().min(1).max(200).default(50),
+  /** The `nextCursor` of the page before. */
   cursor: positionSchema.nullish(),
 };
 

@@ -94,12 +94,17 @@ export const revisionInput = z.strictObject({ ...base, revision: revisionSchema 
 export type RevisionInput = z.output<typeof revisionInput>;
 
 /** `from` is the revision to compare with: by default, the one before. */
-export const diffRevisionInput = revisionInput.extend({ from: revisionSchema.optional() });
+export const diffRevisionInput = revisionInput.extend({
+  /** The revision to compare with. Default: the one before. */
+  from: revisionSchema.optional(),
+});
 export type DiffRevisionInput = z.output<typeof diffRevisionInput>;
 
 export const importConfigInput = z.strictObject({
   ...base,
+  /** The file's text. */
   text: z.string(),
+  /** Only reports. The report's `baseRevision` is the one to pass for the real import. */
   dryRun: z.boolean().default(false),
   /** Where the file's relative paths start. */
   directory: z.string().startsWith("/").optional(),
@@ -109,6 +114,7 @@ export type ImportConfigInput = z.output<typeof importConfigInput>;
 export const importHomeInput = z.strictObject({
   /** OpenClaw's home, on the gateway's machine. */
   directory: z.string().startsWith("/").max(4096),
+  /** Only reports. */
   dryRun: z.boolean().default(false),
   /** Brings the config even if an earlier import has. */
   replaceConfig: z.boolean().default(false),

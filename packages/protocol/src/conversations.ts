@@ -100,6 +100,7 @@ export const openConversationInput = z.strictObject({
   channel: z.string(),
   account: outsideId.default("default"),
   kind: z.enum(["direct", "group"]),
+  /** The sender's or the room's id at the service. For a direct chat in Slack, the `D…` channel's. */
   peerId: outsideId,
   threadId: outsideId.optional(),
   label: z.string().max(200).optional(),

@@ -29,15 +29,25 @@ function isPattern(text: string): boolean {
 export const checksSchema = z
   .strictObject(
     {
+      /** The reply is this text, apart from space at its ends. */
       equals: z.union([z.string(), z.number()], "must be text").optional(),
+      /** The reply has each of these texts, in any letter case. */
       contains: phrases,
+      /** The reply has none of them. */
       notContains: phrases,
+      /** This JavaScript regular expression matches the reply. */
       matches: z.string().min(1).max(1000).refine(isPattern, "is not a regular expression").optional(),
+      /** The reply is JSON that fits this JSON Schema. */
       schema: anyObject.optional().describe("A JSON Schema for the reply"),
+      /** The reply is JSON with these values, by paths such as `items.0.name`. */
       fields: anyObject.optional().describe("Values of the reply's JSON, by paths such as items.0.name"),
+      /** The model called each of these tools. */
       called: phrases,
+      /** It called none of these. */
       notCalled: phrases,
+      /** The replay cost no more than this. */
       maxUsd: z.number().positive().optional(),
+      /** A model judges that the reply meets this. It is asked only if the other checks hold. */
       rubric: z.string().trim().min(1).optional().describe("A model judges the reply by this"),
     },
     {
@@ -52,6 +62,7 @@ export type Checks = z.output<typeof checksSchema>;
 
 export const writtenCaseSchema = z.strictObject({
   name: nameSchema.optional().describe("By default, the start of its message"),
+  /** The turns before its message. */
   history: z.array(z.strictObject({ role: z.enum(["user", "assistant"]), text: z.string().min(1) })).optional(),
   message: z.string().min(1),
   instructions: z.string().min(1).optional(),
@@ -115,8 +126,10 @@ const side = z.union(
 
 export const startEvalInput = setInput.extend({
   cases: writtenCases.optional().describe("Run in place of a stored set's. `set` then only names the run"),
+  /** `current`, a version's id, or a draft. */
   candidate: side.default("current"),
   baseline: side.optional().describe("The version to compare it with"),
+  /** How often each case is replayed on each version. */
   repeats: z.int().min(1).max(MAX_REPEATS).default(1),
   tools: replayToolsSchema,
   judge: z.string().trim().min(1).max(255).optional().describe("The model for rubrics. By default, the agent's"),

@@ -50,8 +50,11 @@ const pathSchema = z
 export const inputFilesSchema = z.array(
   z
     .strictObject({
+      /** Relative, with no `..` or `.git` in it. */
       path: pathSchema,
+      /** A small file's content. Give this or `fileId`. */
       text: z.string().optional(),
+      /** An upload from `POST /v1/files`, or a file of a task that the key can see. */
       fileId: idSchema.optional().describe("From POST /v1/files"),
     })
     .refine((file) => (file.text === undefined) !== (file.fileId === undefined), "give either text or fileId"),
@@ -59,10 +62,15 @@ export const inputFilesSchema = z.array(
 export type InputFile = z.output<typeof inputFilesSchema>[number];
 
 export const gitSourceSchema = z.strictObject({
+  /**
+   * An HTTP or HTTPS address with no password in it. A private one needs an admin, or its host in `git.allowedHosts` or
+   * the secret's `hosts`. An admin may also name a path on the gateway.
+   */
   url: z
     .string()
     .max(2000)
     .regex(/^[^\p{Cc}\p{Cs}]+$/u, "a URL has no control characters"),
+  /** A branch, a tag, a commit, or a full name such as `refs/pull/7/head`. */
   ref: z
     .string()
     .max(255)

@@ -52,14 +52,26 @@ export interface IssuedKey {
 
 // Strict, because a misspelled limit would otherwise make a wider key than was meant.
 export const createKeyInput = z.strictObject({
+  /** It need not be unique. */
   name: nameSchema,
   role: z.enum(ROLES),
   /** Makes it this person's key: its work is theirs, and it never has more than their present rights. */
   personId: idSchema.optional(),
+  /** The agents that it may use. Default: all. */
   agents: z.array(agentIdSchema).max(200).optional(),
+  /** Patterns for the tools that it and its work may use. Default: all; for an invoker, none. */
   tools: z.array(z.string().trim().min(1).max(100)).max(200).optional(),
+  /**
+   * Whole keys, or patterns such as `agent:review:ci-*`. It also has what they spawn, a session of its own, and the
+   * tasks that it starts. A member and a runner take none. Default: all; for an invoker, only its own.
+   */
   sessions: z.array(sessionKeySchema).max(200).optional(),
+  /**
+   * It may call `bash` and `process` on the host, and allow an approval where nobody is named. That is as good as the
+   * admin key. Default: `false`.
+   */
   hostExec: z.boolean().optional(),
+  /** No later than its issuer's. Default: the issuer's expiry. */
   expiresAt: timeSchema.optional(),
   /** A repeat makes no second key. It gets `conflict`, since no secret is kept. */
   idempotencyKey: idempotencyKeySchema.optional(),

@@ -46,12 +46,18 @@ export const bulkInput = z
   .strictObject({
     filter: taskFilter.strict().optional(),
     ids: z.array(idSchema).max(BULK_LIMIT).optional().describe("From a dry run: these tasks and no other"),
+    /** The most tasks to act on. */
     limit: z.int().min(1).max(BULK_LIMIT).default(BULK_LIMIT),
+    /**
+     * A dry run's `cursor`, or the `nextCursor` of the call before. Either spares every task that was accepted or has
+     * ended since the first call.
+     */
     cursor: z
       .string()
       .regex(/^\d{1,15}-\d{1,15}-\d{1,14}$/, "not a cursor that this gateway gave out")
       .nullish()
       .describe("From a dry run, or the nextCursor of the call before"),
+    /** Lists the tasks, and changes none. */
     dryRun: z.boolean().default(false),
   })
   .refine(({ filter, ids }) => filter ?? ids, { path: ["filter"], error: "give a filter or ids" })

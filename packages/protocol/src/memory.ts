@@ -56,7 +56,12 @@ export type ListMemoryInput = z.output<typeof listMemoryInput>;
 export const addMemoryInput = memoryInput.extend({ text: memoryTextSchema });
 export type AddMemoryInput = z.output<typeof addMemoryInput>;
 
-export const memoryEntryInput = memoryInput.extend({ path: z.string().min(1).max(500), revision: z.string().max(100) });
+export const memoryEntryInput = memoryInput.extend({
+  /** The entry's, as `memory.list` gave it. */
+  path: z.string().min(1).max(500),
+  /** Likewise. */
+  revision: z.string().max(100),
+});
 export type MemoryEntryInput = z.output<typeof memoryEntryInput>;
 
 export const correctMemoryInput = memoryEntryInput.extend({ text: z.string().trim().min(1).max(20_000) });

@@ -36,6 +36,7 @@ export const listBlockedHostsInput = reachInput.partial();
 export const allowHostInput = z.strictObject({
   agentId: agentIdSchema,
   host: z.string().trim().min(1).max(300),
+  /** The principal id of the one asker whom it serves. Default: the agent's owners. */
   asker: z
     .string()
     .max(500)

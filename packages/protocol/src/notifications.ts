@@ -60,6 +60,7 @@ export interface NotificationRules {
 export const saveNotificationRuleInput = z.object({
   ...notificationRuleSchema.shape,
   id: notificationRuleSchema.shape.id.unwrap(),
+  /** The id of the rule that is being edited. */
   replaces: idSchema.optional(),
   ...baseInput,
 });

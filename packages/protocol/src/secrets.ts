@@ -28,17 +28,26 @@ export interface Secret {
 
 /** What is left out stays as it is. A new secret, or a new host for one, needs `value`. */
 export const setSecretInput = z.strictObject({
+  /** The name of the variable that commands get. */
   name: secretNameSchema,
+  /** At least 8 characters. Space around it is dropped. */
   value: z.string().trim().min(1).max(16_384).optional(),
+  /** The only hosts that get it, as `api.example.com`, `*.example.com` or `127.0.0.1:8080`. */
   hosts: z.array(z.string().trim().min(1).max(300)).max(100).optional(),
+  /** The agents whose commands have it, or `*`. */
   agents: z
     .array(z.union([z.literal("*"), agentIdSchema]))
     .max(1000)
     .optional(),
+  /** The teams whose people's work also has it. */
   teams: z
     .array(z.string().regex(/^[\w-]{1,100}$/, "there is no team of this name or id"))
     .max(200)
     .optional(),
+  /**
+   * Whose work has it. `keys` adds members and keys that are held to some tools or sessions, and `everyone` adds
+   * guests. Default: `owners`.
+   */
   usableBy: z.enum(SECRET_USERS).optional(),
   /** The `revision` that the change was made from, or null to refuse a name that is taken. */
   baseRevision: z.string().max(100).nullish(),

@@ -33,7 +33,7 @@ export interface Session {
   label: string | null;
   /** What to call it: its label, its agent's id for a main session, or else the start of its first message, redacted. */
   title: string;
-  /** The start of the latest thing said, redacted. Null for an incognito session. */
+  /** The first 160 characters of the latest thing said, redacted. Null for an incognito session. */
   lastLine: string | null;
   /** It is reset when its current run ends. */
   resetPending: boolean;
@@ -134,7 +134,9 @@ export type SessionInput = z.output<typeof sessionInput>;
 
 export const sendInput = z.strictObject({
   sessionKey: sessionKeySchema,
+  /** Text for the model, or a chat command such as `/stop`. */
   message: messageSchema,
+  /** Each has its bytes in base64. All must fit in `limits.requestBytes`. */
   images: z
     .array(
       z.strictObject({
@@ -166,6 +168,7 @@ export type SendInput = z.output<typeof sendInput>;
 export const createSessionInput = z.strictObject({
   agentId: agentIdSchema,
   label: labelSchema.optional(),
+  /** Only this key can read it. It is not indexed, and its tasks and audit rows hold none of its words. */
   incognito: z.boolean().default(false),
   idempotencyKey: idempotencyKeySchema.optional(),
 });
@@ -174,9 +177,11 @@ export type CreateSessionInput = z.output<typeof createSessionInput>;
 export const listSessionsInput = z.object({
   agentId: agentIdSchema.optional(),
   kinds: z.array(z.enum(SESSION_KINDS)).max(SESSION_KINDS.length).optional(),
+  /** Only those that were active this lately. */
   activeMinutes: z.number().positive().max(1e8).optional(),
   label: labelSchema.optional(),
   search: z.string().max(200).optional().describe("Part of a key or title"),
+  /** The archived ones, in place of the others. */
   archived: z.boolean().default(false),
   /** A key lists its children; null lists the sessions that have no parent in the caller's sight. */
   parentSessionKey: sessionKeySchema.nullable().optional(),
@@ -190,22 +195,31 @@ export const historyInput = sessionInput.extend(pageInput);
 export type HistoryInput = z.output<typeof historyInput>;
 
 /** Without `lastEventId` the stream starts at the beginning of the session. */
-export const eventsInput = sessionInput.extend({ lastEventId: positionSchema.nullish() });
+export const eventsInput = sessionInput.extend({
+  /** From `sessions.history` or the last event. Without it, the stream starts at the beginning. */
+  lastEventId: positionSchema.nullish(),
+});
 export type EventsInput = z.output<typeof eventsInput>;
 
-export const outputInput = sessionInput.extend({ messageId: positionSchema });
+export const outputInput = sessionInput.extend({
+  /** The `id` of an item of `sessions.history`. */
+  messageId: positionSchema,
+});
 export type OutputInput = z.output<typeof outputInput>;
 
 /** `messageId` names a message or any part of its reply. Without `message`, it is asked again as it was. */
 export const forkInput = outputInput.extend({
   ...sendInput.pick({ timeZone: true, interactive: true, idempotencyKey: true }).shape,
+  /** New words. Without them, the message is asked again as it was. */
   message: messageSchema.optional(),
 });
 export type ForkInput = z.output<typeof forkInput>;
 
 export const searchInput = z.object({
   query: z.string().trim().min(1).max(500),
+  /** Searches only this session. */
   sessionKey: sessionKeySchema.optional(),
+  /** At most `limits.searchMaxHits`. Default: `limits.searchHits`. */
   limit: z.int().min(1).optional(),
   cursor: z.string().max(100).nullish().describe("The nextCursor of the page before"),
 });
@@ -229,9 +243,12 @@ export const spawnInput = z.strictObject({
   /** The parent. */
   sessionKey: sessionKeySchema,
   message: messageSchema,
+  /** Another agent, if `subagents.allowAgents` names it. Default: the parent's. */
   agentId: agentIdSchema.optional(),
   label: labelSchema.optional(),
+  /** In place of `subagents.model`. */
   model: modelRefSchema.optional(),
+  /** In place of `subagents.runTimeoutSeconds`. */
   runTimeoutSeconds: z.number().min(0).max(604_800).optional(),
   idempotencyKey: idempotencyKeySchema.optional(),
 });

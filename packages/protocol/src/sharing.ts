@@ -14,6 +14,7 @@ export interface Sharing {
 
 export const shareInput = z.strictObject({
   sessionKey: sessionKeySchema,
+  /** `person:<id>` or `team:<id>`. */
   with: z.string().regex(/^(person|team):[\w-]{1,100}$/, "choose a person or a team, as person:<id> or team:<id>"),
   /** Null takes the share back. */
   level: z.enum(SHARE_LEVELS).nullable(),

@@ -35,7 +35,12 @@ export type TaskBudget = z.output<typeof budgetSchema>;
 
 export interface Task {
   id: string;
+  /** `api` is a task that a program started, and `tool` a direct call. */
   kind: TaskKind;
+  /**
+   * All but `queued` and `running` are final. `lost`: it kept killing its gateway, or its gateway died during a direct
+   * call.
+   */
   status: TaskStatus;
   /** What a `running` task is parked on, if anything. */
   waitingOn: "approval" | "question" | "task" | "reply" | "model" | "git" | "caller" | null;
@@ -45,6 +50,10 @@ export interface Task {
   notices?: string[];
   /** Something was left undone, since its approval expired or was denied. A task that nothing started has this for its whole tree. */
   unapproved?: "denied" | "expired";
+  /**
+   * Whether its result has reached the session, conversation or callback that waits for it. `not_applicable`: none
+   * does.
+   */
   deliveryStatus: DeliveryStatus;
   deliveryError: string | null;
   agentId: string;
@@ -65,7 +74,7 @@ export interface Task {
   conversationRef: string | null;
   /** The key behind the work, through any number of children. */
   keyId: string | null;
-  /** The start of the input, redacted. Empty for an incognito session. */
+  /** The first 200 characters of the input, redacted. Empty for an incognito session. */
   title: string;
   /** The model that answered last. */
   model: string | null;
@@ -130,11 +139,17 @@ export const taskFilter = z.object({
   sessionKey: sessionKeySchema.optional(),
   parentTaskId: idSchema.optional(),
   treeId: idSchema.optional().describe("A task that nothing started, with all the work beneath it"),
+  /** The key behind the work. */
   keyId: idSchema.optional(),
   model: z.string().min(1).max(255).optional().describe("The model that answered last"),
   version: idSchema.optional().describe("The agent's version at its latest model call"),
+  /** How its reply was marked. */
   feedback: z.enum(RATINGS).optional(),
   work: z.enum(["real", "replays"]).optional().describe("replays: those, their judges and their children"),
+  /**
+   * Words, or starts of words, that its title, result and error must hold, in any case or English inflection. Or a
+   * task's id.
+   */
   search: z.string().trim().min(1).max(200).optional().describe("Words of the title, result or error, or a task's id"),
   metadata: metadataSchema.optional().describe("Has each of these values. In a query: metadata.<name>=<value>"),
   since: timeSchema.optional().describe("Accepted at or after this time"),
@@ -153,6 +168,7 @@ export type ListTasksInput = z.output<typeof listTasksInput>;
 
 export const waitForTaskInput = z.object({
   id: idSchema,
+  /** How long to wait. */
   timeoutSeconds: z.number().min(0).max(3600).default(60),
   tree: z.boolean().default(true).describe("False waits for this one run, and not for the work that it started"),
 });

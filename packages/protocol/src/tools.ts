@@ -55,7 +55,9 @@ export const invokeInput = z.strictObject({
   tool: toolNameSchema,
   parameters: z.record(z.string(), z.unknown()).default({}),
   action: z.string().optional().describe("Added to the parameters of a tool that takes one; otherwise ignored"),
+  /** A repeat replays the first result. */
   idempotencyKey: idempotencyKeySchema.optional(),
+  /** Checks and explains, and runs nothing. */
   dryRun: z.boolean().default(false),
 });
 export type InvokeInput = z.output<typeof invokeInput>;

@@ -39,7 +39,7 @@ export function periodStart({ stepSeconds, points }: { stepSeconds: number; poin
 }
 
 const period = {
-  /** Default: the start of the last 7 days. */
+  /** Default: the start of the UTC day six days before today. */
   since: timeSchema.optional(),
   until: timeSchema.optional(),
   agentId: agentIdSchema.optional(),
@@ -48,7 +48,9 @@ const period = {
 
 export const usageInput = z.object({
   ...period,
+  /** What each row stands for. */
   by: z.enum(["agent", "model", "key", "person", "team"]).default("agent"),
+  /** Gives a row for each hour or UTC day. */
   interval: z.enum(["hour", "day"]).optional(),
 });
 export type UsageInput = z.output<typeof usageInput>;

@@ -2,7 +2,7 @@ import type { RunEvent, Task } from "@muster/client";
 import { sessionKeyFor } from "@muster/protocol";
 import { Command } from "commander";
 import { terminalAnswers } from "../asking.ts";
-import { readText, wholeNumber, withJson } from "../command.ts";
+import { helpText, readText, wholeNumber, withJson } from "../command.ts";
 import { type Api, withStreams } from "../connect.ts";
 import { EXIT, Failure, requireSuccess } from "../failure.ts";
 import { asciiJson, safeJson } from "../safe-text.ts";
@@ -23,7 +23,15 @@ interface Options {
 
 export function agentCommand(): Command {
   return withJson(new Command("agent"))
-    .description("send a message to an agent, and stream its reply")
+    .description(
+      helpText(
+        "send a message to an agent, and stream its reply",
+        "The work is a task of kind `cli`. The reply goes on across a restart of the gateway, if that is back " +
+          "within 60 s. At a terminal, the agent's questions are asked there. A wait for approval prints the " +
+          "commands that decide it.",
+        "Ctrl-C and `--timeout` end only the waiting, and the task goes on. `--json` prints only the final " + "task.",
+      ),
+    )
     .requiredOption("-m, --message <text>", "what to say; - reads stdin")
     .option("--agent <id>", "by default, the default agent")
     .option("--session <name>", "a name within the agent, or a whole session key; by default, your own session")

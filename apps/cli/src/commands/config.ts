@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import type { ConfigDocument, ImportReport } from "@muster/client";
 import { Command } from "commander";
-import { answers, paged, type Paging, readText } from "../command.ts";
+import { answers, helpText, paged, type Paging, readText } from "../command.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { printTable, time } from "../table.ts";
 import { note, print, printJson } from "../terminal.ts";
@@ -14,7 +14,15 @@ export function configCommand(): Command {
     (value) => (typeof value === "string" ? print(value) : printJson(value)),
   );
   answers(
-    config.command("set <path> <value>").description("change one setting; the value is JSON5, or else text"),
+    config
+      .command("set <path> <value>")
+      .description(
+        helpText(
+          "change one setting; the value is JSON5, or else text",
+          "A path is dotted, and names an agent by its id: `muster config set agents.main.budget.dailyUsd 5`. " +
+            "It cannot name an item of a list.",
+        ),
+      ),
     async (api, path: string, text: string) => api.config.patch.mutate({ patch: patchOf(path, await valueOf(text)) }),
     printRevision,
   );

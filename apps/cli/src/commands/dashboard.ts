@@ -1,10 +1,12 @@
 import { Command } from "commander";
-import { answers } from "../command.ts";
+import { answers, helpText } from "../command.ts";
 import { gatewayKey, gatewayUrl } from "../connect.ts";
 import { print } from "../terminal.ts";
 
 export function dashboardCommand(): Command {
-  const dashboard = new Command("dashboard").description("print a link that signs one browser in, as this key");
+  const dashboard = new Command("dashboard").description(
+    helpText("print a link that signs one browser in, as this key", "The link works once, within 24 hours."),
+  );
   answers(
     dashboard,
     async (api) => {

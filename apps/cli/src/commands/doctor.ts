@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { shellWord } from "@muster/protocol";
 import { Command } from "commander";
-import { withJson } from "../command.ts";
+import { helpText, withJson } from "../command.ts";
 import { gatewayUrl, isLocal, withGateway } from "../connect.ts";
 import { checkGateway, type Focus } from "../doctor/gateway.ts";
 import { checkMachine } from "../doctor/machine.ts";
@@ -14,7 +14,25 @@ import { print, printJson } from "../terminal.ts";
 
 export function doctorCommand(): Command {
   return withJson(new Command("doctor"))
-    .description("check the gateway and its agents, and name the fix for each problem")
+    .description(
+      helpText(
+        "check the gateway and its agents, and name the fix for each problem",
+        "For an agent that does not answer, it checks that the gateway is ready, the key works and the config " +
+          "loaded; that the model has a credential that was not rejected, a known window, and tools; that no " +
+          "session has stalled or waits for approval; the last run; and the budgets.",
+        "For a sign-in that fails, it checks that the identity provider answers and knows the client, and " +
+          "that each team that a group gives has an agent.",
+        "For a tool that fails, it checks what policy leaves the model, the calls that were denied in the " +
+          "last day, that the workspace is writable, that the programs of own tools, runtimes and skills exist, " +
+          "and that Docker answers.",
+        "For slow or costly replies, it checks the median time of recent runs, the number of tools, the " +
+          "thinking level, the fallbacks, and contexts over 70% of their window or 100,000 tokens.",
+        "It looks at each agent's latest 10 sessions and 50 tasks. The workspace, programs and Docker are " +
+          "checked on the gateway that answers, and need an admin key. With a local gateway down, it checks " +
+          "what holds the port, the home's permissions, and the config file's syntax or, with no file, the " +
+          "shell's provider keys.",
+      ),
+    )
     .option("--agent <id>", "only this agent")
     .option("--probe", "also send each agent's model one short request, and time it")
     .action(async ({ json, ...focus }: Focus & { json?: boolean }) => {

@@ -4,7 +4,7 @@ import type { EvalReport, Score, WrittenCase } from "@muster/client";
 import { describeComparison, describeIssues, setFileSchema } from "@muster/protocol";
 import { Command, InvalidArgumentError } from "commander";
 import { candidateOf, type CandidateOptions, withCandidate } from "../candidate.ts";
-import { answers, readText, wholeNumber, withJson } from "../command.ts";
+import { answers, helpText, readText, wholeNumber, withJson } from "../command.ts";
 import { gatewayUrl, withGateway } from "../connect.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { faultOf, toJUnit } from "../junit.ts";
@@ -30,7 +30,14 @@ export function evalCommand(): Command {
   const verb = (name: string, isDefault = false): Command =>
     command.command(name, { isDefault }).option("--agent <id>", "by default, the file's or the default one");
   withCandidate(withJson(verb("run <set>", true)), "try the version with this id")
-    .description("run a YAML or JSON file, or a stored set; exit with 4 if it does not pass")
+    .description(
+      helpText(
+        "run a YAML or JSON file, or a stored set; exit with 4 if it does not pass",
+        "It exits with 4 if too few trials pass, or if the candidate is worse by more than noise. It exits " +
+          "with 1 if the run was stopped or a trial is unscored. A case is repeated up to 10 times. A file is " +
+          "not stored as a set, and Ctrl-C cancels the run.",
+      ),
+    )
     .option("--against <version>", "compare with this version: current, or an id")
     .option("--repeats <n>", "how often to run each case; 1 by default", wholeNumber)
     .option("--live", "run the tools, each trial in a folder of its own")

@@ -1,6 +1,6 @@
 import type { CreateKeyInput, IssuedKey } from "@muster/client";
 import { Command } from "commander";
-import { answers, commaList, listOf, wholeNumber } from "../command.ts";
+import { answers, commaList, helpText, listOf, wholeNumber } from "../command.ts";
 import { findPerson } from "../find.ts";
 import { printTable, time } from "../table.ts";
 import { note, print } from "../terminal.ts";
@@ -25,8 +25,13 @@ export function keysCommand(): Command {
   answers(
     keys
       .command("create <name>")
-      .description("print a new key")
-      .requiredOption("--role <role>", "admin, operator, viewer, member, invoker or runner")
+      .description(
+        helpText(
+          "print a new key",
+          "Only the key goes to stdout, so a script can write `KEY=$(muster keys create ci --role viewer)`.",
+        ),
+      )
+      .requiredOption("--role <role>", "one of admin, operator, viewer, member, invoker or runner")
       .option("--person <person>", "make it theirs: its work is theirs, and it has no more than their rights")
       .option("--agents <ids>", "only these, with commas between", commaList)
       .option("--tools <patterns>", "only these", commaList)

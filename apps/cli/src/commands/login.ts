@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import { createInterface } from "node:readline";
 import { type CliLogin, createClient, type ErrorBody, errorOf } from "@muster/client";
 import { Command } from "commander";
+import { helpText } from "../command.ts";
 import { callGateway, gatewayUrl, localHome, parseUrl, storedLogin } from "../connect.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { notReady } from "../readiness.ts";
@@ -11,7 +12,14 @@ import { note, print } from "../terminal.ts";
 
 export function loginCommand(): Command {
   return new Command("login")
-    .description("sign this terminal in as yourself, through the browser")
+    .description(
+      helpText(
+        "sign this terminal in as yourself, through the browser",
+        "It prints a link, which may be opened on another machine, and asks for the code that the page shows. " +
+          "The code works once, for 10 minutes. It is traded for a key with all of your rights, which is kept " +
+          "in `login.json` in `MUSTER_HOME` and sent only to that address.",
+      ),
+    )
     .argument("[url]", "the gateway's address")
     .action(async (address?: string) => {
       const url = address ? parseUrl(address, "The address") : gatewayUrl();

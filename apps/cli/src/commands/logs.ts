@@ -1,7 +1,7 @@
 import { type Activity, type Client, errorOf } from "@muster/client";
 import { Command } from "commander";
 import { AgentLog, type LogLine } from "../agent-log.ts";
-import { wholeNumber } from "../command.ts";
+import { helpText, wholeNumber } from "../command.ts";
 import { withGateway, withStreams } from "../connect.ts";
 import { Failure } from "../failure.ts";
 import { oneLine, safeJson } from "../safe-text.ts";
@@ -16,7 +16,12 @@ interface Options {
 
 export function logsCommand(): Command {
   return new Command("logs")
-    .description("what agents did on any gateway of the fleet: tasks and, for admins, tool calls and the audit trail")
+    .description(
+      helpText(
+        "what agents did on any gateway of the fleet: tasks and, for admins, tool calls and the audit trail",
+        "It reads the ledger in Postgres, and `--follow` outlasts restarts. A gateway's own log is its " + "stderr.",
+      ),
+    )
     .option("--agent <id>", "only this agent")
     .option("-f, --follow", "go on printing until interrupted")
     .option("-n, --limit <n>", "how many earlier lines, at most 200", wholeNumber, 50)

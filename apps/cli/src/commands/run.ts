@@ -1,7 +1,7 @@
 import type { TaskBudget } from "@muster/client";
 import { fieldAt } from "@muster/protocol";
 import { Command, InvalidArgumentError } from "commander";
-import { jsonObject, namedValue, readText, wholeNumber, withJson } from "../command.ts";
+import { helpText, jsonObject, namedValue, readText, wholeNumber, withJson } from "../command.ts";
 import { withGateway } from "../connect.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { saveFiles, uploadFiles } from "../task-files.ts";
@@ -32,7 +32,15 @@ interface Options {
 
 export function runCommand(): Command {
   return withJson(new Command("run"))
-    .description("run a task in a session of its own, and print its final answer")
+    .description(
+      helpText(
+        "run a task in a session of its own, and print its final answer",
+        "The answer goes to stdout, as JSON if there is a schema. `--json` prints the whole task. `--expect` " +
+          "takes a path, as in `review.verdict=pass`.",
+        "Ctrl-C or SIGTERM cancels the task. With `--idempotency-key` the task goes on, and the same command " +
+          "takes it up again.",
+      ),
+    )
     .argument("[message]", "what to do; - reads stdin")
     .option("-m, --message <text>", "the same")
     .option("--agent <id>", "by default, the key's only agent or the default one")

@@ -11,7 +11,7 @@ import {
   type SkillPreview,
 } from "@muster/protocol";
 import { Command } from "commander";
-import { answers, commaList, listOf } from "../command.ts";
+import { answers, commaList, helpText, listOf } from "../command.ts";
 import type { Api } from "../connect.ts";
 import { confirm } from "../confirm.ts";
 import { Failure } from "../failure.ts";
@@ -52,7 +52,19 @@ export function skillsCommand(): Command {
       }),
   );
   answers(
-    reviewed(skills.command("install <source>").description("show a skill from a git URL or a folder, and install it"))
+    reviewed(
+      skills
+        .command("install <source>")
+        .description(
+          helpText(
+            "show a skill from a git URL or a folder, and install it",
+            "The source is an HTTP or HTTPS git address, a folder's page on GitHub, `git:owner/repo@ref`, " +
+              "`file:///` for a repository on the gateway, or a folder on this machine. A folder is sent in one " +
+              "request, so `limits.requestBytes` holds it to about 1.5 MB. A new skill is for all agents unless " +
+              "`--agents` says otherwise.",
+          ),
+        ),
+    )
       .option("--skill <name>", "which one, if the source holds several")
       .option("--secret <name>", "a stored secret, for a private repository"),
     async (api, source: string, { ref, secret, skill, ...options }: Options) => {

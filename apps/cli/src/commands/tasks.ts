@@ -23,8 +23,8 @@ export function tasksCommand(): Command {
   const tasks = new Command("tasks").description("the ledger of accepted work");
   answers(
     paged(listOf(tasks, "newest first"))
-      .option("--status <status>", "queued, running, succeeded, failed, timed_out, cancelled or lost")
-      .option("--kind <kind>", "chat, subagent, automation, acp, cli, api, tool or replay")
+      .option("--status <status>", "one of queued, running, succeeded, failed, timed_out, cancelled or lost")
+      .option("--kind <kind>", "one of chat, subagent, automation, acp, cli, api, tool or replay")
       .option("--feedback <rating>", "only those whose reply was marked good, or bad")
       .option("--metadata <name=value>", "only those with this label; repeatable", namedValue)
       .option("--search <words>", "words of the title, result or error")
@@ -88,7 +88,10 @@ export function tasksCommand(): Command {
       api.feedback.give.mutate({ taskId, rating: rating === "none" ? null : rating, note }),
     (page) => printTable(page, { rating: (row) => row.rating, by: (row) => row.by, note: (row) => row.note }),
   );
-  withCandidate(withJson(tasks.command("replay <id>")), "original, current (the default), or a version's id")
+  withCandidate(
+    withJson(tasks.command("replay <id>")),
+    "the version: original, current (the default), or a version's id",
+  )
     .description("run a task again with its tools answered from the record, and print the answer")
     .option("--live", "run the tools, in a folder of their own")
     .action(replay);

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Client } from "@muster/client";
 import { type Command, InvalidArgumentError } from "commander";
-import { jsonObject, parseJson, withJson } from "../command.ts";
+import { helpText, jsonObject, parseJson, withJson } from "../command.ts";
 import { withStreams } from "../connect.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { note, print, printJson, write } from "../terminal.ts";
@@ -29,7 +29,12 @@ interface Ran {
 
 export function addInvoke(command: Command): void {
   withJson(command)
-    .description("call a tool; a command's output streams, and its exit code becomes this one's")
+    .description(
+      helpText(
+        "call a tool; a command's output streams, and its exit code becomes this one's",
+        "Example: `muster tools invoke bash command='make test' timeoutSeconds:=600`",
+      ),
+    )
     .argument("<tool>")
     .argument("[parameters...]", "name=text, or name:=json", addParameter, {})
     .option("--params <json>", "the parameters as one object; - reads stdin", jsonObject)

@@ -11,7 +11,7 @@ interface Scope {
 function scoped(command: Command): Command {
   return command
     .option("--agent <id>", "by default, the default agent")
-    .option("--session <key>", "act as this session; by default, the agent's main one");
+    .option("--session <key>", "act as this session; by default, your own");
 }
 
 export function toolsCommand(): Command {
@@ -27,7 +27,7 @@ export function toolsCommand(): Command {
     scoped(tools.command("explain [tool]"))
       .description("whether a tool is allowed, and by which rule")
       .option("--key <id>", "answer for another key")
-      .option("--via <caller>", "direct, or model for a run's own calls"),
+      .option("--via <caller>", "who would call it: direct, or model for a run's own calls"),
     (api, tool: string | undefined, { agent, session, key, via }: Scope & { key?: string; via?: "direct" | "model" }) =>
       api.tools.explain.query({ tool, agentId: agent, sessionKey: session, keyId: key, via }),
     (page) =>

@@ -12,7 +12,11 @@ export function usageCommand(): Command {
     usage
       .command("summary", { isDefault: true })
       .description("calls, tokens and cost; by default, of the last 7 days")
-      .addOption(new Option("--by <what>").choices(["agent", "model", "key", "person", "team"]).default("agent"))
+      .addOption(
+        new Option("--by <what>", "what each row stands for")
+          .choices(["agent", "model", "key", "person", "team"])
+          .default("agent"),
+      )
       .addOption(new Option("--interval <step>", "a row for each").choices(["hour", "day"]))
       .option("--agent <id>", "only this agent")
       .option("--since <time>", "a date, a time, or an age such as 2h or 30d", moment)

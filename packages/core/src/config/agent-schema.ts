@@ -91,7 +91,7 @@ const sandboxSchema = z.strictObject({
         "Default: `none`",
     ),
   backend: z.literal("docker").optional().describe("Docker is the only one"),
-  docker: dockerSchema.optional(),
+  docker: dockerSchema.optional().describe("The container's image and limits"),
   ...ignored(["sessionToolsVisibility"], "ignored; a sandboxed session sees only its own subtree"),
   ...ignored(["workspaceRoot", "browser", "prune", "ssh"]),
 });

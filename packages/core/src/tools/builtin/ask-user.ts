@@ -25,9 +25,14 @@ const parameters = z.strictObject({
     .min(1)
     .max(3)
     .refine((questions) => differ(questions.map(({ id }) => id)), "two questions have the same id"),
+  /** How long to wait. It is held between 30 and 3,600. Default: 900. */
   timeoutSeconds: z.number().optional().describe("30 to 3600. Default 900"),
 });
 
+/**
+ * It is offered only in a run whose asker is there to answer. The model reads `{status: "answered", answers: {answers:
+ * {<id>: [...]}}}`. If the question is skipped or expires, it reads `status: "no_answer"` and goes on.
+ */
 export const askUserTool: Tool<z.infer<typeof parameters>> = {
   name: "ask_user",
   description:

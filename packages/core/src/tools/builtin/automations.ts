@@ -50,6 +50,7 @@ type Job = z.output<typeof jobSchema>;
 
 const parameters = z.object({
   action: z.enum([...READING, "add", "update", "remove", "run"]),
+  /** The automation, for every action but `status`, `list` and `add`. */
   jobId: z.string().max(100).optional(),
   id: z.string().max(100).optional().meta({ hidden: true }),
   job: jobSchema.optional().describe("For add, a schedule and a payload. For update, what changes"),
@@ -116,6 +117,11 @@ function describe(asking: Asking, row: AutomationRow, zone: string): object {
   };
 }
 
+/**
+ * It takes OpenClaw's actions and jobs. An automation that it makes has its asker's rights, runs in the session in
+ * which they asked, and answers in their chat. Only an owner's can run in a fresh session. A reminder is removed once
+ * it has fired. A started task lacks this tool, and work that an automation or a hook started cannot make another.
+ */
 export const automationsTool: Tool<z.infer<typeof parameters>> = {
   name: "automations",
   aliases: ["cron"],

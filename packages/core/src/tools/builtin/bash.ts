@@ -13,8 +13,10 @@ import { CommandOutput } from "./command-output.ts";
 const argument = z.string().refine((text) => !text.includes("\0"), "Cannot contain a NUL character");
 
 const parameters = z.strictObject({
+  /** It runs with no rc files and an empty stdin. */
   command: argument.min(1),
   workdir: z.string().optional().describe("A folder in the workspace"),
+  /** Variables to add, over the agent's `tools.exec.env`. */
   env: z
     .record(z.string(), argument)
     .refine(
@@ -22,8 +24,17 @@ const parameters = z.strictObject({
       "A name cannot be empty or hold = or NUL",
     )
     .optional(),
+  /**
+   * After this long it is killed, and its output so far is returned. Default: `limits.commandSeconds`, or none in the
+   * background.
+   */
   timeoutSeconds: z.number().positive().optional(),
+  /**
+   * Returns a `sessionId` as soon as it has started. It then outlives the call and the run, and has an open stdin.
+   * Follow it with `process`.
+   */
   background: z.boolean().optional().describe("Return at once; follow it with the process tool"),
+  /** Asks a person to run it on the host, unconfined. A session in Docker cannot. */
   elevated: z.boolean().optional().describe("Ask a person to run it on the host, unconfined"),
   hosts: z
     .array(z.string().refine(oneHost, NOT_ONE_HOST))
@@ -46,6 +57,32 @@ function onSeparateLines(parts: string[]): string {
   return parts.reduce((text, part) => (text && part && !text.endsWith("\n") ? `${text}\n${part}` : text + part));
 }
 
+/**
+ * By default a model's command is confined. Its environment is the gateway's `PATH`, `HOME`, `LANG`, `LANGUAGE`, `LC_*`
+ * and `TZ`, then `tools.exec.env`, then the call's `env`, and on the host `MUSTER_COMMAND_ID`.
+ *
+ * The result's text is stdout, then stderr, then a line for a non-zero exit or a timeout. Past
+ * `limits.toolOutputModelBytes` it keeps the start and the end of each stream. It has no terminal codes, and only the
+ * last state of a line that was drawn over, while `details` and live output keep the codes. `details` is cut at
+ * `limits.toolOutputKeptBytes`, with `truncated` set. Invalid UTF-8 becomes U+FFFD. `exitCode` is null after a timeout,
+ * and 128 plus the signal's number if a signal ended the shell.
+ *
+ * On the host, the command's whole tree is killed when it times out or is cancelled, when the gateway ends, even by
+ * `kill -9`, and when something still holds its output 100 ms after the shell exits. Otherwise the shell's exit kills
+ * its process group, which includes `&` and `nohup` jobs. A daemon that has left that group and closed its output keeps
+ * running. On Linux the tree is every process in the command's session or with its `MUSTER_COMMAND_ID`, and their
+ * descendants. A process escapes only if it sheds its session, its environment and its parent together, or runs as a
+ * user whom the gateway cannot signal. On other systems the tree is the process group.
+ *
+ * Host commands are children of one small process, `muster-launcher`, which spares the gateway a fork and outlasts it
+ * long enough to kill what is left. If the launcher is killed, or has not obeyed a timeout or a cancel after 10 s, the
+ * gateway kills all its commands, each call fails as "interrupted, outcome unknown", and the next command starts a new
+ * launcher.
+ *
+ * Other programs' parameters work too: `cmd`, `command` as a list, `cwd`, `dir_path`, `timeout_ms`, `run_in_background`
+ * and `is_background`. A bare `timeout` is in seconds below 1,000 and for `exec`, and in milliseconds if it is a whole
+ * thousand from 5,000 up. Any other could be either, and is refused.
+ */
 export const bashTool = inWorkspace<Params>({
   name: "bash",
   description: "Run a bash command in the workspace. Jobs started with & end with it.",

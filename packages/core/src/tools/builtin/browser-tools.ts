@@ -13,12 +13,20 @@ const NEEDS: Record<string, ("url" | "ref" | "text")[]> = { navigate: ["url"], c
 
 const parameters = z
   .strictObject({
+    /**
+     * `snapshot` gives the accessibility tree with a ref on each element, as `button "Buy" [ref=e5]`, and so do
+     * `navigate`, `click` and `type` afterwards. `text` gives the visible text, and `screenshot` a PNG of the window.
+     * `close` drops the pages and cookies.
+     */
     action: z.enum(["navigate", "click", "type", "snapshot", "screenshot", "text", "close"]),
+    /** `navigate` needs it. Any other action goes there first. */
     url: webAddress.optional(),
+    /** The element for `click` and `type`. */
     ref: z
       .string()
       .regex(/^(f\d+)?e\d+$/, "expected a ref from a snapshot, such as e5")
       .optional(),
+    /** For `type`: what to fill in, or the option to choose. */
     text: z.string().optional(),
     submit: z.boolean().optional().describe("Press Enter after typing"),
   })
@@ -29,6 +37,14 @@ const parameters = z
     }
   });
 
+/**
+ * It reaches public addresses, and the private ones in `browser.allowedHosts`. A sandboxed session has it only if its
+ * sandbox has a network. The newest pop-up is the current page until it closes. Dialogs are dismissed, and downloads
+ * are refused. What a page says reaches the model marked as data.
+ *
+ * A call gets 30 s, or `limits.commandSeconds` if that is less, and a page that has not answered by then is closed. A
+ * session has at most 8 pages. `GET /v1/artifacts/<id>` serves a screenshot.
+ */
 const browserTool: Tool<z.infer<typeof parameters>> = {
   name: "browser",
   description: "Use this session's web browser. click and type take a ref from the latest snapshot.",

@@ -35,6 +35,11 @@ const reset: Tool = {
   },
 };
 
+/**
+ * The script may use `await` and `return`, and its value is `result`, as JSON. It gets 10 s, or `limits.commandSeconds`
+ * if that is less. Every view of the canvas runs the kept evals again in order. One that throws, runs out of time or
+ * provably only reads is not kept.
+ */
 const run: Tool<{ script: string }> = {
   name: "canvas.eval",
   description: "Run JavaScript in the canvas and get its value. Changes stay.",

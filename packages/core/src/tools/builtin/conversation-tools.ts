@@ -18,13 +18,16 @@ const shared = {
 
 const listParameters = z.strictObject(listConversationsInput.pick({ channel: true, query: true }).shape);
 const sendParameters = z.strictObject({
+  /** From `conversations_list`. It works only for its own agent, and a session key is refused. */
   conversationRef: z.string().min(1).max(255),
   message: sendInput.shape.message,
 });
 const turnParameters = sendParameters.extend({
+  /** How long to wait. Default: 300. */
   timeoutSeconds: z.number().positive().max(86_400).optional().describe("Default 300"),
 });
 
+/** An owner's work reaches all of the agent's conversations, and a guest's only the one that they wrote in. */
 const list: Tool<z.infer<typeof listParameters>> = {
   name: "conversations_list",
   description: "List the outside chats that this agent can write to.",
@@ -65,6 +68,11 @@ const send: Tool<z.infer<typeof sendParameters>> = {
   },
 };
 
+/**
+ * It returns the next message from that conversation, or `timeout`. The run is parked meanwhile, and outlives a
+ * restart. The reply that it takes starts no run. In a group it is the next message that the group's rule lets in. One
+ * call at a time may wait on a conversation.
+ */
 const turn: Tool<z.infer<typeof turnParameters>> = {
   name: "conversations_turn",
   description: "Send a message to an outside chat and wait for its reply.",

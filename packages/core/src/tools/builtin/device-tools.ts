@@ -9,6 +9,7 @@ const parameters = z
   .strictObject({
     node: z.string().min(1).max(100).describe("A device's name or id"),
     command: z.enum(DEVICE_COMMANDS),
+    /** The command's own, which are listed below. */
     params: z
       .record(z.string(), z.unknown())
       .optional()
@@ -19,6 +20,19 @@ const parameters = z
       context.addIssue({ code: "custom", path: ["params", ...path], message });
   });
 
+/**
+ * - `camera.snap` takes `facing`, which is `front` or by default `back`. It gives an image in `artifacts`, which the
+ *   model sees too.
+ * - `camera.clip` takes `facing` and `durationMs`, which is 3,000 by default and at most 60,000. It gives a video.
+ * - `screen.record` takes `durationMs`, and gives a video.
+ * - `location.get` gives `latitude`, `longitude` and `accuracyMeters`.
+ * - `system.notify` takes `title` and `body`, and gives `shown`, which is `system` or `page`.
+ *
+ * A device that is unknown, not approved or not for this agent is a 404, with the names that the agent has. A command
+ * that is not granted, or is revoked during the call, is a 403. An offline device is a 503, at once or after 5 s if its
+ * connection is open but dead. If the person declines, or no result comes in `limits.deviceSeconds` plus the duration,
+ * that is a `tool_error`. A result over `limits.artifactBytes` is a 413, and a device with 16 open calls answers 429.
+ */
 const nodeInvokeTool: Tool<z.infer<typeof parameters>> = {
   name: "node.invoke",
   description: "Run a command on a paired phone or computer.",

@@ -14,11 +14,23 @@ const ON_LOOP_LINES = 100;
 const text = z.string().refine((each) => each.isWellFormed(), "Cannot hold half of a surrogate pair");
 
 const parameters = z.strictObject({
+  /** As for `read`. The file may have up to `limits.toolOutputKeptBytes`. */
   path: z.string().min(1),
+  /** If one of them fails, nothing is written. */
   edits: z
-    .array(z.strictObject({ oldText: text.min(1), newText: text, replaceAll: z.boolean().optional() }))
+    .array(
+      z.strictObject({
+        /** The text to find. LF in it also matches CRLF, unless it has a carriage return. */
+        oldText: text.min(1),
+        /** What replaces it. It takes the line ending that was found there. */
+        newText: text,
+        /** Replaces every occurrence, up to 10,000. */
+        replaceAll: z.boolean().optional(),
+      }),
+    )
     .min(1)
     .max(MAX_EDITS),
+  /** As for `read`. Without it, a file that is not UTF-8 takes only ASCII. */
   encoding: encodingParameter,
 });
 
@@ -29,6 +41,13 @@ function isSmall(file: Buffer, edits: Edit[]): boolean {
   return texts.split("\n").length <= ON_LOOP_LINES;
 }
 
+/**
+ * All other bytes are kept, and the file is replaced as `write` does it. If an `oldText` misses only by look-alike
+ * characters or whitespace, the error gives the line and the text to use. `diff` is a unified diff, or null if working
+ * it out would take over 250 ms, span over 250,000 lines or pass 1 MB.
+ *
+ * It also takes `file_path`, and `old_string`, `new_string` and `replace_all`, outside `edits` too.
+ */
 export const editTool = inWorkspace<z.infer<typeof parameters>>({
   name: "edit",
   description: "Replace exact text in a file. Each oldText must occur once in the original and overlap no other.",

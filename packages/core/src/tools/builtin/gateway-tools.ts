@@ -33,6 +33,16 @@ const parameters = z
     error: "the action patch needs one, and get takes none",
   });
 
+/**
+ * `get` returns the masked config if an admin's key started the work. Other work sees only the settings below, for the
+ * agents on its key. `patch` is stored as an audited revision, and a config file is never written.
+ *
+ * Under `agents.entries.<id>`, which also reaches an agent in `agents.list`, a patch may set `name` and
+ * `thinkingLevel`, narrow `skills` and lower `budget`. It may set `model` to one that the agent has or that
+ * `models.providers` lists, with a `cost` if a dollar budget applies, unless the agent has `byProvider` rules. A key
+ * for every agent may set `model` and `thinkingLevel` in `agents.defaults`. Any other setting, a new agent, and any
+ * `${` get a 403.
+ */
 const configTool: Tool<z.infer<typeof parameters>> = {
   name: "gateway.config",
   description:
@@ -63,6 +73,10 @@ async function limitView({ app, actor }: Ctx<SessionActor>, view: ConfigView): P
   return { ...view, warnings: [], document: app.redactor.value({ agents: { entries: Object.fromEntries(entries) } }) };
 }
 
+/**
+ * It stores its answer, and then drains and restarts the gateway that ran it. Running work gets 10 s to finish and
+ * otherwise resumes. Queued work waits.
+ */
 const restartTool: Tool<object> = {
   name: "gateway.restart",
   description: "Restart this gateway. Running work resumes.",

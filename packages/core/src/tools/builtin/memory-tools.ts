@@ -42,7 +42,9 @@ async function approveIfLocked(call: ToolContext, memory: Memory, path: string, 
 
 const searchParameters = z.strictObject({
   query: z.string().trim().min(1).max(1000),
+  /** How many results, best first. Default: `memory.search.query.maxResults`. */
   maxResults: z.int().min(1).max(25).optional(),
+  /** The best passage has the score 1. Default: `memory.search.query.minScore`. */
   minScore: z.number().optional(),
 });
 
@@ -75,8 +77,11 @@ const memorySearchTool: Tool<z.infer<typeof searchParameters>> = {
 };
 
 const getParameters = z.strictObject({
+  /** `USER.md`, `MEMORY.md` or a file under `memory/`. */
   path: z.string().min(1).max(500),
+  /** The first line, from 1. */
   from: z.int().min(1).optional(),
+  /** How many. Default: 200. */
   lines: z.int().min(1).optional(),
 });
 
@@ -104,7 +109,12 @@ const memoryGetTool: Tool<z.infer<typeof getParameters>> = {
   },
 };
 
-const saveParameters = z.strictObject({ text: memoryTextSchema, daily: z.boolean().optional() });
+const saveParameters = z.strictObject({
+  /** One line, which is added to `MEMORY.md`. */
+  text: memoryTextSchema,
+  /** Adds it to the day's notes instead. */
+  daily: z.boolean().optional(),
+});
 
 const memorySaveTool: Tool<z.infer<typeof saveParameters>> = {
   ...memoryTool,
@@ -128,6 +138,10 @@ const memorySaveTool: Tool<z.infer<typeof saveParameters>> = {
 
 const forgetParameters = z.strictObject({ text: memoryTextSchema });
 
+/**
+ * It deletes the entry from every file, and refuses if several different ones have this text. Transcripts stay as they
+ * are.
+ */
 const memoryForgetTool: Tool<z.infer<typeof forgetParameters>> = {
   ...memoryTool,
   name: "memory_forget",

@@ -18,8 +18,10 @@ import { readTool } from "./read.ts";
 const pathSchema = z.string().min(1);
 const parameters = z.strictObject({
   action: z.enum(["send"]).optional(),
+  /** Text to send before the files. */
   message: sendInput.shape.message.optional(),
   media: pathSchema.optional().describe("A file's path"),
+  /** More files, each by its path. */
   attachments: z
     .array(z.strictObject({ media: pathSchema }))
     .max(FILES_PER_MESSAGE)
@@ -59,7 +61,10 @@ async function* bytesOf(path: string, limit: SizeLimit, { sandbox, signal }: Wor
   if (bytes === 0) throw new MusterError("tool_error", `${path} is empty.`);
 }
 
-/** The first half of a call: it puts the files in the store, and sends nothing. `filesIn` reads its result. */
+/**
+ * A file goes out only if the run could `read` it, and with Muster's secrets masked. A started task lacks this tool,
+ * and leaves its files in `outputs/`.
+ */
 export const storingTool = inWorkspace<Params>({
   name: "message",
   description: "Send a file to the chat that asked. Your own reply needs no call.",

@@ -16,8 +16,14 @@ const LISTED_COMMAND_BYTES = 200;
 
 const parameters = z
   .strictObject({
+    /**
+     * `list` lists the session's processes. `poll` gives the output since the last poll, and `log` a page of all that
+     * is kept. `write` sends input. `kill` kills the whole tree, and returns once it is dead.
+     */
     action: z.enum(["list", "poll", "log", "write", "kill"]),
+    /** The id that `bash` gave. Every action but `list` needs it. */
     sessionId: z.string().optional().describe("The id that bash gave"),
+    /** For `write`: the input, which is sent as it is. */
     data: z.string().optional().describe("For write; end a line with \\n"),
     eof: z.boolean().optional().describe("For write: then close stdin"),
     offset: z.int().min(0).optional().describe("For log: the first byte"),
@@ -74,6 +80,17 @@ function inputToApprove({ sessionId, data = "", eof }: Params): ApprovalSubject 
   };
 }
 
+/**
+ * A process is `killed` also by a gateway that stops, and `lost` if its gateway or container died. The log holds stdout
+ * and stderr together, up to `limits.processLogBytes`. A dead gateway's running logs are lost.
+ *
+ * Only its own session sees a process, from any gateway of the fleet. Sandboxed work does not see the session's
+ * processes on the host. Input to a host process needs an approval as a command does, which covers that data for that
+ * process alone. Confined work writes unasked to a process that is confined with the same rights. A host process gets
+ * no terminal.
+ *
+ * It also takes `bash_id`, `shell_id` and `chars`.
+ */
 const processTool: Tool<Params> = {
   name: "process",
   description:

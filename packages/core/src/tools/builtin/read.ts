@@ -13,9 +13,11 @@ export const encodingParameter = z.string().max(40).optional();
 const PDF_LINES = 2000;
 
 const parameters = z.strictObject({
+  /** Relative to the workspace, or absolute and inside it. */
   path: z.string().min(1),
   offset: z.int().min(1).optional().describe("First line, from 1"),
   limit: z.int().min(1).optional().describe("Number of lines"),
+  /** For a file with no byte order mark, such as `windows-1252`, `shift_jis` or `utf-16le`. Default: UTF-8. */
   encoding: encodingParameter,
 });
 
@@ -95,6 +97,29 @@ async function readerFor(path: string, start: Buffer, page: TextPage, named: str
   throw new MusterError("tool_error", `${path} is ${BINARY}; read takes text, images and PDFs`);
 }
 
+/**
+ * Text comes back with no line numbers and no byte order mark. A page also ends at `limits.toolOutputModelBytes`, with
+ * a note that gives the next offset, and a single line longer than that is cut. An image of up to 20 MB, known by its
+ * content, comes back as an image. A PDF of up to 32 MB gives its text, page by page. Any other file with a NUL byte
+ * near its start is refused, unless it has a byte order mark or an `encoding`.
+ *
+ * A file's encoding is the one in its byte order mark (UTF-8, UTF-16 or UTF-32), else the call's, else UTF-8. It is
+ * never guessed. If the file is not UTF-8 after all, the result says so and shows U+FFFD for the bad bytes.
+ *
+ * Every file tool, and `workdir` of `bash`, reads a path in this way:
+ *
+ * - Symbolic links are resolved first. A path that ends up outside the workspace fails with `forbidden` and the rule
+ *   `workspace`. So do the gateway's own key, secret, database and config files, even inside it. A missing file, a
+ *   folder, a FIFO or a device is a `tool_error`.
+ * - `~/a` is in the commands' home folder, which as a rule is outside the workspace. `file:///…` is the path in the
+ *   URL, and `a.txt/` is that file.
+ * - `@src/a` is `src/a`, if the workspace has `src` and no `@src`. A new file must be named without this doubt.
+ * - `/workspace/a` is in the workspace, unless the host has a `/workspace`. A sandbox takes the host's path too.
+ * - If a missing path differs from a real one only by case, whitespace, accents, invisible characters, the shape of
+ *   quotes or dashes, or quoting, the error names the real one. It is not opened in its place.
+ *
+ * It also takes `file_path`, `absolute_path`, `start_line`, `end_line`, `view_range` and `offset: 0`.
+ */
 export const readTool = inWorkspace<z.infer<typeof parameters>>({
   name: "read",
   description: "Read a text file, image or PDF in the workspace. Long files come a page at a time.",

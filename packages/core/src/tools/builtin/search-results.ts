@@ -7,8 +7,11 @@ import type { WorkspaceCall } from "../in-workspace.ts";
 const NOTE_BYTES = 100;
 
 export const searchParameters = z.strictObject({
+  /** A glob for `glob`, and a Rust regular expression for `grep`. */
   pattern: z.string().min(1).max(10_000),
+  /** Where to search. To search an ignored folder, name it here. Default: the workspace. */
   path: z.string().optional().describe("Where to search; default the workspace"),
+  /** The most results. */
   limit: z.int().min(1).optional(),
 });
 export type SearchParams = z.infer<typeof searchParameters>;

@@ -31,6 +31,7 @@ const timeoutSeconds = z.number().min(0).max(86_400).optional();
 const sendParameters = z.strictObject({
   sessionKey: sessionKeySchema,
   message,
+  /** How long to wait for the reply. 0 does not wait. Default: 30. */
   timeoutSeconds: timeoutSeconds.describe("Default 30; 0 does not wait"),
 });
 
@@ -54,11 +55,17 @@ export const sessionsSendTool: Tool<z.infer<typeof sendParameters>> = {
 const spawnParameters = z
   .strictObject({
     ...spawnInput.omit({ sessionKey: true, idempotencyKey: true }).shape,
+    /** What the child is to do. */
     message: message.optional(),
+    /** Another spelling of `message`. */
     task: message.optional(),
   })
   .refine((params) => (params.message === undefined) !== (params.task === undefined), "give either message or task");
 
+/**
+ * It returns at once. The child gets no tool, visibility or approval mode wider than its parent's, and is sandboxed if
+ * its parent is.
+ */
 export const sessionsSpawnTool: Tool<z.infer<typeof spawnParameters>> = {
   name: "sessions_spawn",
   description:
@@ -100,9 +107,15 @@ export const sessionsYieldTool: Tool<z.infer<typeof yieldParameters>> = {
 };
 
 const subagentsParameters = z.strictObject({
+  /**
+   * `wait` parks the run until a task has a result, and `read` gives a whole result a page at a time. Default: `list`.
+   */
   action: z.enum(["list", "wait", "read", "cancel"]).optional(),
+  /** The task. Without it, `wait` takes whichever ends first. */
   taskId: idSchema.optional().describe("For wait, default: whichever ends first"),
+  /** How long `wait` waits. Default: 600. */
   timeoutSeconds: timeoutSeconds.describe("For wait; default 600"),
+  /** Where `read` starts. */
   offset: z.int().min(0).optional().describe("For read"),
 });
 

@@ -11,16 +11,28 @@ import { briefTask, scopedResult, targetKey } from "./session-replies.ts";
 const offset = z.int().min(0).max(1_000_000).optional();
 
 const listParameters = z.strictObject({
+  /** Only sessions of these kinds. */
   kinds: listSessionsInput.shape.kinds,
+  /** Only those that were active this lately. */
   activeMinutes: listSessionsInput.shape.activeMinutes,
+  /** Only those with this label. */
   label: listSessionsInput.shape.label,
+  /** Only this agent's. */
   agentId: agentIdSchema.optional(),
   search: listSessionsInput.shape.search,
+  /** The archived ones, in place of the others. */
   archived: z.boolean().optional(),
+  /** At most `limits.sessionListMaxRows`. Default: `limits.sessionListRows`. */
   limit: z.int().min(1).optional(),
+  /** The rows to skip. */
   offset,
 });
 
+/**
+ * What a session can see is set by `tools.sessions.visibility`, and each session tool gives the scope that applied as
+ * `visibility`. In their parameters, a bare name such as `main` means a session of the caller's agent, and `current`
+ * means the caller.
+ */
 export const sessionsListTool: Tool<z.infer<typeof listParameters>> = {
   name: "sessions_list",
   description: "List the sessions that you can see: pinned first, then the most recently active.",
@@ -58,6 +70,11 @@ export const sessionsListTool: Tool<z.infer<typeof listParameters>> = {
 
 const searchParameters = z.strictObject({ ...searchInput.shape, cursor: z.string().max(100).optional() });
 
+/**
+ * A hit holds every word of the query. There are no operators or phrases. English is stemmed, and case, width and Latin
+ * accents are ignored. Three letters or more match a word's start, identifiers match by their parts, and Chinese,
+ * Japanese, Korean and Thai match by pairs of characters.
+ */
 export const sessionsSearchTool: Tool<z.infer<typeof searchParameters>> = {
   name: "sessions_search",
   description: "Search the transcripts that you can see for messages with all of these words, or starts of words.",
@@ -76,11 +93,17 @@ export const sessionsSearchTool: Tool<z.infer<typeof searchParameters>> = {
 
 const historyParameters = z.strictObject({
   sessionKey: sessionKeySchema,
+  /** How many messages. Default: 50. */
   limit: z.int().min(1).max(1000).optional(),
   offset: offset.describe("Newest messages to skip"),
+  /** Also gives tool calls and their results. */
   includeTools: z.boolean().optional(),
 });
 
+/**
+ * It leaves out images, thinking and the reasoning in a reply. A message is cut at `limits.historyBlockChars`, and the
+ * result at `limits.historyBytes`. Pass `nextOffset` as `offset` for older messages.
+ */
 export const sessionsHistoryTool: Tool<z.infer<typeof historyParameters>> = {
   name: "sessions_history",
   description: "Read a session's latest messages, shortened and with credentials masked. Try session_status first.",

@@ -8,9 +8,13 @@ import { admitHost } from "../web/way-out.ts";
 import { webAddress } from "./browser-tools.ts";
 
 const fetchParameters = z.strictObject({
+  /** An `http://` or `https://` address, with no password in it. */
   url: webAddress.max(8192),
+  /** The form of the text. Default: `markdown`. */
   extractMode: z.enum(["markdown", "text"]).optional(),
+  /** At most `tools.web.fetch.maxCharsCap`. Default: `tools.web.fetch.maxChars`. */
   maxChars: z.int().min(1).optional(),
+  /** The character to start from. The page is fetched again. */
   offset: z.int().min(0).optional(),
 });
 
@@ -19,6 +23,14 @@ const FRAME_BYTES = 800;
 /** Read past the cut, so that a secret which lies across it is still known for one. */
 const OVERLAP_CHARS = 8192;
 
+/**
+ * The result's `url` is the address after redirects. Mozilla's Readability picks a page's main content. A page in which
+ * it finds none, or that has over 30,000 elements or 120 levels, gives all its text. JSON and other text come as they
+ * are. The charset is taken from a byte order mark, the header or the page, and is otherwise UTF-8. No cookie is kept.
+ *
+ * A PDF of up to 32 MB gives its text, page by page. A scan has none, and an Asian font that the file does not embed
+ * may give none. Parsing gets 30 s.
+ */
 const webFetchTool: Tool<z.infer<typeof fetchParameters>> = {
   name: "web_fetch",
   description: "Get the main text of a web page or PDF. Runs no scripts.",
@@ -58,20 +70,30 @@ const day = z.string().refine((text) => z.iso.date().safeParse(text).success, "e
 const searchParameters = z
   .strictObject({
     query: z.string().trim().min(1).max(2000),
+    /** How many results. Default: `tools.web.search.maxResults`. */
     count: z.int().min(1).max(10).optional(),
+    /** Such as `DE`. For Brave. */
     country: code.optional().describe("As DE"),
+    /** Such as `de`. For Brave and SearXNG. */
     language: code.optional().describe("As de"),
+    /** Not together with dates. SearXNG then asks only the engines that have such a filter. */
     freshness: z.enum(["day", "week", "month", "year"]).optional(),
+    /** As `YYYY-MM-DD`. For Brave and Tavily. */
     date_after: day.optional().describe("YYYY-MM-DD"),
+    /** Likewise. */
     date_before: day.optional(),
+    /** For Brave. */
     search_lang: code.optional(),
+    /** For Brave. */
     ui_lang: code.optional(),
+    /** For SearXNG. */
     categories: z.string().max(200).optional(),
   })
   .refine(({ freshness, date_after, date_before }) => !freshness || !(date_after ?? date_before), {
     error: "give freshness or dates, not both",
   });
 
+/** It is offered once `tools.web.search` has a service. `ignored` names the filters that the service lacks. */
 const webSearchTool: Tool<z.infer<typeof searchParameters>> = {
   name: "web_search",
   description: "Search the web.",

@@ -10,7 +10,14 @@ import { rewrite } from "./rewrite.ts";
 
 const ON_LOOP_CHARS = 256 * 1024;
 
-const parameters = z.strictObject({ path: z.string().min(1), content: z.string(), encoding: encodingParameter });
+const parameters = z.strictObject({
+  /** As for `read`. */
+  path: z.string().min(1),
+  /** The whole text. */
+  content: z.string(),
+  /** The encoding to write in. Text that it cannot hold is refused. Default: the file's own, or UTF-8. */
+  encoding: encodingParameter,
+});
 
 /** The file that is there now, or its first whole lines if it is large. If there is none, the names that look like its. */
 async function lookFirst(
@@ -34,6 +41,21 @@ async function lookFirst(
   return { old: Buffer.concat(chunks), near: "" };
 }
 
+/**
+ * `write` and `edit` replace a file atomically. They keep its mode, its owner and the symbolic links to it, but not
+ * extended attributes or ACLs. The file is written in place if it has hard links, has an owner that the gateway cannot
+ * set, is a mount point, or is in a folder that the gateway cannot write to. One gateway's writes to a file take turns,
+ * but commands and other gateways do not wait for them. Both tools refuse files that a host program runs unasked, such
+ * as `.git/config`, and may need an approval for prompt files and skills.
+ *
+ * - A byte order mark and its encoding are kept, unless `encoding` names another.
+ * - A file that is not UTF-8 takes only ASCII without an `encoding`. `encoding: "utf-8"` converts it.
+ * - CRLF throughout is kept, unless the content has a carriage return or starts with `#!`. A file with mixed endings
+ *   gets the content's own, and the result says so if CRLF is gone.
+ * - The result says when a new file's name looks like that of another.
+ *
+ * It also takes `file_path`, `contents` and `file_text`.
+ */
 export const writeTool = inWorkspace<z.infer<typeof parameters>>({
   name: "write",
   description: "Create or replace a file in the workspace, making folders as needed.",

@@ -8,9 +8,14 @@ import { rankTools } from "./rank-tools.ts";
 
 const searchParameters = z.strictObject({
   query: z.string().trim().min(1).max(1000),
+  /** How many tools. Default: 5. */
   limit: z.int().min(1).max(20).optional(),
 });
 
+/**
+ * It finds only tools that are allowed. A model has it and `tool_call` when some schemas were held back, which
+ * `tools.toolSearch: false` turns off.
+ */
 export const toolSearchTool: Tool<z.infer<typeof searchParameters>> = {
   name: "tool_search",
   description: 'Find more tools by name or by English words, such as "set a reminder". Gives their parameters.',
@@ -35,9 +40,17 @@ export const toolSearchTool: Tool<z.infer<typeof searchParameters>> = {
   },
 };
 
-const callParameters = z.strictObject({ id: z.string().min(1), args: z.record(z.string(), z.unknown()).optional() });
+const callParameters = z.strictObject({
+  /** The tool's name. */
+  id: z.string().min(1),
+  /** Its parameters. */
+  args: z.record(z.string(), z.unknown()).optional(),
+});
 
-/** `mendCall` puts the call that it holds in its place, so it runs only if it names no tool. */
+/**
+ * The call that it holds is put in its place, and is stored, judged, approved and audited as itself. So this runs only
+ * if it names no tool.
+ */
 export const toolCallTool: Tool<z.infer<typeof callParameters>> = {
   name: "tool_call",
   description: "Call a tool that tool_search found.",
