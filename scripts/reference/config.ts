@@ -2,6 +2,8 @@ import { z } from "zod";
 import { rule, serviceKeys } from "../../packages/core/src/channels/definition.ts";
 import { configSchema } from "../../packages/core/src/config/config-schema.ts";
 import { NOT_SUPPORTED } from "../../packages/core/src/config/foreign-keys.ts";
+import { HOST_PRESETS } from "../../packages/core/src/config/host-presets.ts";
+import { BUILT_IN_PROVIDERS } from "../../packages/runtime/src/providers.ts";
 import { countFields, REPEATS_ANOTHER, Tables, typeOf } from "./fields.ts";
 import { code, codes, link, page, paragraphs, sentence, table } from "./markdown.ts";
 import { fromZod, objectsIn, type Schema } from "./schema.ts";
@@ -43,6 +45,36 @@ function foreignTable(keys: Foreign[], kind: Schema["foreign"]): string {
     ];
   });
   return table(["In", "Keys", "Note"], rows);
+}
+
+function providersSection(): string {
+  const rows = Array.from(BUILT_IN_PROVIDERS, ([name, provider]) => [
+    code(name),
+    provider.keyVariables.map(code).join(", or else "),
+    [provider.baseUrlVariable, provider.baseUrl].flatMap((each) => (each ? code(each) : [])).join(", or else "),
+    codes(Object.values(provider.headerVariables ?? {})),
+    provider.defaultModel ? code(provider.defaultModel) : "",
+  ]);
+  return paragraphs(
+    "## Built-in providers",
+    "These need no block under `models.providers`. An agent with no `model` gets the default model of the first whose key is set.",
+    table(["Provider", "Key", "URL", "Also sends", "Default model"], rows),
+  );
+}
+
+function presetsSection(): string {
+  const rows = Array.from(HOST_PRESETS, ([name, hosts]) => {
+    const within = [...HOST_PRESETS].filter(
+      ([other, own]) => other !== name && own.every((host) => hosts.includes(host)),
+    );
+    return [code(name), codes(within.length > 0 ? within.map(([other]) => other) : hosts)];
+  });
+  return paragraphs(
+    "## Host presets",
+    "An entry of `tools.exec.allowedHosts` can be one of these. A command can upload to any host that it reaches, and " +
+      "`storage.googleapis.com` has every Cloud Storage bucket.",
+    table(["Preset", "Allows"], rows),
+  );
 }
 
 export function configPage(): string {
@@ -92,7 +124,10 @@ export function configPage(): string {
     "the schemas in `packages/core/src/config` and the limits in `packages/core/src/kernel/limits.ts`",
     INTRO,
     table(["Key", "Type", "Holds"], index),
+    `At the end are ${["Built-in providers", "Host presets", "OpenClaw's keys"].map((title) => link(title, title)).join(", ")}.`,
     ...blocks.flatMap(([name]) => sections.filter(({ key }) => key === name).map(({ text }) => text)),
+    providersSection(),
+    presetsSection(),
     "## OpenClaw's keys",
     "Muster knows these keys and ignores them, each with a warning.",
     foreignTable(foreign, "ignored"),

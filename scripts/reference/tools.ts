@@ -1,10 +1,11 @@
+import { taskTools } from "../../apps/gateway/src/mcp/task-tools.ts";
 import { TOOLS } from "../../packages/core/src/tools/registry.ts";
 import { SEARCH_TOOLS } from "../../packages/core/src/tools/search/search-tools.ts";
 import type { Tool } from "../../packages/core/src/tools/tool.ts";
 import type { Compiler } from "./compiler.ts";
 import { Tables } from "./fields.ts";
 import { code, codes, link, page, paragraphs, prose, table } from "./markdown.ts";
-import { fromZod, withDocs } from "./schema.ts";
+import { fromZod, type Schema, withDocs } from "./schema.ts";
 import { Types } from "./types.ts";
 
 const TRAITS: [name: string, meaning: string, has: (tool: Tool) => unknown][] = [
@@ -27,7 +28,8 @@ const TRAITS: [name: string, meaning: string, has: (tool: Tool) => unknown][] = 
 
 const INTRO = `Each tool's entry begins with what a model is told of it. A result has text for the model and \`details\` for
 programs, where \`?\` marks a field that may be absent. A model sees \`.\` in a name as \`_\`. A name such as
-\`limits.commandSeconds\` is a [setting](config.md#limits).`;
+\`limits.commandSeconds\` is a [setting](config.md#limits). A task with an \`outputSchema\` for an object also has
+\`structured_output\`, whose parameters are that schema.`;
 
 const linksTo = (tools: Tool[]): string => tools.map(({ name }) => link(code(name), name)).join(", ");
 
@@ -76,7 +78,7 @@ export function toolsPage(compiler: Compiler): string {
   });
   return page(
     "Tool reference",
-    "the tools in `packages/core/src/tools`",
+    "the tools in `packages/core/src/tools` and `apps/gateway/src/mcp`",
     INTRO,
     linksTo(tools),
     "## Groups and profiles",
@@ -90,5 +92,12 @@ export function toolsPage(compiler: Compiler): string {
       TRAITS.map(([name, meaning, has]) => [name, meaning, linksTo(tools.filter(has))]),
     ),
     ...sections,
+    "## For MCP clients",
+    "At `/mcp`, an admin's or an operator's key also has these tools. Each returns the task's `taskId`, `status`, `result` and `error`, among other fields, as text and as `structuredContent`.",
+    ...taskTools.flatMap(({ info: { name, description, inputSchema } }) => [
+      `### ${name}`,
+      `> ${prose(description)}`,
+      parameterTables.of(inputSchema as Schema, { name, heading: name }, { title: "Parameter" }),
+    ]),
   );
 }

@@ -17,6 +17,6 @@ test.each(Object.entries(PAGES))(
 );
 
 test("every config key says what it means", () => {
-  const [keys = ""] = configPage().split("## OpenClaw's keys");
+  const [keys = ""] = configPage().split("## Built-in providers");
   expect(keys.split("\n").filter((line) => line.endsWith("|  |"))).toEqual([]);
 });
