@@ -26,7 +26,11 @@ for (const seed of given.length > 0 ? given.map(Number) : [1, 2, 3, 4, 5]) {
   const started = performance.now();
   // A message makes 1.5 tasks on average.
   const plan = { seed, faults: Object.keys(FAULTS) as Fault[], messages: LEAST_TASKS / 1.4, perSecond: 40, scale };
-  const { violations, evidence, faults, takeoverSeconds } = await runCrashSuite(plan);
+  const { violations, evidence, faults, takeoverSeconds } = await runCrashSuite({
+    ...plan,
+    onProgress: (fault, accepted) =>
+      console.error(`  ${Math.round((performance.now() - started) / 1000)} s: ${fault}, ${accepted} messages so far`),
+  });
   const { tasks, effects, posts } = evidence;
   if (tasks.length < LEAST_TASKS) violations.push({ rule: "enough work", detail: `only ${tasks.length} tasks ran` });
   const parked = [...evidence.events.values()]

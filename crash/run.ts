@@ -22,6 +22,8 @@ export interface Plan {
   /** Multiplies the senders, their rate and the gateways' limits. */
   scale?: number;
   env?: NodeJS.ProcessEnv;
+  /** Called after each fault, with the number of messages that have been accepted. */
+  onProgress?(fault: Fault, accepted: number): void;
 }
 
 export interface Outcome {
@@ -71,6 +73,7 @@ export async function runCrashSuite(plan: Plan): Promise<Outcome> {
     for (const fault of plan.faults.toSorted((a, b) => rank(a) - rank(b))) {
       await sleep(500 + 1000 * rank(fault));
       await inflict(stage, fault, faults.push(fault));
+      plan.onProgress?.(fault, traffic.accepted.length);
     }
   } while (traffic.accepted.length < plan.messages);
   await traffic.stop();
