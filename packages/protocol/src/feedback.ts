@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { idSchema, sessionKeySchema } from "./common.ts";
+import { recordPageInput } from "./record-lists.ts";
 
 export const RATINGS = ["good", "bad"] as const;
 export type Rating = (typeof RATINGS)[number];
@@ -25,5 +26,7 @@ export type GiveFeedbackInput = z.output<typeof giveFeedbackInput>;
 export const listFeedbackInput = z.strictObject({
   taskId: idSchema.optional(),
   sessionKey: sessionKeySchema.optional(),
+  limit: z.int().min(1).max(1000).optional().describe("1,000 if it is not given"),
+  cursor: recordPageInput.shape.cursor,
 });
 export type ListFeedbackInput = z.output<typeof listFeedbackInput>;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { idSchema, pageInput } from "./common.ts";
+import { agentIdSchema, idSchema, pageInput } from "./common.ts";
 
 /** For a list of records, such as people or secrets, whose cursor is opaque. */
 export const recordPageInput = z.object({ ...pageInput, cursor: z.string().max(2000).nullish() });
@@ -24,3 +24,6 @@ export type ListSendersInput = z.output<typeof listSendersInput>;
 
 export const listStandingInput = optionalPageInput.extend({ cursor: pageInput.cursor });
 export type ListStandingInput = z.output<typeof listStandingInput>;
+
+export const listVersionsInput = recordPageInput.extend({ agentId: agentIdSchema });
+export type ListVersionsInput = RecordPageInput & { agentId: string };

@@ -1,4 +1,5 @@
 import type { VersionSummary } from "@muster/protocol";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Badge } from "../../ui/badge.tsx";
 import { Code } from "../../ui/code.tsx";
@@ -6,11 +7,12 @@ import { Dialog } from "../../ui/dialog.tsx";
 import { formatCost, formatDuration, formatTime, plural } from "../../ui/format.ts";
 import { Link } from "../../ui/link.tsx";
 import { Facts, Section } from "../../ui/page.tsx";
-import { Loaded } from "../../ui/states.tsx";
+import { BY_CURSOR, Paged } from "../../ui/states.tsx";
 import { type Column, ROW_TARGET, Table } from "../../ui/table.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { hrefOf, useUrlState } from "../../ui/url-state.ts";
-import { shortId, useVersions, versionHref } from "./use-versions.ts";
+import { useTRPC } from "../gateway/api.ts";
+import { shortId, versionHref } from "./use-versions.ts";
 import { MakeCurrent, NewDraft, VersionChanges } from "./version-dialogs.tsx";
 
 const successOf = ({ succeeded, tasks }: VersionSummary): string | null =>
@@ -35,7 +37,7 @@ function columnsFor(agentId: string): Column<VersionSummary>[] {
       grow: true,
       cell: ({ id, changed }) => (
         <Link href={versionHref(agentId, id)} className={ROW_TARGET}>
-          {changed.join(", ") || "The earliest listed"}
+          {changed.join(", ") || "The first"}
         </Link>
       ),
     },
@@ -49,16 +51,17 @@ function columnsFor(agentId: string): Column<VersionSummary>[] {
 
 export function VersionHistory({ agentId }: { agentId: string }): ReactNode {
   const { params, set } = useUrlState();
+  const query = useInfiniteQuery(useTRPC().versions.list.infiniteQueryOptions({ agentId }, BY_CURSOR));
   return (
     <Section title="Versions" action={<NewDraft agentId={agentId} onSaved={(version) => set({ version })} />}>
-      <Loaded query={useVersions(agentId)}>
-        {({ items }) => (
+      <Paged query={query} empty={null}>
+        {(items) => (
           <>
             <Table label="Versions" columns={columnsFor(agentId)} rows={items} rowKey={(row) => row.id} />
             {params.version && <VersionPanel agentId={agentId} id={params.version} listed={items} />}
           </>
         )}
-      </Loaded>
+      </Paged>
       <p className="text-muted">The figures are of real work that you can see, without replays.</p>
     </Section>
   );

@@ -6,8 +6,8 @@ const byId = procedure.input(protocol.byIdInput);
 
 export const evalRouters = {
   versions: {
-    /** An agent's latest 50 versions and 50 drafts, with their figures. */
-    list: procedure.input(protocol.agentInput).query(({ ctx, input }) => core.listVersions(ctx, input)),
+    /** An agent's versions and drafts, newest first, with their figures. The first page also has the current one. */
+    list: procedure.input(protocol.listVersionsInput).query(({ ctx, input }) => core.listVersions(ctx, input)),
     /** One version, with its files, skills and tools. */
     get: byId.query(({ ctx, input }) => core.getVersion(ctx, input)),
     /** Stores a version that differs from the current one in what is given. */

@@ -1,9 +1,16 @@
-import { type Feedback, type GiveFeedbackInput, type ListFeedbackInput, MusterError } from "@muster/protocol";
+import {
+  type Feedback,
+  type GiveFeedbackInput,
+  type ListFeedbackInput,
+  MusterError,
+  type Page,
+} from "@muster/protocol";
 import { authorize, authorizeKey, viewFor } from "../access/authorize.ts";
 import { principalName } from "../access/names.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { json, now, q, sql } from "../kernel/sql.ts";
+import { queryPage, toRecordPage } from "../kernel/record-pages.ts";
+import { aliased, json, now, q, sql } from "../kernel/sql.ts";
 import { lockSession } from "../sessions/journal.ts";
 import { requireTask, taskVisibleTo } from "./read.ts";
 import { lockTask } from "./records.ts";
@@ -38,25 +45,32 @@ export async function giveFeedback(
 /** Newest first. It is seen by those who see its task. */
 export async function listFeedback(
   ctx: Ctx,
-  { taskId, sessionKey }: ListFeedbackInput,
-): Promise<{ items: Feedback[] }> {
+  { taskId, sessionKey, limit = LISTED, cursor }: ListFeedbackInput,
+): Promise<Page<Feedback>> {
   authorizeKey(ctx, "follow");
-  const items = await ctx.app.db.list(
-    q
-      .selectFrom("feedback as f")
-      .innerJoin("tasks as t", "t.id", "f.taskId")
-      .select((row) => [
-        "f.taskId",
-        "f.rating",
-        "f.note",
-        "f.at",
-        row.fn.coalesce(principalName(row.ref("f.giver")), "f.giver").as("by"),
-        sql<boolean>`${row("f.giver", "=", ctx.actor.principal.id)}`.as("own"),
-      ])
-      .where((row) => row.and({ "t.id": taskId, "t.sessionKey": sessionKey }))
-      .where(taskVisibleTo(ctx))
-      .orderBy("f.at", "desc")
-      .limit(LISTED),
+  const f = aliased<"feedback", "f">();
+  // Not the giver's id itself, which a cursor would give away.
+  const place = sql<string>`${f.ref("f.taskId")} || md5(${f.ref("f.giver")})`;
+  const visible = q
+    .selectFrom("feedback as f")
+    .innerJoin("tasks as t", "t.id", "f.taskId")
+    .select((row) => [
+      "f.taskId",
+      "f.rating",
+      "f.note",
+      "f.at",
+      row.fn.coalesce(principalName(row.ref("f.giver")), "f.giver").as("by"),
+      sql<boolean>`${row("f.giver", "=", ctx.actor.principal.id)}`.as("own"),
+      place.as("place"),
+    ])
+    .where((row) => row.and({ "t.id": taskId, "t.sessionKey": sessionKey }))
+    .where(taskVisibleTo(ctx));
+  const rows = await ctx.app.db.list(queryPage({ limit, cursor }, visible, [f.ref("f.at"), place], "desc"));
+  const page = toRecordPage(
+    rows,
+    { limit },
+    ({ place: _place, ...item }) => item,
+    (row) => [row.at, row.place],
   );
-  return viewFor(ctx, { items });
+  return { ...page, items: await viewFor(ctx, page.items) };
 }

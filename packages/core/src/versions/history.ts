@@ -1,19 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
-import { type AgentInput, type Version, VERSION_FILES, type VersionSummary } from "@muster/protocol";
+import { type ListVersionsInput, type Page, type Version, VERSION_FILES, type VersionSummary } from "@muster/protocol";
 import { authorize, authorizeKey, viewFor } from "../access/authorize.ts";
 import { requireAgent } from "../agents/find.ts";
 import type { Ctx } from "../kernel/context.ts";
+import { queryPage, toRecordPage } from "../kernel/record-pages.ts";
 import { aliased, anyOf, q, sql } from "../kernel/sql.ts";
 import { inState } from "../sessions/run-states.ts";
 import { hasFeedback } from "../tasks/filter.ts";
 import { taskVisibleTo } from "../tasks/read.ts";
 import { currentVersion, requireVersion } from "./choose.ts";
 
-const LISTED = 50;
 /** A version's figures are of this many tasks at most. */
 const COUNTED = 2000;
 
 const t = aliased<"tasks", "t">();
+const v = aliased<"agentVersions", "v">();
 
 export async function getVersion(ctx: Ctx, { id }: { id: string }): Promise<Version> {
   authorizeKey(ctx, "operate");
@@ -28,42 +29,54 @@ export function changesBetween(from: Version, to: Version): string[] {
   ];
 }
 
-/** The latest versions and drafts, newest first, and the current one however old it is. */
-export async function listVersions(ctx: Ctx, { agentId }: AgentInput): Promise<{ items: VersionSummary[] }> {
+/** Versions and drafts, newest first. The first page has the current one, however old it is. */
+export async function listVersions(ctx: Ctx, { agentId, ...input }: ListVersionsInput): Promise<Page<VersionSummary>> {
   authorizeKey(ctx, "operate");
   const { app } = ctx;
   requireAgent(ctx, agentId);
   authorize(ctx, "operate", agentId);
   const current = await currentVersion(ctx, agentId);
+  const before = v
+    .selectFrom("agentVersions as earlier")
+    .select("earlier.sealed")
+    .whereRef("earlier.agentId", "=", "v.agentId")
+    .where("earlier.draft", "=", false)
+    .whereRef("earlier.createdAt", "<", "v.createdAt")
+    .orderBy("earlier.createdAt", "desc")
+    .limit(1);
   const all = q
-    .selectFrom("agentVersions")
-    .select(["id", "draft", "createdAt", "sealed"])
-    .where("agentId", "=", agentId);
-  const latest = (draft: boolean): typeof all =>
-    all.where("draft", "=", draft).orderBy("createdAt", "desc").limit(LISTED);
-  const rows = (
-    await Promise.all([all.where("id", "=", current.id), latest(true), latest(false)].map((each) => app.db.query(each)))
-  )
-    .flat()
-    .filter(({ id }, at, found) => found.findIndex((other) => other.id === id) === at)
-    .toSorted((a, b) => b.createdAt.localeCompare(a.createdAt))
-    .map(({ sealed, ...row }) => ({ ...row, version: JSON.parse(app.vault.open(sealed)) as Version }));
+    .selectFrom("agentVersions as v")
+    .select(["v.id", "v.draft", "v.createdAt", "v.sealed", before.as("before")])
+    .where("v.agentId", "=", agentId);
+  const others = queryPage(input, all.where("v.id", "<>", current.id), [v.ref("v.createdAt"), v.ref("v.id")], "desc");
+  const [found, own] = await Promise.all([
+    app.db.list(others),
+    input.cursor ? [] : app.db.query(all.where("v.id", "=", current.id)),
+  ]);
+  const page = toRecordPage(
+    found,
+    input,
+    (row) => row,
+    (row) => [row.createdAt, row.id],
+  );
+  const rows = [...own, ...page.items].toSorted((a, b) => b.createdAt.localeCompare(a.createdAt));
   const figures = await figuresOf(
     ctx,
     rows.map(({ id }) => id),
   );
-  const items = rows.map(({ version, ...row }, at): VersionSummary => {
-    const previous = rows.slice(at + 1).find(({ draft }) => !draft)?.version;
+  const open = (sealed: (typeof rows)[number]["sealed"]): Version => JSON.parse(app.vault.open(sealed)) as Version;
+  const items = rows.map(({ sealed, before: earlier, ...row }): VersionSummary => {
+    const [version, previous] = [open(sealed), earlier && open(earlier)];
     return {
       ...row,
       current: row.id === current.id,
       model: version.model,
-      previous: previous?.id ?? null,
+      previous: previous ? previous.id : null,
       changed: previous ? changesBetween(previous, version) : [],
       ...(figures.find(({ id }) => id === row.id) as Figures),
     };
   });
-  return { items };
+  return { ...page, items };
 }
 
 type Figures = Pick<VersionSummary, "id" | "tasks" | "succeeded" | "meanCost" | "medianMs" | "good" | "bad">;
@@ -76,7 +89,7 @@ function figuresOf(ctx: Ctx, ids: string[]): Promise<Figures[]> {
   const counted = q
     .selectFrom("tasks as t")
     .select(["t.id", "t.status", "t.cost", "t.startedAt", "t.finishedAt"])
-    .where("t.version", "=", aliased<"agentVersions", "v">().ref("v.id"))
+    .where("t.version", "=", v.ref("v.id"))
     .where(inState("t", "ended"))
     .where("t.status", "<>", "cancelled")
     .where(t.not("t.inReplay"))

@@ -9,6 +9,7 @@ import { columnsWith } from "../../../../e2e/support/find-phrase.ts";
 import { startModel } from "../../../../e2e/support/model.ts";
 import { until } from "../../../../e2e/support/waiting.ts";
 import * as core from "../../src/index.ts";
+import { everyPage } from "../../src/kernel/paging.ts";
 import { startCore } from "./harness.ts";
 
 /** It makes the calls that the message orders, or else those that its prompt does, and replies with their results. */
@@ -84,6 +85,11 @@ test("the original version gets the request that the task got, whatever has been
     { id: task.version, tasks: 2, succeeded: 2, bad: 1, meanCost: expect.closeTo(0.0004) },
     { previous: null, tasks: 1 },
   ]);
+  const paged = await Array.fromAsync(
+    everyPage((cursor) => core.listVersions(admin, { agentId: "edited", limit: 1, cursor })),
+  );
+  expect(paged).toHaveLength(3);
+  expect(paged.flat()).toEqual((await core.listVersions(admin, { agentId: "edited" })).items);
   expect(await core.makeCurrent(admin, { id: task.version! })).toEqual({ id: task.version, left: [] });
   expect((await say(admin, sessionKey, "again")).result).toBe("first: again");
 });
@@ -99,6 +105,15 @@ test("of two rollouts from one version only the first is made, and the history n
   expect(ends.map(({ status }) => status).toSorted()).toEqual(["fulfilled", "rejected"]);
   const won = drafts[ends.findIndex(({ status }) => status === "fulfilled")];
   expect(await history()).toMatchObject([{ ...won, current: true, previous: baseRevision }, { draft: true }, {}]);
+});
+
+test("feedback comes a page at a time, each verdict once", async () => {
+  const { id: taskId } = await say(admin, await open(admin), "rate me");
+  for (const giver of [admin, await newKey({ role: "admin" }), await newKey({ role: "admin" })])
+    await core.giveFeedback(giver, { taskId, rating: "good" });
+  const pages = await Array.fromAsync(everyPage((cursor) => core.listFeedback(admin, { taskId, limit: 2, cursor })));
+  expect(pages.map((page) => page.length)).toEqual([2, 1]);
+  expect(pages.flat()).toEqual((await core.listFeedback(admin, { taskId })).items);
 });
 
 test("a turn stores nothing for a version that is known", async () => {
