@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ModelRequest, Reply, Script } from "../e2e/support/index.ts";
+import { bash, type Call, LABEL, manualReply } from "./manual.ts";
 
 /** The messages that the seeded history is made of. Typing one plays it again. */
 export const PROMPTS = {
@@ -18,6 +19,10 @@ export const PROMPTS = {
   advisories: "Match the lock file against advisories.",
   endpoints: "List the endpoints that need no sign-in.",
   refund: "A customer asks: can I return an order from three weeks ago?",
+  status: "Ask the status page whether all is up, and then try a host that is not allowed.",
+  window: "Book a maintenance window for the database.",
+  report: "Count the failures in results.csv, and write a report.",
+  alert: "Look into this alert:",
 };
 
 /** The week's routine work. */
@@ -34,12 +39,19 @@ export interface Story {
   outage: boolean;
 }
 
-const LABEL = "**Scripted demo reply.**";
 const CHECKLIST = "# Release checklist\n\n1. Run the tests\n2. Review the changes\n3. Deploy to staging\n";
+const REPORT = `# Test report\n\n${LABEL} One of three tests failed: checkout.\n`;
+const STATUS_COMMAND = `echo "All that I have of the token is $STATUS_TOKEN"
+curl -sS -H "Authorization: Bearer $STATUS_TOKEN" "$STATUS_PAGE"
+curl -sS "$CLOSED_PAGE"`;
+const WINDOW = {
+  id: "window",
+  header: "Window",
+  question: "When may the database be down?",
+  options: [{ label: "Tonight" }, { label: "On Sunday" }],
+};
 const SLOW_COMMAND = 'for step in 1 2 3 4 5; do echo "step $step of 5"; sleep 1; done';
 
-type Call = NonNullable<Reply["calls"]>[number];
-const bash = (command: string): Call => ({ name: "bash", args: { command } });
 const spawn = (label: string, message: string): Call => ({
   name: "sessions_spawn",
   args: { agentId: "research", label, message },
@@ -77,6 +89,13 @@ const SCENES: [prompt: string, calls: Call[], answer: string, tokens?: number][]
   [PROMPTS.tests, [], "In this story, the tests pass."],
   [PROMPTS.licences, [], "In this story, every licence is compatible."],
   [PROMPTS.deploy, [bash('echo "pretending to deploy to staging"')], "That was only an `echo`: nothing was deployed."],
+  [
+    PROMPTS.status,
+    [bash(STATUS_COMMAND)],
+    "The status page got the real token, which I never saw. The other host is blocked.",
+  ],
+  [PROMPTS.window, [{ name: "ask_user", args: { questions: [WINDOW] } }], "In this story, the window is booked."],
+  [PROMPTS.alert, [], "In this story, the alert has cleared."],
 ];
 
 export function demoScript(story: Story): Script {
@@ -105,7 +124,8 @@ function verdictOn(asked: string): string {
 }
 
 /** No command here takes anything from what the user typed. */
-function replyTo({ system, lastUser, lastToolResult, tools }: ModelRequest, { outage }: Story): Reply {
+function replyTo(request: ModelRequest, { outage }: Story): Reply {
+  const { system, lastUser, lastToolResult, tools } = request;
   const brief = { input: 2000, output: 40 };
   if (system.startsWith("You judge")) return { text: verdictOn(lastUser), usage: brief };
   if (lastUser.includes(PROMPTS.refund)) return { text: `${LABEL} ${refundAnswer(system)}`, usage: brief };
@@ -114,6 +134,12 @@ function replyTo({ system, lastUser, lastToolResult, tools }: ModelRequest, { ou
   if (outage && lastUser.includes(PROMPTS.nightly) && lastToolResult !== undefined)
     return { status: 402, text: "a scripted failure: the account has no credit" };
   if (lastUser.includes(PROMPTS.crawl)) return { text: `${LABEL} This one runs until it is cancelled.`, hang: true };
+  if (lastUser.includes(PROMPTS.report))
+    return lastToolResult === undefined
+      ? { calls: [{ name: "write", args: { path: "outputs/report.md", content: REPORT } }] }
+      : { text: JSON.stringify({ failures: ["checkout"] }) };
+  const known = manualReply(request);
+  if (known) return known;
 
   const scene = SCENES.find(([prompt]) => lastUser.includes(prompt));
   if (scene) {

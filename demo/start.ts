@@ -1,6 +1,7 @@
-import { type Gateway, startGateway, startModel } from "../e2e/support/index.ts";
+import { type Config, type Gateway, startGateway, startModel } from "../e2e/support/index.ts";
 import { demoScript, type Story } from "./script.ts";
 import { seed } from "./seed.ts";
+import { startStatusPage } from "./status-page.ts";
 import { playWeek } from "./week.ts";
 
 const MODELS = [
@@ -15,21 +16,40 @@ const AGENTS = [
 
 export interface Demo extends AsyncDisposable {
   gateway: Gateway;
-  /** Gives the fleet its history. */
-  fill(): Promise<void>;
+  /** Gives the fleet its history, and returns a link that signs in a member of its team. */
+  fill(): Promise<string>;
+}
+
+export function scriptedModels(baseUrl: string): Config {
+  return {
+    models: { providers: { scripted: { baseUrl, api: "openai-completions", models: MODELS } } },
+    agents: { defaults: { model: { primary: "scripted/small" } } },
+  };
 }
 
 export async function startDemo(): Promise<Demo> {
   await using parts = new AsyncDisposableStack();
   const story: Story = { outage: false };
   const model = parts.use(await startModel(demoScript(story), { record: false }));
-  const config = {
-    models: { providers: { scripted: { baseUrl: model.url, api: "openai-completions", models: MODELS } } },
-    agents: { defaults: { model: { primary: "scripted/small" } }, list: AGENTS },
-    tools: { exec: { ask: "off" } },
-    budget: { dailyUsd: 20 },
-  };
-  const gateway = parts.use(await startGateway({ privatePostgres: true, config }));
+  const [statusPage, closedPage] = [parts.use(await startStatusPage()), parts.use(await startStatusPage())];
+  // The config is managed, so that the dashboard and the guides' commands can change it.
+  const gateway = parts.use(await startGateway({ privatePostgres: true }));
+  const { config, secrets } = gateway.client.api;
+  const env = { STATUS_PAGE: `http://${statusPage.host}/`, CLOSED_PAGE: `http://${closedPage.host}/` };
+  await config.patch.mutate({ patch: scriptedModels(model.url) });
+  await config.patch.mutate({
+    patch: {
+      agents: { list: AGENTS },
+      tools: { exec: { allowedHosts: [statusPage.host], env } },
+      budget: { dailyUsd: 20 },
+    },
+  });
+  await secrets.set.mutate({
+    name: "STATUS_TOKEN",
+    value: statusPage.token,
+    hosts: [statusPage.host],
+    agents: ["main"],
+  });
   const started = parts.move();
   return {
     gateway,

@@ -25,6 +25,26 @@ async function picture(page: Page, name: string): Promise<void> {
     await page.screenshot({ path: test.info().outputPath(`${name}.png`), animations: "disabled" });
 }
 
+test("the demo has a secret in use, a started task, a team, a question, a memory, a trigger and an evaluation", async ({
+  demo,
+}) => {
+  const { api } = demo.client;
+  const taskOf = async (search: string) => (await api.tasks.list.query({ search, work: "real" })).items[0]!;
+  const { sessionKey } = await taskOf(PROMPTS.status);
+  expect(JSON.stringify(await api.sessions.history.query({ sessionKey }))).toMatch(
+    /STATUS_TOKEN-placeholder.*The token is right.*Blocked/,
+  );
+  expect(await taskOf(PROMPTS.report)).toMatchObject({
+    output: { failures: ["checkout"] },
+    files: [{ path: "outputs/report.md" }],
+  });
+  expect((await api.people.list.query({})).items).toHaveLength(2);
+  expect(await taskOf(PROMPTS.window)).toMatchObject({ waitingOn: "question" });
+  expect(JSON.stringify(await api.memory.list.query({ agentId: "main" }))).toContain("We release on Thursdays.");
+  expect((await api.tasks.list.query({ kind: "automation" })).items[0]?.result).toContain("the alert has cleared");
+  expect((await api.evals.runs.query({})).items).toHaveLength(1);
+});
+
 test("find why last night's automation failed, and rerun it", async ({ page, demo }) => {
   await signIn(page, demo.url, demo.adminKey);
   const failure = page
