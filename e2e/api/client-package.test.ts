@@ -99,7 +99,7 @@ test("the tool types are fresh, and cover every built-in tool", async () => {
 
 test("the manual's script creates an agent, streams its run across a restart, and reads its task", async () => {
   await gateway.client.api.config.patch.mutate({ patch: configFor(model) });
-  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(root, "docs/client.md"), "utf8"))!;
+  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(root, "docs/reference/client.md"), "utf8"))!;
   await writeFile(join(project, "example.js"), example!);
   const env = { MUSTER_URL: gateway.url, MUSTER_KEY: gateway.adminKey };
   // Without Node's own WebSocket, as in Node 20.
@@ -116,6 +116,6 @@ test("the manual's script creates an agent, streams its run across a restart, an
 
 test("its README names the pages that are not in the package, and links to none of them", async () => {
   const readme = await readFile(join(project, "node_modules/@muster/client/README.md"), "utf8");
-  expect(readme).toContain("tRPC API (`docs/trpc-api.md` in Muster's repository)");
+  expect(readme).toContain("procedures (`docs/reference/procedures.md` in Muster's repository)");
   expect(readme).not.toMatch(/\]\((?!https?:|#)/);
 });

@@ -65,8 +65,8 @@ test("a set goes from a file to the gateway and back, and a wrong file is refuse
 });
 
 test("the manual's file is a valid set", async () => {
-  const manual = readFileSync(join(import.meta.dirname, "../../docs/evaluations.md"), "utf8");
-  const example = file("manual.yaml", /```yaml\n([^]*?)```/.exec(manual)![1]!);
+  const manual = readFileSync(join(import.meta.dirname, "../../docs/guides/evaluate-a-change.md"), "utf8");
+  const example = file("manual.yaml", /```yaml.*\n([^]*?)```/.exec(manual)![1]!);
   expect(await json("eval", "import", example)).toEqual({ cases: 2 });
 });
 

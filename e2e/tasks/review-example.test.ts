@@ -73,10 +73,8 @@ const inShell = (script: string, env = {}) =>
 
 const github = { GITHUB_SERVER_URL: `http://${repository.host}`, GITHUB_REPOSITORY: "app", GITHUB_BASE_REF: "main" };
 
-/** Those of a workflow that the docs show as it is. */
 async function stepsOf(name: string): Promise<{ run: string }[]> {
   const workflow = await readFile(join(root, "examples/review", name), "utf8");
-  expect(await readFile(join(root, "docs/task-files.md"), "utf8")).toContain(workflow);
   return parse(workflow).jobs.review.steps;
 }
 
@@ -107,7 +105,10 @@ test("twenty branches are reviewed at once, with a gateway killed midway, and ea
   }
 }, 180_000);
 
-test("the workflow for a pull request passes or fails as the review does", async () => {
+test("the guide's workflow for a pull request passes or fails as the review does", async () => {
+  expect(await readFile(join(root, "docs/guides/review-code-in-ci.md"), "utf8")).toContain(
+    await readFile(join(root, "examples/review/pull-request.yml"), "utf8"),
+  );
   midway.open();
   const [review, summary] = (await stepsOf("pull-request.yml")).slice(2);
   for (const [number, code] of [

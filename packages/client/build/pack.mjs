@@ -91,9 +91,9 @@ const manifest = {
 writeFileSync(join(staged, "package.json"), JSON.stringify(manifest, null, 2));
 cpSync(join(root, "LICENSE"), join(staged, "LICENSE"));
 // The other pages are not in the package, so a link to one becomes its place in the repository.
-const manual = readFileSync(join(root, "docs/client.md"), "utf8").replaceAll(
+const manual = readFileSync(join(root, "docs/reference/client.md"), "utf8").replaceAll(
   /\[([^\]]+)\]\((?!\w+:)([^)#]+)[^)]*\)/g,
-  (_link, label, page) => `${label} (\`${posix.join("docs", page)}\` in Muster's repository)`,
+  (_link, label, page) => `${label} (\`${posix.join("docs/reference", page)}\` in Muster's repository)`,
 );
 writeFileSync(join(staged, "README.md"), manual);
 mkdirSync(destination, { recursive: true });

@@ -1,5 +1,5 @@
 // Where a task stands, by name. The state is not stored: it follows from six columns, and this is the one place that
-// says how. tasks/ledger.ts makes the transitions, and docs/run-states.md draws them.
+// says how. tasks/ledger.ts makes the transitions, and docs/concepts/architecture.md draws them.
 import { isFinal } from "@muster/protocol";
 import type { RawBuilder } from "kysely";
 import { type Condition, type RowOf, sql } from "../kernel/sql.ts";

@@ -146,7 +146,7 @@ test("a query and TypeScript give every mix of the six columns the same name", a
 });
 
 test("the diagram in the docs has the transitions of the table", () => {
-  const drawn = readFileSync(join(ROOT, "docs/run-states.md"), "utf8").match(/\w+ --> \w+: \w+/g);
+  const drawn = readFileSync(join(ROOT, "docs/concepts/architecture.md"), "utf8").match(/\w+ --> \w+: \w+/g);
   const table = Object.entries(TRANSITIONS).flatMap(([name, { from, to }]) =>
     from.map((state) => `${state} --> ${to}: ${name}`),
   );
