@@ -117,7 +117,7 @@ function Row({ memory, entry }: { memory: MemoryInput; entry: MemoryEntry }): Re
 
 function Source({ source: { how, by, session, at } }: { source: MemorySource }): ReactNode {
   return (
-    <>
+    <span className="[&_a]:underline">
       {HOW[how]} {by ?? "the gateway"}
       {session && (
         <>
@@ -126,6 +126,6 @@ function Source({ source: { how, by, session, at } }: { source: MemorySource }):
         </>
       )}
       , <RelativeTime at={at} />
-    </>
+    </span>
   );
 }
