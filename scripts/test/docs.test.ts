@@ -7,9 +7,14 @@ const root = join(import.meta.dirname, "../..");
 const pages = globSync(["*.md", "{docs,examples}/**/*.md"], { cwd: root });
 const read = (file: string) => readFileSync(join(root, file), "utf8");
 
+/** The generated pages are long, and hundreds of links lead into them. */
+const parsed = new Map<string, Token[]>();
+
 function tokensOf(page: string) {
+  if (parsed.has(page)) return parsed.get(page)!;
   const tokens: Token[] = [];
   void marked.walkTokens(marked.lexer(read(page)), (token) => void tokens.push(token));
+  parsed.set(page, tokens);
   return tokens;
 }
 
