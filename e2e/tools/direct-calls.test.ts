@@ -141,6 +141,7 @@ describe("policy", () => {
     memory_save: { text: "A fact.", daily: true },
     memory_forget: { text: "A fact." },
     process: { action: "list" },
+    automations: { action: "list" },
     conversations_send: { conversationRef, message: "hi" },
     conversations_turn: { conversationRef, message: "hi", timeoutSeconds: 0.05 },
     message: { media: "valid.txt" },

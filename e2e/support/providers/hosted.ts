@@ -54,7 +54,7 @@ export async function startHosted(mock: LLMock, limits?: Partial<Limits>): Promi
     response.writeHead(answer.status, Object.fromEntries(passed)).end(signed(await answer.text(), signature));
   }
 
-  const server = createServer((incoming, response) => {
+  const server = createServer({ keepAliveTimeout: 60_000 }, (incoming, response) => {
     serve(incoming, response).catch((error: unknown) =>
       response.writeHead(418).end(`the mock threw: ${String(error)}`),
     );
