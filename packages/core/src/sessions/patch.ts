@@ -35,6 +35,8 @@ export async function patchSession(ctx: Ctx, { sessionKey, base, ...changes }: P
 /** Sets a locked session's model along with a message, so that a new session's first run has it too. Null clears it. */
 export function chooseModel(ctx: Ctx, tx: Tx, session: SessionRow, model: string | null): void {
   if (model === session.model) return;
+  // The run may start in this transaction, from the locked row.
+  session.model = model;
   tx.write(q.updateTable("sessions").set({ model }).where("key", "=", session.key));
   writeAudit(ctx, tx, { action: "session.patch", target: session.key, session, arguments: { model } });
   tx.publish({ topic: "changed", key: "sessions", sessionKey: session.key });
