@@ -70,18 +70,3 @@ export interface Usage {
   /** Some of it, and so of the cost, is an estimate: a provider reported none, or a call was stopped before it could. */
   estimated?: true;
 }
-
-/** All that a model was given, whether or not its provider had it cached. */
-export function promptTokensOf({ inputTokens, cacheReadTokens, cacheWriteTokens }: Usage): number {
-  return inputTokens + cacheReadTokens + cacheWriteTokens;
-}
-
-/** The share of what the model was given that came from its provider's cache, as in "87%". */
-export function cacheHitRate(...usages: Usage[]): string {
-  const given = usages.reduce((sum, usage) => sum + promptTokensOf(usage), 0);
-  const cached = usages.reduce((sum, usage) => sum + usage.cacheReadTokens, 0);
-  return `${Math.floor((100 * cached) / Math.max(1, given))}%`;
-}
-
-export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh"] as const;
-export type ThinkingLevel = (typeof THINKING_LEVELS)[number];

@@ -1,9 +1,7 @@
 import * as z from "zod";
+import { type Rating, RATINGS } from "./choices.ts";
 import { idSchema, sessionKeySchema } from "./common.ts";
 import { recordPageInput } from "./record-lists.ts";
-
-export const RATINGS = ["good", "bad"] as const;
-export type Rating = (typeof RATINGS)[number];
 
 export interface Feedback {
   taskId: string;

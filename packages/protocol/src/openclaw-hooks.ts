@@ -1,6 +1,7 @@
 // The bodies of OpenClaw's /hooks/wake and /hooks/agent.
 import * as z from "zod";
-import { agentIdSchema, idempotencyKeySchema, sessionKeySchema, THINKING_LEVELS } from "./common.ts";
+import { THINKING_LEVELS } from "./choices.ts";
+import { agentIdSchema, idempotencyKeySchema, sessionKeySchema } from "./common.ts";
 
 const text = z.string().trim().min(1);
 const name = text.max(255).regex(/^\P{Cc}*$/u, "cannot hold control characters");

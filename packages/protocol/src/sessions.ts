@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { THINKING_LEVELS, type ThinkingLevel } from "./choices.ts";
 import type { Approval } from "./approvals.ts";
 import {
   agentIdSchema,
@@ -8,8 +9,6 @@ import {
   pageInput,
   positionSchema,
   sessionKeySchema,
-  THINKING_LEVELS,
-  type ThinkingLevel,
   type Usage,
   timeZoneSchema,
 } from "./common.ts";

@@ -1,5 +1,5 @@
 import type { AskMode } from "./approvals.ts";
-import type { ThinkingLevel } from "./common.ts";
+import type { ThinkingLevel } from "./choices.ts";
 import type { Grant } from "./keys.ts";
 import type { VisibilityScope } from "./sessions.ts";
 import type { Task } from "./tasks.ts";

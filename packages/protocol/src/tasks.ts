@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { agentIdSchema, idSchema, pageInput, sessionKeySchema, timeSchema, type Usage } from "./common.ts";
-import { RATINGS } from "./feedback.ts";
+import { RATINGS } from "./choices.ts";
 import type { TaskCheckout, TaskFile } from "./files.ts";
 
 export const TASK_KINDS = ["chat", "subagent", "automation", "acp", "cli", "api", "tool", "replay"] as const;

@@ -1,10 +1,8 @@
 import * as z from "zod";
-import { agentIdSchema, idSchema, idempotencyKeySchema, THINKING_LEVELS, type ThinkingLevel } from "./common.ts";
+import { THINKING_LEVELS, type ThinkingLevel, VERSION_FILES } from "./choices.ts";
+import { agentIdSchema, idSchema, idempotencyKeySchema } from "./common.ts";
 import type { Message } from "./messages.ts";
 import type { ToolInfo } from "./tools.ts";
-
-/** In the prompt's order. */
-export const VERSION_FILES = ["IDENTITY.md", "AGENTS.md", "SOUL.md", "TOOLS.md"] as const;
 
 /** What is the same about an agent whoever asks it. It holds nobody's memory. */
 export interface VersionContent {

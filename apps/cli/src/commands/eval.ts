@@ -1,13 +1,14 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
-import { basename, dirname, extname } from "node:path";
-import type { EvalReport, Score, WrittenCase } from "@muster/client";
-import { describeComparison, describeIssues, setFileSchema } from "@muster/protocol";
+import { dirname } from "node:path";
+import type { EvalReport, Score } from "@muster/client";
+import { describeComparison } from "@muster/protocol";
 import { Command, InvalidArgumentError } from "commander";
 import { candidateOf, type CandidateOptions, withCandidate } from "../candidate.ts";
-import { answers, helpText, readText, wholeNumber, withJson } from "../command.ts";
+import { answers, helpText, wholeNumber, withJson } from "../command.ts";
 import { gatewayUrl, withGateway } from "../connect.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { faultOf, toJUnit } from "../junit.ts";
+import type { WrittenSet } from "../set-file.ts";
 import { printTable, shorten } from "../table.ts";
 import { note, print, printJson, write } from "../terminal.ts";
 import { cancelOnSignal } from "../waiting.ts";
@@ -77,21 +78,8 @@ function percent(text: string): number {
   return value;
 }
 
-async function readSet(
-  file: string,
-  agent: string | undefined,
-): Promise<{ set: string; agentId: string | undefined; cases: WrittenCase[] }> {
-  const { parse } = (await import("yaml")).default;
-  const text = readText(file);
-  let document: unknown;
-  try {
-    document = parse(text, { merge: true, maxAliasCount: 10_000 });
-  } catch (error) {
-    throw new Failure(`${file}: ${(error as Error).message}`, EXIT.usage);
-  }
-  const { data, error } = setFileSchema.safeParse(document);
-  if (error) throw new Failure(`${file}: ${describeIssues(error)}`, EXIT.usage);
-  return { set: data.name ?? basename(file, extname(file)), agentId: agent ?? data.agent, cases: data.cases };
+async function readSet(file: string, agent: string | undefined): Promise<WrittenSet> {
+  return (await import("../set-file.ts")).readSet(file, agent);
 }
 
 async function run(given: string, options: Options): Promise<void> {
