@@ -107,7 +107,7 @@ test.concurrent("guides/schedule-work.md", async (context) => {
 test.concurrent("guides/set-up-a-team.md", async (context) => {
   await using desk = await openDesk(context);
   const { api, folder, read } = desk;
-  await read();
+  expect(await read()).toContain("Saved ZENDESK_TOKEN. Agents: those of its teams.");
   expect(await readFile(join(folder, "ada.jsonl"), "utf8")).toContain("ada@example.com");
   await until(async () => (await api.people.erasures.query({})).items[0]?.status === "done");
 });

@@ -391,6 +391,10 @@ describe("a checkout", () => {
     expect((await run("hi", { git })).error).toContain("refused the secret GIT_TOKEN");
   });
 
+  test("by a relative path is refused, and an admin is told to give the absolute one", async () => {
+    expect((await refusalOf(start("hi", { git: { url: "../app" } }))).message).toContain("its absolute path");
+  });
+
   test("is of no repository on the gateway's disk or at an unlisted private address, unless an admin asks", async () => {
     await using unlisted = await startRepository({ "a.txt": "inside" });
     const named = unlisted.url.replace("127.0.0.1", "localhost");

@@ -43,8 +43,10 @@ export function secretsCommand(): Command {
         options.teams && (await Promise.all(options.teams.map(async (each) => (await findTeam(api, each)).id)));
       return api.secrets.set.mutate({ name, ...options, teams, value: keepValue ? undefined : await readValue(name) });
     },
-    ({ name, agents, hosts }: Secret) =>
-      print(`Saved ${name}. Agents: ${agents.join(", ") || "none"}. Hosts: ${hosts.join(", ") || "none"}.`),
+    ({ name, agents, teams, hosts }: Secret) => {
+      const granted = teams.length > 0 ? [...agents, "those of its teams"] : agents;
+      print(`Saved ${name}. Agents: ${granted.join(", ") || "none"}. Hosts: ${hosts.join(", ") || "none"}.`);
+    },
   );
   answers(
     secrets.command("delete <name>").description("remove a secret; running commands lose it too"),

@@ -36,8 +36,10 @@ function httpUrlOf({ url, byAdmin, secret }: Remote): URL | null {
     if (secret) throw new MusterError("invalid_request", "git.secret: a repository on disk takes no secret.");
     return null;
   }
-  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.search || parsed.hash)
-    throw new MusterError("invalid_request", "git.url: give the repository's https:// or http:// address.");
+  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.search || parsed.hash) {
+    const orPath = byAdmin ? ", or its absolute path on the gateway's disk" : "";
+    throw new MusterError("invalid_request", `git.url: give the repository's https:// or http:// address${orPath}.`);
+  }
   if (parsed.username || parsed.password) {
     const message = "git.url: this holds a user or a password. Store them as a secret, and name it in git.secret.";
     throw new MusterError("invalid_request", message);
