@@ -19,6 +19,8 @@ test("any other file is uploaded for the agent, and what the agent sends is a do
   const links = page.getByRole("link", { name: "Download data.bin" });
   await expect(links).toHaveCount(3);
   await expect(replies(page)).toHaveText("Once more.data.bin2 bytes");
+  const [session] = (await fleet.gateway.client.api.sessions.list.query({ search: "Send it back" })).items;
+  expect(session?.lastLine).toBe("Once more.");
   if (process.env.PICTURES) await page.screenshot({ path: "test-results/chat-files.png" });
   for (const link of await links.all()) {
     const [download] = await Promise.all([page.waitForEvent("download"), link.click()]);

@@ -1,4 +1,4 @@
-import { type EventBody, type Message, spokenOf, textOf, type ToolResultMessage } from "@muster/protocol";
+import { type EventBody, type Message, partMedia, spokenOf, textOf, type ToolResultMessage } from "@muster/protocol";
 import type { Expression, RawBuilder } from "kysely";
 import type { App } from "../kernel/context.ts";
 import { Gone } from "../kernel/failures.ts";
@@ -92,8 +92,7 @@ export function appendMessage(
     fullDetails,
     (text && toTsvector(text)) || null,
   );
-  if (!journal.session.incognito && isSaid(message))
-    journal.said = { seq, text: () => (text ?? briefText(app, message)) || whyUnanswered(app, message) };
+  if (!journal.session.incognito && isSaid(message)) journal.said = { seq, text: () => lineOf(app, message, text) };
   return seq;
 }
 
@@ -113,6 +112,13 @@ export function messageJustAppended(tx: Tx, key: string): Message | undefined {
 function isSaid(message: Message): boolean {
   if (message.role === "toolResult" || message.local) return false;
   return message.role === "assistant" || message.origin?.kind !== "result";
+}
+
+/** A reply's files are shown by name, and not as the lines that attached them. */
+function lineOf(app: App, message: Message, indexed: string | null): string {
+  const text = indexed ?? briefText(app, message);
+  if (message.role !== "assistant" || !message.files?.length) return text || whyUnanswered(app, message);
+  return partMedia(text).text.trim() || app.redactor.brief(message.files.map(({ name }) => name).join(", "));
 }
 
 function briefText({ redactor }: App, { role, content }: Message): string {
