@@ -44,7 +44,7 @@ test("an agent is created, edited and removed", async ({ page, managed, fleet })
   await page.getByLabel("Model").fill("local/large");
   await page.getByRole("button", { name: "Create agent" }).click();
 
-  await page.getByLabel("Fallbacks").fill("small");
+  await page.getByLabel("Fallbacks").fill("tiny");
   await page.getByLabel("Thinking").selectOption("high");
   await page.getByLabel("Deny").fill("bash, write");
   await page.getByLabel("Dollars a day").fill("2.5");

@@ -124,7 +124,8 @@ describe.concurrent("recovery", () => {
 
   test("a gateway that joins leaves live work alone, and streams and cancels reach across", async () => {
     await using owner = await start();
-    const silent = add(runsCommand("echo > began; until [ -e go ]; do sleep 0.1; done; echo quiet"));
+    const waitFor = (file: string) => `until [ -e ${file} ]; do sleep 0.1; done`;
+    const silent = add(runsCommand(`echo > began; ${waitFor("go")}; echo quiet; ${waitFor("end")}`));
     const talking = add(() => ({ text: "said before you came", hang: true }));
     const running = add(runsCommand("echo $$ > pid; sleep 600"));
     const [silentId, talkingId, runningId] = await Promise.all(
@@ -148,8 +149,9 @@ describe.concurrent("recovery", () => {
     expect(await outcomes(other.client, silentId!)).toEqual([null]);
     using watcher = await watch(other.client, silent.sessionKey);
     writeFileSync(join(owner.workspace("main"), "go"), "");
+    await until(() => watcher.live?.output === "quiet\n");
+    writeFileSync(join(owner.workspace("main"), "end"), "");
     await sawEnd(watcher, silentId!);
-    expect(watcher.events).toContainEqual(expect.objectContaining({ channel: "output", text: "quiet\n" }));
     expect(await finished(other.client, silentId!)).toMatchObject({ result: "saw: quiet", attempts: 1 });
   });
 
