@@ -35,7 +35,7 @@ async function measure(count: number): Promise<Record<string, number>> {
   database.on("notification", ({ payload = "" }) => (relayed.bytes += Buffer.byteLength(payload)));
   const { rows: members } = await database.query<{ id: string }>("SELECT id FROM gateways");
   for (const channel of ["", ...members.map(({ id }) => ` ${id}`)])
-    await database.query(`LISTEN "muster_bus${channel}"`);
+    await database.query(`LISTEN "muster_relay${channel}"`);
 
   async function converse(name: string): Promise<Record<string, number>> {
     const sessions = Array.from({ length: SESSIONS }, async (_, index) => {

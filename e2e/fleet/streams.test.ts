@@ -28,7 +28,8 @@ const ids = await until(async () => {
 const tap = new pg.Client(databaseUrl);
 const sent: pg.Notification[] = [];
 await tap.on("notification", (note) => sent.push(note)).connect();
-for (const channel of ["muster_bus", ...ids.map((id) => `muster_bus ${id}`)]) await tap.query(`LISTEN "${channel}"`);
+for (const channel of ["muster_relay", ...ids.map((id) => `muster_relay ${id}`)])
+  await tap.query(`LISTEN "${channel}"`);
 const channelsWith = (word: string) =>
   new Set(sent.filter(({ payload }) => payload?.includes(word)).map(({ channel }) => channel));
 
@@ -65,7 +66,7 @@ test("a late listener gets the text so far and the rest, and only its gateway is
   open();
   await finished(runner.client, taskId);
   await until(() => watcher.messages.some(({ content }) => textOf(content) === "late-one late-two late-three"));
-  expect([...channelsWith("late-one")]).toEqual([expect.stringMatching(/^muster_bus gw-/)]);
+  expect([...channelsWith("late-one")]).toEqual([expect.stringMatching(/^muster_relay gw-/)]);
 });
 
 test("no event is lost to a listener that joins while turns go on", async () => {

@@ -9,7 +9,8 @@ import { withRetryRule } from "./retry.ts";
 import { sql, type Statement } from "./sql.ts";
 import { type Routed, StreamRoutes, type WatchNews } from "./stream-routes.ts";
 
-const CHANNEL = "muster_bus";
+/** Not the channel of 0.1.0, whose gateway would crash on these batches if it woke after an upgrade. */
+const CHANNEL = "muster_relay";
 /** NOTIFY takes under 8,000 bytes, and a UTF-16 unit is at most three. */
 const PIECE = /[^]{1,1900}/gu;
 const MAX_BACKLOG = 20_000;
