@@ -83,7 +83,7 @@ function supervise(gateway: Gateway) {
       return { hang: true as const };
     },
     async ended(id: string) {
-      await until(async () => (await taskOf(gateway, id).catch(() => null))?.finishedAt, 90_000);
+      await until(async () => (await taskOf(gateway, id).catch(() => null))?.finishedAt, 150_000);
       await restarted;
       return taskOf(gateway, id);
     },

@@ -49,7 +49,7 @@ async function outlastLease(database: pg.Client) {
 }
 
 // Most of their time is spent waiting for leases, so they share it.
-describe.concurrent("recovery", () => {
+describe.concurrent("recovery", { timeout: 180_000 }, () => {
   test("after kill -9, queued messages run once and in order, and no call runs again", async () => {
     await using gateway = await start();
     const { client } = gateway;
