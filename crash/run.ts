@@ -19,7 +19,7 @@ export interface Plan {
   faults: Fault[];
   messages: number;
   perSecond: number;
-  /** Multiplies the senders, their rate and the gateways' limits. */
+  /** Multiplies the senders, their rate and the gateways' limits. Its square multiplies the calm between two faults. */
   scale?: number;
   env?: NodeJS.ProcessEnv;
   /** Called after each fault, with the number of messages that have been accepted. */
@@ -71,7 +71,7 @@ export async function runCrashSuite(plan: Plan): Promise<Outcome> {
   do {
     const rank = (fault: Fault): number => chance(seed, "order", faults.length, fault);
     for (const fault of plan.faults.toSorted((a, b) => rank(a) - rank(b))) {
-      await sleep(500 + 1000 * rank(fault));
+      await sleep((500 + 1000 * rank(fault)) * scale ** 2);
       await inflict(stage, fault, faults.push(fault));
       plan.onProgress?.(fault, traffic.accepted.length);
     }
