@@ -4,6 +4,7 @@ import type { Actor } from "./context.ts";
 import { Disk } from "./disk.ts";
 import { execute } from "./execute.ts";
 import { openOrm, type OrmReader, TransactionOrms } from "./orm.ts";
+import { replanAsTablesGrow } from "./replan.ts";
 import { CommitMarks, currentRetryRule, retryThroughOutages, type RetryRule } from "./retry.ts";
 import type { Select } from "./sql.ts";
 import { type Outcome, type Reader, Transaction, type Tx } from "./transaction.ts";
@@ -48,6 +49,7 @@ export class Database implements Reader {
       keepAlive: true,
       pipeline: true,
     });
+    replanAsTablesGrow(this.pool);
     this.disk = new Disk(this.pool, diskIsFull);
     // The job queue warns of a pool that has no listener for either event.
     this.pool.on("error", ignore).on("connect", ignore);
