@@ -4,6 +4,9 @@ import pg from "pg";
 
 /** The variable in which the global set-up leaves the URL of the cluster that all test files share. */
 export const CLUSTER_VARIABLE = "MUSTER_E2E_CLUSTER_URL";
+/** The same for the name of a migrated database there, which belongs to `TEMPLATE_SECRET`. */
+export const TEMPLATE_VARIABLE = "MUSTER_E2E_TEMPLATE";
+export const TEMPLATE_SECRET = "the-secret-that-the-template-database-belongs-to";
 
 /** Makes a database that goes when its cluster does, and returns its URL. By default: empty, on the shared cluster. */
 export async function createDatabase({

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Client, createClient } from "@muster/client";
 import type { Config } from "./config.ts";
-import { createDatabase } from "./database.ts";
+import { createDatabase, TEMPLATE_SECRET, TEMPLATE_VARIABLE } from "./database.ts";
 import { type GatewayProcess, launch } from "./gateway-process.ts";
 import { reservePort } from "./ports.ts";
 import { until } from "./waiting.ts";
@@ -63,18 +63,22 @@ export interface Gateway extends AsyncDisposable {
 const STOP_TIMEOUT_MS = 15_000;
 // The same for every gateway that this process starts, so that any two can share a database.
 const adminKey = randomBytes(24).toString("hex");
-const secret = randomBytes(32).toString("hex");
 
 /** A real gateway process on a free port, with a home and a database of its own. */
 export async function startGateway(options: GatewayOptions = {}): Promise<Gateway> {
-  const databaseUrl = options.privatePostgres ? undefined : (options.databaseUrl ?? (await createDatabase()));
+  // Another build, or a gateway with another secret, makes its own tables.
+  const isUsual = !options.program && !("MUSTER_SECRET" in (options.env ?? {}));
+  const template = isUsual ? process.env[TEMPLATE_VARIABLE] : undefined;
+  const databaseUrl = options.privatePostgres
+    ? undefined
+    : (options.databaseUrl ?? (await createDatabase({ template })));
   const home = await mkdtemp(join(tmpdir(), "muster-"));
   const configPath = join(home, "muster.json5");
   const env = {
     MUSTER_HOME: home,
     MUSTER_PORT: String(await reservePort()),
     MUSTER_ADMIN_KEY: adminKey,
-    MUSTER_SECRET: secret,
+    MUSTER_SECRET: TEMPLATE_SECRET,
     MUSTER_DATABASE_URL: databaseUrl,
     MUSTER_CONFIG: options.config === undefined ? undefined : configPath,
     ...options.env,
