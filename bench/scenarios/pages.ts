@@ -10,7 +10,7 @@ const SAMPLES = size(3, 1);
 /** Each page, with a text that it shows only once its data has come. */
 const PAGES = {
   "/": "ping: ",
-  "/sessions": "agent:main:",
+  "/sessions": "ping: ",
   "/tasks": "ping: ",
   "/conversations": "peer",
   "/agents": "helper1",
