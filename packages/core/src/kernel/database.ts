@@ -6,7 +6,8 @@ import { execute } from "./execute.ts";
 import { openOrm, type OrmReader, TransactionOrms } from "./orm.ts";
 import { replanAsTablesGrow } from "./replan.ts";
 import { CommitMarks, currentRetryRule, retryThroughOutages, type RetryRule } from "./retry.ts";
-import type { Select } from "./sql.ts";
+import type { Select, Statement } from "./sql.ts";
+import type { Filled } from "./template.ts";
 import { type Outcome, type Reader, Transaction, type Tx } from "./transaction.ts";
 
 /** The database refuses writes from "muster", which is what 0.1.0 calls itself. */
@@ -55,7 +56,7 @@ export class Database implements Reader {
     this.pool.on("error", ignore).on("connect", ignore);
   }
 
-  query<Row>(statement: Select<Row>): Promise<Row[]> {
+  query<Row>(statement: Select<Row> | Filled<Select<Row>>): Promise<Row[]> {
     return this.#read(statement, true);
   }
 
@@ -86,7 +87,7 @@ export class Database implements Reader {
     await execute(this.pool, this.#marks.forget, true);
   }
 
-  async #read<Row>(statement: Select<Row>, prepared: boolean): Promise<Row[]> {
+  async #read<Row>(statement: Statement<Row>, prepared: boolean): Promise<Row[]> {
     const once = (): Promise<Row[]> =>
       execute<Row>(this.pool, statement, prepared).catch((error: unknown) => {
         this.disk.note(error);

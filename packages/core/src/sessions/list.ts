@@ -1,5 +1,5 @@
 import { type ListSessionsInput, MusterError, type Page, type Session } from "@muster/protocol";
-import type { SelectQueryBuilder } from "kysely";
+import type { Expression, SelectQueryBuilder } from "kysely";
 import { authorize, seesRaw } from "../access/authorize.ts";
 import { narrowerScope } from "../access/rights.ts";
 import type { Ctx, SessionActor } from "../kernel/context.ts";
@@ -16,13 +16,16 @@ import {
   sql,
   type Tables,
 } from "../kernel/sql.ts";
+import { type Given, template } from "../kernel/template.ts";
 import { nameHas, nameMayHave } from "./names.ts";
 import { SESSION_BRIEF, SESSION_VIEW, type SessionBrief, type SessionRow } from "./records.ts";
 import { inState } from "./run-states.ts";
-import { beneath, visibleTo } from "./visibility.ts";
+import { type Alias, beneath, type Viewer, visibleTo, visibleToSession } from "./visibility.ts";
 
 /** A query of `sessions as s`, or of a subquery that has its columns and stands in for it. */
 type FromSessions<Row> = SelectQueryBuilder<Tables & { s: RowOf<"sessions"> }, "s", Row>;
+
+type Filters = Omit<ListSessionsInput, "limit">;
 
 const s = aliased<"sessions", "s">();
 const NEWEST_SEARCHED = 2000;
@@ -66,16 +69,29 @@ export async function listSessionsFor(
   input: ListSessionsInput & { offset: number },
 ): Promise<{ items: SessionBrief[]; hasMore: boolean }> {
   authorize(ctx, "read");
-  const { archived, limit, offset } = input;
-  const { widestScope } = ctx.actor.rights;
-  const inTree = (): Select<RowOf<"sessions">> =>
-    withinTree(own, archived, allOf(filterFor(ctx, input), input.search && nameHas(input.search)), offset + limit + 1);
-  // One plan suits every tree, and planning is most of what a short list costs.
-  const rows = await (narrowerScope(widestScope, "tree") === widestScope
-    ? ctx.app.db.query(onePage(inTree(), limit, offset).select(SESSION_BRIEF))
+  const { limit, offset, ...filters } = input;
+  const { sessionKey, agentId, rights } = ctx.actor;
+  const tree = { viewer: { sessionKey, agentId, rights }, isRoot: own.ancestors.length === 0, filters };
+  const rows = await (narrowerScope(rights.widestScope, "tree") === rights.widestScope
+    ? ctx.app.db.query(IN_TREE({ rows: limit + 1, offset, through: offset + limit + 1 }, tree))
     : findPage(ctx, input, offset, (page) => page.select(SESSION_BRIEF)));
   return { items: rows.slice(0, limit).map((row) => rowFor(ctx, row)), hasMore: rows.length > limit };
 }
+
+/** One plan suits every tree, and building and planning are most of what a short list costs. */
+const IN_TREE = template(
+  (
+    { rows, offset, through }: Given<{ rows: number; offset: number; through: number }>,
+    { viewer, isRoot, filters }: { viewer: Viewer; isRoot: boolean; filters: Filters },
+  ) => {
+    const passing = allOf(
+      filterFor((alias) => visibleToSession(viewer, "existence", alias), filters),
+      filters.search && nameHas(filters.search),
+    );
+    const found = withinTree(viewer.sessionKey, isRoot, filters.archived, passing, through);
+    return onePage(found, rows, offset).select(SESSION_BRIEF);
+  },
+);
 
 /** A common word fills its page from the newest sessions, while the index would give every match. A rare one needs the index. */
 async function findPage<Row>(
@@ -86,8 +102,8 @@ async function findPage<Row>(
 ): Promise<Row[]> {
   const { search, limit } = input;
   const read = (found: Select<RowOf<"sessions">>): Promise<Row[]> =>
-    ctx.app.db.list(select(onePage(found, limit, offset)));
-  const all = allPassing(filterFor(ctx, input));
+    ctx.app.db.list(select(onePage(found, limit + 1, offset)));
+  const all = allPassing(filterFor((alias) => visibleTo(ctx, "existence", alias), input));
   if (!search) return read(all);
   const matching = (some: Select<RowOf<"sessions">>): Select<RowOf<"sessions">> =>
     q.selectFrom(some.as("s")).selectAll().where(nameHas(search));
@@ -98,15 +114,15 @@ async function findPage<Row>(
 }
 
 /** All of the input but `search`. */
-function filterFor(ctx: Ctx, input: ListSessionsInput): Condition {
+function filterFor(visible: (alias: Alias) => Condition, input: Filters): Condition {
   const { agentId, label, kinds, activeMinutes, parentSessionKey, cursor } = input;
   return allOf(
-    visibleTo(ctx, "existence"),
+    visible("s"),
     s("s.archived", "=", input.archived),
     s.and({ "s.agentId": agentId, "s.label": label }),
     !!kinds?.length && s("s.kind", "=", anyOf(kinds)),
     !!activeMinutes && s("s.lastActiveAt", ">", secondsFromNow(-activeMinutes * 60)),
-    parentSessionKey === null && hasNoListedParent(ctx, input.archived),
+    parentSessionKey === null && hasNoListedParent(visible("p"), input.archived),
     typeof parentSessionKey === "string" && s("s.parentKey", "=", parentSessionKey),
     cursor && comesAfter(cursor),
   );
@@ -116,10 +132,12 @@ function inOrder<Row>(query: FromSessions<Row>): FromSessions<Row> {
   return query.orderBy("s.pinned", "desc").orderBy("s.lastActiveAt", "desc").orderBy("s.key", "desc");
 }
 
-/** With one row more than `limit`, if there is one. What the caller selects is worked out for those rows alone. */
-function onePage(found: Select<RowOf<"sessions">>, limit: number, offset: number): FromSessions<object> {
+type Count = number | Expression<number>;
+
+/** What the caller selects is worked out for these rows alone. */
+function onePage(found: Select<RowOf<"sessions">>, rows: Count, offset: Count): FromSessions<object> {
   const page = inOrder(q.selectFrom(found.as("s")).selectAll())
-    .limit(limit + 1)
+    .limit(rows)
     .offset(offset);
   return inOrder(q.selectFrom(page.as("s")));
 }
@@ -133,14 +151,18 @@ function allPassing(filter: Condition): FromSessions<RowOf<"sessions">> {
  * with no parent comes in order from an index, however much there is. What is beneath a sub-agent is read whole.
  * `coalesce` and the sub-selects hide values from the planner, which would otherwise plan each call anew, and badly.
  */
-function withinTree(own: SessionRow, archived: boolean, filter: Condition, count: number): Select<RowOf<"sessions">> {
-  const { key, ancestors } = own;
+function withinTree(
+  key: string,
+  isRoot: boolean,
+  archived: boolean,
+  filter: Condition,
+  count: Count,
+): Select<RowOf<"sessions">> {
   const passing = q.$extendTables<{ passing: RowOf<"sessions"> }>().selectFrom("passing as s").selectAll();
   const root = sql<string>`${s.ref("s.ancestors")}[1]`;
-  const below =
-    ancestors.length === 0
-      ? inOrder(passing.where(root, "=", key).where("s.archived", "=", archived)).limit(count)
-      : passing.where(beneath("s", sql`(SELECT ${[key]}::text[])`)).offset(s.lit(0));
+  const below = isRoot
+    ? inOrder(passing.where(root, "=", key).where("s.archived", "=", archived)).limit(count)
+    : passing.where(beneath("s", sql`(SELECT ${[key]}::text[])`)).offset(s.lit(0));
   return q
     .with(
       (name) => name("passing").notMaterialized(),
@@ -158,13 +180,13 @@ function rowFor<Row extends SessionBrief & Partial<Session>>({ app, actor }: Ctx
   return seesRaw(actor) || app.redactor.view(typed) === typed ? row : app.redactor.view(row);
 }
 
-function hasNoListedParent(ctx: Ctx, archived: boolean): Condition {
+function hasNoListedParent(parentIsVisible: Condition, archived: boolean): Condition {
   const parent = s
     .selectFrom("sessions as p")
     .select("p.key")
     .whereRef("p.key", "=", "s.parentKey")
     .where("p.archived", "=", archived)
-    .where(visibleTo(ctx, "existence", "p"));
+    .where(parentIsVisible);
   return s.or([s("s.parentKey", "is", null), s.not(s.exists(parent))]);
 }
 

@@ -31,7 +31,7 @@ export interface Reach {
 }
 
 /** What the query calls `sessions`: `s`, or `p` for the parent of `s`. */
-type Alias = "s" | "p";
+export type Alias = "s" | "p";
 
 const eb = aliased<"sessions", Alias>();
 
@@ -63,21 +63,33 @@ export function visibilityRules({ app, actor }: Ctx, access: Access, s: Alias = 
       ];
     }
     case "session":
-      return [
-        {
-          holds: eb.or([eb.not(`${s}.incognito`), eb(`${s}.key`, "=", actor.sessionKey)]),
-          otherwise: "It is incognito, and so hidden from other sessions at every scope.",
-        },
-        { holds: eb(`${s}.copyOf`, "is", null).or(inTreesOf(s, [actor.sessionKey])), otherwise: A_REPLAY },
-        ...keyLimits(s, actor.rights.agents, actor.rights.sessions),
-        scopeRule(s, actor),
-        privacyRule(s, actor, access),
-      ];
+      return sessionRules(actor, access, s);
     case "device":
       return [{ holds: eb.lit(false), otherwise: "A device sees no session." }];
     default:
       return [{ holds: eb.lit(false), otherwise: `Unknown actor ${JSON.stringify(actor satisfies never)}.` }];
   }
+}
+
+/** All that the rules read of a session that acts. */
+export type Viewer = Pick<SessionActor, "sessionKey" | "agentId" | "rights">;
+
+/** `visibleTo` for a session, where only plain data is at hand. */
+export function visibleToSession(viewer: Viewer, access: Access, alias: Alias): Condition {
+  return allOf(...sessionRules(viewer, access, alias).map((rule) => rule.holds));
+}
+
+function sessionRules(viewer: Viewer, access: Access, s: Alias): VisibilityRule[] {
+  return [
+    {
+      holds: eb.or([eb.not(`${s}.incognito`), eb(`${s}.key`, "=", viewer.sessionKey)]),
+      otherwise: "It is incognito, and so hidden from other sessions at every scope.",
+    },
+    { holds: eb(`${s}.copyOf`, "is", null).or(inTreesOf(s, [viewer.sessionKey])), otherwise: A_REPLAY },
+    ...keyLimits(s, viewer.rights.agents, viewer.rights.sessions),
+    scopeRule(s, viewer),
+    privacyRule(s, viewer, access),
+  ];
 }
 
 /** What the rules for a key read of a session, apart from its key and its ancestors, which can only show more. */
@@ -159,7 +171,7 @@ function standingRules(s: Alias, { grant: { role, person }, principal }: KeyActo
  * An agent's tools find a person's session only for that person, or for someone with whom it is shared. Not for an
  * admin or an operator: what a model reads, it may repeat to anyone who reads its session later.
  */
-function privacyRule(s: Alias, { sessionKey, rights }: SessionActor, access: Access): VisibilityRule {
+function privacyRule(s: Alias, { sessionKey, rights }: Viewer, access: Access): VisibilityRule {
   const ways = [
     !rights.member && isNoPersons(s),
     inTreesOf(s, [sessionKey]),
@@ -207,7 +219,7 @@ export const SCOPE_MEANING: Record<VisibilityScope, string> = {
   all: "every agent's sessions",
 };
 
-function scopeRule(s: Alias, { sessionKey, agentId, rights }: SessionActor): VisibilityRule {
+function scopeRule(s: Alias, { sessionKey, agentId, rights }: Viewer): VisibilityRule {
   const scope = rights.widestScope;
   const own = [sessionKey];
   const rules: Record<VisibilityScope, Pick<VisibilityRule, "holds" | "reach">> = {
