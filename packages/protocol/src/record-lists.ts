@@ -7,6 +7,14 @@ export const recordPageInput = z.object({ ...pageInput, cursor: z.string().max(2
 export const optionalPageInput = recordPageInput.extend({ limit: pageInput.limit.unwrap().optional() });
 export type RecordPageInput = z.output<typeof optionalPageInput>;
 
+export const listBudgetsInput = optionalPageInput.extend({
+  nearlySpent: z.boolean().optional().describe("If true, only those of which 80% or more is spent"),
+});
+export type ListBudgetsInput = z.output<typeof listBudgetsInput>;
+
+export const listSignInsInput = optionalPageInput.extend({ id: idSchema });
+export type ListSignInsInput = z.output<typeof listSignInsInput>;
+
 export const listPeopleInput = recordPageInput.extend({
   search: z.string().trim().max(200).optional().describe("A part of a name, an email or a team's name"),
   linked: z.boolean().optional().describe("Whether a chat sender is linked to them"),

@@ -1,4 +1,4 @@
-import { isNearlySpent, isSpent, type OutboxProblem } from "@muster/protocol";
+import { isSpent, type OutboxProblem } from "@muster/protocol";
 import { useQuery, type UseQueryResult } from "@tanstack/react-query";
 import { formatTime, plural } from "../../ui/format.ts";
 import { hrefOf } from "../../ui/url-state.ts";
@@ -31,7 +31,7 @@ export function describeOutboxProblem({ status, messages, since, error }: Outbox
 export function useAlerts(): { alerts: Alert[]; sources: UseQueryResult<unknown, unknown>[] } {
   const trpc = useTRPC();
   const enabled = useMay("administer");
-  const budgets = useQuery(trpc.usage.budgets.queryOptions());
+  const budgets = useQuery(trpc.usage.budgets.queryOptions({ nearlySpent: true }));
   const providers = useQuery(trpc.providers.list.queryOptions(undefined, { enabled }));
   const channels = useQuery(trpc.channels.list.queryOptions(undefined, { enabled }));
   const counts = useQuery(trpc.ledger.counts.queryOptions());
@@ -66,7 +66,7 @@ export function useAlerts(): { alerts: Alert[]; sources: UseQueryResult<unknown,
       text: reason,
       href: hrefOf("/tasks", { status: "running" }),
     })),
-    ...(budgets.data?.items ?? []).filter(isNearlySpent).map((budget) => ({
+    ...(budgets.data?.items ?? []).map((budget) => ({
       title: `${budget.period === "day" ? "Today's" : "This month's"} budget for ${budget.holder} is ${isSpent(budget) ? "" : "nearly "}spent`,
       text: `${describeSpent(budget)} (${budget.rule})`,
       href: hrefOf("/usage", { period: budget.period, agentId: budget.agentId ?? undefined }),

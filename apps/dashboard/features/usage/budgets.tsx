@@ -1,17 +1,16 @@
 import { type BudgetStatus, isNearlySpent } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
-import { Button } from "../../ui/button.tsx";
 import { ShareBar } from "../../ui/chart.tsx";
 import { Select } from "../../ui/field.tsx";
 import { formatCost, formatCount } from "../../ui/format.ts";
 import { Section } from "../../ui/page.tsx";
+import { BY_CURSOR, Paged } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
 import { useMay, useTRPC } from "../gateway/api.ts";
 import { BudgetDialog } from "./budget-dialog.tsx";
 
-const AT_ONCE = 50;
 const KINDS: Record<string, string> = { team: " (team)", key: " (key)" };
 
 export function describeSpent({ unit, used, limit }: BudgetStatus): string {
@@ -46,26 +45,17 @@ const COLUMNS: Column<BudgetStatus>[] = [
 ];
 
 export function Budgets(): ReactNode {
-  const budgets = useQuery(useTRPC().usage.budgets.queryOptions()).data?.items ?? [];
+  const budgets = useInfiniteQuery(useTRPC().usage.budgets.infiniteQueryOptions({ limit: 50 }, BY_CURSOR));
   const isAdmin = useMay("administer");
-  const [shown, setShown] = useState(AT_ONCE);
-  if (budgets.length === 0 && !isAdmin) return null;
+  if (!budgets.data?.pages[0]?.items.length && !isAdmin) return null;
   return (
     <Section title="Budgets">
       {isAdmin && <SetBudget />}
-      {budgets.length > 0 && (
-        <Table
-          label="Budgets"
-          columns={COLUMNS}
-          rows={budgets.slice(0, shown)}
-          rowKey={({ subject, rule }) => `${subject} ${rule}`}
-        />
-      )}
-      {budgets.length > shown && (
-        <Button variant="ghost" className="w-full" onClick={() => setShown(shown + AT_ONCE)}>
-          Show more
-        </Button>
-      )}
+      <Paged query={budgets} empty={null}>
+        {(rows) => (
+          <Table label="Budgets" columns={COLUMNS} rows={rows} rowKey={({ subject, rule }) => `${subject} ${rule}`} />
+        )}
+      </Paged>
     </Section>
   );
 }

@@ -1,12 +1,11 @@
 import type { TaskTree } from "@muster/protocol";
-import { useQuery } from "@tanstack/react-query";
+import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { formatSpend, formatCount } from "../../ui/format.ts";
 import { Section } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { RelativeTime } from "../../ui/time.tsx";
-import { useTRPC } from "../gateway/api.ts";
 import { TaskName } from "../tasks/task-table.tsx";
 import { tokensOf } from "./totals.ts";
 
@@ -19,8 +18,12 @@ const COLUMNS: Column<TaskTree>[] = [
   { header: "Cost", end: true, cell: (tree) => formatSpend(tree) },
 ];
 
-export function ExpensiveTrees({ since, agentId }: { since: string; agentId: string | undefined }): ReactNode {
-  const query = useQuery(useTRPC().usage.trees.queryOptions({ since, agentId, limit: 10 }));
+interface Props {
+  query: UseQueryResult<{ items: TaskTree[] }, unknown>;
+  agentId: string | undefined;
+}
+
+export function ExpensiveTrees({ query, agentId }: Props): ReactNode {
   const title = "Most expensive task trees";
   return (
     <Section title={title}>

@@ -23,6 +23,7 @@ export function UsagePage(): ReactNode {
   const by = oneOf(["model", "key", "person", "team"], view) ?? "agent";
   const replays = work === "replays" || undefined;
   const query = useQuery(useTRPC().usage.summary.queryOptions({ since, interval, by, agentId, replays }));
+  const trees = useQuery(useTRPC().usage.trees.queryOptions({ since, agentId, limit: 10 }, { enabled: !replays }));
   return (
     <Page
       title="Usage"
@@ -42,7 +43,7 @@ export function UsagePage(): ReactNode {
           items.length > 0 ? (
             <>
               <Breakdown rows={items} by={by} period={period} agentId={agentId} work={work} />
-              {!replays && <ExpensiveTrees since={since} agentId={agentId} />}
+              {!replays && <ExpensiveTrees query={trees} agentId={agentId} />}
             </>
           ) : (
             <Empty icon={ChartColumn} title="No model was called in this period">

@@ -103,11 +103,15 @@ export const agentRouters = {
       .input(protocol.taskTreesInput.prefault({}))
       .query(({ ctx, input }) => core.listTaskTrees(ctx, input)),
     /** Each limit for a day or a month, and what has been spent against it. */
-    budgets: procedure.query(({ ctx }) => core.listBudgets(ctx)),
+    budgets: procedure
+      .input(protocol.listBudgetsInput.prefault({}))
+      .query(({ ctx, input }) => core.listBudgets(ctx, input)),
   },
   budgets: {
     /** Everyone who can be given a budget, with the limits that they have. */
-    list: procedure.query(({ ctx }) => core.listBudgetHolders(ctx)),
+    list: procedure
+      .input(protocol.optionalPageInput.prefault({}))
+      .query(({ ctx, input }) => core.listBudgetHolders(ctx, input)),
     /** Replaces all the limits of a person, a key or a team. With none, it has no budget. */
     set: procedure.input(protocol.setBudgetInput).mutation(({ ctx, input }) => core.setBudget(ctx, input)),
   },

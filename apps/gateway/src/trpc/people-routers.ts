@@ -19,7 +19,7 @@ export const peopleRouters = {
     /** Makes a link that signs a person in once, in place of any earlier one. Without single sign-on, a person can make their own. */
     invite: procedure.input(protocol.byIdInput).mutation(({ ctx, input }) => core.invitePerson(ctx, input)),
     /** A person's browsers, and any link that they have not used. A person can list their own. */
-    signIns: procedure.input(protocol.byIdInput).query(({ ctx, input }) => core.listSignIns(ctx, input)),
+    signIns: procedure.input(protocol.listSignInsInput).query(({ ctx, input }) => core.listSignIns(ctx, input)),
     /** Ends a sign-in or, without `id`, all but the caller's own. A person can end their own. */
     endSignIn: procedure.input(protocol.endSignInInput).mutation(({ ctx, input }) => core.endSignIns(ctx, input)),
     /** What leaving would end. */

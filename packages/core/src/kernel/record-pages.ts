@@ -58,3 +58,27 @@ export function toRecordPage<Row extends object, Item>(
 ): Page<Item> {
   return toPage(rows, limit, view, (row) => Buffer.from(JSON.stringify(place(row))).toString("base64url"));
 }
+
+/** One page of a list that is worked out in memory. It goes by `place`, in the order of code units. */
+export function listPage<Item extends object>(
+  input: RecordPageInput,
+  items: Item[],
+  place: (item: Item) => [value: string, id: string],
+): Page<Item> {
+  const after = input.cursor ? placeOf(input.cursor, "asc").join("\0") : "";
+  const rows = items
+    .map((item) => ({ item, at: place(item).join("\0") }))
+    .filter(({ at }) => at > after)
+    .toSorted((a, b) => (a.at < b.at ? -1 : 1));
+  return toRecordPage(
+    rows,
+    input,
+    ({ item }) => item,
+    ({ item }) => place(item),
+  );
+}
+
+/** A time as a value for `listPage`, which sorts upwards. */
+export function newestFirst(time: string): string {
+  return String(Number.MAX_SAFE_INTEGER - Date.parse(time));
+}

@@ -1,9 +1,10 @@
-import { type EndSignInInput, MusterError, type SignIn } from "@muster/protocol";
+import { type EndSignInInput, type ListSignInsInput, MusterError, type Page, type SignIn } from "@muster/protocol";
 import { authorizeSelf } from "../access/authorize-self.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
 import type { SignIn as SignInRow } from "../kernel/generated/client.ts";
 import type { OrmReader } from "../kernel/orm.ts";
+import { listPage, newestFirst } from "../kernel/record-pages.ts";
 import { revisionOf } from "../kernel/revision.ts";
 import { requirePerson } from "./records.ts";
 
@@ -19,7 +20,6 @@ async function signInsOf(orm: OrmReader, personId: string): Promise<SignInRow[]>
   );
   return orm.signIn.findMany({
     where: { keyHash: { in: hashes }, kind: { in: ["cookie", "invitation"] }, expiresAt: { gt: now } },
-    orderBy: { createdAt: "desc" },
   });
 }
 
@@ -27,7 +27,7 @@ function idOf({ tokenHash }: SignInRow): string {
   return revisionOf({ tokenHash });
 }
 
-export async function listSignIns(ctx: Ctx, { id }: { id: string }): Promise<{ items: SignIn[] }> {
+export async function listSignIns(ctx: Ctx, { id, ...page }: ListSignInsInput): Promise<Page<SignIn>> {
   authorizeSelf(ctx, id);
   const rows = await signInsOf(await ctx.app.db.orm(), id);
   const items = rows.map((row) => ({
@@ -39,7 +39,7 @@ export async function listSignIns(ctx: Ctx, { id }: { id: string }): Promise<{ i
     createdAt: row.createdAt.toISOString(),
     expiresAt: row.expiresAt.toISOString(),
   }));
-  return { items };
+  return listPage(page, items, (signIn) => [newestFirst(signIn.createdAt), signIn.id]);
 }
 
 /** Every gateway closes their sockets and streams at once. */

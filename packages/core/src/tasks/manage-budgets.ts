@@ -2,7 +2,12 @@ import {
   agentsFor,
   type BudgetStatus,
   EACH_PERSON,
+  isNearlySpent,
+  type ListBudgetsInput,
   MusterError,
+  type Page,
+  PERIOD_LIMITS,
+  type RecordPageInput,
   type SetBudgetInput,
   type StoredBudget,
 } from "@muster/protocol";
@@ -10,18 +15,30 @@ import { authorizeKey } from "../access/authorize.ts";
 import { ADMIN_GRANT } from "../access/key-records.ts";
 import { writeAudit } from "../audit/record.ts";
 import type { Ctx } from "../kernel/context.ts";
+import { listPage } from "../kernel/record-pages.ts";
 import { refuseStale, revisionOf } from "../kernel/revision.ts";
 import { advisoryLock, json, q } from "../kernel/sql.ts";
 import type { Reader } from "../kernel/transaction.ts";
-import { limitsOf, withSpending } from "./budgets.ts";
+import { type Limit, limitsOf, withSpending } from "./budgets.ts";
 import { payersOf } from "./payers.ts";
 import { settleSpending } from "./period-spend.ts";
+
+const KINDS = ["all", "agent", EACH_PERSON, "person", "team", "key"];
+
+/** By kind, and then by name. */
+function sortName(subject: string, name: string): string {
+  return `${KINDS.indexOf(subject === EACH_PERSON ? subject : (subject.split(":")[0] ?? ""))} ${name.toLowerCase()}`;
+}
+
+function placeOf({ subject, holder, rule }: Limit): [string, string] {
+  return [sortName(subject, holder), `${subject} ${PERIOD_LIMITS.findIndex(({ key }) => rule.endsWith(key))}`];
+}
 
 /**
  * An admin gets every budget. Others get their own, their key's and their teams', those of the agents that they
  * oversee and, if that is all agents, the fleet's.
  */
-export async function listBudgets(ctx: Ctx): Promise<{ items: BudgetStatus[] }> {
+export async function listBudgets(ctx: Ctx, input: ListBudgetsInput = {}): Promise<Page<BudgetStatus>> {
   authorizeKey(ctx, "read");
   const { app } = ctx;
   const { grant } = ctx.actor;
@@ -39,27 +56,29 @@ export async function listBudgets(ctx: Ctx): Promise<{ items: BudgetStatus[] }> 
   const subjects = [...(overseen ? [] : ["all"]), ...agentIds.map((id) => `agent:${id}`), ...holders];
   const limits = subjects.flatMap((subject) => limitsOf(app, payers, subject));
   if (limits.length > 0) await settleSpending(app);
-  return { items: await withSpending(app, app.db, limits) };
+  if (input.nearlySpent)
+    return listPage(input, (await withSpending(app, app.db, limits)).filter(isNearlySpent), placeOf);
+  const { items, nextCursor } = listPage(input, limits, placeOf);
+  return { items: await withSpending(app, app.db, items), nextCursor };
 }
 
 /** Everyone who can be given a budget, with what they have. */
-export async function listBudgetHolders(ctx: Ctx): Promise<{ items: StoredBudget[] }> {
+export async function listBudgetHolders(ctx: Ctx, input: RecordPageInput = {}): Promise<Page<StoredBudget>> {
   authorizeKey(ctx, "administer");
-  return { items: await readHolders(ctx.app.db) };
+  return listPage(input, await readHolders(ctx.app.db), ({ subject, name }) => [sortName(subject, name), subject]);
 }
 
 async function readHolders(reader: Reader): Promise<StoredBudget[]> {
   const [budgets, people, teams, keys] = await Promise.all([
     reader.query(q.selectFrom("budgets").selectAll()),
-    reader.query(q.selectFrom("people").select(["id", "name"]).where("leftAt", "is", null).orderBy("name")),
-    reader.query(q.selectFrom("teams").select(["id", "name"]).orderBy("name")),
+    reader.query(q.selectFrom("people").select(["id", "name"]).where("leftAt", "is", null)),
+    reader.query(q.selectFrom("teams").select(["id", "name"])),
     reader.query(
       q
         .selectFrom("apiKeys")
         .select(["id", "name"])
         .where("revokedAt", "is", null)
-        .whereRef("personId", "is distinct from", "id")
-        .orderBy("name"),
+        .whereRef("personId", "is distinct from", "id"),
     ),
   ]);
   const stored = new Map(budgets.map(({ subject, limits }) => [subject, limits]));

@@ -46,7 +46,7 @@ export async function payersOf(app: App, reader: Reader = app.db): Promise<Payer
     ),
   ]);
   const people = budgets.some(({ subject }) => subject.startsWith("person:"))
-    ? await reader.query(q.selectFrom("people").select(["id", "name"]).where("leftAt", "is", null).orderBy("name"))
+    ? await reader.query(q.selectFrom("people").select(["id", "name"]).where("leftAt", "is", null))
     : [];
   const payers = {
     budgets: new Map(budgets.map((budget) => [budget.subject, budget])),

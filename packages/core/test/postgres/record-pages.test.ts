@@ -2,6 +2,7 @@ import type { Page, RecordPageInput } from "@muster/protocol";
 import { expect, test } from "vitest";
 import * as core from "../../src/index.ts";
 import type { Ctx } from "../../src/kernel/context.ts";
+import { everyPage } from "../../src/kernel/paging.ts";
 import { startCore } from "./harness.ts";
 
 const { app, admin, newKey, newPerson, newTeam } = await startCore({ config: {} });
@@ -59,4 +60,24 @@ test("people are found by name or team, with no wildcards, and senders by their 
   expect(await found("%")).toEqual([people[0].id]);
   expect(await found("_")).toEqual([people[4].id]);
   expect((await core.listSenders(admin, { approved: false })).items).toHaveLength(2);
+});
+
+test("budgets and their holders come in pages by kind and name, and one that is removed skips nothing", async () => {
+  await core.setBudget(admin, { subject: "person:*", monthlyUsd: 5, dailyUsd: 1 });
+  await core.setBudget(admin, { subject: `team:${teams[0].id}`, monthlyUsd: 0 });
+  for (const list of [core.listBudgets, core.listBudgetHolders] as (typeof LISTS)[string][]) {
+    const pages = await Array.fromAsync(everyPage((cursor) => list(admin, { limit: 3, cursor })));
+    expect(pages.length).toBeGreaterThan(3);
+    expect(pages.flat()).toEqual((await list(admin)).items);
+  }
+  const { nextCursor: cursor } = await core.listBudgets(admin, { limit: 7 });
+  expect((await core.listBudgets(admin, { limit: 2, cursor })).items).toMatchObject([
+    { holder: "bob", period: "month" },
+    { holder: "Éva_", period: "day" },
+  ]);
+  await core.setBudget(admin, { subject: "person:*" });
+  const rest = [{ holder: "the team Ops" }];
+  expect((await core.listBudgets(admin, { cursor })).items).toMatchObject(rest);
+  await core.setBudget(admin, { subject: "person:*", monthlyUsd: 5 });
+  expect((await core.listBudgets(admin, { nearlySpent: true, limit: 1 })).items).toMatchObject(rest);
 });
