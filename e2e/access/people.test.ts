@@ -81,6 +81,9 @@ test("the CLI talks in the caller's own session, and shares it by a name", async
     { with: `team:${team.id}`, name: "Support", level: "write" },
   ]);
   expect((await json("sessions", "unshare", sessionKey, "Support")).items).toEqual([]);
+  const named = await json("agent", "-m", "hello", "--session", "plans");
+  await json("sessions", "share", "plans", "support");
+  expect((await json("sessions", "share", named.sessionKey)).items).toMatchObject([{ name: "Support" }]);
 });
 
 test("nobody takes another's default session by making it first", async () => {

@@ -80,6 +80,17 @@ test("a model that cannot be used gets a warning, once", async () => {
   expect(await muster("agents", "update", "main", "--model", "local/small")).toMatchObject({ code: 0, stderr: "" });
 });
 
+test("an approver who is nobody gets a warning", async () => {
+  const { code, stderr } = await muster(
+    "config",
+    "set",
+    "agents.main.approvals.approvers",
+    '["key:admin", "team:Suport"]',
+  );
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/^Warning: The approver team:suport is nobody now.*\n$/)]);
+  await muster("config", "unset", "agents.main.approvals");
+});
+
 test("a dry run of config apply shows the change, hides credentials, refuses what a save would, and stores nothing", async () => {
   const { revision, document } = await client.api.config.get.query();
   const apply = (given: object) => start(["config", "apply", "-", "--dry-run"], {}, JSON.stringify(given)).ended;

@@ -365,7 +365,7 @@ test("muster run prints the output alone, and its exit code says how the task en
   const { muster } = cliFor(fleet.gateway);
   const schema = ["--schema", JSON.stringify(outputSchema)];
   const passing = fleet.steps(call("structured_output", PASS));
-  const [passed, unexpected, failed, late] = await Promise.all([
+  const [passed, unexpected, failed, late, mistyped] = await Promise.all([
     muster("run", passing, ...schema, "--expect", "verdict=pass", "--expect", "score=1", "--max-usd", "0.5"),
     muster("run", "-m", passing, ...schema, "--expect", "verdict=fail", "--json", "--metadata", "a=b"),
     muster(
@@ -374,7 +374,9 @@ test("muster run prints the output alone, and its exit code says how the task en
       ...schema,
     ),
     muster("run", fleet.steps(HANG), "--timeout", "1"),
+    muster("run", passing, ...schema, "--expect", "verdikt=pass"),
   ]);
+  expect(mistyped).toMatchObject({ code: 2, stdout: "", stderr: expect.stringMatching(/no field "verdikt".*verdict/) });
   expect([passed.code, JSON.parse(passed.stdout)]).toEqual([0, PASS]);
   expect([unexpected.code, JSON.parse(unexpected.stdout)]).toMatchObject([4, { output: PASS, metadata: { a: "b" } }]);
   expect(failed).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("It is not JSON") });

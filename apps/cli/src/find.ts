@@ -1,6 +1,7 @@
 import { allPages, type Person, type Team } from "@muster/client";
+import { sessionKeyFor } from "@muster/protocol";
 import type { Api } from "./connect.ts";
-import { Failure } from "./failure.ts";
+import { EXIT, Failure } from "./failure.ts";
 
 type Named = { id: string; name: string; email?: string | null };
 
@@ -38,4 +39,29 @@ export async function findGrantee(api: Api, text: string): Promise<string> {
 /** By id or name. */
 export async function findTeam(api: Api, text: string): Promise<Team> {
   return findIn((await allPages(api.teams.list, {})).items, text, "team", "teams");
+}
+
+/** `session` is a whole key or a name within the agent. With none, it is the caller's own session. */
+export async function sessionKeyOf(
+  api: Api,
+  { agent, session }: { agent?: string; session?: string },
+): Promise<string> {
+  const [{ items }, { you }] = await Promise.all([api.agents.list.query(), api.system.info.query()]);
+  const named = agent?.toLowerCase();
+  if (session?.startsWith("agent:")) {
+    if (!named || session.toLowerCase().startsWith(`agent:${named}:`)) return session;
+    throw new Failure(`The session ${session} is not of the agent "${named}".`, EXIT.usage);
+  }
+  const id = named ?? items.find((each) => each.isDefault)?.id;
+  if (id && items.some((each) => each.id === id)) return sessionKeyFor(you, id, session);
+  const known = items.map((each) => each.id).join(", ") || "none";
+  throw new Failure(
+    `${id ? `This key has no agent "${id}"` : "Name an agent, with --agent or in a whole session key"}. Its agents: ${known}.`,
+  );
+}
+
+/** By its whole key, or by its name within the default agent. */
+export async function findSessionKey(api: Api, session: string): Promise<string> {
+  // An empty name, as from a variable that is not set, must not stand for the caller's own session.
+  return !session || session.startsWith("agent:") ? session : sessionKeyOf(api, { session });
 }

@@ -1,10 +1,10 @@
 import type { RunEvent, Task } from "@muster/client";
-import { sessionKeyFor } from "@muster/protocol";
 import { Command } from "commander";
 import { terminalAnswers } from "../asking.ts";
 import { helpText, readText, wholeNumber, withJson } from "../command.ts";
-import { type Api, withStreams } from "../connect.ts";
-import { EXIT, Failure, requireSuccess } from "../failure.ts";
+import { withStreams } from "../connect.ts";
+import { requireSuccess } from "../failure.ts";
+import { sessionKeyOf } from "../find.ts";
 import { asciiJson, safeJson } from "../safe-text.ts";
 import { shorten } from "../table.ts";
 import { note, print, printJson, write } from "../terminal.ts";
@@ -64,19 +64,6 @@ async function converse(options: Options): Promise<void> {
       }
     });
   });
-}
-
-async function sessionKeyOf(api: Api, { agent, session }: Options): Promise<string> {
-  const [{ items }, { you }] = await Promise.all([api.agents.list.query(), api.system.info.query()]);
-  const named = agent?.toLowerCase();
-  if (session?.startsWith("agent:")) {
-    if (!named || session.toLowerCase().startsWith(`agent:${named}:`)) return session;
-    throw new Failure(`The session ${session} is not of the agent "${named}".`, EXIT.usage);
-  }
-  const id = named ?? items.find((each) => each.isDefault)?.id;
-  if (id && items.some((each) => each.id === id)) return sessionKeyFor(you, id, session);
-  const known = items.map((each) => each.id).join(", ") || "none";
-  throw new Failure(`${id ? `This key has no agent "${id}"` : "Choose an agent with --agent"}. Its agents: ${known}.`);
 }
 
 /** Each reply ends its line. One that is continued, or said again after a failure, is printed as one text. */

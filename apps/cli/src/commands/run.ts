@@ -86,6 +86,7 @@ async function run(argument: string | undefined, options: Options): Promise<void
     throw new Failure("Give the message once: as the argument, or with -m.", EXIT.usage);
   if (expect && !(options.schema && options.wait))
     throw new Failure("--expect reads the output, so it needs --schema and cannot go with --no-wait.", EXIT.usage);
+  for (const path of Object.keys(expect ?? {})) requireField(options.schema, path);
   const { git: url, ref, gitSecret: secret, out } = options;
   if (!url && (url ?? ref ?? secret) !== undefined) throw new Failure("Give the repository with --git.", EXIT.usage);
   if (out && !options.wait) throw new Failure("--out cannot go with --no-wait.", EXIT.usage);
@@ -120,6 +121,32 @@ async function run(argument: string | undefined, options: Options): Promise<void
     printAnswer(task, json);
     for (const [path, wanted] of Object.entries(expect ?? {})) checkField(task.output, path, wanted);
   });
+}
+
+/** With one of these, a schema can have fields that its `properties` do not list. */
+const OPENINGS = [
+  "$ref",
+  "allOf",
+  "anyOf",
+  "oneOf",
+  "if",
+  "dependentSchemas",
+  "patternProperties",
+  "additionalProperties",
+];
+
+/** Refuses a field that the schema does not describe, before the task is paid for. */
+function requireField(schema: unknown, path: string): void {
+  let part = schema as Record<string, unknown> | undefined;
+  for (const name of path.split(".")) {
+    const fields = part?.properties as Record<string, typeof part> | undefined;
+    if (!fields) part = /^\d+$/.test(name) && !part?.prefixItems ? (part?.items as typeof part) : undefined;
+    else if (Object.hasOwn(fields, name) || OPENINGS.some((key) => part?.[key])) part = fields[name];
+    else {
+      const known = Object.keys(fields).join(", ");
+      throw new Failure(`--expect ${path}: the schema has no field "${name}". There it has: ${known}.`, EXIT.usage);
+    }
+  }
 }
 
 function checkField(output: unknown, path: string, wanted: string): void {

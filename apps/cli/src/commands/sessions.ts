@@ -1,15 +1,20 @@
 import { fullHistory, type History, type Message } from "@muster/client";
 import type { Sharing } from "@muster/protocol";
 import { Command } from "commander";
-import { answers, listOf, paged, type Paging, wholeNumber } from "../command.ts";
+import { answers, helpText, listOf, paged, type Paging, wholeNumber } from "../command.ts";
 import { confirm } from "../confirm.ts";
-import { findGrantee } from "../find.ts";
+import { findGrantee, findSessionKey } from "../find.ts";
 import { safeJson } from "../safe-text.ts";
 import { dollars, printFields, printTable, time } from "../table.ts";
 import { note, print } from "../terminal.ts";
 
 export function sessionsCommand(): Command {
-  const sessions = new Command("sessions").description("sessions and their transcripts");
+  const sessions = new Command("sessions").description(
+    helpText(
+      "sessions and their transcripts",
+      "A `<key>` is a whole session key, or a name within the default agent, as `muster agent --session` takes.",
+    ),
+  );
   answers(
     paged(listOf(sessions, "pinned first, then the most recently active"))
       .option("--agent <id>", "only this agent's")
@@ -29,7 +34,7 @@ export function sessionsCommand(): Command {
   );
   answers(
     sessions.command("status <key>").description("a session's state, model and context use"),
-    (api, sessionKey: string) => api.sessions.status.query({ sessionKey }),
+    async (api, key: string) => api.sessions.status.query({ sessionKey: await findSessionKey(api, key) }),
     ({ session, state, model, runningModel, queued, context, tasks }) =>
       printFields({
         session: session.sessionKey,
@@ -44,7 +49,8 @@ export function sessionsCommand(): Command {
   );
   answers(
     paged(sessions.command("history <key>").description("the latest messages")),
-    (api, sessionKey: string, paging: Paging) => fullHistory(api.sessions.history, { sessionKey, ...paging }),
+    async (api, key: string, paging: Paging) =>
+      fullHistory(api.sessions.history, { sessionKey: await findSessionKey(api, key), ...paging }),
     printHistory,
   );
   answers(
@@ -62,7 +68,7 @@ export function sessionsCommand(): Command {
   );
   answers(
     sessions.command("reset <key>").description("start the model's context afresh"),
-    (api, sessionKey: string) => api.sessions.reset.mutate({ sessionKey }),
+    async (api, key: string) => api.sessions.reset.mutate({ sessionKey: await findSessionKey(api, key) }),
     ({ sessionKey }) => print(`The next run in ${sessionKey} starts afresh.`),
   );
   answers(
@@ -70,7 +76,8 @@ export function sessionsCommand(): Command {
       .command("delete <key>")
       .description("delete a session and those beneath it, with their tasks and files")
       .option("-y, --yes", "do not ask"),
-    async (api, sessionKey: string, { yes }: { yes?: boolean }) => {
+    async (api, key: string, { yes }: { yes?: boolean }) => {
+      const sessionKey = await findSessionKey(api, key);
       if (!yes) await confirm(`Delete ${sessionKey}, for good?`, "Nothing was deleted.");
       return api.sessions.delete.mutate({ sessionKey });
     },
@@ -81,16 +88,22 @@ export function sessionsCommand(): Command {
       .command("share <key> [who]")
       .description("share a session with a person or a team, by name, email or id; with nobody named, list its shares")
       .option("--write", "let them write in it too"),
-    async (api, sessionKey: string, who: string | undefined, { write }: { write?: boolean }) =>
-      who
+    async (api, key: string, who: string | undefined, { write }: { write?: boolean }) => {
+      const sessionKey = await findSessionKey(api, key);
+      return who
         ? api.sessions.share.mutate({ sessionKey, with: await findGrantee(api, who), level: write ? "write" : "read" })
-        : api.sessions.sharing.query({ sessionKey }),
+        : api.sessions.sharing.query({ sessionKey });
+    },
     printShares,
   );
   answers(
     sessions.command("unshare <key> <who>").description("take a share back"),
-    async (api, sessionKey: string, who: string) =>
-      api.sessions.share.mutate({ sessionKey, with: await findGrantee(api, who), level: null }),
+    async (api, key: string, who: string) =>
+      api.sessions.share.mutate({
+        sessionKey: await findSessionKey(api, key),
+        with: await findGrantee(api, who),
+        level: null,
+      }),
     printShares,
   );
   return sessions;

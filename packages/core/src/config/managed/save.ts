@@ -7,6 +7,7 @@ import {
 } from "@muster/protocol";
 import { referenceProblem } from "@muster/runtime";
 import mergePatch from "json-merge-patch";
+import { findApprovers } from "../../access/approvers.ts";
 import { authorize } from "../../access/authorize.ts";
 import { principalOf } from "../../access/principals.ts";
 import { writeAudit } from "../../audit/record.ts";
@@ -100,18 +101,22 @@ export function parseDocument(app: App, document: ConfigDocument): Config {
   }
 }
 
+/** Gives the function that loads the latest revision, which a config in a file lacks. */
+export function requireManaged({ config }: App): NonNullable<App["config"]["refresh"]> {
+  if (config.refresh) return config.refresh.bind(config);
+  throw new MusterError(
+    "conflict",
+    `The config is the file ${config.path}, which Muster never writes. Edit it there, or unset MUSTER_CONFIG.`,
+  );
+}
+
 /** Stores the next revision with its audit row, and serves it before returning. The caller has authorized it. */
 export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> {
   const { app } = ctx;
   const { config } = app;
-  if (!config.refresh) {
-    throw new MusterError(
-      "conflict",
-      `The config is the file ${config.path}, which Muster never writes. Edit it there, or unset MUSTER_CONFIG.`,
-    );
-  }
+  const refresh = requireManaged(app);
   for (;;) {
-    await config.refresh();
+    await refresh();
     if (config.error) throw new MusterError("conflict", `This gateway cannot load the latest config. ${config.error}`);
     const before = config.current;
     refuseStale(`The config, now at revision ${before.revision},`, change.baseRevision, before.revision);
@@ -144,24 +149,33 @@ export async function saveConfig(ctx: Ctx, change: Change): Promise<ConfigView> 
       return true;
     });
     if (!stored) continue;
-    await config.refresh();
-    return { ...viewOf(app), warnings: warningsOf(app, before, config.current) };
+    await refresh();
+    return { ...viewOf(app), warnings: await warningsOf(app, before, config.current) };
   }
 }
 
-/** The config's own warnings, and one for each model that the change gives to an agent and that cannot be used. */
-function warningsOf(app: App, before: Config, after: Config): string[] {
+/** The config's own warnings, and one for each model or approver that the change gives to an agent in vain. */
+async function warningsOf(app: App, before: Config, after: Config): Promise<string[]> {
+  const added = (of: (agent?: AgentConfig) => string[]): string[] => {
+    const agents = [...after.agents.values()];
+    return [
+      ...new Set(
+        agents.flatMap((agent) => of(agent).filter((each) => !of(before.agents.get(agent.id)).includes(each))),
+      ),
+    ];
+  };
   const sources = { providers: fillProviders(app, after.providers), env: app.env };
   const modelsOf = (agent?: AgentConfig): string[] =>
     agent && !agent.runtime.program ? [agent.model ?? [], agent.fallbacks].flat() : [];
-  const added = [...after.agents.values()].flatMap((agent) =>
-    modelsOf(agent).filter((model) => !modelsOf(before.agents.get(agent.id)).includes(model)),
-  );
-  const unusable = [...new Set(added)].flatMap((model) => {
+  const unusable = added(modelsOf).flatMap((model) => {
     const problem = referenceProblem(model, sources);
     return problem ? `${model} cannot be used. ${problem}` : [];
   });
-  return app.redactor.value([...after.warnings, ...unusable]);
+  const unknown: string[] = [];
+  for (const name of added((agent) => agent?.approvals.approvers ?? []))
+    if ((await findApprovers(app.db, [name])).length === 0)
+      unknown.push(`The approver ${name} is nobody now: no such person, key or team with members was found.`);
+  return app.redactor.value([...after.warnings, ...unusable, ...unknown]);
 }
 
 async function rehearse({ app, actor }: Ctx, before: Config, after: Config): Promise<ConfigView> {
@@ -174,7 +188,7 @@ async function rehearse({ app, actor }: Ctx, before: Config, after: Config): Pro
     .catch((error: unknown) => error === undo || Promise.reject(error));
   const names: [string, string] = [`revision ${before.revision}`, "the dry run"];
   const diff = await diffDocuments(app.redactor, before.written, after.written, names);
-  return { ...viewOf(app), warnings: warningsOf(app, before, after), diff };
+  return { ...viewOf(app), warnings: await warningsOf(app, before, after), diff };
 }
 
 export function viewOf({ config, redactor }: App): ConfigView {
