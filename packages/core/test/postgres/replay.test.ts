@@ -107,6 +107,19 @@ test("of two rollouts from one version only the first is made, and the history n
   expect(await history()).toMatchObject([{ ...won, current: true, previous: baseRevision }, { draft: true }, {}]);
 });
 
+test("a rollout that fails halfway leaves the agent as it was, and can be made again", async () => {
+  const agentId = "rolled";
+  const history = async () => (await core.listVersions(admin, { agentId })).items.filter(({ draft }) => !draft);
+  const before = await history();
+  const { id } = await core.saveDraft(admin, { agentId, files: { "AGENTS.md": "new", "SOUL.md": "new" } });
+  const rollOut = () => core.makeCurrent(admin, { id, baseRevision: before.find(({ current }) => current)!.id });
+  await app.db.pool.query("alter table audit_entries add constraint fails check (target <> 'SOUL.md') not valid");
+  await expect(rollOut()).rejects.toThrow("fails");
+  await app.db.pool.query("alter table audit_entries drop constraint fails");
+  expect(await history()).toEqual(before);
+  expect(await rollOut()).toEqual({ id, left: [] });
+});
+
 test("feedback comes a page at a time, each verdict once", async () => {
   const { id: taskId } = await say(admin, await open(admin), "rate me");
   for (const giver of [admin, await newKey({ role: "admin" }), await newKey({ role: "admin" })])
