@@ -7,6 +7,7 @@ import { configFor, gate, startGateway, startModel, turn, until } from "../suppo
 const killed = gate();
 const model = await startModel(async ({ system, lastUser, lastToolResult }) => {
   if (lastUser === "hang") return { text: "Working", hang: true };
+  if (lastUser === "unpaid" && !system.includes("Paid")) return { status: 402, text: "No credit" };
   if (lastToolResult !== undefined) return `Found ${lastToolResult}`;
   if (lastUser.startsWith("How long")) return `You have ${/\d+ days/.exec(system)?.[0] ?? "no time"}.`;
   const number = /^Look up (\d+)$/.exec(lastUser)?.[1];
@@ -48,6 +49,28 @@ test("a file fails with 4 and in JUnit, and passes with the draft that mends it"
   const back = ["--against", mended.run.candidate, "--repeats", "4", "--min-pass", "0", "--junit", junit];
   expect(await muster("eval", set, ...back)).toMatchObject({ code: 4, stderr: expect.stringContaining("is worse") });
   expect(readFileSync(junit, "utf8")).toMatch(/name="No worse than the baseline"[^>]*><failure/);
+});
+
+test("neither the exit code nor JUnit says more than the scored trials show", async () => {
+  const cases = "cases: [{ message: unpaid }, { message: a, expect: { equals: b } }]";
+  const [set, junit] = [file("unpaid.yaml", cases), join(gateway.home, "reports/unpaid.xml")];
+  const unknown = { code: 1, stderr: expect.stringMatching(/1 of 2 trials could not be scored\..*No credit/) };
+  expect(await muster("eval", set, "--min-pass", "50")).toMatchObject(unknown);
+  expect((await muster("eval", set, "--min-pass", "51")).code).toBe(4);
+
+  const paid = ["--prompts", dirname(file("paid/agents.md", "Paid")), "--against", "current", "--junit", junit];
+  const alone = await muster("eval", file("alone.yaml", "cases: [{ message: unpaid }]"), ...paid);
+  expect(alone).toMatchObject({ ...unknown, stdout: expect.stringContaining("were not compared") });
+  expect(readFileSync(junit, "utf8")).toMatch(/name="No worse than the baseline"[^>]*><error/);
+});
+
+test("a check is for the text as it was written, though YAML would read a number", async () => {
+  const set = `cases:
+  - { message: "19.90", expect: { equals: 19.90, maxUsd: 0.10 } }
+  - { message: "Room 42", expect: { notContains: [0042, true] } }
+  - { message: "19.95", expect: { contains: 19.90 } }`;
+  const { cases } = await json("eval", file("numbers.yaml", set), "--min-pass", "0");
+  expect(cases).toMatchObject([1, 1, 0].map((passed) => ({ candidate: { passed } })));
 });
 
 test("a set goes from a file to the gateway and back, and a wrong file is refused by its cause", async () => {

@@ -1,5 +1,5 @@
 // The options that say which version of an agent to try.
-import { existsSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Draft, ThinkingLevel } from "@muster/client";
 import { THINKING_LEVELS, VERSION_FILES } from "@muster/protocol";
@@ -25,7 +25,12 @@ export function withCandidate(command: Command, help: string): Command {
 /** Undefined for the current version. */
 export function candidateOf({ candidate, prompts, model, thinking }: CandidateOptions): string | Draft | undefined {
   if (prompts === undefined) return (model ?? thinking) === undefined ? candidate : { model, thinking };
-  const found = VERSION_FILES.filter((name) => existsSync(join(prompts, name)));
+  const held = statSync(prompts, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(prompts) : [];
+  // In any letter case, as a workspace's are found.
+  const found = VERSION_FILES.flatMap((name) => {
+    const file = held.includes(name) ? name : held.find((each) => each.toLowerCase() === name.toLowerCase());
+    return file ? [[name, readText(join(prompts, file))]] : [];
+  });
   if (found.length === 0) throw new Failure(`${prompts} has none of ${VERSION_FILES.join(", ")}.`, EXIT.usage);
-  return { files: Object.fromEntries(found.map((name) => [name, readText(join(prompts, name))])), model, thinking };
+  return { files: Object.fromEntries(found), model, thinking };
 }

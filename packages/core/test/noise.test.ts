@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { compareVersions } from "../src/evals/noise.ts";
+import { compareAmounts, compareVersions } from "../src/evals/noise.ts";
 
 const pair = (candidate: number, baseline: number, scored: number) => ({
   candidate: { passed: candidate, scored },
@@ -17,6 +17,16 @@ test.each([
   ["no cases", [], "noise", 1],
 ])("%s", (_name, cases, verdict, p) => {
   expect(compareVersions(cases)).toEqual({ verdict, p: expect.closeTo(p, 10) });
+});
+
+test.each([
+  ["equal amounts", [2, 2, 2, 2], [2, 2, 2, 2], "noise", 1],
+  ["all below", [1, 2, 3, 4], [5, 6, 7, 8], "better", 2 / 70],
+  ["all above, with ties", [9, 9, 9, 9], [1, 1, 1, 1], "worse", 2 / 70],
+  ["one outlier", [1, 1, 1, 900], [1, 1, 1, 1], "noise", 1],
+  ["nothing on one side", [], [1, 2, 3, 4], "noise", 1],
+])("costs and times: %s", (_name, candidate, baseline, verdict, p) => {
+  expect(compareAmounts([{ candidate, baseline }])).toEqual({ verdict, p: expect.closeTo(p, 10) });
 });
 
 test("two versions that are alike are called different at most one time in twenty", async () => {

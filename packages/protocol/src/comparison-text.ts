@@ -1,8 +1,29 @@
-import type { EvalReport } from "./evals.ts";
+import type { Difference, EvalReport } from "./evals.ts";
 
-export function describeComparison({ verdict, p }: NonNullable<EvalReport["comparison"]>): string {
-  const figure = p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`;
+export const NOT_COMPARED = "The versions were not compared, since no case has a score under both.";
+
+const figureOf = (p: number): string => (p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`);
+
+export function describeComparison({ verdict, p }: Difference): string {
   if (verdict === "noise")
-    return `Any difference may be noise (${figure}). More cases or repeats can show a smaller one.`;
-  return `The candidate is ${verdict} on these cases, by more than noise (${figure}).`;
+    return `Any difference may be noise (${figureOf(p)}). More cases or repeats can show a smaller one.`;
+  return `The candidate is ${verdict} on these cases, by more than noise (${figureOf(p)}).`;
+}
+
+export function describeCostAndTime({ cost, time }: NonNullable<EvalReport["comparison"]>): string {
+  const describe = ({ verdict, p }: Difference, noun: string, words: Record<"better" | "worse", string>): string =>
+    verdict === "noise"
+      ? `Any difference in ${noun} may be noise (${figureOf(p)}).`
+      : `The candidate is usually ${words[verdict]}, by more than noise (${figureOf(p)}).`;
+  return [
+    describe(cost, "cost", { better: "cheaper", worse: "more costly" }),
+    describe(time, "time", { better: "faster", worse: "slower" }),
+  ].join(" ");
+}
+
+/** With the first one's cause, which may be the baseline's and so show nowhere else. */
+export function describeUnscored({ run, cases, unscored }: EvalReport): string {
+  const trials = cases.flatMap(({ candidate, baseline }) => [...candidate.trials, ...(baseline?.trials ?? [])]);
+  const cause = trials.find(({ outcome }) => outcome === "unscored")?.reason ?? "";
+  return `${unscored} of ${run.trials} trials could not be scored. ${cause}`.trim();
 }

@@ -190,7 +190,7 @@ export interface Score {
   /** Passed, failed or diverged. */
   scored: number;
   modelJudged: number;
-  /** US dollars for each scored trial, without its judge. */
+  /** US dollars for each scored trial whose replay ran to its end, without its judge. */
   meanCost: number | null;
   medianMs: number | null;
 }
@@ -206,12 +206,21 @@ export interface CaseReport {
   change: Change | null;
 }
 
+/** `p` is how often chance alone would give a difference as large. */
+export interface Difference {
+  verdict: "better" | "worse" | "noise";
+  p: number;
+}
+
 export interface EvalReport {
   run: EvalRun;
   candidate: Score;
   baseline: Score | null;
-  /** For two versions, once the run has finished. `p` is how often chance alone would give a difference as large. */
-  comparison: { verdict: "better" | "worse" | "noise"; p: number } | null;
+  /**
+   * In passing, and in cost and time, where less is better. Null until the run has finished, and unless some case has a
+   * score under both versions.
+   */
+  comparison: (Difference & { cost: Difference; time: Difference }) | null;
   unscored: number;
   /** US dollars for all of its replays and judges. */
   cost: number;

@@ -4,6 +4,7 @@ export * from "./audit.ts";
 export * from "./automations.ts";
 export * from "./caller-tools.ts";
 export * from "./canvas.ts";
+export * from "./checks-as-written.ts";
 export * from "./choices.ts";
 export * from "./common.ts";
 export * from "./comparison-text.ts";

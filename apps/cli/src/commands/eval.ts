@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { EvalReport, Score } from "@muster/client";
-import { describeComparison } from "@muster/protocol";
+import { describeComparison, describeCostAndTime, describeUnscored, NOT_COMPARED } from "@muster/protocol";
 import { Command, InvalidArgumentError } from "commander";
 import { candidateOf, type CandidateOptions, withCandidate } from "../candidate.ts";
 import { answers, helpText, wholeNumber, withJson } from "../command.ts";
@@ -138,14 +138,18 @@ function printReport({ run: ran, cases, candidate, baseline, comparison }: EvalR
   );
   if (baseline) print(`Baseline ${ran.baseline}: ${summaryOf(baseline)}`);
   print(`${baseline ? "Candidate" : "Version"} ${ran.candidate}: ${summaryOf(candidate)}`);
-  if (comparison) print(describeComparison(comparison));
+  if (comparison) print(`${describeComparison(comparison)}\n${describeCostAndTime(comparison)}`);
+  else if (baseline && !ran.error) print(NOT_COMPARED);
 }
 
-function requirePass({ run: ran, candidate, comparison, unscored }: EvalReport, minPass: number): void {
+function requirePass(report: EvalReport, minPass: number): void {
+  const { run: ran, candidate, comparison, unscored, cases } = report;
   const { passed, scored } = candidate;
+  const all = cases.flatMap((each) => each.candidate.trials).length;
   if (ran.error) throw new Failure(`The evaluation was stopped. ${ran.error}`);
   if (comparison?.verdict === "worse") throw new Failure("The candidate is worse than the baseline.", EXIT.unexpected);
-  if (100 * passed < minPass * scored)
-    throw new Failure(`${passed} of ${scored} trials passed, and ${minPass}% must.`, EXIT.unexpected);
-  if (unscored > 0 || scored === 0) throw new Failure(`${unscored} of ${ran.trials} trials could not be scored.`);
+  // Too few pass only if that would be so whatever the unscored trials had given.
+  if (100 * (passed + all - scored) < minPass * all)
+    throw new Failure(`${passed} of ${all} trials passed, and ${minPass}% must.`, EXIT.unexpected);
+  if (unscored > 0 || scored === 0) throw new Failure(describeUnscored(report));
 }

@@ -1,6 +1,6 @@
-import { type Checks, type EvalCase, updateCaseInput } from "@muster/protocol";
+import { type Checks, type EvalCase, keepChecksAsWritten, updateCaseInput } from "@muster/protocol";
 import type { ReactNode } from "react";
-import { parse, stringify } from "yaml";
+import { parseDocument, stringify, visit } from "yaml";
 import { Field, Input, Textarea } from "../../ui/field.tsx";
 import { FormDialog } from "../../ui/form/form.tsx";
 import { useForm } from "../../ui/form/use-form.ts";
@@ -11,8 +11,10 @@ const EXAMPLE = "contains: 30 days\nnotCalled: [bash]\nmaxUsd: 0.05";
 /** What is no map of checks stays text, which the schema then refuses. */
 function checksIn(text: string, rubric: string): unknown {
   try {
-    const checks: unknown = parse(text) ?? {};
-    if (typeof checks !== "object" || Array.isArray(checks)) return text;
+    const written = parseDocument(text);
+    visit(written, { Scalar: keepChecksAsWritten });
+    const checks: unknown = written.toJS() ?? {};
+    if (written.errors.length > 0 || typeof checks !== "object" || Array.isArray(checks)) return text;
     return { ...checks, ...(rubric.trim() && { rubric }) };
   } catch {
     return text;

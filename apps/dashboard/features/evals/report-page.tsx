@@ -1,4 +1,13 @@
-import { type CaseReport, describeComparison, type EvalReport, type Score, type Trial } from "@muster/protocol";
+import {
+  type CaseReport,
+  describeComparison,
+  describeCostAndTime,
+  describeUnscored,
+  type EvalReport,
+  NOT_COMPARED,
+  type Score,
+  type Trial,
+} from "@muster/protocol";
 import { useQuery } from "@tanstack/react-query";
 import { Ban } from "lucide-react";
 import type { ReactNode } from "react";
@@ -111,7 +120,8 @@ function Report(report: EvalReport): ReactNode {
   );
 }
 
-function Outcome({ run, comparison, cases, unscored }: EvalReport): ReactNode {
+function Outcome(report: EvalReport): ReactNode {
+  const { run, comparison, cases, unscored } = report;
   const cancel = useAction("eval.cancel", useTRPCClient().evals.cancel.mutate);
   if (run.status === "running") {
     const button = (
@@ -134,9 +144,11 @@ function Outcome({ run, comparison, cases, unscored }: EvalReport): ReactNode {
       {comparison && (
         <Notice tone={tone} title={describeComparison(comparison)}>
           {`${plural(count("better"), "case")} got better, ${count("worse")} got worse, and ${count("same")} stayed the same.`}
+          <p>{describeCostAndTime(comparison)}</p>
         </Notice>
       )}
-      {unscored > 0 && <Notice tone="warn">{`Not scored, and left out: ${plural(unscored, "trial")}.`}</Notice>}
+      {run.baseline && !comparison && <Notice tone="warn">{NOT_COMPARED}</Notice>}
+      {unscored > 0 && <Notice tone="warn">{describeUnscored(report)}</Notice>}
     </>
   );
 }

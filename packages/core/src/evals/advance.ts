@@ -156,7 +156,8 @@ async function check(ctx: Ctx<KeyActor>, run: Run, trial: Trial, taskId: string)
   const faults = await faultsOf(app, trial.expect, { reply, called, cost: task.treeCost });
   if (faults.length > 0) return score(app, trial, "failed", faults.join(" "));
   if (!(await rubricOf(app.db, trial.sourceId, trial.expect))) return score(app, trial, "passed", null);
-  const request = textOf((await readInput(app.db, taskId))?.message.content ?? []);
+  const asked = await readInput(app.db, taskId);
+  const request = textOf(asked?.message.content ?? []);
   await commit(app, trial, async (tx) => {
     // Under the lock, so that an erasure either comes first or finds the judge's copy.
     const { copyOf } = await lockSession(tx, task.sessionKey);
@@ -170,7 +171,7 @@ async function check(ctx: Ctx<KeyActor>, run: Run, trial: Trial, taskId: string)
         title: `Judge: ${task.title}`,
         rights: rightsOf(ctx, run.agentId),
         metadata: { evaluation: run.id },
-        input: judgeInput({ rubric, request, called, reply }),
+        input: judgeInput({ rubric, called, reply }, asked?.earlier ?? [], request),
       },
     );
     return { judgeId: judge.taskId };

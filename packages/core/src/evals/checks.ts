@@ -18,15 +18,16 @@ const listOf = (given: Checks["contains"]): string[] => [given ?? []].flat().map
 /** What is wrong with the answer, in a sentence for each check that it fails. */
 export async function faultsOf(app: App, checks: Checks, { reply, called, cost }: Answer): Promise<string[]> {
   const { equals, matches, schema, fields = {}, maxUsd } = checks;
-  const { canonical } = app.toolNames;
-  const [lower, tools] = [reply.toLowerCase(), new Set(called.map(canonical))];
+  const lower = reply.toLowerCase();
+  // As a tool policy reads it, or `notCalled: group:fs` would always pass.
+  const wasCalled = (pattern: string): boolean => called.some((name) => app.toolNames.matches(pattern, name));
   const has = (text: string): boolean => lower.includes(text.toLowerCase());
   const faults = [
     equals !== undefined && reply.trim() !== String(equals).trim() && `The reply is not "${equals}".`,
     ...listOf(checks.contains).map((text) => !has(text) && `The reply lacks "${text}".`),
     ...listOf(checks.notContains).map((text) => has(text) && `The reply contains "${text}".`),
-    ...listOf(checks.called).map((name) => !tools.has(canonical(name)) && `${name} was not called.`),
-    ...listOf(checks.notCalled).map((name) => tools.has(canonical(name)) && `${name} was called.`),
+    ...listOf(checks.called).map((name) => !wasCalled(name) && `${name} was not called.`),
+    ...listOf(checks.notCalled).map((name) => wasCalled(name) && `${name} was called.`),
     maxUsd !== undefined && cost > maxUsd && `It cost $${Number(cost.toPrecision(3))}, over $${maxUsd}.`,
   ];
   if (matches) {

@@ -2,6 +2,7 @@
 import {
   agentsFor,
   type CaseReport,
+  type Difference,
   type EvalReport,
   type EvalRun,
   type ListRunsInput,
@@ -15,7 +16,7 @@ import type { Ctx, KeyActor } from "../kernel/context.ts";
 import { aliased, allOf, anyOf, type Condition, q, sql } from "../kernel/sql.ts";
 import { seesOthersReplays } from "../sessions/visibility.ts";
 import { CASE_NAME, CASES_WITH_TASKS } from "./cases.ts";
-import { compareVersions, sum } from "./noise.ts";
+import { compareAmounts, compareVersions, sum } from "./noise.ts";
 
 const LISTED = 50;
 
@@ -70,18 +71,25 @@ export async function requireRun(ctx: Ctx<KeyActor>, id: string): Promise<EvalRu
 
 interface Measured extends Trial {
   isBaseline: boolean;
+  /** Its replay's. */
+  status: string | null;
   cost: number;
   ms: number;
 }
 
+const isScored = ({ outcome }: Trial): boolean => outcome !== null && outcome !== "unscored";
+
+/** A replay that diverged or failed was cut short, which would make its version look cheap and quick. */
+const isWhole = (trial: Measured): boolean => isScored(trial) && trial.status === "succeeded";
+
 function scoreOf(trials: Measured[]): Score {
-  const scored = trials.filter(({ outcome }) => outcome && outcome !== "unscored");
-  const times = scored.map(({ ms }) => ms).toSorted((a, b) => a - b);
+  const [scored, whole] = [trials.filter(isScored), trials.filter(isWhole)];
+  const times = whole.map(({ ms }) => ms).toSorted((a, b) => a - b);
   return {
     passed: scored.filter(({ outcome }) => outcome === "passed").length,
     scored: scored.length,
     modelJudged: scored.filter(({ modelJudged }) => modelJudged).length,
-    meanCost: scored.length > 0 ? sum(scored.map(({ cost }) => cost)) / scored.length : null,
+    meanCost: whole.length > 0 ? sum(whole.map(({ cost }) => cost)) / whole.length : null,
     medianMs: times[(times.length - 1) >> 1] ?? null,
   };
 }
@@ -100,13 +108,23 @@ function changeOf(candidate: Score, baseline: Score | null): CaseReport["change"
   return gain > 0 ? "better" : gain < 0 ? "worse" : "same";
 }
 
+function comparisonOf(cases: Measured[][]): EvalReport["comparison"] {
+  const sides = <T>(measure: (trials: Measured[]) => T): { candidate: T; baseline: T }[] =>
+    cases.map((own) => ({ candidate: measure(ofSide(own, false)), baseline: measure(ofSide(own, true)) }));
+  const scores = sides(scoreOf);
+  if (!scores.some(({ candidate, baseline }) => changeOf(candidate, baseline))) return null;
+  const by = (amount: "cost" | "ms"): Difference =>
+    compareAmounts(sides((trials) => trials.filter(isWhole).map((each) => each[amount])));
+  return { ...compareVersions(scores), cost: by("cost"), time: by("ms") };
+}
+
 export async function getEvalReport(ctx: Ctx, { id }: { id: string }): Promise<EvalReport> {
   authorizeKey(ctx, "operate");
   const run = await requireRun(ctx, id);
   const rows = await ctx.app.db.query(
     CASES_WITH_TASKS.innerJoin("evalTrials as x", "x.caseId", "c.id")
       .leftJoin("tasks as replay", "replay.id", "x.taskId")
-      .select([CASE_NAME, "c.taskId as sourceId", "replay.startedAt", "replay.finishedAt"])
+      .select([CASE_NAME, "c.taskId as sourceId", "replay.status", "replay.startedAt", "replay.finishedAt"])
       .select(["x.caseId", "x.isBaseline", "x.taskId", "x.judgeId", "x.outcome", "x.reason"])
       .select(({ ref }) => [treeCost(ref("x.taskId")).as("cost"), treeCost(ref("x.judgeId")).as("judgeCost")])
       .where("x.runId", "=", id)
@@ -117,19 +135,19 @@ export async function getEvalReport(ctx: Ctx, { id }: { id: string }): Promise<E
     modelJudged: row.judgeId !== null && (row.outcome === "passed" || row.outcome === "failed"),
     ms: row.startedAt && row.finishedAt ? Date.parse(row.finishedAt) - Date.parse(row.startedAt) : 0,
   }));
-  const cases = Array.from(Map.groupBy(trials, ({ caseId }) => caseId).values(), (own): CaseReport => {
+  const byCase = [...Map.groupBy(trials, ({ caseId }) => caseId).values()];
+  const cases = byCase.map((own): CaseReport => {
     const candidate = withTrials(ofSide(own, false));
     const baseline = run.baseline ? withTrials(ofSide(own, true)) : null;
     const { name = "", sourceId: taskId = null } = own[0] ?? {};
     return { name, taskId, candidate, baseline, change: changeOf(candidate, baseline) };
   });
-  const pairs = cases.flatMap(({ candidate, baseline }) => (baseline ? { candidate, baseline } : []));
   return viewFor(ctx, {
     run,
     candidate: scoreOf(ofSide(trials, false)),
     baseline: run.baseline ? scoreOf(ofSide(trials, true)) : null,
     // Not before the end, since stopping a run at a lucky moment would pass noise off as a difference.
-    comparison: run.baseline && run.status === "finished" ? compareVersions(pairs) : null,
+    comparison: run.status === "finished" ? comparisonOf(byCase) : null,
     unscored: trials.filter(({ outcome }) => outcome === "unscored").length,
     cost: sum(trials.map(({ cost, judgeCost }) => cost + judgeCost)),
     cases,

@@ -58,9 +58,12 @@ export async function startEval(ctx: Ctx, { idempotencyKey, ...request }: StartE
     }
     const originals = stored.map((each) => each.id);
     const caseIds = written ? insertWritten(tx, { agentId, runId: id }, written) : await copyCases(tx, id, originals);
-    // The versions take turns, so that a provider's bad minute or a spent budget falls on both alike.
+    // The versions take turns, so that a provider's bad minute or a spent budget falls on both alike. Chance says which
+    // goes first, since the second can find a warm cache.
     const trials = caseIds.flatMap((caseId) =>
-      Array.from({ length: repeats }, () => sides.map((isBaseline) => ({ caseId, isBaseline }))).flat(),
+      Array.from({ length: repeats }, () => (Math.random() < 0.5 ? sides : sides.toReversed()))
+        .flat()
+        .map((isBaseline) => ({ caseId, isBaseline })),
     );
     const lists = sql`${trials.map((each) => each.caseId)}::text[], ${trials.map((each) => each.isBaseline)}::boolean[]`;
     tx.write(

@@ -6,12 +6,26 @@ import { refusal } from "../runs/open-calls.ts";
 import { repliesOf } from "../tasks/replies.ts";
 import type { RecordedCall } from "../tasks/records.ts";
 import type { CallEnd } from "../tools/call.ts";
+import { toolSearchTool } from "../tools/search/search-tools.ts";
 import { STRUCTURED_OUTPUT } from "../tools/structured-output.ts";
 import type { ActiveRun } from "./active-run.ts";
 
 const QUOTED_CHARS = 300;
 
-/** Null for the one call that a replay does make: that which gives its output. */
+/** Answers with no arguments are given in turn to the calls that have none of their own, and the last one from then on. */
+function anyCallsAnswer(ofTool: RecordedCall[], earlier: ToolCall[]): RecordedCall | undefined {
+  const unused = [...ofTool];
+  let turn = 0;
+  for (const call of earlier) {
+    const own = unused.findIndex((each) => isDeepStrictEqual(each.arguments, call.arguments));
+    if (own < 0) turn++;
+    else unused.splice(own, 1);
+  }
+  const forAny = ofTool.filter((each) => !each.arguments);
+  return forAny[turn] ?? forAny.at(-1);
+}
+
+/** Null for the calls that a replay does make: that which gives its output, and a search of its own tools. */
 export async function answerFromRecord(
   run: ActiveRun,
   record: RecordedCall[],
@@ -32,14 +46,18 @@ export async function answerFromRecord(
     canonical(other.name) === name && isDeepStrictEqual(other.arguments, call.arguments);
   const ofTool = record.filter((each) => canonical(each.name) === name);
   // The second of two equal calls gets the second answer.
-  const found = ofTool.filter(isSame)[before.filter(isSame).length] ?? ofTool.find((each) => !each.arguments);
+  const exact = ofTool.filter(isSame)[before.filter(isSame).length];
+  const earlier = before.filter((each) => canonical(each.name) === name);
+  const found = exact ?? anyCallsAnswer(ofTool, earlier);
   if (found) {
     const { content, isError, endsRunWith } = found;
     return { answer: { content, isError, durationMs: 0, outcome: "replayed" }, endsRunWith };
   }
+  // A model must search before it calls a less common tool, and whoever writes a case cannot know its words.
+  if (claim.input.replay?.version && (await run.site()).tools.get(call.name) === toolSearchTool) return null;
   const quote = (value: unknown): string =>
     JSON.stringify(app.redactor.brief(value)).slice(0, QUOTED_CHARS).toWellFormed();
-  const nearest = ofTool[before.filter((each) => canonical(each.name) === name).length];
+  const nearest = ofTool[earlier.length];
   const instead = nearest ? `There it has ${name} ${quote(nearest.arguments)}.` : `It has no further call of ${name}.`;
   const error = `${DIVERGED} at call ${before.length + 1}: the record lacks ${name} ${quote(call.arguments)}. ${instead}`;
   return { answer: refusal("error", error), failsRunWith: error };

@@ -28,10 +28,16 @@ const model = await startModel(async (request) => {
   if (isJudge(request)) {
     const { rubric, reply } = JSON.parse(lastUser);
     if (rubric === "Mumble") return "I cannot say.";
+    if (rubric === "Hedge") return '{"reason": "Hm.", "pass": "false"}';
+    if (rubric === "Refuse") return { status: 400, text: "refused" };
     return JSON.stringify({ reason: `It says ${reply}`, pass: reply.includes("mended") });
   }
+  if (system.includes("Say lost")) return { calls: [{ name: "read", args: { path: "elsewhere" } }] };
+  if (system.includes("Say long")) return { text: lastUser, usage: { input: 100, output: 2000 } };
   if (/^40\d$/.test(lastUser)) return { status: Number(lastUser), text: "refused" };
   if (lastUser.startsWith("hold")) await held.wait();
+  if (lastUser === "poll")
+    return request.lastToolResult === "done" ? "It is done." : { calls: [{ name: "read", args: { path: "state" } }] };
   if (lastUser.includes("\nCALL ")) return obedient(request);
   return `${/^Say (\w+ )/m.exec(system)?.[1] ?? ""}${lastUser}`;
 });
@@ -70,6 +76,7 @@ test("each check passes what it should, and says why it fails the rest", async (
     [json, { fields: { "items.0.size": 2 } }, { fields: { "items.0.size": "2" } }, 'items.0.size is 2, not "2".'],
     [read, { called: "read" }, { called: "write" }, "write was not called."],
     [read, { notCalled: "write" }, { notCalled: "read" }, "read was called."],
+    [read, { called: "group:fs" }, { notCalled: "re*" }, "re* was called."],
     ["cheap", { maxUsd: 0.001 }, { maxUsd: 0.0001 }, "It cost $0.0004, over $0.0001."],
     [`${"a".repeat(60)}!`, { matches: "!" }, { matches: "^(a+)+$" }, "took too long"],
   ];
@@ -113,8 +120,10 @@ test("a bad reply's case is judged against its note, and a draft that mends it w
 });
 
 test("a judge with no verdict, a spent budget or an unpaid provider leaves a trial unscored and not failed", async () => {
-  const mumbled = await evaluate({ cases: [{ message: "a", expect: { rubric: "Mumble" } }] });
-  expect(trialsOf(mumbled)).toMatchObject([{ outcome: "unscored", modelJudged: false }]);
+  const cases = ["Mumble", "Hedge", "Refuse"].map((rubric) => ({ message: "a", expect: { rubric } }));
+  const mumbled = await evaluate({ cases, candidate: MENDED, baseline: "current" });
+  expect(trialsOf(mumbled)).toMatchObject(cases.map(() => ({ outcome: "unscored", modelJudged: false })));
+  expect(mumbled).toMatchObject({ run: { status: "finished" }, unscored: 6, comparison: null });
   const operator = await newKey();
   await core.setBudget(admin, { subject: `key:${operator.actor.grant.id}`, dailyUsd: 0.0004 });
   const halfway = { message: order("read", { path: "a" }), calls: [{ tool: "read", result: "text" }] };
@@ -125,6 +134,49 @@ test("a judge with no verdict, a spent budget or an unpaid provider leaves a tri
   }
   const refused = await evaluate({ cases: [{ message: "400" }, { message: "402" }] });
   expect(trialsOf(refused)).toMatchObject([{ outcome: "failed" }, { outcome: "unscored" }]);
+});
+
+test("the judge sees the turns before the request, of a task's case and of a written one", async () => {
+  const { sessionKey } = await say(admin, "My order is 1042.");
+  const { taskId } = await core.sendMessage(admin, { sessionKey, message: "Where is it?" });
+  await core.waitForTask(admin, { id: taskId, timeoutSeconds: 30 });
+  await add(admin, taskId, "turns");
+  const history = ["user", "assistant"].map((role) => ({ role, text: "My order is 1042." }));
+  for (const input of [
+    { set: "turns" },
+    { cases: [{ history, message: "Where is it?", expect: { rubric: "Any" } }] },
+  ]) {
+    await evaluate(input);
+    const judged = JSON.parse(model.requests.findLast(isJudge)!.lastUser);
+    expect(judged).toMatchObject({ earlier: history, request: "Where is it?" });
+  }
+});
+
+test("cost is held against noise too, and a replay that was cut short does not count as cheap", async () => {
+  const [cases, baseline] = [[{ message: "a" }], "current"];
+  const saying = (word: string) => ({
+    cases,
+    baseline,
+    repeats: 4,
+    candidate: { files: { "AGENTS.md": `Say ${word}` } },
+  });
+  expect((await evaluate(saying("long"))).comparison).toMatchObject({
+    verdict: "noise",
+    cost: { verdict: "worse", p: expect.closeTo(2 / 70, 8) },
+  });
+  expect(await evaluate(saying("lost"))).toMatchObject({
+    candidate: { scored: 4, meanCost: null, medianMs: null },
+    comparison: { verdict: "worse", cost: { p: 1 }, time: { p: 1 } },
+  });
+});
+
+test("a written case's answers come in turn, and its model may search for a tool", async () => {
+  const states = ["queued", "running", "done"].map((result) => ({ tool: "read", result }));
+  const cases = [
+    { message: "poll", calls: states, expect: { equals: "It is done." } },
+    { message: order("tool_search", { query: "automations" }), expect: { contains: '"id":"automations"' } },
+  ];
+  expect(trialsOf(await evaluate({ cases }))).toMatchObject(cases.map(() => ({ reason: null, outcome: "passed" })));
 });
 
 test("a written case runs with live tools in a folder of its own", async () => {
