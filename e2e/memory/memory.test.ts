@@ -206,6 +206,17 @@ test("facts are saved before a compaction, unless a save would need approval", a
   }
 });
 
+test("a fact that was changed and is then saved again is the latest", async () => {
+  for (const zone of ["Europe/Oslo", "Asia/Seoul", "Europe/Oslo"])
+    await say("uma", order("memory_save", { text: `Timezone: ${zone}` }));
+  await say("uma", "What time is it?");
+  expect(lastRequest().messages.at(-1)!.sent).toContain("Europe/Oslo");
+  expect(lastRequest().system.match(/^- Timezone: .*/gm)).toEqual([
+    "- Timezone: Asia/Seoul",
+    "- Timezone: Europe/Oslo",
+  ]);
+});
+
 test("each input carries its time in the asker's zone, and earlier ones never change", async () => {
   await say("tim", order("memory_save", { text: "Timezone: Asia/Tokyo" }));
   const first = lastRequest().body.messages[1];

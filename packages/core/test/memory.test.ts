@@ -7,6 +7,7 @@ import { localTime } from "../src/kernel/clock.ts";
 import { oneLine, readEntry, writeEntry } from "../src/tools/memory/entry.ts";
 import { holderAt, OWNERS } from "../src/tools/memory/place.ts";
 import { searchMemory } from "../src/tools/memory/search/search.ts";
+import { zoneIn } from "../src/tools/memory/zone.ts";
 import type { CallSite } from "../src/tools/tool.ts";
 
 const root = await mkdtemp(join(tmpdir(), "muster-memory-"));
@@ -123,4 +124,22 @@ test.each([
   ["2026-06-01T12:00:00Z", "UTC", "Mon 2026-06-01 12:00:00 +00:00"],
 ])("%s in %s is %s", (at, zone, local) => {
   expect(localTime(new Date(at), zone)).toBe(`${local} ${zone}`);
+});
+
+test.each([
+  ["- **Timezone:** `Asia/Tokyo`", "Asia/Tokyo"],
+  ["Time zone: GMT+8 (Asia/Shanghai)", "Asia/Shanghai"],
+  ["Timezone: Eastern, America/New_York.", "America/New_York"],
+  ["Timezone: UTC+2", "+02:00"],
+  ["Timezone: GMT \u2212 3:30", "-03:30"],
+  ["Timezone: IST (UTC+5:30)", "+05:30"],
+  ["Timezone: Etc/GMT+5", "Etc/GMT+5"],
+  ["Timezone: EST/EDT", "America/New_York"],
+  ["Timezone: BST", "Europe/London"],
+  ["Timezone: UTC", "UTC"],
+  ["Timezone: UTC+99", null],
+  ["- **Timezone:**\n- Japan is next", null],
+  ["Timezone: Asia/Tokyo\nTimezone: ask me", "Asia/Tokyo"],
+])("%j names the zone %s", (text, zone) => {
+  expect(zoneIn(text)).toBe(zone);
 });

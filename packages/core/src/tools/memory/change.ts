@@ -28,7 +28,10 @@ async function lock(tx: Tx, { workspace }: Memory): Promise<void> {
   tx.publish({ topic: "changed", key: "memory" });
 }
 
-/** Adds each text that the file does not have yet. Returns the file's path. */
+/**
+ * Returns the file's path. What is said again goes to the end, since a line in between may have said otherwise. A
+ * compaction only repeats the past, so it adds just what the file lacks.
+ */
 export async function addEntries(
   tx: Tx,
   memory: Memory,
@@ -41,8 +44,15 @@ export async function addEntries(
   await changeLines(memory, path, (lines) => {
     const fresh = new Map(texts.map((text) => [gistOf(text), writeEntry(`- ${withoutBullet(text)}`, source)]));
     // Only the end, so that a long file is not slow to add to.
-    for (const line of lines.slice(-1000)) fresh.delete(gistOf(line));
-    return [...lines, ...fresh.values()];
+    const [start, end] = [lines.slice(0, -1000), lines.slice(-1000)];
+    if (source.how === "compaction") {
+      for (const line of end) fresh.delete(gistOf(line));
+      return [...lines, ...fresh.values()];
+    }
+    // A line that was written by hand stays under its heading.
+    const kept = end.filter((line) => !fresh.has(gistOf(line)) || !readEntry(line).source);
+    fresh.delete(gistOf(kept.at(-1) ?? ""));
+    return [...start, ...kept, ...fresh.values()];
   });
   return path;
 }

@@ -1,18 +1,18 @@
 // What a memory adds to the system prompt, and the time zone that it names.
 import { headAndTail } from "@muster/sandbox";
 import { readWorkspaceFiles, type WorkspaceFile } from "../../agents/workspace-files.ts";
-import { hostTimeZone, timeZoneNamed } from "../../kernel/clock.ts";
+import { hostTimeZone } from "../../kernel/clock.ts";
 import type { App } from "../../kernel/context.ts";
 import { fileSection } from "../../skills/prompt.ts";
 import type { CallSite } from "../tool.ts";
 import { withoutSources } from "./entry.ts";
 import { PROMPT_FILES } from "./owners.ts";
 import { holderAt, memoryAt } from "./place.ts";
+import { zoneIn } from "./zone.ts";
 
 const MAX_BYTES = 20_000;
 /** A file takes about a tenth of a small window at most, so that no memory leaves a session without room. */
 const BYTES_PER_WINDOW_TOKEN = 0.3;
-const ZONE_LINE = /^[-*\s]*time ?zone[*\s]*:[*\s]*([a-z_]+(?:\/[\w+-]+){0,2})/gim;
 
 type Site = Pick<CallSite, "agent" | "session" | "rights">;
 
@@ -38,10 +38,6 @@ export async function memoryPrompt(
 
 /** The asker's: the last that a `Timezone:` line of their memory names, or else the agent's, or else the machine's. */
 export async function timeZoneAt(app: App, site: Site): Promise<string> {
-  const named = (await promptFilesAt(app, site)).flatMap(({ text }) => [...(text ?? "").matchAll(ZONE_LINE)]);
-  for (const [, name = ""] of named.slice(-3).toReversed()) {
-    const zone = timeZoneNamed(name);
-    if (zone) return zone;
-  }
-  return site.agent.userTimezone ?? hostTimeZone();
+  const texts = (await promptFilesAt(app, site)).map(({ text }) => withoutSources(text ?? ""));
+  return zoneIn(texts.join("\n")) ?? site.agent.userTimezone ?? hostTimeZone();
 }
