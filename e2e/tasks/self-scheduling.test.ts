@@ -80,6 +80,30 @@ test("an asker sees and changes only their own, and a guest's has a guest's righ
   });
 });
 
+test("a time with no offset is read in its tz, and a changed cron expression keeps its zone", async () => {
+  const add = async (schedule: object) => {
+    const job = JSON.parse(await cron("dee", "add", daily("x", { schedule })));
+    await api.automations.remove.mutate({ id: job.id });
+    return [job.schedule.at, ...(job.notes ?? [])];
+  };
+  expect(await add({ at: "2090-07-01T18:00", tz: "America/Chicago" })).toEqual(["2090-07-01T23:00:00.000Z"]);
+  expect(await add({ at: "2090-07-01 18:00:00", tz: "+05:30" })).toEqual(["2090-07-01T12:30:00.000Z"]);
+  expect(await add({ at: "2090-07-01T18:00+02:00", tz: "Asia/Tokyo" })).toEqual(["2090-07-01T16:00:00.000Z"]);
+  expect(await add({ at: "2090-07-01T18:00" })).toEqual(["2090-07-01T18:00:00.000Z", expect.stringContaining("UTC")]);
+  for (const [schedule, why] of [
+    [{ at: "2090-07-01T18:00", tz: "Mars/Base" }, "not a time zone"],
+    [{ at: "July 1, 2090 18:00" }, "ISO 8601"],
+  ] as const)
+    expect(await cron("dee", "add", daily("x", { schedule }))).toContain(why);
+
+  const { id } = JSON.parse(
+    await cron("dee", "add", daily("x", { schedule: { expr: "0 7 * * *", tz: "Europe/Rome" } })),
+  );
+  const later = JSON.parse(await cron("dee", "update", { id, job: { schedule: { expr: "0 8 * * *" } } }));
+  expect(later.schedule).toEqual({ kind: "cron", expr: "0 8 * * *", tz: "Europe/Rome" });
+  await api.automations.remove.mutate({ id });
+});
+
 test("what cannot be done as asked is refused or said, and limits hold", async () => {
   expect(await cron("ben", "add", daily("x", { schedule: { everyMs: 60_000 } }))).toContain(
     "limits.guestAutomationSeconds",

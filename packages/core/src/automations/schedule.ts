@@ -1,6 +1,7 @@
 // The arithmetic of schedules. Times are epoch milliseconds, and the present is always an argument.
 import { MusterError, type Schedule } from "@muster/protocol";
 import { Cron } from "croner";
+import { timeZoneNamed } from "../kernel/clock.ts";
 
 type CronSchedule = Extract<Schedule, { kind: "cron" }>;
 
@@ -86,12 +87,12 @@ function cronOf({ expression, timeZone }: CronSchedule): Cron {
   return new Cron(expression, { timezone: timeZone, mode: "5-or-6-parts", fixedTimeRule: "no-wildcard" });
 }
 
+export function checkTimeZone(name: string): void {
+  if (!timeZoneNamed(name)) invalid(`timeZone: "${name}" is not a time zone. Use an IANA name, such as Europe/Berlin.`);
+}
+
 function checkCron(schedule: CronSchedule): void {
-  try {
-    Intl.DateTimeFormat("en", { timeZone: schedule.timeZone });
-  } catch {
-    invalid(`timeZone: "${schedule.timeZone}" is not a time zone. Use an IANA name, such as Europe/Berlin.`);
-  }
+  checkTimeZone(schedule.timeZone);
   // Croner would read it as a date.
   if (schedule.expression.includes(":"))
     invalid('expression: cron has no ":". For a single time, use the kind "once".');

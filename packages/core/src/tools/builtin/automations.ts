@@ -12,7 +12,7 @@ import {
   saveAsked,
 } from "../../automations/asked.ts";
 import { fireByHand } from "../../automations/fire.ts";
-import { jobScheduleOf, jobScheduleSchema, scheduleOfJob } from "../../automations/openclaw-job.ts";
+import { isTakenAsUtc, jobScheduleOf, jobScheduleSchema, scheduleOfJob } from "../../automations/openclaw-job.ts";
 import { automationView, readFirings } from "../../automations/read.ts";
 import type { AutomationRow } from "../../automations/records.ts";
 import { deleteAutomation } from "../../automations/save.ts";
@@ -74,7 +74,7 @@ async function settingsOf(
   const message =
     payload.message ?? payload.text ?? old?.message ?? refuse("job.payload.message: say what is to be done.");
   const schedule = job.schedule
-    ? scheduleOfJob(job.schedule, zone)
+    ? scheduleOfJob(job.schedule, old?.schedule.kind === "cron" ? old.schedule.timeZone : zone)
     : (old?.schedule ?? refuse("job.schedule: required."));
   const here = q.selectFrom("conversations").select("peerId").where("id", "=", chat);
   const [{ peerId } = { peerId: null }] = delivery.to ? await tx.query(here) : [];
@@ -88,6 +88,10 @@ async function settingsOf(
   // With no chat, the result reaches its asker only in this session.
   const isolated = wantsFresh && isOwnersOwn(asking) && (chat !== null || isSilent);
   const notes = [
+    schedule.kind === "once" &&
+      zone !== "UTC" &&
+      isTakenAsUtc(job.schedule ?? {}) &&
+      `at has no offset, so it was read as UTC. If you meant the asker's time, update it with tz ${zone}.`,
     wantsFresh && !isolated && "It runs in this session.",
     delivery.mode === "none" && !isSilent && "Its reply goes to this chat. To send nothing, have it reply NO_REPLY.",
   ];
