@@ -46,7 +46,7 @@ export function deliveryIdOf(auth: Auth, request: WebhookRequest): string | null
 
 export function readHappening({ body, headers }: WebhookRequest): Happening {
   const type = headers["content-type"] ?? "";
-  const text = body.toString();
+  const text = new TextDecoder().decode(body);
   // By default GitHub posts a form, with the JSON in one field. curl calls any body a form.
   const form = /x-www-form-urlencoded/i.test(type) && !/^\s*[{[]/.test(text) && new URLSearchParams(text);
   let payload: unknown = form ? (form.get("payload") ?? Object.fromEntries(form)) : text;
