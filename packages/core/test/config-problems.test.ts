@@ -69,6 +69,7 @@ test.each([
     { channels: { telegram: guarded } },
   ],
   ["channels.feishu", { channels: { feishu: guarded } }, { channels: { telegramm: guarded } }],
+  ["agent.runtime", { agent: { runtime: { type: "acp" } } }, { agent: { runtime: { type: "acp", args: ["-v"] } } }],
   ["gateway.tls", { gateway: { tls: { enabled: false } } }, { gateway: { tls: {} } }],
   [
     "session.sendPolicy",

@@ -54,7 +54,9 @@ export function unusedPart(written: ConfigDocument, path: Path): Unused | null {
   const sandbox = path.indexOf("sandbox");
   if (sandbox > 0 && ["docker", "backend"].includes(String(path[sandbox + 1])) && !usesSandbox(written))
     return upTo(sandbox + 3, "Muster cannot use it, and no agent has a sandbox");
-  if (path.at(-2) === "runtime" && last === "command" && at(-1, "acp"))
+  // OpenClaw finds the program by itself, and has none of the keys that describe one.
+  const isOpenClaws = at(-1, "acp") || ["command", "args", "env"].every((key) => at(-1, key) === undefined);
+  if (path.at(-2) === "runtime" && last === "command" && isOpenClaws)
     return upTo(-1, "the agent runs Muster's own loop until runtime.command names its ACP program");
   return null;
 }
