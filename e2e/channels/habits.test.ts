@@ -9,15 +9,17 @@ import { configFor, gate, type ModelRequest, startGateway, startModel, until } f
 let slow = gate();
 const model = await startModel(async ({ lastUser }) => {
   if (lastUser.includes("slowly")) await slow.wait();
-  return "done";
+  return /^Brief: (.*)/.exec(lastUser)?.[1] ?? "done";
 });
 const [telegram, discord, slack] = await Promise.all([startTelegram(), startDiscord(), startSlack()]);
 /** Longer than a stall of the machine. */
 const BURST_MS = 4000;
+const HOOKS_TOKEN = "the-token-of-the-hooks-0123456789";
 const configWith = (telegramMs: number) =>
   configFor(model, {
     ...SEEING,
     agents: { list: [{ id: "main" }, { id: "team" }] },
+    hooks: { enabled: true, token: HOOKS_TOKEN },
     messages: { inbound: { byChannel: { telegram: telegramMs } } },
     channels: {
       telegram: {
@@ -31,7 +33,7 @@ const configWith = (telegramMs: number) =>
       slack: {
         apiRoot: slack.url,
         ...SLACK_TOKENS,
-        allowFrom: ["U1", "U2"],
+        allowFrom: ["U1", "U2", "U3"],
         contextVisibility: "allowlist_quote",
         channels: { "*": { users: ["U1", "U2"] } },
       },
@@ -180,16 +182,49 @@ test("Discord: the bot's own role names it, and a role that it shares or another
   expect((await asked("by role")).lastUser).toBe('"user1" (1): by role 901');
 });
 
-test("Slack: a mention is answered in a thread of its own, which goes on in the same session", async () => {
+test("Slack: a mention is answered in a thread of its own, which goes on with no new mention", async () => {
   slack.say("U1", `${BOT} plan the launch`, { channel: "C1", ts: "10.1" });
   await slack.texts("C1");
-  slack.say("U2", "not on a Monday", { channel: "C1", thread_ts: "10.1" });
-  slack.say("U1", `${BOT} pick a day`, { channel: "C1", thread_ts: "10.1" });
+  slack.say("U66", "a stranger chimes in", { channel: "C1", thread_ts: "10.1" });
+  slack.say("U2", "about lunch", { channel: "C1", thread_ts: "9.1" });
+  slack.say("U2", "pick a day", { channel: "C1", thread_ts: "10.1" });
   await slack.texts("C1", 2);
   expect(slack.sent.slice(-2).map((post) => post.thread_ts)).toEqual(["10.1", "10.1"]);
   const { messages, lastUser } = await asked("pick a day");
   expect(messages[0]?.text).toBe("U1: plan the launch");
-  expect(lastUser).toMatch(/>\nU2: "not on a Monday"\n<\//);
+  expect(lastUser).toBe("U2: pick a day");
+  expect(JSON.stringify(model.requests.map(({ body }) => body))).not.toMatch(/chimes in|about lunch/);
+});
+
+async function briefInSlack(to: string, text: string): Promise<void> {
+  const body = JSON.stringify({ message: `Brief: ${text}`, channel: "slack", to });
+  const headers = { authorization: `Bearer ${HOOKS_TOKEN}`, "content-type": "application/json" };
+  expect((await fetch(`${gateway.url}/hooks/agent`, { method: "POST", headers, body })).status).toBe(200);
+  await until(async () => {
+    const { items } = await api.outbox.list.query({ status: "delivered" });
+    return items.some((each) => each.text === text);
+  }, 25_000);
+}
+
+const contextOf = async (words: string): Promise<string> => JSON.stringify((await asked(words)).messages);
+
+test("Slack: a mention after a channel's briefing knows of it, though it opens a thread", async () => {
+  await briefInSlack("channel:C7", "Two servers are down");
+  slack.say("U1", `${BOT} which ones?`, { channel: "C7" });
+  slack.say("U1", `${BOT} anything new?`, { channel: "C8" });
+  expect(await contextOf("which ones?")).toContain("Two servers are down");
+  expect(await contextOf("anything new?")).not.toContain("Two servers");
+});
+
+test("Slack: what is sent to a person's id joins their direct chat, whether or not they have written", async () => {
+  await briefInSlack("user:U3", "Rain at noon");
+  slack.say("U3", "how much rain?");
+  expect(await contextOf("how much rain?")).toContain("Rain at noon");
+  slack.say("U1", "good morning");
+  await asked("good morning");
+  await briefInSlack("user:U1", "The train is late");
+  slack.say("U1", "how late?");
+  expect(await contextOf("how late?")).toMatch(/^(?!.*Rain at noon).*The train is late/);
 });
 
 test("Slack: called into a thread, it is shown the start and the end, even after a command", async () => {

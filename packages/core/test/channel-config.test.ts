@@ -137,3 +137,16 @@ test("a mention in a Slack channel opens a thread, unless replyToMode is off", (
   expect(opened("", "D1")).toBeUndefined();
   expect(opened(`replyToMode: "off"`, "C1")).toBeUndefined();
 });
+
+test.each([
+  ["", "", [true, true]],
+  ["implicitMentions: {threadParticipation: false}", "", [true, false]],
+  ["implicitMentions: {replyToBot: false}", "implicitMentions: {replyToBot: true}", [true, true]],
+  ["", "implicitMentions: {replyToBot: false, threadParticipation: false}", [false, false]],
+  ["", "thread: {requireExplicitMention: true}", [false, false]],
+])("in a Slack thread, defaults {%s} and {%s} say what stands for a mention", (defaults, own, expected) => {
+  const slack = account(`defaults: {${defaults}}, slack: {botToken: "b", appToken: "a", ${own}}`);
+  const event = { type: "message", user: "U1", channel: "C1", ts: "1.2", thread_ts: "1.1", parent_user_id: "UBOT" };
+  const message = toInbound(slack, "UBOT", event as MessageEvent);
+  expect([message?.mentioned, message?.mayFollowUp]).toEqual(expected);
+});

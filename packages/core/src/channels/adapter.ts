@@ -36,6 +36,8 @@ export interface InboundMessage {
   formerId?: string;
   /** It names the bot, or replies to it. */
   mentioned: boolean;
+  /** It needs no mention if the bot already takes part in its thread. */
+  mayFollowUp?: boolean;
   /** Without the mention of the bot. */
   text: string;
   /** Opened only once the sender is let in, so that strangers cannot make the gateway download anything. */

@@ -1,7 +1,7 @@
 // What a channel declares about itself, and the parts from which it builds its config schema.
 import { z } from "zod";
 import type { Path, Warn } from "../config/config-error.ts";
-import { ignored, refused } from "../config/foreign-keys.ts";
+import { ignored, partly, refused } from "../config/foreign-keys.ts";
 import { httpUrl } from "../config/outside-schema.ts";
 import type { Located } from "../config/spellings.ts";
 import { isCredentialName } from "../kernel/redaction/credential-names.ts";
@@ -31,6 +31,15 @@ export const contextVisibility = z
     "Whose quoted and earlier messages the model is shown. `allowlist` leaves out senders who are not let" +
       " in there, and `allowlist_quote` still shows the quoted message. Default: `all`",
   );
+
+export const implicitMentions = partly(
+  {
+    replyToBot: flag.describe("A message in a thread that the bot began. Default: `true`"),
+    threadParticipation: flag.describe("A message in a thread that the bot has been called into. Default: `true`"),
+  },
+  "only replyToBot and threadParticipation count",
+  "What stands for a mention in Slack",
+);
 
 export function byId<Block extends z.ZodType>(block: Block): z.ZodOptional<z.ZodRecord<z.ZodString, Block>> {
   return z.record(z.string(), block).optional();
@@ -145,6 +154,8 @@ export interface ChannelDefinition<Block = Record<string, unknown>> {
     /** A binding can name one by `guildId`. */
     areGuilds?: boolean;
   };
+  /** A direct chat has an id of its own, and what is sent to its sender's id arrives there too. */
+  namesDirectChats?: boolean;
   /** The service posts to a route of the gateway, so no connection is held and accounts may share a secret. */
   callsIn?: boolean;
   /** The account's secret vouches for whoever a message says is speaking, so by default everyone is let in. */
@@ -160,6 +171,8 @@ interface WrittenAccount<Block> {
   blocks: Located<Block>[];
   path: Path;
   tokens: Record<string, string>;
+  /** `channels.defaults`. */
+  defaults: { implicitMentions?: z.output<typeof implicitMentions> };
 }
 
 export function defineChannel<Block>(definition: ChannelDefinition<Block>): ChannelDefinition {

@@ -1,7 +1,15 @@
 // The config's blocks for channels. What one account's block holds is its channel's to say.
 import { agentIdSchema } from "@muster/protocol";
 import { z } from "zod";
-import { type ChannelDefinition, contextVisibility, flag, groupPolicy, id, senders } from "../channels/definition.ts";
+import {
+  type ChannelDefinition,
+  contextVisibility,
+  flag,
+  groupPolicy,
+  id,
+  implicitMentions,
+  senders,
+} from "../channels/definition.ts";
 import { CHANNEL_NAMES, CHANNELS } from "../channels/registry.ts";
 import { ignored, NO_CHANNEL, partly, refused } from "./foreign-keys.ts";
 
@@ -37,7 +45,7 @@ function channelBlock({ schema }: ChannelDefinition): z.ZodOptional {
 }
 
 export const channelsSchema = z.looseObject({
-  defaults: z.looseObject({ groupPolicy, contextVisibility, ...ignored(["implicitMentions"]) }).optional(),
+  defaults: z.looseObject({ groupPolicy, contextVisibility, implicitMentions }).optional(),
   ...Object.fromEntries(Object.entries(CHANNELS).map(([name, definition]) => [name, channelBlock(definition)])),
   ...ignored(
     OPENCLAW_CHANNELS.filter((name) => !CHANNEL_NAMES.includes(name)),

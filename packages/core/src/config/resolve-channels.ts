@@ -40,7 +40,7 @@ export function resolveChannels(
       callsIn,
     } = definition;
     for (const [account, blocks] of accountBlocks(file, channel)) {
-      const settings = settingsOf(definition, blocks, warn);
+      const settings = settingsOf(definition, blocks, file, warn);
       if (!settings) continue;
       const twin = channels.find((other) => other.channel === channel && other.settings[token] === settings[token]);
       if (twin && !callsIn) {
@@ -92,7 +92,12 @@ function accountBlocks(file: ConfigFile, channel: Channel): Map<string, AccountB
 }
 
 /** Null if the account is off. */
-function settingsOf(definition: ChannelDefinition, blocks: AccountBlocks, warn: Warn): Record<string, string> | null {
+function settingsOf(
+  definition: ChannelDefinition,
+  blocks: AccountBlocks,
+  file: ConfigFile,
+  warn: Warn,
+): Record<string, string> | null {
   if (field(blocks, "enabled").some(({ value }) => !value)) return null;
   const path = blocks.at(-1)?.path ?? [];
   const tokens: Record<string, string> = {};
@@ -104,7 +109,8 @@ function settingsOf(definition: ChannelDefinition, blocks: AccountBlocks, warn: 
       return null;
     }
   }
-  const own = definition.resolve ? definition.resolve({ blocks, path, tokens }, warn) : {};
+  const defaults = file.channels?.defaults ?? {};
+  const own = definition.resolve ? definition.resolve({ blocks, path, tokens, defaults }, warn) : {};
   const apiRoot = (field(blocks, "apiRoot").at(-1)?.value ?? definition.apiRoot)?.replace(/(?<!\/)\/+$/, "");
   return own && { ...tokens, ...(apiRoot && { apiRoot }), ...own };
 }

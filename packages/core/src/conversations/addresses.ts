@@ -1,10 +1,10 @@
 // The conversations of addresses that the config names.
-import { findAccount } from "../channels/registry.ts";
+import { definitionOf, findAccount } from "../channels/registry.ts";
 import type { ChatAddress } from "../kernel/config.ts";
 import type { App } from "../kernel/context.ts";
 import { anyOf, q } from "../kernel/sql.ts";
 import type { Tx } from "../kernel/transaction.ts";
-import { upsertConversation } from "./records.ts";
+import { conversationOf, upsertConversation } from "./records.ts";
 import { peerOf, senderLapse } from "./standing.ts";
 
 /** A conversation that exists keeps its sender, by whom it is closed once they are no longer let in. */
@@ -16,13 +16,16 @@ export async function conversationAt(
   const { channel, account, kind } = address;
   const [peerId = "", threadId = ""] = kind === "group" ? address.id.split(":topic:") : [address.id];
   const place = { agentId, channel, account, peerId, threadId };
-  const [known] = await tx.query(
-    q
-      .selectFrom("conversations")
-      .select("id")
-      .where((eb) => eb.and(place)),
-  );
-  return known?.id ?? upsertConversation(tx, { ...place, kind, label: null, sessionKey: null });
+  const [known] = await tx.query(conversationOf(place));
+  if (known) return known.id;
+  const sendersOwn = q
+    .selectFrom("conversations")
+    .select("sessionKey")
+    .where((eb) => eb.and({ agentId, channel, account, kind, senderId: peerId }))
+    .orderBy("lastActiveAt", "desc")
+    .limit(1);
+  const [own] = kind === "direct" && definitionOf(channel).namesDirectChats ? await tx.query(sendersOwn) : [];
+  return upsertConversation(tx, { ...place, kind, label: null, sessionKey: own?.sessionKey ?? null });
 }
 
 /** The direct chat of the owner who wrote to this agent last, or else of the first owner that the config names. */

@@ -7,11 +7,14 @@ import { notice } from "../kernel/images/notes.ts";
 import { anyOf, q } from "../kernel/sql.ts";
 import { untrusted } from "../kernel/untrusted.ts";
 import { parseChatCommand } from "../runs/chat-command.ts";
+import { conversationOf } from "./records.ts";
 import { admit } from "./route.ts";
 import { takeFiles } from "./take-files.ts";
 
 const THREAD_MESSAGES = 20;
 const MESSAGE_CHARS = 4000;
+const BRIEFING_PIECES = 5;
+const BRIEFING_MS = 24 * 3600 * 1000;
 
 /** A display name is the sender's own choice, so the id goes with it. */
 export function speakerOf({ id, name }: Sender): string {
@@ -80,4 +83,28 @@ export async function threadOf(
   const over = lines.length - THREAD_MESSAGES;
   if (over > 0) lines.splice(1, over, `[${over} left out]`);
   return lines.length > 0 ? textContent(untrusted(lines, "thread", "earlier messages of this thread")) : [];
+}
+
+/** A thread that a mention opens is a new session. So it is shown the latest result that its room got within a day. */
+export async function briefingOf(
+  app: App,
+  account: ChannelAccount,
+  agentId: string,
+  peerId: string,
+): Promise<ContentBlock[]> {
+  const pieces = await app.db.query(
+    q
+      .selectFrom("outbox as o")
+      .innerJoin("tasks as t", "t.id", "o.taskId")
+      .select(["o.taskId", "o.text"])
+      .where("o.conversationId", "in", conversationOf({ ...account, agentId, peerId, threadId: null }))
+      .where("o.isReply", "=", true)
+      .where("o.deliveredAt", ">", new Date(Date.now() - BRIEFING_MS).toISOString())
+      .where("t.kind", "<>", "chat")
+      .orderBy("o.position", "desc")
+      .limit(BRIEFING_PIECES),
+  );
+  const latest = pieces.filter(({ taskId }) => taskId === pieces[0]?.taskId).toReversed();
+  const lines = latest.map(({ text }) => lineOf({ author: null, text }));
+  return lines.length > 0 ? textContent(untrusted(lines, "quote", "the latest result that was sent to this room")) : [];
 }

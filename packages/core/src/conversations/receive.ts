@@ -19,8 +19,8 @@ import type { RunInput } from "../tasks/records.ts";
 import { answerWhatWaits, isAwaitedIn } from "./answers.ts";
 import { enqueueOrJoin, holdWhileFetching, waitSeconds } from "./burst.ts";
 import { findPairing, offerPairing } from "./pairing.ts";
-import { quoteOf, speakerOf, threadOf } from "./quotes.ts";
-import { upsertConversation } from "./records.ts";
+import { briefingOf, quoteOf, speakerOf, threadOf } from "./quotes.ts";
+import { conversationOf, upsertConversation } from "./records.ts";
 import { type Admission, admit, chooseAgent, chooseSession } from "./route.ts";
 import { takeFiles } from "./take-files.ts";
 
@@ -38,7 +38,14 @@ export async function receiveMessage(
   ]);
   const config = app.config.current;
   const agentId = chooseAgent(config, account, message);
-  const admission = asLinked(admit(account, message, pairing !== undefined), linked, agentId);
+  const judge = (mentioned: boolean): Admission =>
+    asLinked(admit(account, { ...message, mentioned }, pairing !== undefined), linked, agentId);
+  let admission = judge(message.mentioned);
+  if (admission.verdict === "ignore" && message.mayFollowUp) {
+    const { peerId, threadId } = message.address;
+    const known = await app.db.query(conversationOf({ ...account, agentId, peerId, threadId }));
+    admission = judge(known.length > 0);
+  }
   if (admission.verdict === "ignore") return { status: "ignored" };
   if (admission.verdict !== "admit") {
     const reason = admission.verdict === "pair" ? "This sender is not paired." : admission.reason;
@@ -79,7 +86,7 @@ export async function receiveMessage(
   const [attachments, quote, thread] = await Promise.all([
     takeFiles(app, id, message.attachments ?? []),
     command ? [] : quoteOf(app, account, message, id),
-    command ? [] : threadOf(app, account, message, key),
+    opens ? briefingOf(app, account, agentId, written.peerId) : command ? [] : threadOf(app, account, message, key),
   ]);
   const text = kind === "group" && !command ? `${speakerOf(message.sender)}: ${message.text}` : message.text;
   const content: ContentBlock[] = [...(text.trim() ? textContent(text) : []), ...attachments, ...quote, ...thread];

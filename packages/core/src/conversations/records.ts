@@ -2,8 +2,9 @@ import { randomBytes } from "node:crypto";
 import { agentsFor, type Channel, type Conversation, MusterError } from "@muster/protocol";
 import { matchesPatterns } from "../access/session-patterns.ts";
 import type { Address } from "../channels/adapter.ts";
+import { definitionOf } from "../channels/registry.ts";
 import type { Ctx } from "../kernel/context.ts";
-import { aliased, allOf, anyOf, type Condition, json, now, q } from "../kernel/sql.ts";
+import { aliased, allOf, anyOf, type Condition, json, now, q, type Select } from "../kernel/sql.ts";
 import type { Reader, Tx } from "../kernel/transaction.ts";
 import { visibleTo } from "../sessions/visibility.ts";
 
@@ -73,6 +74,16 @@ interface ConversationInput extends Address {
   from?: { senderId: string; groupKeys: string[] };
 }
 
+type Whereabouts = Pick<ConversationInput, "agentId" | "channel" | "account" | "peerId" | "threadId">;
+
+/** Selects the reference of the conversation at an address, if there is one. */
+export function conversationOf({ agentId, channel, account, peerId, threadId }: Whereabouts): Select<{ id: string }> {
+  return q
+    .selectFrom("conversations")
+    .select("conversations.id")
+    .where((eb) => eb.and({ agentId, channel, account, peerId, threadId: threadId ?? "" }));
+}
+
 /** Returns the conversation's reference. */
 export async function upsertConversation(tx: Tx, input: ConversationInput): Promise<string> {
   const { agentId, channel, account, kind, peerId, threadId, label, sessionKey, from } = input;
@@ -104,6 +115,11 @@ export async function upsertConversation(tx: Tx, input: ConversationInput): Prom
       )
       .returning("id"),
   );
+  // What was sent to the sender's own id belongs to the same context.
+  if (kind === "direct" && from && sessionKey && definitionOf(channel).namesDirectChats) {
+    const bySender = conversationOf({ ...input, peerId: from.senderId, threadId: null });
+    tx.write(q.updateTable("conversations").set({ sessionKey }).where("id", "in", bySender));
+  }
   tx.publish({ topic: "changed", key: "conversations" });
   return conversation!.id;
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { partly } from "../../config/foreign-keys.ts";
 import { field } from "../../config/spellings.ts";
-import { byId, defineChannel, rule, serviceKeys, token } from "../definition.ts";
+import { byId, defineChannel, flag, implicitMentions, rule, serviceKeys, token } from "../definition.ts";
 
 export const slack = defineChannel({
   schema: z
@@ -13,6 +14,12 @@ export const slack = defineChannel({
         .optional()
         .describe("Only `socket` is served. Any other switches the account off. Default: `socket`"),
       replyToMode: z.string().optional().describe("`off` answers a mention in its channel, and not in a thread"),
+      implicitMentions,
+      thread: partly(
+        { requireExplicitMention: flag.describe("`true` makes both of `implicitMentions` default to `false`") },
+        "only requireExplicitMention counts",
+        "An older spelling of `implicitMentions`",
+      ),
       channels: byId(rule).describe("Channels by id, or `*` for all others"),
     })
     .describe("A Slack app, in Socket Mode"),
@@ -26,9 +33,16 @@ export const slack = defineChannel({
     normalize: (id) => id.toUpperCase(),
   },
   groups: { key: "channels" },
-  resolve({ blocks, path }, warn) {
+  namesDirectChats: true,
+  resolve({ blocks, path, defaults }, warn) {
+    const isExplicit = field(field(blocks, "thread"), "requireExplicitMention").at(-1)?.value;
+    const counts = (key: "replyToBot" | "threadParticipation"): string => {
+      const own = field(field(blocks, "implicitMentions"), key).at(-1)?.value;
+      return (own ?? (!isExplicit && (defaults.implicitMentions?.[key] ?? true))) ? "on" : "off";
+    };
     const replyToMode = field(blocks, "replyToMode").at(-1)?.value ?? "all";
-    if ((field(blocks, "mode").at(-1)?.value ?? "socket") === "socket") return { replyToMode };
+    if ((field(blocks, "mode").at(-1)?.value ?? "socket") === "socket")
+      return { replyToMode, replyToBot: counts("replyToBot"), threadParticipation: counts("threadParticipation") };
     warn([...path, "mode"], "Muster reaches Slack in Socket Mode only, so this account is off");
     return null;
   },

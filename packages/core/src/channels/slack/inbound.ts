@@ -55,7 +55,7 @@ export function toInbound(account: ChannelAccount, me: string, event: MessageEve
   const isSpeech = (type === "message" || type === "app_mention") && SPEECH.includes(event.subtype);
   if (!isSpeech || !user || event.bot_id || user === me || user === "USLACKBOT") return null;
   const text = withoutMention(written, me);
-  const { botToken, apiRoot = FILE_HOST, replyToMode } = account.settings;
+  const { botToken, apiRoot = FILE_HOST, replyToMode, replyToBot, threadParticipation } = account.settings;
   const opensThread = !threadId && text !== written && !channel.startsWith("D") && replyToMode !== "off";
   const headers = { authorization: `Bearer ${botToken}` };
   return {
@@ -63,7 +63,8 @@ export function toInbound(account: ChannelAccount, me: string, event: MessageEve
     id: `${channel}:${event.ts}`,
     ...placeOf(channel, threadId),
     sender: { id: user, name: null },
-    mentioned: text !== written || event.parent_user_id === me,
+    mentioned: text !== written || (event.parent_user_id === me && replyToBot === "on"),
+    mayFollowUp: threadId !== null && threadParticipation === "on",
     text: plainText(text),
     earlier: threadId ? () => readThread(account, me, event) : undefined,
     opensThread: opensThread ? event.ts : undefined,
