@@ -156,6 +156,7 @@ test("a bad reply is marked, made a case, mended in a draft, compared and rolled
     /return an order.*model-judged0\/55\/5better$/,
     /release checklist.*checks5\/55\/5same$/,
   ]);
+  await expect(page.getByRole("note")).toContainText(/noise.*stayed the same.*noise/s);
   await picture(page, "6-compared");
   await page.getByRole("link", { name: PROMPTS.refund }).click();
   await expect(dialog.getByRole("region", { name: "Candidate" })).toContainText("can be returned for 30 days");

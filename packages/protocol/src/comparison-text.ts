@@ -11,10 +11,11 @@ export function describeComparison({ verdict, p }: Difference): string {
 }
 
 export function describeCostAndTime({ cost, time }: NonNullable<EvalReport["comparison"]>): string {
-  const describe = ({ verdict, p }: Difference, noun: string, words: Record<"better" | "worse", string>): string =>
-    verdict === "noise"
-      ? `Any difference in ${noun} may be noise (${figureOf(p)}).`
-      : `The candidate is usually ${words[verdict]}, by more than noise (${figureOf(p)}).`;
+  const describe = (found: Difference | null, noun: string, words: Record<"better" | "worse", string>): string => {
+    if (!found) return `No case has a known ${noun} under both versions.`;
+    if (found.verdict === "noise") return `Any difference in ${noun} may be noise (${figureOf(found.p)}).`;
+    return `The candidate is usually ${words[found.verdict]}, by more than noise (${figureOf(found.p)}).`;
+  };
   return [
     describe(cost, "cost", { better: "cheaper", worse: "more costly" }),
     describe(time, "time", { better: "faster", worse: "slower" }),

@@ -218,9 +218,9 @@ export interface EvalReport {
   baseline: Score | null;
   /**
    * In passing, and in cost and time, where less is better. Null until the run has finished, and unless some case has a
-   * score under both versions.
+   * score under both versions. A model with no price gives no `cost`.
    */
-  comparison: (Difference & { cost: Difference; time: Difference }) | null;
+  comparison: (Difference & { cost: Difference | null; time: Difference | null }) | null;
   unscored: number;
   /** US dollars for all of its replays and judges. */
   cost: number;

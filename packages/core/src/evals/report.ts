@@ -113,8 +113,13 @@ function comparisonOf(cases: Measured[][]): EvalReport["comparison"] {
     cases.map((own) => ({ candidate: measure(ofSide(own, false)), baseline: measure(ofSide(own, true)) }));
   const scores = sides(scoreOf);
   if (!scores.some(({ candidate, baseline }) => changeOf(candidate, baseline))) return null;
-  const by = (amount: "cost" | "ms"): Difference =>
-    compareAmounts(sides((trials) => trials.filter(isWhole).map((each) => each[amount])));
+  const by = (amount: "cost" | "ms"): Difference | null => {
+    // A cost of zero is that of a model with no price, which need not be cheap.
+    const known = sides((trials) => trials.filter(isWhole).flatMap((each) => each[amount] || []));
+    return known.some(({ candidate, baseline }) => candidate.length > 0 && baseline.length > 0)
+      ? compareAmounts(known)
+      : null;
+  };
   return { ...compareVersions(scores), cost: by("cost"), time: by("ms") };
 }
 

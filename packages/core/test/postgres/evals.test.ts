@@ -44,7 +44,10 @@ const model = await startModel(async (request) => {
 afterAll(() => model.stop());
 const { app, admin, newKey, newPerson, newTeam } = await startCore({
   worker: true,
-  config: configFor(model, { agents: { list: [{ id: "main" }, { id: "team" }] } }),
+  config: configFor(model, {
+    agents: { list: [{ id: "main" }, { id: "team" }] },
+    models: { providers: { unpriced: { baseUrl: model.url, api: "openai-completions", models: [{ id: "small" }] } } },
+  }),
 });
 const MENDED = { files: { "AGENTS.md": "Say mended first." } };
 
@@ -152,7 +155,7 @@ test("the judge sees the turns before the request, of a task's case and of a wri
   }
 });
 
-test("cost is held against noise too, and a replay that was cut short does not count as cheap", async () => {
+test("cost is held against noise too, and a replay that was cut short or has no price does not count as cheap", async () => {
   const [cases, baseline] = [[{ message: "a" }], "current"];
   const saying = (word: string) => ({
     cases,
@@ -166,8 +169,10 @@ test("cost is held against noise too, and a replay that was cut short does not c
   });
   expect(await evaluate(saying("lost"))).toMatchObject({
     candidate: { scored: 4, meanCost: null, medianMs: null },
-    comparison: { verdict: "worse", cost: { p: 1 }, time: { p: 1 } },
+    comparison: { verdict: "worse", cost: null, time: null },
   });
+  const unpriced = await evaluate({ cases, baseline, repeats: 4, candidate: { model: "unpriced/small" } });
+  expect(unpriced).toMatchObject({ candidate: { passed: 4 }, comparison: { cost: null } });
 });
 
 test("a written case's answers come in turn, and its model may search for a tool", async () => {
