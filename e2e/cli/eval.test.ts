@@ -18,7 +18,7 @@ const gateway = await startGateway({ config: configFor(model) });
 afterAll(() => gateway.stop().then(() => model.stop()));
 const { muster, json, start } = cliFor(gateway);
 
-function file(name: string, text: string): string {
+function file(name: string, text: string | Buffer): string {
   const path = join(gateway.home, "repository", name);
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text);
@@ -85,6 +85,12 @@ test("a set goes from a file to the gateway and back, and a wrong file is refuse
     code: 2,
     stderr: expect.stringMatching(/misspelt.yaml: cases.*expect.*contain/),
   });
+});
+
+test("a set is read from JSON with comments, and from UTF-16", async () => {
+  const commented = file("commented.json", '// Support\r\n{ "cases": [{ "message": "a" } /* so far */,] }');
+  expect(await json("eval", "import", commented)).toEqual({ cases: 1 });
+  expect(await json("eval", "import", file("wide.yaml", Buffer.from(SET, "utf16le")))).toEqual({ cases: 2 });
 });
 
 test("the manual's file is a valid set", async () => {

@@ -85,10 +85,12 @@ export function jsonObject(text: string): Record<string, unknown> {
   throw new InvalidArgumentError("Expected a JSON object.");
 }
 
-/** `-` is stdin. */
+/** `-` is stdin. Windows PowerShell saves what is redirected as UTF-16, with a byte order mark. */
 export function readText(file: string): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file === "-" ? 0 : file));
+    const bytes = readFileSync(file === "-" ? 0 : file);
+    const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8";
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch (error) {
     throw new Failure(`Cannot read ${file === "-" ? "stdin" : file}: ${(error as Error).message}`);
   }
