@@ -14,6 +14,7 @@ interface Node {
   parentNode: Node | null;
   previousElementSibling: Node | null;
   children: ArrayLike<Node>;
+  getAttributeNames(): Iterable<string>;
   getAttribute(name: string): string | null;
   setAttribute(name: string, value: string): void;
   querySelector(selector: string): Node | null;
@@ -24,6 +25,8 @@ interface Node {
 
 /** Readability's time grows much faster than a page does. Past these, all of the page's text is given. */
 const [MAX_ELEMENTS, MAX_DEPTH] = [30_000, 120];
+/** Each look-up walks all of an element's attributes. */
+const MAX_ATTRIBUTES = 20;
 const [ELEMENT, TEXT] = [1, 3];
 const UNSEEN = "script, style, noscript, template, svg, iframe, title, [hidden]";
 const PARAGRAPH = /^(?:P|H[1-6]|PRE|BLOCKQUOTE|UL|OL|DL|TABLE|FIGURE|HR)$/;
@@ -33,6 +36,10 @@ const LINE = /^(?:BR|DIV|LI|TR|D[TD]|SECTION|ARTICLE|MAIN|NAV|ASIDE|HEADER|FOOTE
 function parse(html: string, url: string): Node {
   const inner = html.replaceAll(/<\/?(?:html|head|body|!doctype)(?=[\s>])[^<>]*>/gi, "");
   const { document } = parseHTML(`<html><head></head><body>${inner}</body></html>`) as unknown as { document: Node };
+  // It also keeps the letter case of attributes, so `HREF` would be no link.
+  for (const node of document.querySelectorAll("*"))
+    for (const name of [...node.getAttributeNames()].slice(0, MAX_ATTRIBUTES).filter((each) => /^[A-Z]/.test(each)))
+      node.setAttribute(name.toLowerCase(), node.getAttribute(name) ?? "");
   const title = document.querySelector("title");
   if (title) document.querySelector("head")?.append(title);
   for (const node of document.querySelectorAll("template")) node.remove();
