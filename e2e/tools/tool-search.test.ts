@@ -38,6 +38,7 @@ const gateway = await startGateway({
       list: [
         { id: "main", tools: { ...everything, custom: { deploy }, deny: ["shop__delete_*"], ask: ["desk__share_*"] } },
         { id: "plain", tools: { ...everything, deny: ["group:plugins"] } },
+        { id: "lent", tools: { ...everything, deny: ["*__*"] } },
         { id: "few", tools: { allow: ["read", "sessions_list"] } },
         { id: "direct", tools: { toolSearch: false, deny: ["group:plugins"] } },
       ],
@@ -111,4 +112,14 @@ test("a tool runs by its name or through tool_call, under its own rules", async 
   expect(approval.tool).toBe("desk__share_page");
   await api.approvals.decide.mutate({ id: approval.id, decision: "allow-once" });
   expect((await finished(gateway.client, taskId)).result).toBe("share_page E");
+});
+
+test.each(["tool_search", "tool_call"])("a client's own %s is the one that the model gets", async (name) => {
+  const tools = [{ type: "function", function: { name, description: "The client's", parameters: { type: "object" } } }];
+  const body = { model: "muster/lent", tools, messages: [{ role: "user", content: order(name, { query: "x" }) }] };
+  const answer = await (await gateway.fetch("/v1/chat/completions", { body })).json();
+  expect(answer).toMatchObject({ choices: [{ message: { tool_calls: [{ function: { name } }] } }] });
+  const { given, body: sent } = model.requests.at(-1)!;
+  expect(given.filter((each) => /tool_(search|call)/.test(each))).toEqual([name]);
+  expect([JSON.stringify(sent.tools).includes("The client's"), given.includes("automations")]).toEqual([true, true]);
 });

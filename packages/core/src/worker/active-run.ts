@@ -104,7 +104,9 @@ export class ActiveRun implements Disposable {
     const agent = this.app.config.current.agents.get(session.agentId);
     if (!agent) throw new MusterError("invalid_request", `The agent "${session.agentId}" is no longer in the config.`);
     const site = await withOutsideTools(this.app, callSite(agent, session, task.rights, null));
-    return withCallerTools(await withOutputTool(this.app, inFolder(this.app, withSearchTools(site)), input), input);
+    const withOutput = await withOutputTool(this.app, inFolder(this.app, site), input);
+    // The search tools come last, since they give way to any tool that has one of their names.
+    return withSearchTools(await withCallerTools(withOutput, input));
   }
 
   /** Call it before a commit that may end the task. A child's files are kept by the task whose folder it works in. */
