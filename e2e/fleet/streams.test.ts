@@ -1,6 +1,6 @@
 import { textOf } from "@muster/protocol";
 import pg from "pg";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import {
   configFor,
   finished,
@@ -39,12 +39,11 @@ afterAll(async () => {
   await runner.stop();
 });
 
-async function halfway(name: string) {
+async function halfway(name: string, { client } = runner, sessionKey = `agent:main:${name}`) {
   const rest = gate();
   replies.set(name, { text: `${name}-one ${name}-two ${name}-three`, pause: { afterWords: 2, until: rest.wait() } });
-  const sessionKey = `agent:main:${name}`;
-  const { taskId } = await runner.client.api.sessions.send.mutate({ sessionKey, message: name });
-  using here = await watch(runner.client, sessionKey);
+  const { taskId } = await client.api.sessions.send.mutate({ sessionKey, message: name });
+  using here = await watch(client, sessionKey);
   await until(() => here.live?.text.endsWith("-two"));
   return { taskId, sessionKey, open: rest.open };
 }
@@ -93,4 +92,28 @@ test("a cancel through a gateway that was not listening keeps the text so far", 
   await bystander.client.api.tasks.cancel.mutate({ id: taskId });
   open();
   expect(await finished(runner.client, taskId)).toMatchObject({ partial: true, result: "stop-one stop-two" });
+});
+
+test("cancels wait for a stalled gateway once, and when it wakes it leaves a later run's text alone", async () => {
+  const runs = [await halfway("first"), await halfway("second"), await halfway("third")] as const;
+  const asked = (): number => sent.filter(({ payload }) => payload?.includes(' run.live"')).length;
+  const before = asked();
+  await runner.kill("SIGSTOP");
+  onTestFinished(() => void runner.kill("SIGCONT"));
+  using watcher = await watch(reader.client, runs[0].sessionKey);
+  for (const { taskId } of runs) await bystander.client.api.tasks.cancel.mutate({ id: taskId });
+  expect(asked() - before).toBe(1);
+
+  const later = await halfway("later", reader, runs[0].sessionKey);
+  await runner.kill("SIGCONT");
+  // This turn's events follow what the gateway sends on waking.
+  using other = await watch(reader.client, runs[1].sessionKey);
+  await turn(runner.client, runs[1].sessionKey, "awake");
+  await until(() => other.messages.some(({ content }) => textOf(content) === "heard awake"));
+  expect(watcher.live?.text).toBe("later-one later-two");
+  later.open();
+
+  const { taskId } = await halfway("again");
+  await bystander.client.api.tasks.cancel.mutate({ id: taskId });
+  expect(await finished(runner.client, taskId)).toMatchObject({ result: "again-one again-two" });
 });

@@ -92,7 +92,11 @@ export class StreamRoutes {
   receive([spell, message]: Routed): void {
     const own = this.#own.get(message.key);
     if (own?.spell !== spell) return;
-    this.#app.bus.deliver(message);
-    if (message.topic === "session" && !("seq" in message.event)) own.heard = this.#app.live.get(message.key);
+    const { bus, live } = this.#app;
+    const event = message.topic === "session" ? message.event : null;
+    // A gateway that wakes from a stall greets a listener with its text before it finds that it has lost its run.
+    if (event?.type === "live" && event.live && event.live.after < (live.get(message.key)?.after ?? 0)) return;
+    bus.deliver(message);
+    if (event && !("seq" in event)) own.heard = live.get(message.key);
   }
 }

@@ -1,5 +1,6 @@
-import { type AssistantMessage, textContent } from "@muster/protocol";
-import type { App } from "../kernel/context.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type AssistantMessage, type LiveState, textContent } from "@muster/protocol";
+import { type App, perApp } from "../kernel/context.ts";
 import { remote } from "../kernel/remote.ts";
 import type { Tx } from "../kernel/transaction.ts";
 import { appendMessage, messageJustAppended } from "../sessions/journal.ts";
@@ -9,13 +10,29 @@ import { readInput, type TaskRow } from "../tasks/records.ts";
 
 /** A stop holds its locks meanwhile, and the gateway that it asks may be dead. */
 const ASK_MS = 500;
+/** By then a dead gateway has been found dead. */
+const GIVE_UP_MS = 10_000;
 
 export const liveAt = remote("run.live", async (app, sessionKey: string) => app.live.get(sessionKey) ?? null);
+
+/** The gateways whose answer is overdue. Until it comes they are not asked again, so that many stops wait only once. */
+const silentGateways = perApp(() => new Set<string>());
+
+async function askForLive(app: App, gatewayId: string, sessionKey: string): Promise<LiveState | null> {
+  const silent = silentGateways(app);
+  if (silent.has(gatewayId)) return null;
+  const answer = liveAt(app, gatewayId, sessionKey, AbortSignal.timeout(GIVE_UP_MS)).catch(() => null);
+  const live = await Promise.race([answer, sleep(ASK_MS, "overdue" as const, { ref: false })]);
+  if (live !== "overdue") return live;
+  silent.add(gatewayId);
+  void answer.then(() => silent.delete(gatewayId));
+  return null;
+}
 
 /** A stream comes here only if someone here listens. So before a run is stopped, its gateway is asked for the text so far. */
 export async function learnLive(app: App, tx: Tx, { gatewayId, sessionKey, kind }: TaskRow): Promise<void> {
   if (!gatewayId || kind === "tool" || app.live.get(sessionKey)) return;
-  const live = await liveAt(app, gatewayId, sessionKey, AbortSignal.timeout(ASK_MS)).catch(() => null);
+  const live = await askForLive(app, gatewayId, sessionKey);
   if (!live || app.live.get(sessionKey)) return;
   app.live.set(sessionKey, live);
   // If the stop fails, no event would come here to end this text, and it would pass for that of the session's later runs.
