@@ -116,6 +116,8 @@ test("a rollout that fails halfway leaves the agent as it was, and can be made a
   await app.db.pool.query("alter table audit_entries add constraint fails check (target <> 'SOUL.md') not valid");
   await expect(rollOut()).rejects.toThrow("fails");
   await app.db.pool.query("alter table audit_entries drop constraint fails");
+  const withLevel = await core.saveDraft(admin, { agentId, files: { "AGENTS.md": "new" }, thinking: "low" });
+  await expect(core.makeCurrent(admin, withLevel)).rejects.toThrow("The config is the file");
   expect(await history()).toEqual(before);
   expect(await rollOut()).toEqual({ id, left: [] });
 });
