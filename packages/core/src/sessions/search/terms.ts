@@ -17,12 +17,26 @@ const CAMEL_PART = /\p{Lu}+(?!\p{Ll})\p{N}*|\p{Lu}?[^\p{Lu}]+/gu;
 const MAX_TERM_CHARS = 100;
 /** Keeps a message's terms inside the 1 MB that a `tsvector` holds, however much folding lengthens them. */
 const MAX_VECTOR_CHARS = 200_000;
-/** V8 copies a piece of a string up to this length. A longer one would keep the whole text that it came from alive. */
-const MAX_REMEMBERED_CHARS = 12;
+const MAX_REMEMBERED_CHARS = 40;
 const MAX_REMEMBERED_WORDS = 20_000;
 
-/** By word. A few thousand words make up most of any text, and stemming one costs far more than finding it. */
-const remembered = new Map<string, string>();
+/** A few thousand words make up most of any text, and splitting or stemming one costs far more than finding it. */
+function remembering<T>(work: (word: string) => T): (word: string) => T {
+  const known = new Map<string, T>();
+  return (word) => {
+    let result = known.get(word);
+    if (result !== undefined) return result;
+    if (word.length > MAX_REMEMBERED_CHARS) return work(word);
+    if (known.size === MAX_REMEMBERED_WORDS) known.clear();
+    // A piece of a string would keep the whole text that it came from alive.
+    const copy = Buffer.from(word).toString();
+    known.set(copy, (result = work(copy)));
+    return result;
+  };
+}
+
+const termOf = remembering((word) => fold(word.slice(0, MAX_TERM_CHARS).toWellFormed()));
+const termsOf = remembering((word) => Array.from(tokenize(word), ({ term }) => term));
 
 /**
  * Postgres's own parser keeps a path as one word, cannot split Chinese or Japanese, and depends on the locale. So terms
@@ -95,27 +109,19 @@ export function toTsquery(query: Query, matching: "starts" | "whole words" = "st
 
 /** Positions let `ts_rank` favour words that stand close together. */
 export function toTsvector(text: string): string {
-  const positions = new Map<string, number[]>();
-  // Most words come many times, and each is split only once.
-  const byWord = new Map<string, string[]>();
+  const positions = new Map<string, { entry: string; count: number }>();
   let position = 0;
   let room = MAX_VECTOR_CHARS;
   for (const word of text.match(WORD) ?? []) {
-    let terms = byWord.get(word);
-    if (!terms) byWord.set(word, (terms = termsOfWord(word)));
-    for (const term of terms) {
-      const list = positions.get(term);
+    for (const term of termsOf(word)) {
+      const found = positions.get(term);
       position = Math.min(position + 1, 16_383);
-      if (!list && (room -= term.length) >= 0) positions.set(term, [position]);
-      else if (list && list.length < 8) list.push(position);
+      if (!found && (room -= term.length) >= 0)
+        positions.set(term, { entry: `${quoteTerm(term)}:${position}`, count: 1 });
+      else if (found && found.count++ < 8) found.entry += `,${position}`;
     }
   }
-  return Array.from(positions, ([term, list]) => `${quoteTerm(term)}:${list.join(",")}`).join(" ");
-}
-
-function termsOfWord(word: string): string[] {
-  // With no capital inside it, a Latin word has no parts.
-  return /^\w[a-z\d]*$/.test(word) ? [token(word, 0).term] : Array.from(tokenize(word), ({ term }) => term);
+  return Array.from(positions.values(), ({ entry }) => entry).join(" ");
 }
 
 function splitWord(match: RegExpExecArray): { whole: Token | null; parts: Token[] } {
@@ -139,14 +145,7 @@ function characters(match: RegExpExecArray): Token[] {
 }
 
 function token(word: string, start: number): Token {
-  return { term: remembered.get(word) ?? newTerm(word), start, end: start + word.length };
-}
-
-function newTerm(word: string): string {
-  const term = fold(word.slice(0, MAX_TERM_CHARS).toWellFormed());
-  if (remembered.size === MAX_REMEMBERED_WORDS) remembered.clear();
-  if (word.length <= MAX_REMEMBERED_CHARS) remembered.set(word, term);
-  return term;
+  return { term: termOf(word), start, end: start + word.length };
 }
 
 /** Drops case, width and accents. */
