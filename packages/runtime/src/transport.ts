@@ -82,7 +82,8 @@ export class Exchange implements Disposable {
           reject(error);
         }
       });
-      request.end(init.body as string);
+      // Given a long string, Node would measure it twice before it encodes it.
+      request.end(Buffer.from((init.body ?? "") as string));
     });
 
   /** The end of the body: all of a usual error, and a stream's last events. */
