@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import { type Core, issueLinkToken, logFailure, openCore, type Worker } from "@muster/core";
 import { hideProxyVariables, setUpNetwork } from "@muster/network";
 import { lockPath } from "./host/file-lock.ts";
@@ -25,6 +26,8 @@ const DRAIN_SECONDS = 10;
 
 /** Serves until SIGINT or SIGTERM, and resolves once everything has stopped. */
 export async function runGateway(given: NodeJS.ProcessEnv): Promise<void> {
+  // V8 would let the heap grow to four times what is in use before it collects. Twice costs no time that shows.
+  setFlagsFromString("--heap-growing-percent=100");
   const env = { ...given };
   const stop = stopSignals();
   const settings = readSettings(env);
