@@ -1,6 +1,7 @@
 // What a request must say, beyond its messages, to suit one model.
 import type { SimpleStreamOptions } from "@earendil-works/pi-ai";
 import { nearestThinking, type ResolvedModel } from "./models.ts";
+import type { RequestBodies } from "./request-body.ts";
 import { addSampling, requireCall } from "./sampling.ts";
 import type { LoopRequest } from "./types.ts";
 
@@ -29,6 +30,7 @@ export type RequestSettings = Pick<LoopRequest, "thinking" | "tokenScale" | "sam
 export function requestOptions(
   resolved: ResolvedModel,
   { thinking, promptTokens, tokenScale = 1, sampling, mustCall }: RequestSettings,
+  bodies: RequestBodies,
 ): Pick<SimpleStreamOptions, "reasoning" | "maxTokens" | "onPayload"> {
   const { model, info } = resolved;
   const level = nearestThinking(info.thinkingLevels, thinking);
@@ -42,7 +44,7 @@ export function requestOptions(
       if (sampling) addSampling(payload, resolved, thinking, sampling);
       if (mustCall) requireCall(payload, resolved, thinking);
       if (CHECKS_SIGNATURES.test(model.id)) signCalls(payload as Payload);
-      return undefined;
+      return bodies.shorten(payload as object);
     },
   };
 }

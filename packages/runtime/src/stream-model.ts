@@ -7,6 +7,7 @@ import {
 import { keyHeader } from "./endpoint.ts";
 import { settleReply } from "./failure.ts";
 import type { ResolvedModel } from "./models.ts";
+import type { RequestBodies } from "./request-body.ts";
 import { requestOptions, type RequestSettings } from "./request-options.ts";
 import { takeTurn } from "./shared-window.ts";
 import { Exchange } from "./transport.ts";
@@ -31,7 +32,7 @@ type CallOptions = Pick<
   LoopRequest,
   "cacheKey" | "silenceMs" | "failFastMs" | "signal" | "onArguments" | "admitArguments" | "onCall"
 > &
-  RequestSettings;
+  RequestSettings & { bodies: RequestBodies };
 
 /** One try at one reply from one model. A failure is the stream's last event. */
 export async function streamModel(
@@ -40,21 +41,21 @@ export async function streamModel(
   options: CallOptions,
 ): Promise<AssistantMessageEventStream> {
   const { model, endpoint } = resolved;
-  const { cacheKey, silenceMs, failFastMs = silenceMs, signal } = options;
+  const { cacheKey, silenceMs, failFastMs = silenceMs, signal, bodies } = options;
   const wire = (await WIRE_FORMATS[model.api]()) as ProviderStreams;
   const headers = { ...keyHeader(model.api, endpoint.apiKey), ...endpoint.headers };
   const output = createAssistantMessageEventStream();
 
   async function relay(): Promise<void> {
     using turn = await takeTurn(resolved, signal);
-    using exchange = new Exchange(headers, silenceMs, Math.min(failFastMs, silenceMs));
+    using exchange = new Exchange(headers, silenceMs, Math.min(failFastMs, silenceMs), bodies);
     const events = wire.streamSimple(model, context, {
       apiKey: PLACEHOLDER_KEY,
       fetch: exchange.fetch,
       signal,
       sessionId: cacheKey,
       onProviderStreamEvent: callSeparator(options),
-      ...requestOptions(resolved, options),
+      ...requestOptions(resolved, options, bodies),
       // The SDK's own limit on the wait for headers must not come before the silence limit.
       timeoutMs: silenceMs * 2,
       // The transcript is the only state: no conversation is kept at the provider.

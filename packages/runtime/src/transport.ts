@@ -1,5 +1,6 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
+import { RequestBodies } from "./request-body.ts";
 
 /** What the SDKs need to send. They also add headers from the process's environment, meant for their own maker. */
 const SDK_HEADERS = [
@@ -31,6 +32,7 @@ export class Exchange implements Disposable {
   /** The request was ended because the server sent too much. */
   flooded = false;
   readonly #ownHeaders: Record<string, string>;
+  readonly #bodies: RequestBodies;
   readonly #silenceMs: number;
   readonly #startMs: number;
   readonly #lastChunks: Buffer[] = [];
@@ -41,7 +43,8 @@ export class Exchange implements Disposable {
   #timer: NodeJS.Timeout | undefined;
   #end = (): void => {};
 
-  constructor(ownHeaders: Record<string, string>, silenceMs: number, startMs: number) {
+  constructor(ownHeaders: Record<string, string>, silenceMs: number, startMs: number, bodies = new RequestBodies()) {
+    this.#bodies = bodies;
     this.#ownHeaders = ownHeaders;
     this.#silenceMs = silenceMs;
     this.#startMs = startMs;
@@ -60,6 +63,8 @@ export class Exchange implements Disposable {
         const value = given.get(name);
         if (value !== null) headers[name] = value;
       }
+      const pieces = init.body ? this.#bodies.pieces(init.body as string) : [];
+      if (init.body) headers["content-length"] = String(pieces.reduce((sum, { length }) => sum + length, 0));
       const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, {
         method: init.method,
         headers: { ...headers, ...this.#ownHeaders },
@@ -82,8 +87,8 @@ export class Exchange implements Disposable {
           reject(error);
         }
       });
-      // Given a long string, Node would measure it twice before it encodes it.
-      request.end(Buffer.from((init.body ?? "") as string));
+      for (const piece of pieces) request.write(piece);
+      request.end();
     });
 
   /** The end of the body: all of a usual error, and a stream's last events. */

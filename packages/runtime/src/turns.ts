@@ -5,6 +5,7 @@ import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import type { AssistantMessage, Message } from "@muster/protocol";
 import type { ResolvedModel } from "./models.ts";
 import { fromPiReply, piConverter } from "./pi-messages.ts";
+import { RequestBodies } from "./request-body.ts";
 import { streamModel } from "./stream-model.ts";
 import type { LoopRequest } from "./types.ts";
 
@@ -53,6 +54,7 @@ export async function runTurns(
     }
   }
 
+  const bodies = new RequestBodies();
   try {
     await runAgentLoopContinue(
       { messages: [system] },
@@ -63,7 +65,7 @@ export async function runTurns(
       },
       onEvent,
       signal,
-      (_model, context) => streamModel(resolved, context, { ...request, signal, promptTokens }),
+      (_model, context) => streamModel(resolved, context, { ...request, signal, promptTokens, bodies }),
     );
   } catch (error) {
     // A hook that throws in mid-reply must not leave the request running.
