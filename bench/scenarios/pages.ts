@@ -25,7 +25,7 @@ const PAGES = {
   "/memory": "Invoice",
   "/notifications": "rule1",
   "/approvals?view=standing": "npm",
-  "/audit": "session_status",
+  "/audit?action=tool.call": "session_status",
   "/config": "helper1",
 };
 
