@@ -115,7 +115,7 @@ async function findChat(
   const [found, ...others] = items.filter((each) => each.peerId === peerId && !each.threadId);
   if (!found)
     throw new Failure(
-      `No chat ${peerId} on ${channel} has written yet. Send the bot a message there first.`,
+      `No chat ${peerId} on ${channel} has written yet. Send the bot a message there first, or give the reference that the Conversations page shows.`,
       EXIT.usage,
     );
   if (others.length === 0) return found;
