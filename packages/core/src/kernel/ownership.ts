@@ -1,5 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { MusterError } from "@muster/protocol";
+import type pg from "pg";
 import { type App, SYSTEM } from "./context.ts";
 import { q } from "./sql.ts";
+
+const REJOIN_POLL_MS = 100;
+const REJOIN_TRIES = 50;
 
 /** The gateway that holds a resource. If none does, it is now this one. With `steal`, it is this one regardless. */
 export async function claimResource(app: App, kind: string, key: string, steal = false): Promise<string> {
@@ -12,9 +18,18 @@ export async function claimResource(app: App, kind: string, key: string, steal =
         .doUpdateSet(({ ref }) => ({ gatewayId: ref(steal ? "excluded.gatewayId" : "resourceOwners.gatewayId") })),
     )
     .returning("gatewayId as id");
-  // A resource belongs to its session or its gateway, and outlives the task that first needed it.
-  const [owner] = await app.db.transaction(SYSTEM, (tx) => tx.query(claim));
-  return owner?.id ?? app.gatewayId;
+  for (let tries = 0; tries < REJOIN_TRIES; tries++) {
+    try {
+      // A resource belongs to its session or its gateway, and outlives the task that first needed it.
+      const [owner] = await app.db.transaction(SYSTEM, (tx) => tx.query(claim));
+      return owner?.id ?? app.gatewayId;
+    } catch (error) {
+      if ((error as pg.DatabaseError).constraint !== "resource_owners_gateway_id_fkey") throw error;
+      // This gateway was taken for dead while it stalled. Its next heartbeat makes it a member again.
+      await sleep(REJOIN_POLL_MS);
+    }
+  }
+  throw new MusterError("unavailable", "This gateway was taken for dead, and has not yet rejoined the fleet.");
 }
 
 /** Null once its gateway has released it, stopped or been found dead. */
