@@ -29,7 +29,7 @@ export function agentCommand(): Command {
         "The work is a task of kind `cli`. The reply goes on across a restart of the gateway, if that is back " +
           "within 60 s. At a terminal, the agent's questions are asked there. A wait for approval prints the " +
           "commands that decide it.",
-        "Ctrl-C and `--timeout` end only the waiting, and the task goes on. `--json` prints only the final " + "task.",
+        "Ctrl-C and `--timeout` end only the waiting, and the task goes on. `--json` prints only the final task.",
       ),
     )
     .requiredOption("-m, --message <text>", "what to say; - reads stdin")

@@ -19,7 +19,7 @@ export function logsCommand(): Command {
     .description(
       helpText(
         "what agents did on any gateway of the fleet: tasks and, for admins, tool calls and the audit trail",
-        "It reads the ledger in Postgres, and `--follow` outlasts restarts. A gateway's own log is its " + "stderr.",
+        "It reads the ledger in Postgres, and `--follow` outlasts restarts. A gateway's own log is its stderr.",
       ),
     )
     .option("--agent <id>", "only this agent")

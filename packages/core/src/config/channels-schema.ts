@@ -85,7 +85,7 @@ export const bindingsSchema = z.array(
 
 export const commandsSchema = z.looseObject({
   ownerAllowFrom: senders.describe(
-    "Owners on every account of a channel, such as `telegram:123456789`. It lets nobody in, and does not " + "take `*`",
+    "Owners on every account of a channel, such as `telegram:123456789`. It lets nobody in, and does not take `*`",
   ),
   allowFrom: z
     .union([z.array(id), z.record(z.string(), z.array(id))])
